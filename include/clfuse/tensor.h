@@ -1,0 +1,60 @@
+/* Tensors in device memory. */
+#ifndef CLFUSE_TENSOR_H
+#define CLFUSE_TENSOR_H
+
+#include <clfuse/common.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct clf_tensor_params {
+    size_t size;
+    int rank;
+    int64_t shape[CLF_MAX_RANK];
+    clf_dtype dtype;
+    clf_layout layout;
+    clf_storage storage;
+    bool constant; /* Weights: the library may repack them once, and again after each write. */
+    /* Wraps the caller's buffer, or an RGBA image2d (float, half or UNORM_INT8) as [1, C <= 4, H,
+     * W]. It is retained, not copied. */
+    cl_mem memory;
+    int64_t offset; /* In elements, into a wrapped buffer. */
+    const int64_t
+        *strides; /* In elements, one an axis, none negative. Default: dense in `layout`. */
+} clf_tensor_params;
+#define CLF_TENSOR(...) CLF_PARAMS(clf_tensor_params, __VA_ARGS__)
+#define CLF_SHAPE(...) .rank = (int)CLF_COUNT(int64_t, __VA_ARGS__), .shape = {__VA_ARGS__}
+
+CLF_API clf_status clf_tensor_create(clf_context *context, const clf_tensor_params *params,
+                                     clf_tensor **tensor, clf_error *error);
+CLF_API void clf_tensor_release(clf_tensor *tensor);
+
+/* Copy all `count` elements from or to the host, where they are dense, in logical order and of type
+ * `host_type`. Both wait for earlier work on the context, and return when the copy is complete. */
+CLF_API clf_status clf_tensor_write(clf_tensor *tensor, clf_dtype host_type, const void *data,
+                                    size_t count, clf_error *error);
+CLF_API clf_status clf_tensor_read(clf_tensor *tensor, clf_dtype host_type, void *data,
+                                   size_t count, clf_error *error);
+
+/* The caller sets `size`. */
+typedef struct clf_tensor_info {
+    size_t size;
+    int rank;
+    int64_t shape[CLF_MAX_RANK], strides[CLF_MAX_RANK], offset, count;
+    clf_dtype dtype;
+    clf_storage storage;
+    size_t tile_count;     /* The memory objects that hold it. */
+    int64_t tile_elements; /* Element e of the strided array lies in tile e / tile_elements. */
+    size_t image_width;    /* Texels in a row of each tile; 0 for buffers. */
+} clf_tensor_info;
+
+CLF_API clf_status clf_tensor_describe(const clf_tensor *tensor, clf_tensor_info *info,
+                                       clf_error *error);
+/* One of the tensor's memory objects, which the tensor owns, or NULL past the last. */
+CLF_API cl_mem clf_tensor_tile(const clf_tensor *tensor, size_t index);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,23 @@
+/* Memory that is freed all at once. A zeroed arena is empty and ready. */
+#ifndef CLF_BASE_ARENA_H
+#define CLF_BASE_ARENA_H
+
+#include <stddef.h>
+
+typedef struct arena {
+    struct arena_block *newest;
+} arena;
+
+/* Zeroed memory for `count` items, or NULL when there is none. A count of 0 is not a failure. */
+void *clf_arena_alloc(arena *pool, size_t count, size_t size);
+void *clf_arena_copy(arena *pool, const void *items, size_t count, size_t size);
+char *clf_arena_string(arena *pool, const char *string);
+/* Makes room for one more zeroed item in an array of `count` that only this function has grown, and
+ * returns the array, which may have moved; or NULL, with the old array still good. */
+void *clf_arena_grow(arena *pool, void *items, size_t count, size_t size);
+void clf_arena_free(arena *pool);
+
+#define ARENA_NEW(pool, type, count) \
+    ((type *)clf_arena_alloc((pool), (size_t)(count), sizeof(type)))
+
+#endif

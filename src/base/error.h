@@ -1,0 +1,29 @@
+/* Reporting failure: a status to return, and a message for the caller. */
+#ifndef CLF_BASE_ERROR_H
+#define CLF_BASE_ERROR_H
+
+#include <clfuse/common.h>
+
+#ifdef __GNUC__
+#define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, format_index + 1)))
+#else
+#define PRINTF_LIKE(format_index)
+#endif
+
+#define TRY(call)                         \
+    do {                                  \
+        const clf_status tried_ = (call); \
+        if (tried_ != CLF_OK)             \
+            return tried_;                \
+    } while (0)
+
+/* A macro, so that the static analyser sees which status comes back. `error` may be NULL. */
+#define FAIL(error, status, ...) (clf_error_set((error), (status), __VA_ARGS__), (status))
+#define INVALID(error, ...) FAIL(error, CLF_INVALID, __VA_ARGS__)
+#define OUT_OF_MEMORY(error) FAIL(error, CLF_NO_MEMORY, "out of host memory")
+
+void clf_error_set(clf_error *error, clf_status status, const char *format, ...) PRINTF_LIKE(3);
+/* Puts the formatted text, which says where the failure was, before the message. */
+void clf_error_prefix(clf_error *error, const char *format, ...) PRINTF_LIKE(2);
+
+#endif

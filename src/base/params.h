@@ -1,0 +1,15 @@
+/* Public structs grow, so a caller's may be shorter or longer than this build's. */
+#ifndef CLF_BASE_PARAMS_H
+#define CLF_BASE_PARAMS_H
+
+#include "base/error.h"
+
+/* Copies the caller's struct into `own`, with zeros for the fields that it lacks. NULL gives all
+ * defaults. A longer struct is refused if it sets a field that this build does not know. */
+clf_status clf_params_read(void *own, size_t own_size, const void *given, const char *type_name,
+                           clf_error *error);
+/* Copies as much of `own` as the caller's struct holds, and leaves its size field alone. */
+clf_status clf_params_write(void *given, const void *own, size_t own_size, const char *type_name,
+                            clf_error *error);
+
+#endif

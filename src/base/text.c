@@ -1,0 +1,69 @@
+#include "base/text.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static bool reserve(text *out, size_t extra)
+{
+    if (out->failed || extra < out->capacity - out->length)
+        return !out->failed;
+    const size_t capacity = 2 * (out->length + extra) + 256;
+    char *data = realloc(out->data, capacity);
+    if (!data) {
+        out->failed = true;
+        return false;
+    }
+    out->data = data;
+    out->capacity = capacity;
+    return true;
+}
+
+void clf_text_append(text *out, const char *bytes, size_t length)
+{
+    if (!reserve(out, length))
+        return;
+    memcpy(out->data + out->length, bytes, length);
+    out->length += length;
+    out->data[out->length] = '\0';
+}
+
+void clf_text_add(text *out, const char *string)
+{
+    clf_text_append(out, string, strlen(string));
+}
+
+void clf_text_format(text *out, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    const int length = vsnprintf(NULL, 0, format, arguments);
+    va_end(arguments);
+    out->failed |= length < 0;
+    if (!reserve(out, (size_t)length))
+        return;
+    va_start(arguments, format);
+    (void)vsnprintf(out->data + out->length, (size_t)length + 1, format, arguments);
+    va_end(arguments);
+    out->length += (size_t)length;
+}
+
+void clf_text_add_float(text *out, float number)
+{
+    uint32_t bits;
+    memcpy(&bits, &number, sizeof bits);
+    clf_text_format(out, "as_float(0x%08" PRIx32 "u)", bits);
+}
+
+const char *clf_text_string(const text *in)
+{
+    return in->data ? in->data : "";
+}
+
+void clf_text_free(text *in)
+{
+    free(in->data);
+    *in = (text){0};
+}

@@ -1,0 +1,25 @@
+/* A growing string. Running out of memory is remembered, so that a writer checks once, at its end.
+ */
+#ifndef CLF_BASE_TEXT_H
+#define CLF_BASE_TEXT_H
+
+#include "base/error.h"
+
+/* A zeroed text is empty and ready. */
+typedef struct text {
+    char *data;
+    size_t length, capacity;
+    bool failed;
+} text;
+
+void clf_text_append(text *out, const char *bytes, size_t length);
+void clf_text_add(text *out, const char *string);
+/* Not for floating-point numbers, whose form would follow the locale. */
+void clf_text_format(text *out, const char *format, ...) PRINTF_LIKE(2);
+/* An OpenCL C expression for exactly this float. */
+void clf_text_add_float(text *out, float number);
+/* The contents, never NULL. */
+const char *clf_text_string(const text *in);
+void clf_text_free(text *in);
+
+#endif

@@ -1,0 +1,24 @@
+/* Lowering turns one op into stages. */
+#ifndef CLF_LOWER_LOWER_H
+#define CLF_LOWER_LOWER_H
+
+#include "ops/graph.h"
+#include "stage/builder.h"
+
+/* At least one result has elements; an input may have none. A result of type i32 has no epilogue.
+ * Where the op only moves i32 elements, or is argmax, its views come as clf_view_bits. */
+typedef struct lowering {
+    const op_settings *settings;
+    const view *inputs;
+    int input_count;
+    const target *results;
+} lowering;
+
+#define DECLARE_LOWERING(name, order) void clf_lower_##name(builder *build, const lowering *op);
+EACH_OP(DECLARE_LOWERING)
+#undef DECLARE_LOWERING
+
+/* [..., M, K] by [..., K, N], with the leading axes broadcast to the target's. */
+void clf_build_matmul(builder *build, const view *a, const view *b, const target *result);
+
+#endif

@@ -1,0 +1,49 @@
+/* The inside of a clf_graph. Each node has been checked, and comes after those that it reads. */
+#ifndef CLF_OPS_GRAPH_H
+#define CLF_OPS_GRAPH_H
+
+#include "ops/list.h"
+#include "ops/settings.h"
+
+#include <clfuse/graph.h>
+
+typedef enum value_kind { VALUE_INPUT, VALUE_CONSTANT, VALUE_SCALAR, VALUE_RESULT } value_kind;
+
+typedef struct graph_value {
+    const char *name; /* Never NULL. */
+    value_kind kind;
+    shape shape;
+    clf_dtype dtype;   /* Never CLF_DTYPE_AUTO. */
+    clf_layout layout; /* CLF_NCHW or CLF_NHWC. */
+    clf_storage storage;
+    int producer; /* The node that computes a result, or else -1. */
+    bool is_output;
+    clf_value update; /* What an input takes at the end of a step, or 0. */
+} graph_value;
+
+typedef struct graph_node {
+    op_id op;
+    const clf_value *inputs; /* Only maps read scalars. */
+    int input_count;
+    clf_value results[CLF_MAX_RESULTS];
+    int result_count;
+    op_settings settings;
+    const clf_attr *attrs; /* As the caller gave them. */
+    int attr_count;
+} graph_node;
+
+struct clf_graph {
+    arena pool;
+    graph_value *values; /* Indexed by clf_value; entry 0 is unused. */
+    int value_count;     /* Entry 0 included. */
+    graph_node *nodes;
+    int node_count;
+};
+
+const char *clf_op_name(op_id op);
+/* A deep copy, with the same values and nodes under the same numbers. */
+clf_status clf_graph_copy(const clf_graph *graph, clf_graph **copy, clf_error *error);
+/* Multiplications and additions, counted apart, that the op's definition calls for. */
+double clf_node_flops(const clf_graph *graph, const graph_node *node);
+
+#endif

@@ -1,0 +1,80 @@
+/* Each op's attributes once checked: defaults filled in, and axes counted from 0. */
+#ifndef CLF_OPS_SETTINGS_H
+#define CLF_OPS_SETTINGS_H
+
+#include "expr/expr.h"
+#include "tensor/shape.h"
+
+/* Convs, pools, im2col, col2im and their gradients. The arrays are height, then width. A 1-D op is
+ * given as 2-D with a height of 1. */
+typedef struct window_settings {
+    int64_t kernel[2], stride[2], dilation[2], pad_begin[2], pad_end[2];
+    int64_t image[2];     /* The size that the window slides over. */
+    int64_t positions[2]; /* The places that it takes. */
+    int64_t groups;
+    bool count_pad;
+} window_settings;
+
+typedef struct matmul_settings {
+    bool trans_a, trans_b;
+} matmul_settings;
+
+typedef enum reduce_kind {
+    REDUCE_SUM,
+    REDUCE_MEAN,
+    REDUCE_MAX,
+    REDUCE_MIN,
+    REDUCE_ARGMAX
+} reduce_kind;
+
+typedef struct reduce_settings {
+    reduce_kind kind;
+    axis_set axes;
+    bool keep;
+} reduce_settings;
+
+typedef struct norm_settings {
+    double eps;
+    int64_t groups;
+} norm_settings;
+
+typedef struct attention_settings {
+    double scale;
+    bool causal;
+    int64_t causal_shift; /* Query i sees key j where j <= i + causal_shift. */
+} attention_settings;
+
+typedef struct upsample_settings {
+    bool bilinear, align_corners;
+} upsample_settings;
+
+/* The result's shape gives the count. */
+typedef struct slice_settings {
+    int axis;
+    int64_t start, step;
+} slice_settings;
+
+typedef enum pad_mode { PAD_CONSTANT, PAD_REFLECT, PAD_EDGE } pad_mode;
+
+typedef struct pad_settings {
+    int64_t begin[CLF_MAX_RANK], end[CLF_MAX_RANK];
+    pad_mode mode;
+    double value;
+} pad_settings;
+
+typedef union op_settings {
+    expr formula; /* map */
+    matmul_settings matmul;
+    window_settings window;
+    reduce_settings reduce;
+    norm_settings norm;
+    attention_settings attention;
+    upsample_settings upsample;
+    slice_settings slice;
+    pad_settings pad;
+    int axis;               /* The softmaxes, concat and gather. */
+    int perm[CLF_MAX_RANK]; /* transpose */
+    const struct template_settings *user;
+} op_settings;
+
+#endif

@@ -1,0 +1,21 @@
+/* A graph in, a schedule out. Planning makes no OpenCL call. */
+#ifndef CLF_PLAN_PLANNER_H
+#define CLF_PLAN_PLANNER_H
+
+#include "ops/graph.h"
+#include "stage/options.h"
+#include "stage/schedule.h"
+
+/* How the tensor for an input or output lies. */
+typedef struct boundary {
+    placement placement;
+    clf_value same_as; /* For an output: the input whose very elements it overwrites, or 0. */
+} boundary;
+
+/* `boundaries` is indexed by clf_value. Refuses a `same_as` input that anything but a map of its
+ * own shape reads. Free the result with clf_arena_free(&out->pool); on failure there is none to
+ * free. */
+clf_status clf_plan_schedule(const clf_graph *graph, const boundary *boundaries,
+                             const plan_options *options, schedule *out, clf_error *error);
+
+#endif

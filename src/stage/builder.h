@@ -1,0 +1,90 @@
+/* What an op's lowering calls to add kernels to a schedule.
+ *
+ * The first failure is kept, and later calls give harmless stand-ins, so a lowering has no error
+ * paths of its own. */
+#ifndef CLF_STAGE_BUILDER_H
+#define CLF_STAGE_BUILDER_H
+
+#include "stage/options.h"
+#include "stage/schedule.h"
+#include "stage/stage.h"
+
+typedef struct builder {
+    schedule *out;
+    const plan_options *options;
+    const device_limits *limits;
+    arena pool; /* Lasts until planning ends. */
+    clf_status status;
+    clf_error *error;
+    const char *op_name;
+    bool in_place;                    /* The target overwrites one of its own operands. */
+    struct template_file *files_read; /* From options->templates_dir. */
+    int files_read_count;
+} builder;
+
+#define BUILD_FAIL(build, failure, ...)                                     \
+    do {                                                                    \
+        if ((build)->status == CLF_OK)                                      \
+            (build)->status = FAIL((build)->error, (failure), __VA_ARGS__); \
+    } while (0)
+
+/* Zeroed memory from the builder's pool, or NULL with the failure noted. */
+void *clf_build_alloc(builder *build, size_t count, size_t size);
+/* A new dense array in buffers. Its contents last until the op ends. */
+view clf_build_scratch(builder *build, const shape *dims, clf_dtype dtype, axis_order order);
+const store *clf_build_store(const builder *build, const view *in);
+/* Whether the view lies in a single buffer. */
+bool clf_build_is_plain(const builder *build, const view *in);
+/* The most elements, a power of two up to 16, that divide the view's offset and all its strides but
+ * that of its unit axis. */
+int clf_build_alignment(const builder *build, const view *in);
+
+/* A target that only stores. */
+target clf_target_of(builder *build, const view *out);
+/* Puts a map before the target's own. In `formula`, the name `acc` is the kernel's value, and the
+ * other names, by first appearance, are `operands`, which are broadcast. */
+target clf_target_prepend(builder *build, const target *in, const char *formula,
+                          const view *operands);
+target clf_target_permute(builder *build, const target *in, const int *perm);
+target clf_target_slice(builder *build, const target *in, int axis, int64_t start, int64_t count,
+                        int64_t step);
+/* As clf_view_reshape, for all of the target's views. */
+bool clf_target_reshape(builder *build, const target *in, const shape *dims, target *out);
+/* The axis along which the result is best written in vectors; 0 for rank 0. */
+int clf_target_lane_axis(const builder *build, const target *in);
+bool clf_target_has_images(const builder *build, const target *in);
+
+/* Starts a stage over the target's shape, with one lane and one work-item an element. A rank-0
+ * target becomes [1]. Every stage that is started must be added or tried. */
+void clf_stage_start(builder *build, stage *kernel, const char *template_name,
+                     const target *result);
+/* Appends a summed axis, and returns its index in the space. */
+int clf_stage_sum_axis(stage *kernel, int64_t size);
+/* Adds an operand whose reach is all of it. */
+stage_operand *clf_stage_operand(stage *kernel, const char *name, const view *in);
+/* Adds an operand whose axis i follows axis i of the space, or is broadcast if its size is 1. */
+stage_operand *clf_stage_aligned_operand(stage *kernel, const char *name, const view *in);
+/* Sets the lanes and lane axis, and the block along it, to `lanes` on the target's lane axis. */
+void clf_stage_vectorise(const builder *build, stage *kernel, int lanes);
+void clf_stage_define(stage *kernel, const char *name, int64_t number);
+void clf_stage_define_float(stage *kernel, const char *name, double number);
+/* A kernel argument of type `idx`, for a number that should stay out of the source. */
+void clf_stage_parameter(stage *kernel, const char *name, int64_t number);
+
+/* Cuts the stage into launches and appends them; an empty result adds none. If the stage cannot
+ * write the target's images in whole texels, or cannot take all its operands, it writes to scratch
+ * and a map finishes the work. Returns false, having added nothing, if even the smallest box needs
+ * more tiles than a launch can take. */
+bool clf_stage_try(builder *build, stage *kernel);
+/* As clf_stage_try, but where that returns false it copies the operands to buffers, with the axes
+ * that are read whole innermost; and fails if that is not enough. */
+void clf_stage_add(builder *build, stage *kernel);
+
+/* Writes `in`, broadcast and converted, to the target. */
+void clf_build_copy(builder *build, const view *in, const target *result);
+/* Writes an expression of `operands`, given by first appearance, to the target. */
+void clf_build_map(builder *build, const char *formula, const view *operands, const target *result);
+/* `in` under a new shape: a view, or else a dense copy. */
+view clf_build_reshape(builder *build, const view *in, const shape *dims);
+
+#endif

@@ -1,0 +1,17 @@
+/* All that a schedule depends on, beside its graph and the placement of inputs and outputs. */
+#ifndef CLF_STAGE_OPTIONS_H
+#define CLF_STAGE_OPTIONS_H
+
+#include "base/limits.h"
+
+typedef struct plan_options {
+    device_limits limits;
+    clf_core core;    /* Never CLF_CORE_AUTO. Work that it cannot do goes to the next core down. */
+    bool core_forced; /* Use the core even where a direct kernel would be faster. */
+    clf_math math;
+    clf_storage storage;
+    bool no_fuse;
+    const char *templates_dir; /* NULL for the embedded templates. */
+} plan_options;
+
+#endif

@@ -1,0 +1,81 @@
+/* What planning gives: the programs, memory objects and launches of one step. It holds no OpenCL
+ * handle, and is carried out by run/. */
+#ifndef CLF_STAGE_SCHEDULE_H
+#define CLF_STAGE_SCHEDULE_H
+
+#include "base/arena.h"
+#include "base/hash.h"
+#include "tensor/placement.h"
+
+#include <clfuse/graph.h>
+
+/* A source with exactly one kernel. */
+typedef struct program_source {
+    const char *source;
+    hash128 hash;
+    bool nvidia_ptx; /* Has inline PTX; the driver understates such a kernel's work-group limit. */
+    bool sm90a;      /* Has instructions in PTX comments, to be uncovered and built again. */
+    bool from_user;  /* A compile error is the caller's fault. */
+} program_source;
+
+/* An array of elements: a bound tensor's, a scalar, or the schedule's own. */
+typedef struct store {
+    tiling tiling;
+    clf_value value; /* The input, output or scalar that is bound to it, or 0. */
+    bool is_scalar;
+    bool constant;      /* Its contents do not change from step to step. */
+    const int *objects; /* For the schedule's own: the memory object of each tile. */
+} store;
+
+typedef enum argument_kind {
+    ARGUMENT_TILE,   /* The cl_mem of tile `number` of `store`. */
+    ARGUMENT_OFFSET, /* `number`, plus the offset of the tensor that is bound to `store`, if any. */
+    ARGUMENT_SCALAR, /* The float that is bound to `store`. */
+    ARGUMENT_INTEGER, /* `number`. */
+} argument_kind;
+
+typedef struct launch_argument {
+    argument_kind kind;
+    int store;
+    int bytes; /* Of an offset or an integer: 4 or 8. */
+    int64_t number;
+} launch_argument;
+
+typedef enum launch_phase {
+    PHASE_STEP,
+    PHASE_CONSTANTS, /* Before the first step, and again once a constant is rebound or written. */
+    PHASE_BINDINGS, /* Before the first step, and again once any tensor that it takes is rebound. */
+} launch_phase;
+
+/* Launches run in the order given, each after the one before; those not due are skipped. */
+typedef struct launch {
+    int program;
+    launch_phase phase;
+    size_t global_size, group_size; /* Launches are 1-D. */
+    const launch_argument *arguments;
+    int argument_count;
+    const char *label;
+    double flops, bytes;
+} launch;
+
+/* Nodes that run as one: an op, and the maps that are fused into it. Just after its launches, all
+ * the stored values that it reads or writes are intact. A view has no launches. */
+typedef struct launch_group {
+    const int *nodes;
+    int node_count; /* 0 for the copies that end a step, such as updates. */
+    clf_value result;
+    int first_launch, launch_count;
+} launch_group;
+
+typedef struct schedule {
+    arena pool;
+    program_source *programs;
+    store *stores;
+    tile_size *objects; /* To allocate. Stores whose lives do not overlap share them. */
+    launch *launches;
+    launch_group *groups;
+    int program_count, store_count, object_count, launch_count, group_count;
+    view *values; /* Where each clf_value lies; the store is -1 for one that is never stored. */
+} schedule;
+
+#endif

@@ -1,0 +1,86 @@
+/* A stage is one kernel over one index space. Where its operands lie in more tiles than a launch
+ * can take, the space is cut into boxes and the kernel is launched once for each.
+ *
+ * The first axes of the space are those of the result. Any others are summed over. */
+#ifndef CLF_STAGE_STAGE_H
+#define CLF_STAGE_STAGE_H
+
+#include "base/text.h"
+#include "stage/target.h"
+
+enum { MAX_STAGE_OPERANDS = 16, MAX_STAGE_PARAMETERS = 24, MAX_CARRIES = 3 };
+
+typedef struct box {
+    int64_t begin[MAX_AXES], end[MAX_AXES];
+} box;
+
+/* The indices along one axis of an operand that the point `at` of the space touches. With
+ *     base = scale[0] * at[axis[0]] + scale[1] * at[axis[1]]
+ * they run from (base + first) / divisor to (base + last) / divisor, rounded down and then clamped
+ * to the axis. A zeroed reach stands for the whole axis. */
+typedef struct reach {
+    int axis[2];
+    int64_t scale[2], first, last, divisor;
+    bool mirrored; /* Indices outside the axis are reflected into it, not clamped. */
+} reach;
+
+static inline reach reach_axis(int axis)
+{
+    return (reach){.axis = {axis}, .scale = {1}, .divisor = 1};
+}
+
+/* Index at[position] * stride + at[tap] * dilation - pad. */
+static inline reach reach_window(int position, int64_t stride, int tap, int64_t dilation,
+                                 int64_t pad)
+{
+    return (reach){{position, tap}, {stride, dilation}, -pad, -pad, 1, false};
+}
+
+typedef struct stage_operand {
+    const char *name;
+    view view;
+    reach reach[MAX_AXES];
+    bool written; /* Only buffers can be written, other than through the target. */
+} stage_operand;
+
+typedef struct stage_parameter {
+    const char *name;
+    int64_t number;
+} stage_parameter;
+
+typedef struct stage {
+    const char *template_name; /* A path under templates/, or the name of a user's file. */
+    const char *user_source;   /* NULL for the library's own templates. */
+    const char *label;         /* Follows the op's name in reports; may be NULL. */
+    text defines;
+    target target;
+    shape space;
+    stage_operand operands[MAX_STAGE_OPERANDS];
+    int operand_count;
+    stage_parameter parameters[MAX_STAGE_PARAMETERS];
+    int parameter_count;
+
+    /* //BINOP works on `lanes` (1, 4, 8 or 16) neighbours along result axis `lane_axis`. */
+    int lanes, lane_axis;
+    /* The space is covered by blocks of these sizes, each given `block_items` work-items. A size of
+     * 0 takes the whole axis, and is the default for summed axes; the others default to 1. Cuts
+     * fall on multiples of `lanes` on the lane axis, of `grain` if it is set, and else anywhere. */
+    int64_t block[MAX_AXES], grain[MAX_AXES];
+    int64_t block_items, group_size;
+    axis_order order; /* Of the blocks. The default is the result's order in memory. */
+    /* Replaces the count of work-items that the blocks give. */
+    int64_t (*count_items)(const struct stage *self, const box *part);
+    const void *context; /* For count_items. */
+
+    axis_set whole; /* Result axes that must not be cut. */
+    /* Summed axes can be cut only if the kernel hands on this many floats for each result element
+     * from one launch to the next. */
+    int carries;
+    axis_set varying; /* Axes whose sizes stay out of the source, so that many sizes share it. */
+
+    bool nvidia_ptx, sm90a;
+    bool uses_addresses_only; /* Runs when its operands are rebound, not in each step. */
+    double flops;
+} stage;
+
+#endif

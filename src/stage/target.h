@@ -1,0 +1,30 @@
+/* Where a kernel's result goes: through the fused maps, into one or more stored values. */
+#ifndef CLF_STAGE_TARGET_H
+#define CLF_STAGE_TARGET_H
+
+#include "expr/expr.h"
+#include "tensor/view.h"
+
+/* Step 0 is the kernel's own value. Each later step is a map of views and of earlier steps. */
+typedef struct epilogue_step {
+    expr formula;
+    const int *sources; /* For each operand: a view's index, or step_source() of a step. */
+    clf_dtype rounding; /* The type that later steps see it in. */
+    int stored_in;      /* A view's index, or -1. The last step is stored in view 0. */
+} epilogue_step;
+
+static inline int step_source(int step)
+{
+    return -1 - step;
+}
+
+/* Targets are never changed in place, so they can be copied freely. */
+typedef struct target {
+    shape shape;
+    const view *views; /* All of that shape: first the written ones, then the operands. */
+    int view_count, written_count;
+    const epilogue_step *steps;
+    int step_count;
+} target;
+
+#endif

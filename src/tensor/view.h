@@ -1,0 +1,34 @@
+/* A strided window onto an array of elements. */
+#ifndef CLF_TENSOR_VIEW_H
+#define CLF_TENSOR_VIEW_H
+
+#include "tensor/dtype.h"
+#include "tensor/shape.h"
+
+typedef struct view {
+    int store; /* Which array: an index into the stores of the plan being built. */
+    clf_dtype dtype;
+    shape shape;
+    int64_t strides[MAX_AXES]; /* In elements, none negative. */
+    int64_t offset;
+} view;
+
+view clf_view_dense(const shape *dims, clf_dtype dtype, axis_order order);
+/* One more than the largest offset from the first element; 0 for an empty view. */
+int64_t clf_view_span(const view *in);
+/* The axis of size over 1 whose stride is 1, or -1. */
+int clf_view_unit_axis(const view *in);
+
+/* Axis i of the result is axis perm[i] of `in`. */
+view clf_view_permute(const view *in, const int *perm);
+view clf_view_swap(const view *in, int axis, int other);
+view clf_view_slice(const view *in, int axis, int64_t start, int64_t count, int64_t step);
+/* Stretches to a shape that `in` broadcasts to. */
+view clf_view_broadcast(const view *in, const shape *dims);
+/* Returns false if the strides cannot express the new shape. Splitting axes, and adding or dropping
+ * axes of size 1, always works. `out` may be `in`. */
+bool clf_view_reshape(const view *in, const shape *dims, view *out);
+/* An i32 view as f32, so that kernels move its bits unchanged. Other types stay as they are. */
+view clf_view_bits(const view *in);
+
+#endif

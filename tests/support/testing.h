@@ -1,0 +1,40 @@
+/* What every test program includes. */
+#ifndef CLF_TESTS_TESTING_H
+#define CLF_TESTS_TESTING_H
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+#include <clfuse/clfuse.h>
+
+/* Both expect `call` to pass `&error`, which they declare. */
+#define ASSERT_OK(call)                                       \
+    do {                                                      \
+        clf_error error;                                      \
+        expect_ok((call), &error, #call, __FILE__, __LINE__); \
+    } while (0)
+#define ASSERT_FAILS(call, status, part_of_message)                                      \
+    do {                                                                                 \
+        clf_error error;                                                                 \
+        expect_failure((call), &error, (status), (part_of_message), __FILE__, __LINE__); \
+    } while (0)
+
+void expect_ok(clf_status status, const clf_error *error, const char *call, const char *file,
+               int line);
+void expect_failure(clf_status status, const clf_error *error, clf_status wanted, const char *part,
+                    const char *file, int line);
+
+/* A seeded generator. The seed is 1, or CLFUSE_TEST_SEED, mixed with `salt`. */
+typedef struct random_source {
+    uint64_t state;
+} random_source;
+random_source random_start(uint64_t salt);
+/* From `low` to `high`, both included. */
+int64_t random_integer(random_source *source, int64_t low, int64_t high);
+double random_real(random_source *source, double low, double high);
+
+#endif
