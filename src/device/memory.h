@@ -1,0 +1,43 @@
+/* Buffers and RGBA images, and copies between them and the host. */
+#ifndef CLF_DEVICE_MEMORY_H
+#define CLF_DEVICE_MEMORY_H
+
+#include "device/session.h"
+
+typedef enum texel_type { TEXEL_NONE, TEXEL_FLOAT, TEXEL_HALF, TEXEL_UNORM8 } texel_type;
+
+/* A zeroed one holds nothing, and may be released. */
+typedef struct device_memory {
+    cl_mem handle;
+    uint64_t bytes;
+    texel_type texel; /* TEXEL_NONE for a buffer. */
+    size_t width, height;
+    /* For finding overlaps: the object that holds the bytes, and where in it they start. These are
+     * `handle` and 0, but for a sub-buffer or an image over a buffer. */
+    cl_mem root;
+    uint64_t root_offset;
+    bool readable, writable; /* By kernels. */
+    bool wrapped;            /* The caller's, and so left out of the statistics. */
+} device_memory;
+
+/* Contents start undefined. A buffer of 0 bytes is allowed. */
+clf_status clf_memory_buffer(device_session *session, uint64_t bytes, device_memory *memory,
+                             clf_error *error);
+clf_status clf_memory_image(device_session *session, texel_type texel, size_t width, size_t height,
+                            device_memory *memory, clf_error *error);
+/* Retains and describes the caller's object. Refuses one of another OpenCL context, and any image
+ * but an RGBA image2d of a texel_type. */
+clf_status clf_memory_wrap(device_session *session, cl_mem handle, device_memory *memory,
+                           clf_error *error);
+/* Commands that are already enqueued may go on using it. */
+void clf_memory_release(device_session *session, device_memory *memory);
+
+/* These two wait for all earlier commands, on an out-of-order queue too, and return when the copy
+ * is complete. An image counts as its rows, one after another with no gaps; there `offset` and
+ * `bytes` are whole texels. */
+clf_status clf_memory_write(device_session *session, const device_memory *memory, uint64_t offset,
+                            const void *data, size_t bytes, clf_error *error);
+clf_status clf_memory_read(device_session *session, const device_memory *memory, uint64_t offset,
+                           void *data, size_t bytes, clf_error *error);
+
+#endif

@@ -1,0 +1,52 @@
+/* One device in use: its queue, limits, caches and counts. Any thread may call any function. */
+#ifndef CLF_DEVICE_SESSION_H
+#define CLF_DEVICE_SESSION_H
+
+#include "base/hash.h"
+#include "base/limits.h"
+#include "base/os.h"
+
+#include <clfuse/context.h>
+
+typedef struct device_session {
+    /* Fixed once the session is open. */
+    cl_context context;
+    cl_command_queue queue;
+    bool out_of_order, profiling; /* Of the queue. */
+    clf_device_info info;         /* With the limits in force. */
+    device_limits limits;
+    clf_core core;             /* Forced by the caller or by CLFUSE_CORE, or CLF_CORE_AUTO. */
+    clf_math math;             /* Never CLF_MATH_AUTO. */
+    const char *templates_dir; /* NULL for the embedded templates. */
+
+    /* The rest is for device/ alone. */
+    arena pool;
+    hash128 identity; /* Of the device, driver and platform. */
+    struct program_cache *programs;
+    struct disk_cache *disk;
+    os_mutex lock; /* Guards the two below. */
+    size_t references;
+    clf_context_stats stats;
+} device_session;
+
+/* Checks the caller's `params`, which may be NULL, and applies the environment's defaults. */
+clf_status clf_session_open(const clf_context_params *params, device_session **session,
+                            clf_error *error);
+device_session *clf_session_retain(device_session *session);
+/* Drops one reference, and accepts NULL. Memory and kernels hold none: release them first. */
+void clf_session_close(device_session *session);
+
+/* Waits for all that was enqueued. */
+clf_status clf_session_finish(device_session *session, clf_error *error);
+/* `plans` is left at 0, for the layer that plans to fill in. */
+clf_context_stats clf_session_stats(device_session *session);
+
+/* Small named records, such as tuning results, kept for each device and driver beside the program
+ * cache and never evicted. `name` is any string. A record that is missing or damaged gives false;
+ * else `bytes`, which a zero byte follows, is the caller's to free(). */
+bool clf_record_get(device_session *session, const char *name, void **bytes, size_t *length);
+/* Fails with CLF_FILE_ERROR where nothing can be kept on disk. */
+clf_status clf_record_put(device_session *session, const char *name, const void *bytes,
+                          size_t length, clf_error *error);
+
+#endif
