@@ -1,0 +1,108 @@
+/* What defines an op: its operands, its attributes, and the check that gives its results' shapes.
+ */
+#ifndef CLF_OPS_OP_H
+#define CLF_OPS_OP_H
+
+#include "ops/graph.h"
+
+#include <limits.h>
+
+typedef enum attr_kind {
+    ATTR_BOOLEAN,         /* One number, 0 or 1. */
+    ATTR_NUMBER,          /* One number. */
+    ATTR_LIST,            /* Any count of numbers, none included. */
+    ATTR_TEXT,            /* A word or an expression. */
+    ATTR_PATH,            /* Text that names a file. */
+    ATTR_BOOLEAN_OR_TEXT, /* Either form. */
+    ATTR_LIST_OR_TEXT,    /* Either form. */
+} attr_kind;
+
+typedef struct attr_definition {
+    const char *name;
+    attr_kind kind;
+    bool required;
+} attr_definition;
+
+/* Which operands may be i32. */
+typedef enum operand_types {
+    TYPES_FLOAT,    /* None. */
+    TYPES_COMPUTED, /* Any; they are converted, and the result is a float. */
+    TYPES_MOVED,    /* Any; if all are i32, so is the result. */
+    TYPES_INDEXED,  /* As TYPES_MOVED for the first; the second must be i32. */
+} operand_types;
+
+/* An op on its way into a graph. The count and types of its operands, and the names and kinds of
+ * its attributes, are already known to be right. */
+typedef struct op_check {
+    const clf_graph *graph;
+    arena *pool;      /* For what the settings point to. It lasts as long as the graph. */
+    graph_node *node; /* The check fills in its settings. */
+    shape results[CLF_MAX_RESULTS]; /* The check fills these in. */
+    clf_dtype dtype;                /* Of the results, unless the caller names one. */
+    const char *fault;              /* The attribute that broke a rule, if one did. */
+    clf_error *error;               /* Its message gets the op's name in front. */
+} op_check;
+
+typedef struct op_definition {
+    const char *name;
+    int min_inputs, max_inputs; /* INT_MAX for no limit. */
+    int result_count;
+    operand_types types;
+    const attr_definition *attrs; /* Ends with a NULL name. */
+    /* Optional. Defines an attribute whose name is not in the table, or returns NULL. */
+    const attr_definition *(*other_attr)(const char *name);
+    clf_status (*check)(op_check *op);
+    /* Optional. The default is one for each element of the largest operand or result. */
+    double (*flops)(const clf_graph *graph, const graph_node *node);
+    /* For settings that hold pointers: makes them point to copies in `pool`. False if out of
+     * memory. */
+    bool (*copy)(op_settings *settings, arena *pool);
+} op_definition;
+
+#define DECLARE_OP(name, order) extern const op_definition clf_op_##name;
+EACH_OP(DECLARE_OP)
+#undef DECLARE_OP
+
+const op_definition *clf_op_definition(op_id op);
+/* The message for an unknown name lists the known ones. */
+clf_status clf_op_find(const char *name, op_id *op, clf_error *error);
+/* NULL if the op has no such attribute. */
+const attr_definition *clf_op_attr(const op_definition *definition, const char *name);
+
+/* clf_graph_op, which on failure also sets `*fault` to the name of the attribute that broke a rule,
+ * or to NULL if none did. A map takes one input for each of the `names` that clf_expr_parse gives.
+ */
+clf_status clf_graph_add_op(clf_graph *graph, const clf_op_params *params, clf_value *results,
+                            const char **fault, clf_error *error);
+
+/* For checks. */
+
+/* Bounds windows, pads and scales, so that their product with a size stays inside 64 bits. */
+#define MAX_ATTR_INTEGER ((int64_t)INT32_MAX)
+
+#define BAD_OP(op, ...) INVALID((op)->error, __VA_ARGS__)
+#define BAD_ATTR(op, name, ...) ((op)->fault = (name), BAD_OP(op, __VA_ARGS__))
+
+static inline const shape *operand_shape(const op_check *op, int index)
+{
+    return &op->graph->values[op->node->inputs[index]].shape;
+}
+
+/* NULL if the attribute was not given. */
+const clf_attr *clf_attr_find(const op_check *op, const char *name);
+/* A boolean or any number, or else `fallback`. */
+double clf_attr_number(const op_check *op, const char *name, double fallback);
+/* These leave their results alone where the attribute was not given. */
+clf_status clf_attr_integer(op_check *op, const char *name, int64_t low, int64_t high,
+                            int64_t *value);
+/* `values` has room for CLF_MAX_ATTR_NUMBERS. */
+clf_status clf_attr_integers(op_check *op, const char *name, int64_t low, int64_t high,
+                             int64_t *values, int *count);
+/* Sizes, as a shape that has passed clf_shape_check. */
+clf_status clf_attr_shape(op_check *op, const char *name, shape *dims);
+/* The index of the text among `choices`, which ends with NULL. */
+clf_status clf_attr_choice(op_check *op, const char *name, const char *const *choices, int *choice);
+/* The attribute "axis", or else `fallback`, counted from 0. */
+clf_status clf_attr_axis(op_check *op, int rank, int fallback, int *axis);
+
+#endif
