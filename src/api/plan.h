@@ -1,0 +1,55 @@
+/* The inside of a clf_plan, and ways to watch one run. */
+#ifndef CLF_API_PLAN_H
+#define CLF_API_PLAN_H
+
+#include "api/context.h"
+#include "plan/planner.h"
+#include "run/executor.h"
+
+#include <clfuse/plan.h>
+
+/* Each public call holds `lock`. Observers and callbacks run under it, so they read these fields
+ * and make no public call on the plan. */
+struct clf_plan {
+    clf_context *context;
+    clf_graph *graph;
+    clf_plan_params params; /* `math` is never CLF_MATH_AUTO. */
+    binding *bindings;      /* Indexed by clf_value. */
+    schedule schedule;      /* Valid if `scheduled`. */
+    bool scheduled;
+
+    os_mutex lock;
+    arena pool;
+    clf_value *tensor_values; /* The inputs and outputs. */
+    int tensor_value_count;
+    boundary *boundaries; /* Those that the schedule is made for. */
+    bool settled;         /* The boundaries agree with the bindings. */
+    bool complete;        /* Nothing is left unbound. */
+    int64_t max_work_group;
+    executor *executor; /* NULL until compiled. */
+};
+
+/* A plan that holds no reference to its context or tensors. It takes over `graph`, on failure too.
+ * `params` has been checked. */
+clf_status clf_plan_open(clf_context *context, clf_graph *graph, const clf_plan_params *params,
+                         clf_plan **out, clf_error *error);
+/* Accepts NULL. */
+void clf_plan_close(clf_plan *plan);
+
+/* These do the work of the public calls, for a caller who has the plan to itself. */
+clf_status clf_plan_ensure_schedule(clf_plan *plan, clf_error *error);
+clf_status clf_plan_ensure_executor(clf_plan *plan, clf_error *error);
+clf_status clf_plan_step(clf_plan *plan, const clf_sync *sync, clf_error *error);
+
+/* Called once a group's launches are enqueued. Any status but CLF_OK ends the step there. */
+typedef clf_status group_callback(void *user, const clf_plan *plan, const launch_group *group,
+                                  clf_error *error);
+/* Runs one step, a group at a time, unseen by the recorder. Takes the lock. */
+clf_status clf_plan_run_groups(clf_plan *plan, group_callback *after_group, void *user,
+                               clf_error *error);
+/* Waits, and copies a value to `data`, dense in logical order and in its own type. An input, an
+ * output or a scalar can be read at any time once it is bound; any other value only in a
+ * group_callback, and only if it is stored. */
+clf_status clf_plan_read_value(const clf_plan *plan, clf_value value, void *data, clf_error *error);
+
+#endif

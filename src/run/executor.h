@@ -1,0 +1,37 @@
+/* Carries out a schedule on a device. For one thread at a time. */
+#ifndef CLF_RUN_EXECUTOR_H
+#define CLF_RUN_EXECUTOR_H
+
+#include "run/transfer.h"
+#include "stage/schedule.h"
+
+/* What stands for a graph's input, output or scalar. Arrays of these are indexed by clf_value. */
+typedef struct binding {
+    clf_tensor *tensor;
+    float scalar;
+    bool has_scalar;
+} binding;
+
+typedef struct executor executor;
+
+/* Builds the programs and allocates the schedule's own memory; `steps` must outlive the result. If
+ * a kernel cannot have the work-group that a launch needs, this fails with CLF_UNSUPPORTED and puts
+ * the kernel's limit in `group_limit`, which is otherwise left alone. */
+clf_status clf_executor_create(device_session *session, const schedule *steps, executor **out,
+                               int64_t *group_limit, clf_error *error);
+/* Accepts NULL. */
+void clf_executor_release(executor *self);
+
+/* A step is one begin, enqueues that cover the launches in order, and one end. A step that fails
+ * is simply not ended. Tensors are used only during the step. */
+clf_status clf_executor_begin(executor *self, const binding *bindings, clf_error *error);
+/* Enqueues those that are due of `count` launches from `first`. `sync` may be NULL. */
+clf_status clf_executor_enqueue(executor *self, int first, int count, const clf_sync *sync,
+                                clf_error *error);
+void clf_executor_end(executor *self);
+
+/* Copies a view of one of the schedule's stores to the host, dense and in its own type. */
+clf_status clf_executor_read(const executor *self, const binding *bindings, const view *stored,
+                             void *data, clf_error *error);
+
+#endif
