@@ -1,0 +1,1 @@
+"""Runs opencl-bench beside PyTorch, and reports the ratios."""

@@ -1,0 +1,1 @@
+"""Runs op-specs in PyTorch, to time it and to write expectations."""
