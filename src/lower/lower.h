@@ -12,6 +12,7 @@ typedef struct lowering {
     const view *inputs;
     int input_count;
     const target *results;
+    bool bits; /* The result is i32, seen as f32. */
 } lowering;
 
 #define DECLARE_LOWERING(name, order) void clf_lower_##name(builder *build, const lowering *op);

@@ -17,6 +17,10 @@ typedef struct builder {
     clf_status status;
     clf_error *error;
     const char *op_name;
+    bool constant; /* The op reads only constants, so it runs once. */
+    /* A stage could not write the op's target: its images, or its many operands. The op is then
+     * lowered again, into scratch, and a map finishes the work. */
+    bool target_refused;
     bool in_place;                    /* The target overwrites one of its own operands. */
     struct template_file *files_read; /* From options->templates_dir. */
     int files_read_count;
@@ -28,16 +32,31 @@ typedef struct builder {
             (build)->status = FAIL((build)->error, (failure), __VA_ARGS__); \
     } while (0)
 
+#define BUILD_OUT_OF_MEMORY(build) BUILD_FAIL(build, CLF_NO_MEMORY, "out of host memory")
+#define BUILD_NEW(build, type, count) ((type *)clf_build_alloc((build), (size_t)(count), sizeof(type)))
+
 /* Zeroed memory from the builder's pool, or NULL with the failure noted. */
 void *clf_build_alloc(builder *build, size_t count, size_t size);
 /* A new dense array in buffers. Its contents last until the op ends. */
 view clf_build_scratch(builder *build, const shape *dims, clf_dtype dtype, axis_order order);
+/* Scratch that is filled once if `source` is constant. */
+view clf_build_scratch_for(builder *build, const view *source, const shape *dims, clf_dtype dtype,
+                           axis_order order);
+/* Appends a store, and returns `layout` as a view of it. */
+view clf_build_add_store(builder *build, const store *added, const view *layout);
 const store *clf_build_store(const builder *build, const view *in);
 /* Whether the view lies in a single buffer. */
 bool clf_build_is_plain(const builder *build, const view *in);
 /* The most elements, a power of two up to 16, that divide the view's offset and all its strides but
  * that of its unit axis. */
 int clf_build_alignment(const builder *build, const view *in);
+
+/* How far a schedule had got, so that what follows can be undone. */
+typedef struct build_mark {
+    int programs, stores, launches;
+} build_mark;
+build_mark clf_build_mark(const builder *build);
+void clf_build_undo(builder *build, build_mark mark);
 
 /* A target that only stores. */
 target clf_target_of(builder *build, const view *out);
@@ -71,15 +90,15 @@ void clf_stage_define_float(stage *kernel, const char *name, double number);
 /* A kernel argument of type `idx`, for a number that should stay out of the source. */
 void clf_stage_parameter(stage *kernel, const char *name, int64_t number);
 
-/* Cuts the stage into launches and appends them; an empty result adds none. If the stage cannot
- * write the target's images in whole texels, or cannot take all its operands, it writes to scratch
- * and a map finishes the work. Returns false, having added nothing, if even the smallest box needs
- * more tiles than a launch can take. */
+/* Cuts the stage into launches and appends them; an empty result adds none. Returns false, having
+ * added nothing, if even the smallest box needs more tiles or arguments than a launch can take. */
 bool clf_stage_try(builder *build, stage *kernel);
 /* As clf_stage_try, but where that returns false it copies the operands to buffers, with the axes
  * that are read whole innermost; and fails if that is not enough. */
 void clf_stage_add(builder *build, stage *kernel);
 
+/* Writes the target's own maps of the value 0, in as many launches as their operands need. */
+void clf_build_epilogue(builder *build, const target *result);
 /* Writes `in`, broadcast and converted, to the target. */
 void clf_build_copy(builder *build, const view *in, const target *result);
 /* Writes an expression of `operands`, given by first appearance, to the target. */

@@ -2,13 +2,24 @@
 //   RANK, SIZE_i     the index space; its first RESULT_RANK axes are the result's
 //   BEGIN_i, END_i   the box that this launch covers: constants, or arguments where it varies
 //   LANES, LANE_AXIS what the fused maps work on
-//   BLOCK_i, BLOCK_ITEMS, GROUP_SIZE, IS_CPU, LOCAL_BYTES
+//   BLOCK_i, BLOCK_ITEMS, GROUP_SIZE, IS_CPU, NVIDIA_SM, LOCAL_BYTES, FAST_MATH
 
 typedef INDEX_TYPE idx;
 
 #define INLINE static inline __attribute__((always_inline))
 #define KERNEL kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void
 #define UNROLL _Pragma("unroll")
+// A CPU indexes a private array as cheaply as it compiles the loop; a GPU needs registers.
+#if IS_CPU
+#define UNROLL_LANES
+#else
+#define UNROLL_LANES UNROLL
+#endif
+#if IN_PLACE
+#define UNALIASED
+#else
+#define UNALIASED restrict
+#endif
 #define JOIN(a, b) JOIN_NOW(a, b)
 #define JOIN_NOW(a, b) a##b
 

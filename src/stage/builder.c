@@ -1,0 +1,89 @@
+/* The stores of a schedule under construction. */
+#include "stage/builder.h"
+
+#include "base/integer.h"
+
+void *clf_build_alloc(builder *build, size_t count, size_t size)
+{
+    void *memory = clf_arena_alloc(&build->pool, count, size);
+    if (!memory)
+        BUILD_OUT_OF_MEMORY(build);
+    return memory;
+}
+
+view clf_build_add_store(builder *build, const store *added, const view *layout)
+{
+    schedule *out = build->out;
+    view placed = *layout;
+    placed.store = -1;
+    store *stores = clf_arena_grow(&out->pool, out->stores, (size_t)out->store_count, sizeof *stores);
+    if (!stores) {
+        BUILD_OUT_OF_MEMORY(build);
+        return placed;
+    }
+    out->stores = stores;
+    placed.store = out->store_count++;
+    stores[placed.store] = *added;
+    return placed;
+}
+
+static view add_scratch(builder *build, const shape *dims, clf_dtype dtype, axis_order order,
+                        bool constant)
+{
+    const view dense = clf_view_dense(dims, dtype, order);
+    const store scratch = {
+        .tiling = clf_tiling_of_buffers(dtype, clf_shape_count(dims), build->limits),
+        .constant = constant};
+    return clf_build_add_store(build, &scratch, &dense);
+}
+
+view clf_build_scratch(builder *build, const shape *dims, clf_dtype dtype, axis_order order)
+{
+    return add_scratch(build, dims, dtype, order, build->constant);
+}
+
+view clf_build_scratch_for(builder *build, const view *source, const shape *dims, clf_dtype dtype,
+                           axis_order order)
+{
+    return add_scratch(build, dims, dtype, order, clf_build_store(build, source)->constant);
+}
+
+const store *clf_build_store(const builder *build, const view *in)
+{
+    static const store stand_in = {.tiling = {.storage = CLF_BUFFER, .tile_elements = 1}};
+    return in->store >= 0 && in->store < build->out->store_count ? &build->out->stores[in->store]
+                                                                 : &stand_in;
+}
+
+bool clf_build_is_plain(const builder *build, const view *in)
+{
+    const store *held = clf_build_store(build, in);
+    return !held->is_scalar && held->tiling.storage == CLF_BUFFER &&
+           clf_tile_count(&held->tiling) == 1;
+}
+
+int clf_build_alignment(const builder *build, const view *in)
+{
+    const tiling *tiles = &clf_build_store(build, in)->tiling;
+    if (tiles->misaligned)
+        return 1;
+    int64_t bits = 16 | in->offset | (clf_tile_count(tiles) > 1 ? tiles->tile_elements : 0);
+    const int unit = clf_view_unit_axis(in);
+    for (int i = 0; i < in->shape.rank; i++)
+        if (i != unit && in->shape.dims[i] > 1)
+            bits |= in->strides[i];
+    return (int)(bits & -bits);
+}
+
+build_mark clf_build_mark(const builder *build)
+{
+    const schedule *out = build->out;
+    return (build_mark){out->program_count, out->store_count, out->launch_count};
+}
+
+void clf_build_undo(builder *build, build_mark mark)
+{
+    build->out->program_count = mark.programs;
+    build->out->store_count = mark.stores;
+    build->out->launch_count = mark.launches;
+}

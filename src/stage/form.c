@@ -1,0 +1,213 @@
+/* Fits a stage to the device's limits on arguments. */
+#include "stage/form.h"
+
+#include "base/integer.h"
+
+#include <limits.h>
+#include <math.h>
+#include <stdio.h>
+
+
+/* Each slot slows every access and the compiler, so few are tried first; but not at the price of
+ * very many launches. */
+static const struct attempt {
+    int slots;
+    bool carried;
+    int most_launches;
+} attempts[] = {
+    {4, false, 256}, {4, true, 1024}, {16, true, INT_MAX}, {MAX_SLOTS, true, INT_MAX}};
+
+static port *add_port(const builder *build, form *kernel, const char *name, int number,
+                      const view *in, bool written)
+{
+    port *added = &kernel->ports[kernel->port_count++];
+    *added = (port){.view = *in, .store = *clf_build_store(build, in), .written = written};
+    (void)snprintf(added->name, sizeof added->name, number < 0 ? "%s" : "%s%d", name, number);
+    for (int i = 0; i < in->shape.rank; i++)
+        added->reach[i] = reach_axis(i);
+    return added;
+}
+
+/* A size that follows a varying axis is an argument, and so is each stride that it multiplies. */
+static void free_varying(port *operand, axis_set varying)
+{
+    const view *in = &operand->view;
+    for (int i = 0; i < in->shape.rank; i++) {
+        const reach *along = &operand->reach[i];
+        if (!(along->scale[0] && varying & AXIS(along->axis[0])))
+            continue;
+        operand->free_dims |= AXIS(i);
+        for (int outer = 0; outer < in->shape.rank && in->strides[i]; outer++)
+            if (outer != i && in->shape.dims[outer] > 1 && in->strides[outer] > 1 &&
+                in->strides[outer] >= in->strides[i] * in->shape.dims[i])
+                operand->free_strides |= AXIS(outer);
+    }
+}
+
+static void list_ports(builder *build, form *kernel)
+{
+    const stage *described = kernel->stage;
+    const target *result = &described->target;
+    kernel->port_count = 0;
+    for (int i = 0; i < described->operand_count; i++) {
+        const stage_operand *given = &described->operands[i];
+        port *added = add_port(build, kernel, given->name, -1, &given->view, given->written);
+        for (int axis = 0; axis < MAX_AXES; axis++)
+            added->reach[axis] = given->reach[axis];
+    }
+    for (int i = 0; i < result->view_count; i++) {
+        const bool written = i < result->written_count;
+        add_port(build, kernel, written ? "out" : "fused", i, &result->views[i], written);
+    }
+    for (int i = 0; kernel->carried && i < described->carries; i++) {
+        const view *out = &result->views[0];
+        const view carry = clf_build_scratch_for(build, out, &out->shape, CLF_F32,
+                                                 clf_order_of(&out->shape, out->strides));
+        add_port(build, kernel, "carry", i, &carry, true);
+    }
+    for (int i = 0; i < kernel->port_count; i++)
+        free_varying(&kernel->ports[i], described->varying);
+}
+
+static int count_axes(axis_set axes)
+{
+    int count = 0;
+    for (; axes; axes &= axes - 1)
+        count++;
+    return count;
+}
+
+/* Counts each argument as 8 bytes, which also covers padding. */
+static bool take_slots(const device_limits *limits, form *kernel, int slots)
+{
+    const stage *described = kernel->stage;
+    int arguments = described->parameter_count + 2 * count_axes(described->varying);
+    int images[2] = {0, 0};
+    bool tiled = false;
+    for (int i = 0; i < kernel->port_count; i++) {
+        port *operand = &kernel->ports[i];
+        const tiling *tiles = &operand->store.tiling;
+        const bool is_image = tiles->storage == CLF_IMAGE, has_many = clf_tile_count(tiles) > 1;
+        const int most = is_image && operand->written ? limits->max_write_images : MAX_SLOTS;
+        operand->slots = (int)min64(clf_tile_count(tiles), min64(slots, most));
+        tiled |= has_many;
+        images[operand->written] += is_image ? operand->slots : 0;
+        arguments += count_axes(operand->free_dims) + count_axes(operand->free_strides) + 1;
+        if (!operand->store.is_scalar)
+            arguments += is_image || has_many ? 2 * operand->slots : 1;
+    }
+    arguments += tiled ? 2 * described->space.rank + 2 : 0;
+    return arguments <= limits->max_argument_bytes / 8 && images[0] <= limits->max_read_images &&
+           images[1] <= limits->max_write_images;
+}
+
+static void drop_spare_slots(form *kernel)
+{
+    for (int i = 0; i < kernel->port_count; i++) {
+        int most = 1;
+        for (int j = 0; j < kernel->box_count && most < kernel->ports[i].slots; j++) {
+            tile_list tiles;
+            (void)clf_port_tiles(&kernel->ports[i], &kernel->boxes[j], &tiles);
+            most = (int)max64(most, tiles.count);
+        }
+        kernel->ports[i].slots = most;
+    }
+}
+
+static void add_number(form *kernel, const char *owner, const char *name, int axis, number_kind kind,
+                       int64_t value)
+{
+    number_argument *added = &kernel->numbers[kernel->number_count++];
+    *added = (number_argument){.kind = kind, .value = value};
+    (void)snprintf(added->name, sizeof added->name, axis < 0 ? "%s%s" : "%s%s%d", owner, name, axis);
+}
+
+static void list_numbers(form *kernel)
+{
+    const stage *described = kernel->stage;
+    for (int i = 0; i < described->parameter_count; i++)
+        add_number(kernel, "", described->parameters[i].name, -1, NUMBER_FIXED,
+                   described->parameters[i].number);
+    for (int i = 0; i < described->space.rank; i++) {
+        if (described->varying & AXIS(i))
+            add_number(kernel, "", "SIZE_", i, NUMBER_FIXED, described->space.dims[i]);
+        if (kernel->cut & AXIS(i)) {
+            add_number(kernel, "", "BEGIN_", i, NUMBER_BEGIN, i);
+            add_number(kernel, "", "END_", i, NUMBER_END, i);
+        }
+    }
+    if (kernel->carried) {
+        add_number(kernel, "", "IS_FIRST_CUT", -1, NUMBER_FIRST, 0);
+        add_number(kernel, "", "IS_LAST_CUT", -1, NUMBER_LAST, 0);
+    }
+    for (int i = 0; i < kernel->port_count; i++) {
+        const port *operand = &kernel->ports[i];
+        const view *in = &operand->view;
+        for (int axis = 0; axis < in->shape.rank; axis++) {
+            if (operand->free_dims & AXIS(axis))
+                add_number(kernel, operand->name, "_DIM_", axis, NUMBER_FIXED, in->shape.dims[axis]);
+            if (operand->free_strides & AXIS(axis))
+                add_number(kernel, operand->name, "_STRIDE_", axis, NUMBER_FIXED, in->strides[axis]);
+        }
+    }
+}
+
+/* Half the range of an int is kept spare, for blocks and windows that overhang the ends. */
+static bool needs_wide_indices(const form *kernel)
+{
+    const stage *described = kernel->stage;
+    double largest = 0, points[2] = {1, 1};
+    for (int i = 0; i < described->space.rank; i++)
+        points[i >= described->target.shape.rank] *= (double)max64(described->space.dims[i], 1);
+    for (int i = 0; i < described->parameter_count; i++)
+        largest = fmax(largest, fabs((double)described->parameters[i].number));
+    for (int i = 0; i < kernel->port_count; i++) {
+        const port *operand = &kernel->ports[i];
+        double offset = 0;
+        for (int axis = 0; axis < operand->view.shape.rank; axis++) {
+            const reach *along = &operand->reach[axis];
+            double index = fmax(fabs((double)along->first), fabs((double)along->last));
+            for (int term = 0; term < 2; term++)
+                index += fabs((double)along->scale[term]) *
+                         (double)(described->space.dims[along->axis[term]] - 1);
+            largest = fmax(largest, index);
+            offset += index / (double)max64(along->divisor, 1) * (double)operand->view.strides[axis];
+        }
+        largest = fmax(largest, fmax(offset, (double)operand->store.tiling.elements));
+    }
+    return fmax(largest, fmax(points[0], points[1])) > INT32_MAX / 2;
+}
+
+static bool try_attempt(builder *build, form *kernel, const struct attempt *tried)
+{
+    kernel->carried = tried->carried && kernel->stage->carries > 0;
+    list_ports(build, kernel);
+    int slots = tried->slots;
+    while (slots > 0 && !take_slots(build->limits, kernel, slots))
+        slots--;
+    return slots > 0 && build->status == CLF_OK && clf_form_cut(build, kernel, tried->most_launches);
+}
+
+bool clf_form_fit(builder *build, const stage *described, form *kernel)
+{
+    const int ports = described->operand_count + described->target.view_count + MAX_CARRIES;
+    *kernel = (form){.stage = described, .ports = BUILD_NEW(build, port, ports)};
+    const build_mark mark = clf_build_mark(build);
+    for (int i = 0; i < COUNT_OF(attempts) && kernel->ports; i++) {
+        if (!try_attempt(build, kernel, &attempts[i])) {
+            clf_build_undo(build, mark);
+            continue;
+        }
+        int numbers = described->parameter_count + 3 * described->space.rank + 2;
+        for (int j = 0; j < kernel->port_count; j++)
+            numbers += count_axes(kernel->ports[j].free_dims) + count_axes(kernel->ports[j].free_strides);
+        kernel->numbers = BUILD_NEW(build, number_argument, numbers);
+        if (!kernel->numbers)
+            return false;
+        drop_spare_slots(kernel);
+        list_numbers(kernel);
+        kernel->wide = needs_wide_indices(kernel);
+        return true;
+    }
+    return false;
+}

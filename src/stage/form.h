@@ -1,0 +1,62 @@
+/* A stage as it is launched: all its operands in one list, the boxes that it is cut into, and the
+ * numbers that are passed at run time. Private to stage/. */
+#ifndef CLF_STAGE_FORM_H
+#define CLF_STAGE_FORM_H
+
+#include "stage/builder.h"
+
+enum { MAX_SLOTS = 64, PORT_NAME_BYTES = 24 };
+
+/* An operand of the stage, of its epilogue, or a carry. */
+typedef struct port {
+    char name[PORT_NAME_BYTES];
+    view view;
+    reach reach[MAX_AXES];
+    store store;
+    bool written;
+    int slots;                          /* The tiles that one launch takes. */
+    axis_set free_dims, free_strides; /* Those that are arguments, not constants. */
+} port;
+
+typedef enum number_kind { NUMBER_FIXED, NUMBER_BEGIN, NUMBER_END, NUMBER_FIRST, NUMBER_LAST } number_kind;
+
+typedef struct number_argument {
+    char name[2 * PORT_NAME_BYTES];
+    number_kind kind;
+    int64_t value; /* The number if it is fixed, or else an axis. */
+} number_argument;
+
+typedef struct form {
+    const stage *stage;
+    port *ports; /* The stage's operands, then the target's views, then any carries. */
+    int port_count;
+    bool carried;
+    box *boxes;
+    int box_count;
+    axis_set cut;
+    number_argument *numbers;
+    int number_count;
+    bool wide; /* Indices need 64 bits. */
+} form;
+
+typedef struct tile_list {
+    int count;
+    int64_t tiles[MAX_SLOTS];
+} tile_list;
+
+/* Lists the tiles of an operand that a box touches, at least one. Returns false if they are more
+ * than its slots. */
+bool clf_port_tiles(const port *operand, const box *part, tile_list *out);
+/* A smooth estimate of their number. */
+double clf_port_spread(const port *operand, const box *part);
+
+/* Finds boxes that fit the ports' slots. Returns false if there are none, or more than `most`. */
+bool clf_form_cut(builder *build, form *kernel, int most);
+/* Fills in the ports, slots, boxes and numbers. Returns false if no launch can take the stage. */
+bool clf_form_fit(builder *build, const stage *described, form *kernel);
+/* Appends the specialised source. */
+void clf_form_source(builder *build, const form *kernel, text *out);
+/* Appends the program and its launches to the schedule. */
+void clf_form_launch(builder *build, const form *kernel);
+
+#endif

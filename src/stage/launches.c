@@ -1,0 +1,147 @@
+/* Turns a fitted stage into a program and its launches. */
+#include "stage/form.h"
+
+#include "base/integer.h"
+
+#include <math.h>
+#include <stdio.h>
+
+static int add_program(builder *build, const stage *described, const text *source)
+{
+    schedule *out = build->out;
+    const hash128 hash = clf_hash(source->data, source->length);
+    for (int i = out->program_count - 1; i >= 0; i--)
+        if (hash_equal(out->programs[i].hash, hash))
+            return i;
+    program_source *programs =
+        clf_arena_grow(&out->pool, out->programs, (size_t)out->program_count, sizeof *programs);
+    const char *kept = clf_arena_string(&out->pool, source->data);
+    if (!programs || !kept)
+        return -1;
+    out->programs = programs;
+    programs[out->program_count] = (program_source){kept, hash, described->nvidia_ptx,
+                                                    described->sm90a, described->user_source != NULL};
+    return out->program_count++;
+}
+
+static int64_t count_items(const stage *described, const box *part)
+{
+    if (described->count_items)
+        return described->count_items(described, part);
+    int64_t items = described->block_items;
+    for (int i = 0; i < described->space.rank; i++)
+        if (described->block[i])
+            items *= ceil_div(part->end[i] - part->begin[i], described->block[i]);
+    return items;
+}
+
+static int64_t number_in(const stage *described, const number_argument *number, const box *part)
+{
+    if (number->kind == NUMBER_FIXED)
+        return number->value;
+    if (number->kind == NUMBER_BEGIN || number->kind == NUMBER_END)
+        return (number->kind == NUMBER_BEGIN ? part->begin : part->end)[number->value];
+    for (int i = described->target.shape.rank; i < described->space.rank; i++)
+        if (number->kind == NUMBER_FIRST ? part->begin[i] > 0 : part->end[i] < described->space.dims[i])
+            return 0;
+    return 1;
+}
+
+/* In the order of the PARAMS macros in templates/access/. */
+static launch_argument *add_port_arguments(const port *operand, const box *part, launch_argument *next)
+{
+    const int held = operand->view.store;
+    if (operand->store.is_scalar) {
+        *next++ = (launch_argument){.kind = ARGUMENT_SCALAR, .store = held};
+        return next;
+    }
+    const tiling *tiles = &operand->store.tiling;
+    tile_list touched;
+    (void)clf_port_tiles(operand, part, &touched);
+    for (int slot = 0; slot < operand->slots; slot++) {
+        const int64_t tile = touched.tiles[slot < touched.count ? slot : 0];
+        *next++ = (launch_argument){.kind = ARGUMENT_TILE, .store = held, .number = tile};
+        if (tiles->storage == CLF_IMAGE || clf_tile_count(tiles) > 1)
+            *next++ = (launch_argument){ARGUMENT_INTEGER, -1, 4, tile};
+    }
+    *next++ = (launch_argument){ARGUMENT_OFFSET, held, 8, operand->view.offset};
+    return next;
+}
+
+static bool add_arguments(arena *pool, const form *kernel, const box *part, launch *added)
+{
+    int most = kernel->number_count;
+    for (int i = 0; i < kernel->port_count; i++)
+        most += 2 * kernel->ports[i].slots + 1;
+    launch_argument *next = ARENA_NEW(pool, launch_argument, most);
+    if (!next)
+        return false;
+    added->arguments = next;
+    for (int i = 0; i < kernel->port_count; i++)
+        next = add_port_arguments(&kernel->ports[i], part, next);
+    for (int i = 0; i < kernel->number_count; i++)
+        *next++ = (launch_argument){ARGUMENT_INTEGER, -1, kernel->wide ? 8 : 4,
+                                    number_in(kernel->stage, &kernel->numbers[i], part)};
+    added->argument_count = (int)(next - added->arguments);
+    return true;
+}
+
+/* Each operand once. */
+static double bytes_moved(const form *kernel)
+{
+    double bytes = 0;
+    for (int i = 0; i < kernel->port_count; i++) {
+        const view *in = &kernel->ports[i].view;
+        double count = 1;
+        for (int axis = 0; axis < in->shape.rank; axis++)
+            count *= in->strides[axis] ? (double)in->shape.dims[axis] : 1;
+        bytes += fmin(count, (double)clf_view_span(in)) * dtype_bytes(in->dtype);
+    }
+    return bytes;
+}
+
+static launch_phase phase_of(const builder *build, const stage *described)
+{
+    if (described->uses_addresses_only)
+        return PHASE_BINDINGS;
+    return clf_build_store(build, &described->target.views[0])->constant ? PHASE_CONSTANTS : PHASE_STEP;
+}
+
+static bool add_launches(builder *build, const form *kernel, int program)
+{
+    const stage *described = kernel->stage;
+    schedule *out = build->out;
+    char label[128];
+    (void)snprintf(label, sizeof label, "%s%s%s", build->op_name, described->label ? " " : "",
+                   described->label ? described->label : "");
+    launch added = {.program = program,
+                    .phase = phase_of(build, described),
+                    .group_size = (size_t)described->group_size,
+                    .label = clf_arena_string(&out->pool, label),
+                    .flops = described->flops / kernel->box_count,
+                    .bytes = bytes_moved(kernel) / kernel->box_count};
+    for (int i = 0; i < kernel->box_count; i++) {
+        launch *launches =
+            clf_arena_grow(&out->pool, out->launches, (size_t)out->launch_count, sizeof *launches);
+        if (!launches || !added.label || !add_arguments(&out->pool, kernel, &kernel->boxes[i], &added))
+            return false;
+        const int64_t items = max64(count_items(described, &kernel->boxes[i]), 1);
+        added.global_size = (size_t)round_up(items, described->group_size);
+        out->launches = launches;
+        launches[out->launch_count++] = added;
+    }
+    return true;
+}
+
+void clf_form_launch(builder *build, const form *kernel)
+{
+    text source = {0};
+    clf_form_source(build, kernel, &source);
+    if (build->status == CLF_OK) {
+        const bool whole = !source.failed && !kernel->stage->defines.failed;
+        const int program = whole ? add_program(build, kernel->stage, &source) : -1;
+        if (program < 0 || !add_launches(build, kernel, program))
+            BUILD_OUT_OF_MEMORY(build);
+    }
+    clf_text_free(&source);
+}

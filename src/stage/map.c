@@ -1,0 +1,108 @@
+/* Elementwise stages. */
+#include "stage/builder.h"
+
+#include "base/integer.h"
+#include "stage/spill.h"
+
+/* Fewer, longer axes mean fewer divisions, fuller vectors, and one program for more shapes. */
+static target merge_axes(builder *build, const target *in)
+{
+    const view *result = &in->views[0];
+    const target sorted =
+        clf_target_permute(build, in, clf_order_of(&result->shape, result->strides).axes);
+    shape merged = {0};
+    int previous = -1;
+    for (int axis = 0; axis < sorted.shape.rank; axis++) {
+        const int64_t size = sorted.shape.dims[axis];
+        if (size == 1)
+            continue;
+        bool joins = previous >= 0;
+        for (int i = 0; joins && i < sorted.view_count; i++)
+            joins = sorted.views[i].strides[previous] == sorted.views[i].strides[axis] * size;
+        if (joins)
+            merged.dims[merged.rank - 1] *= size;
+        else
+            merged.dims[merged.rank++] = size;
+        previous = axis;
+    }
+    target out = sorted;
+    (void)clf_target_reshape(build, &sorted, &merged, &out);
+    return out;
+}
+
+/* The unit axis of a full-size operand that is laid out across the result, or -1. */
+static int crossing_axis(const target *result, int lane_axis)
+{
+    for (int i = result->written_count; i < result->view_count; i++) {
+        const view *in = &result->views[i];
+        if (in->strides[lane_axis] > 1 && clf_view_unit_axis(in) >= 0)
+            return clf_view_unit_axis(in);
+    }
+    return -1;
+}
+
+static void make_innermost(axis_order *order, int rank, int axis)
+{
+    int kept = 0;
+    for (int i = 0; i < rank; i++)
+        if (order->axes[i] != axis)
+            order->axes[kept++] = order->axes[i];
+    order->axes[kept] = axis;
+}
+
+static bool try_map(builder *build, const target *result, int most_lanes)
+{
+    stage kernel;
+    clf_stage_start(build, &kernel, "map.cl", result);
+    const int lane_axis = clf_target_lane_axis(build, &kernel.target);
+    const int across = crossing_axis(&kernel.target, lane_axis);
+    /* 16 bytes a work-item; but a whole 32-byte sector where neighbours write far apart. */
+    int lanes = (across < 0 ? 16 : 32) / dtype_bytes(kernel.target.views[0].dtype);
+    lanes = (int)min64(build->limits->is_cpu ? 16 : lanes, most_lanes);
+    lanes = (int)min64(lanes, ceil_pow2(kernel.space.dims[lane_axis]));
+    if (lanes < TEXEL_LANES)
+        lanes = clf_target_has_images(build, result) ? TEXEL_LANES : 1;
+    clf_stage_vectorise(build, &kernel, lanes);
+    if (across >= 0)
+        make_innermost(&kernel.order, kernel.space.rank, across);
+    kernel.varying = AXIS(kernel.order.axes[0]);
+    return clf_stage_try(build, &kernel);
+}
+
+void clf_build_epilogue(builder *build, const target *result)
+{
+    if (build->status != CLF_OK || !clf_shape_count(&result->shape))
+        return;
+    const target merged = clf_target_has_images(build, result) ? *result : merge_axes(build, result);
+    if (!try_map(build, &merged, 16) && !try_map(build, &merged, 1))
+        clf_build_spilled(build, result);
+}
+
+void clf_build_map(builder *build, const char *formula, const view *operands, const target *result)
+{
+    const target whole = clf_target_prepend(build, result, formula, operands);
+    clf_build_epilogue(build, &whole);
+}
+
+void clf_build_copy(builder *build, const view *in, const target *result)
+{
+    if (in->dtype == CLF_I32 && result->views[0].dtype == CLF_I32 && result->step_count == 1) {
+        const view from = clf_view_bits(in), to = clf_view_bits(&result->views[0]);
+        const target bits = clf_target_of(build, &to);
+        clf_build_map(build, "x", &from, &bits);
+    } else {
+        clf_build_map(build, "x", in, result);
+    }
+}
+
+view clf_build_reshape(builder *build, const view *in, const shape *dims)
+{
+    view out = *in;
+    if (clf_view_reshape(in, dims, &out))
+        return out;
+    out = clf_build_scratch_for(build, in, &in->shape, in->dtype, clf_order_row_major());
+    const target copy = clf_target_of(build, &out);
+    clf_build_copy(build, in, &copy);
+    (void)clf_view_reshape(&out, dims, &out);
+    return out;
+}

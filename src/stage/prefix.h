@@ -1,0 +1,11 @@
+/* What the three markers of a template become. */
+#ifndef CLF_STAGE_PREFIX_H
+#define CLF_STAGE_PREFIX_H
+
+#include "stage/form.h"
+
+void clf_form_prefix(builder *build, const form *kernel, text *out);
+void clf_form_args(const form *kernel, text *out);
+void clf_form_binop(builder *build, const form *kernel, text *out);
+
+#endif

@@ -1,0 +1,67 @@
+/* Specialises a template by replacing its markers. */
+#include "stage/prefix.h"
+#include "stage/templates.h"
+
+#include <string.h>
+
+/* The file's name is the user's text, so only harmless characters are kept. */
+static void add_line_directive(const char *file, int line, text *out)
+{
+    clf_text_format(out, "#line %d \"", line);
+    for (const char *letter = file; *letter; letter++) {
+        const bool harmless = (unsigned char)*letter >= ' ' && !strchr("\"\\?\x7f", *letter);
+        clf_text_append(out, harmless ? letter : "_", 1);
+    }
+    clf_text_add(out, "\"\n");
+}
+
+static bool is_marker(const char *comment, const char *end, const char *marker)
+{
+    const size_t length = strlen(marker);
+    return (size_t)(end - comment) >= length && memcmp(comment, marker, length) == 0 &&
+           (comment + length == end || strchr(" \t\r", comment[length]));
+}
+
+/* Returns false, having added nothing, if the line's comment is not a marker. */
+static bool replace_marker(builder *build, const form *kernel, const char *line, const char *end,
+                           text *out)
+{
+    const char *comment = line;
+    while (comment < end && strncmp(comment, "//", 2) != 0)
+        comment++;
+    const bool prefix = is_marker(comment, end, "//PREFIX"), args = is_marker(comment, end, "//ARGS");
+    if (!prefix && !args && !is_marker(comment, end, "//BINOP"))
+        return false;
+    clf_text_append(out, line, (size_t)(comment - line));
+    clf_text_add(out, "\n");
+    if (prefix)
+        clf_form_prefix(build, kernel, out);
+    else if (args)
+        clf_form_args(kernel, out);
+    else
+        clf_form_binop(build, kernel, out);
+    return true;
+}
+
+void clf_form_source(builder *build, const form *kernel, text *out)
+{
+    const char *name = kernel->stage->template_name, *user_source = kernel->stage->user_source;
+    const char *line = user_source ? user_source : clf_template_text(build, name);
+    if (user_source)
+        add_line_directive(name, 1, out);
+    for (int number = 1; *line; number++) {
+        const char *end = line + strcspn(line, "\n");
+        if (replace_marker(build, kernel, line, end, out)) {
+            if (user_source)
+                add_line_directive(name, number + 1, out);
+        } else if (user_source) {
+            clf_text_append(out, line, (size_t)(end - line));
+            clf_text_add(out, "\n");
+        } else {
+            clf_template_add_line(build, line, end, NULL, out);
+        }
+        line = *end ? end + 1 : end;
+    }
+    if (!out->length && !out->failed)
+        BUILD_FAIL(build, CLF_INVALID, "template %s is empty", name);
+}

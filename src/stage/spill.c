@@ -1,0 +1,120 @@
+#include "stage/spill.h"
+
+#include "base/integer.h"
+
+static view scratch_like(builder *build, const view *out)
+{
+    return clf_build_scratch_for(build, out, &out->shape, CLF_F32,
+                                 clf_order_of(&out->shape, out->strides));
+}
+
+/* `views` holds the result, then one view for each of the formula's operands. */
+static void build_formula(builder *build, const expr *formula, clf_dtype rounding, const view *views)
+{
+    int *sources = BUILD_NEW(build, int, formula->name_count);
+    if (!sources)
+        return;
+    for (int i = 0; i < formula->name_count; i++)
+        sources[i] = i + 1;
+    const epilogue_step steps[] = {{.rounding = CLF_F32, .stored_in = -1},
+                                   {*formula, sources, rounding, 0}};
+    clf_build_epilogue(build, &(target){views[0].shape, views, formula->name_count + 1, 1, steps, 2});
+}
+
+static void build_each_step(builder *build, const target *result)
+{
+    view *values = BUILD_NEW(build, view, result->step_count);
+    for (int i = 1; values && i < result->step_count; i++) {
+        const epilogue_step *step = &result->steps[i];
+        view *views = BUILD_NEW(build, view, step->formula.name_count + 1);
+        if (!views)
+            return;
+        views[0] = values[i] = step->stored_in < 0 ? scratch_like(build, &result->views[0])
+                                                   : result->views[step->stored_in];
+        for (int j = 0; j < step->formula.name_count; j++) {
+            const int source = step->sources[j];
+            views[j + 1] = source < 0 ? values[step_source(source)] : result->views[source];
+        }
+        build_formula(build, &step->formula, step->rounding, views);
+    }
+}
+
+/* One expression, evaluated in parts. Each node belongs to the part whose root is its `owner`. */
+typedef struct spill_node {
+    int first, leaves, owner, copied_to;
+    bool is_root;
+    view value;
+} spill_node;
+
+static void choose_parts(const expr *formula, int most_leaves, spill_node *nodes)
+{
+    for (int i = 0; i < formula->node_count; i++) {
+        const expr_node *node = &formula->nodes[i];
+        const int arity = node->kind == EXPR_CALL ? node->arity : 0;
+        nodes[i].first = arity ? nodes[node->arguments[0]].first : i;
+        nodes[i].leaves = node->kind == EXPR_OPERAND;
+        for (int j = 0; j < arity; j++)
+            nodes[i].leaves += nodes[node->arguments[j]].leaves;
+        for (int j = 0; j < arity && nodes[i].leaves > most_leaves; j++) {
+            spill_node *argument = &nodes[node->arguments[j]];
+            argument->is_root = argument->leaves > 1;
+            nodes[i].leaves -= argument->is_root ? argument->leaves - 1 : 0;
+        }
+    }
+    nodes[formula->node_count - 1].is_root = true;
+    for (int i = formula->node_count - 1; i >= 0; i--)
+        for (int j = 0; formula->nodes[i].kind == EXPR_CALL && j < formula->nodes[i].arity; j++)
+            nodes[formula->nodes[i].arguments[j]].owner = nodes[i].is_root ? i : nodes[i].owner;
+}
+
+static void build_part(builder *build, const target *result, spill_node *nodes, int root)
+{
+    const epilogue_step *step = &result->steps[1];
+    expr_node *copied = BUILD_NEW(build, expr_node, root - nodes[root].first + 1);
+    view *views = BUILD_NEW(build, view, nodes[root].leaves + 1);
+    if (!copied || !views)
+        return;
+    expr part = {.nodes = copied};
+    for (int i = nodes[root].first; i <= root; i++) {
+        if (i != root && nodes[i].owner != root)
+            continue;
+        expr_node node = step->formula.nodes[i];
+        const bool spilled = i != root && nodes[i].is_root;
+        if (spilled || node.kind == EXPR_OPERAND) {
+            views[part.name_count + 1] =
+                spilled ? nodes[i].value : result->views[step->sources[node.operand]];
+            node = (expr_node){.kind = EXPR_OPERAND, .operand = part.name_count++};
+        }
+        for (int j = 0; node.kind == EXPR_CALL && j < node.arity; j++)
+            node.arguments[j] = nodes[node.arguments[j]].copied_to;
+        nodes[i].copied_to = part.node_count;
+        copied[part.node_count++] = node;
+    }
+    const bool is_last = root == step->formula.node_count - 1;
+    views[0] = nodes[root].value = is_last ? result->views[0] : scratch_like(build, &result->views[0]);
+    build_formula(build, &part, is_last ? step->rounding : CLF_F32, views);
+}
+
+void clf_build_spilled(builder *build, const target *result)
+{
+    if (result->step_count > 2) {
+        build_each_step(build, result);
+        return;
+    }
+    const expr *formula = &result->steps[result->step_count - 1].formula;
+    if (formula->name_count <= MAX_EXPR_ARITY) {
+        BUILD_FAIL(build, CLF_UNSUPPORTED, "%s: the device allows a kernel too few arguments",
+                   build->op_name);
+        return;
+    }
+    /* A part that still does not fit comes back here, and is halved again. */
+    const int64_t plain_operands = build->limits->max_argument_bytes / 8 / 3;
+    const int64_t most = max64(min64(formula->name_count / 2, plain_operands), MAX_EXPR_ARITY);
+    spill_node *nodes = BUILD_NEW(build, spill_node, formula->node_count);
+    if (!nodes)
+        return;
+    choose_parts(formula, (int)most, nodes);
+    for (int i = 0; i < formula->node_count; i++)
+        if (nodes[i].is_root)
+            build_part(build, result, nodes, i);
+}

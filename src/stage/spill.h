@@ -1,0 +1,10 @@
+/* Maps with more operands than one launch can take. */
+#ifndef CLF_STAGE_SPILL_H
+#define CLF_STAGE_SPILL_H
+
+#include "stage/builder.h"
+
+/* Runs the target's maps one by one, and a large one in parts, through f32 scratch. */
+void clf_build_spilled(builder *build, const target *result);
+
+#endif

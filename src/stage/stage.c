@@ -1,0 +1,75 @@
+/* Describing a stage. */
+#include "stage/builder.h"
+
+#include "base/integer.h"
+
+#include <inttypes.h>
+
+enum { CPU_GROUP_SIZE = 64, GPU_GROUP_SIZE = 256 };
+
+void clf_stage_start(builder *build, stage *kernel, const char *template_name, const target *result)
+{
+    const device_limits *limits = build->limits;
+    *kernel = (stage){
+        .template_name = template_name,
+        .target = *result,
+        .lanes = 1,
+        .block_items = 1,
+        .group_size = min64(limits->is_cpu ? CPU_GROUP_SIZE : GPU_GROUP_SIZE, limits->max_work_group),
+    };
+    if (result->shape.rank == 0)
+        (void)clf_target_reshape(build, result, &(shape){1, {1}}, &kernel->target);
+    kernel->space = kernel->target.shape;
+    kernel->order = build->status == CLF_OK
+                        ? clf_order_of(&kernel->space, kernel->target.views[0].strides)
+                        : clf_order_row_major();
+    for (int i = 0; i < kernel->space.rank; i++)
+        kernel->block[i] = 1;
+}
+
+int clf_stage_sum_axis(stage *kernel, int64_t size)
+{
+    kernel->space.dims[kernel->space.rank] = size;
+    return kernel->space.rank++;
+}
+
+stage_operand *clf_stage_operand(stage *kernel, const char *name, const view *in)
+{
+    stage_operand *operand = &kernel->operands[kernel->operand_count++];
+    *operand = (stage_operand){.name = name, .view = *in};
+    return operand;
+}
+
+stage_operand *clf_stage_aligned_operand(stage *kernel, const char *name, const view *in)
+{
+    stage_operand *operand = clf_stage_operand(kernel, name, in);
+    for (int i = 0; i < in->shape.rank; i++)
+        if (in->shape.dims[i] != 1 || kernel->space.dims[i] == 1)
+            operand->reach[i] = reach_axis(i);
+    return operand;
+}
+
+void clf_stage_vectorise(const builder *build, stage *kernel, int lanes)
+{
+    kernel->lanes = lanes;
+    kernel->lane_axis = clf_target_lane_axis(build, &kernel->target);
+    kernel->block[kernel->lane_axis] = lanes;
+}
+
+void clf_stage_define(stage *kernel, const char *name, int64_t number)
+{
+    clf_text_format(&kernel->defines, number < 0 ? "#define %s (%" PRId64 ")\n" : "#define %s %" PRId64 "\n",
+                    name, number);
+}
+
+void clf_stage_define_float(stage *kernel, const char *name, double number)
+{
+    clf_text_format(&kernel->defines, "#define %s ", name);
+    clf_text_add_float(&kernel->defines, (float)number);
+    clf_text_add(&kernel->defines, "\n");
+}
+
+void clf_stage_parameter(stage *kernel, const char *name, int64_t number)
+{
+    kernel->parameters[kernel->parameter_count++] = (stage_parameter){name, number};
+}
