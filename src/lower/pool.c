@@ -1,0 +1,105 @@
+/* Max and average pools, and their gradients. */
+#include "lower/taps.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+enum { FEWEST_TAPS_TO_REDUCE = 256 };
+
+/* Whether the pool is better done as a reduction: its windows are few or large, and all inside. */
+static bool suits_reduction(const window_settings *window)
+{
+    for (int i = 0; i < 2; i++) {
+        const int64_t last = (window->positions[i] - 1) * window->stride[i] +
+                             (window->kernel[i] - 1) * window->dilation[i];
+        if (window->pad_begin[i] || last >= window->image[i])
+            return false;
+    }
+    return window->positions[0] * window->positions[1] == 1 ||
+           window->kernel[0] * window->kernel[1] >= FEWEST_TAPS_TO_REDUCE;
+}
+
+/* Reduces x, seen as [N, C, 2 axes of positions, 2 axes of taps]. */
+static void reduce_windows(builder *build, reduce_kind kind, const window_settings *window,
+                           const view *x, const target *result)
+{
+    view windows = *x;
+    windows.shape.rank = FIRST_TAP_AXIS + 2;
+    for (int i = 0; i < 2; i++) {
+        const int spatial = FIRST_SPATIAL_AXIS + i, tap = FIRST_TAP_AXIS + i;
+        windows = clf_view_slice(&windows, spatial, 0, window->positions[i], window->stride[i]);
+        windows.strides[tap] = x->strides[spatial];
+        windows = clf_view_slice(&windows, tap, 0, window->kernel[i], window->dilation[i]);
+    }
+    const op_settings settings = {
+        .reduce = {.kind = kind, .axes = AXIS(FIRST_TAP_AXIS) | AXIS(FIRST_TAP_AXIS + 1)}};
+    clf_lower_reduce(
+        build, &(lowering){.settings = &settings, .inputs = &windows, .input_count = 1, .results = result});
+}
+
+static void slide(builder *build, tap_rule rule, const window_settings *window, const view *x,
+                  const target *result)
+{
+    tap_work work = clf_taps_of(rule, x);
+    work.window = window;
+    work.fill = rule == RULE_MEAN ? 0 : -INFINITY;
+    for (int i = 0; i < 2; i++) {
+        work.taps[i] = window->kernel[i];
+        work.reach[FIRST_SPATIAL_AXIS + i] =
+            reach_window(FIRST_SPATIAL_AXIS + i, window->stride[i], FIRST_TAP_AXIS + i,
+                         window->dilation[i], window->pad_begin[i]);
+    }
+    clf_build_taps(build, &work, result);
+}
+
+static void pool(builder *build, tap_rule rule, const lowering *op)
+{
+    const window_settings *window = &op->settings->window;
+    const view x = clf_view_as_planes(&op->inputs[0]);
+    const target result = clf_target_as_planes(build, &op->results[0]);
+    if (suits_reduction(window))
+        reduce_windows(build, rule == RULE_MAX ? REDUCE_MAX : REDUCE_MEAN, window, &x, &result);
+    else
+        slide(build, rule, window, &x, &result);
+}
+
+void clf_lower_max_pool(builder *build, const lowering *op)
+{
+    pool(build, RULE_MAX, op);
+}
+
+void clf_lower_avg_pool(builder *build, const lowering *op)
+{
+    pool(build, RULE_MEAN, op);
+}
+
+static void gather_gradient(builder *build, tap_rule rule, const lowering *op, const view *winners)
+{
+    const view dy = clf_view_as_planes(&op->inputs[0]);
+    const target dx = clf_target_as_planes(build, &op->results[0]);
+    tap_work work = clf_taps_of(rule, &dy);
+    work.winners = winners;
+    clf_taps_visit_windows(&work, &op->settings->window);
+    clf_build_taps(build, &work, &dx);
+}
+
+void clf_lower_max_pool_grad(builder *build, const lowering *op)
+{
+    const window_settings *window = &op->settings->window;
+    const int64_t taps = window->kernel[0] * window->kernel[1];
+    if (taps >= INT32_MAX) {
+        BUILD_FAIL(build, CLF_UNSUPPORTED, "the window has %" PRId64 " elements; the most is %d",
+                   taps, INT32_MAX - 1);
+        return;
+    }
+    const view dy = clf_view_as_planes(&op->inputs[0]), x = clf_view_as_planes(&op->inputs[1]);
+    const view winners = clf_build_scratch(build, &dy.shape, CLF_F32, clf_order_of(&x.shape, x.strides));
+    const target into_winners = clf_target_of(build, &winners);
+    slide(build, RULE_ARGMAX, window, &x, &into_winners);
+    gather_gradient(build, RULE_MAX_GRAD, op, &winners);
+}
+
+void clf_lower_avg_pool_grad(builder *build, const lowering *op)
+{
+    gather_gradient(build, RULE_MEAN_GRAD, op, NULL);
+}

@@ -1,0 +1,231 @@
+#include "lower/taps.h"
+
+#include "base/integer.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+enum {
+    MOST_TAPS_ALONE = 256, /* More than these are shared among a work-group. */
+    MOST_TAPS_ALONE_ON_CPU = 4096,
+    FEWEST_TAPS_IN_A_SHARE = 16,
+    LARGEST_TEAM = 256,
+    SHORT_LOOP_TURNS = 60000,
+};
+
+static const char *const rule_names[RULE_COUNT] = {
+    "RULE_COPY",     "RULE_MAX",        "RULE_ARGMAX",    "RULE_MEAN",
+    "RULE_BILINEAR", "RULE_COLUMN_SUM", "RULE_MEAN_GRAD", "RULE_MAX_GRAD"};
+
+static shape as_planes(const shape *dims)
+{
+    return dims->rank == 4 ? *dims : (shape){4, {dims->dims[0], dims->dims[1], 1, dims->dims[2]}};
+}
+
+view clf_view_as_planes(const view *in)
+{
+    const shape planes = as_planes(&in->shape);
+    view out = *in;
+    if (in->shape.rank != planes.rank)
+        clf_view_reshape(in, &planes, &out);
+    return out;
+}
+
+target clf_target_as_planes(builder *build, const target *in)
+{
+    const shape planes = as_planes(&in->shape);
+    target out = *in;
+    if (in->shape.rank != planes.rank)
+        clf_target_reshape(build, in, &planes, &out);
+    return out;
+}
+
+void clf_stage_vectorise_moves(const builder *build, stage *kernel, const view *source,
+                               bool lanes_are_loaded_together)
+{
+    const int64_t size = kernel->space.dims[clf_target_lane_axis(build, &kernel->target)];
+    const int64_t widest = build->limits->is_cpu ? 16 : VECTOR_BYTES / dtype_bytes(source->dtype);
+    const int64_t lanes = lanes_are_loaded_together ? min64(ceil_pow2(size), widest) : 0;
+    clf_stage_vectorise(build, kernel, (int)max64(lanes, TEXEL_LANES));
+}
+
+void clf_stage_define_fill(const builder *build, stage *kernel, double value)
+{
+    const bool moves_ints = build->status == CLF_OK &&
+                            clf_build_store(build, &kernel->target.views[0])->tiling.dtype == CLF_I32;
+    union {
+        float number;
+        int32_t bits;
+    } fill = {0};
+    clf_element_set(&fill, moves_ints ? CLF_I32 : CLF_F32, 0, value);
+    clf_stage_define(kernel, "FILL_BITS", fill.bits);
+}
+
+tap_work clf_taps_of(tap_rule rule, const view *x)
+{
+    tap_work work = {.rule = rule, .x = *x, .taps = {1, 1}, .outside = PAD_CONSTANT};
+    for (int i = 0; i < x->shape.rank; i++)
+        work.reach[i] = reach_axis(i);
+    return work;
+}
+
+void clf_taps_visit_windows(tap_work *work, const window_settings *window)
+{
+    work->window = window;
+    for (int i = 0; i < 2; i++) {
+        const int64_t stride = window->stride[i], dilation = window->dilation[i];
+        const int64_t pad = window->pad_begin[i];
+        /* Steps of at least a stride meet no window twice, and these miss none. */
+        const int64_t step = work->visits_every_tap ? dilation : max64(stride, dilation);
+        reach *position = &work->reach[work->x.shape.rank - 2 + i];
+        work->taps[i] = (window->kernel[i] - 1) * dilation / step + 1;
+        *position =
+            (reach){{FIRST_SPATIAL_AXIS + i, FIRST_TAP_AXIS + i}, {1, -step}, pad, pad, stride, false};
+        if (!work->visits_every_tap && window->positions[i] < work->taps[i]) {
+            work->taps[i] = window->positions[i];
+            *position = reach_axis(FIRST_TAP_AXIS + i);
+        }
+    }
+}
+
+/* Defines NAME_0 and NAME_1. */
+static void define_pair(stage *kernel, const char *name, const int64_t *pair)
+{
+    for (int i = 0; i < 2; i++)
+        clf_text_format(&kernel->defines, "#define %s_%d (%" PRId64 ")\n", name, i, pair[i]);
+}
+
+/* Returns a bound on the numbers that the kernel works out from the window. */
+static double define_window(stage *kernel, const window_settings *window)
+{
+    int64_t counted_begin[2], counted_end[2];
+    double largest = 0;
+    for (int i = 0; i < 2; i++) {
+        counted_begin[i] = window->count_pad ? -window->pad_begin[i] : 0;
+        counted_end[i] = window->image[i] + (window->count_pad ? window->pad_end[i] : 0);
+        largest += (double)window->positions[i] * (double)window->stride[i] +
+                   (double)(window->kernel[i] * window->dilation[i]) +
+                   (double)(window->image[i] + window->pad_begin[i] + window->pad_end[i]);
+    }
+    define_pair(kernel, "KERNEL", window->kernel);
+    define_pair(kernel, "STRIDE", window->stride);
+    define_pair(kernel, "DILATION", window->dilation);
+    define_pair(kernel, "PAD", window->pad_begin);
+    define_pair(kernel, "COUNTED_BEGIN", counted_begin);
+    define_pair(kernel, "COUNTED_END", counted_end);
+    return largest;
+}
+
+/* Returns a bound on the numbers that the kernel works out from the reach. */
+static double define_reach(stage *kernel, const stage_operand *x)
+{
+    double largest = 0;
+    clf_text_add(&kernel->defines, "#define EACH_REACH(DO)");
+    for (int i = 0; i < x->view.shape.rank; i++) {
+        const reach *along = &x->reach[i];
+        const int64_t divisor = max64(along->divisor, 1);
+        const double end = (double)x->view.shape.dims[i] * (double)divisor;
+        double low = (double)along->first, high = low;
+        for (int term = 0; term < 2; term++) {
+            const int64_t last = kernel->space.dims[along->axis[term]] - 1;
+            const double travel = (double)along->scale[term] * (double)last;
+            low += fmin(travel, 0);
+            high += fmax(travel, 0);
+        }
+        largest = fmax(largest, fmax(high, end) - fmin(low, 0));
+        clf_text_format(&kernel->defines,
+                        " DO(%d, %d, %d, %" PRId64 ", %d, %" PRId64 ", %" PRId64 ", %" PRId64 ")", i,
+                        low < 0 || high >= end, along->axis[0], along->scale[0], along->axis[1],
+                        along->scale[1], along->first, divisor);
+    }
+    clf_text_add(&kernel->defines, "\n");
+    return largest;
+}
+
+/* Lanes share their taps where they run along an axis that passes straight from x to the result.
+ * Failing that, LANE_SCALE is the even spacing that their taps have in x, or 0. */
+static void choose_lanes(const builder *build, stage *kernel, const tap_work *work)
+{
+    const int lane_axis = clf_target_lane_axis(build, &kernel->target);
+    const bool weighs_places = work->rule >= RULE_BILINEAR && lane_axis >= FIRST_SPATIAL_AXIS;
+    int x_axis = 0;
+    int64_t scale = 0;
+    bool shared = false;
+    for (int i = 0; i < work->x.shape.rank && !weighs_places; i++) {
+        const reach *along = &work->reach[i];
+        if (along->axis[0] != lane_axis || along->divisor != 1)
+            continue;
+        x_axis = i;
+        scale = along->scale[0];
+        shared = scale == 1 && !along->first &&
+                 (!along->scale[1] || kernel->space.dims[along->axis[1]] == 1) &&
+                 kernel->space.dims[lane_axis] <= work->x.shape.dims[i];
+    }
+    clf_stage_define(kernel, "LANES_SHARE_TAPS", shared);
+    clf_stage_define(kernel, "X_LANE_AXIS", x_axis);
+    clf_stage_define(kernel, "LANE_SCALE", scale);
+    clf_stage_vectorise_moves(build, kernel, &work->x, shared || (scale && build->limits->is_cpu));
+}
+
+static void share_taps(builder *build, stage *kernel, int64_t taps)
+{
+    const device_limits *limits = build->limits;
+    const bool long_loops = limits->is_cpu && !limits->short_loops;
+    if (taps <= (long_loops ? MOST_TAPS_ALONE_ON_CPU : MOST_TAPS_ALONE))
+        return;
+    const int64_t share_bytes = 2 * (int64_t)sizeof(float) * kernel->lanes;
+    const int64_t room = min64(limits->max_work_group, limits->local_bytes / 2 / share_bytes);
+    const int64_t team = floor_pow2(min64(taps / FEWEST_TAPS_IN_A_SHARE, min64(room, LARGEST_TEAM)));
+    if (team > 1)
+        kernel->block_items = kernel->group_size = team;
+    if (limits->short_loops && taps / team > SHORT_LOOP_TURNS / (kernel->lanes + 1))
+        BUILD_FAIL(build, CLF_UNSUPPORTED,
+                   "a window of %" PRId64 " elements needs longer loops than this driver runs",
+                   taps);
+}
+
+static void define_rule(const builder *build, stage *kernel, const tap_work *work)
+{
+    for (int rule = 0; rule < RULE_COUNT; rule++)
+        clf_stage_define(kernel, rule_names[rule], rule == (int)work->rule);
+    clf_stage_define(kernel, "OUTSIDE_IS_FILL", work->outside == PAD_CONSTANT);
+    clf_stage_define(kernel, "OUTSIDE_IS_MIRRORED", work->outside == PAD_REFLECT);
+    clf_stage_define(kernel, "VISITS_EVERY_TAP", work->visits_every_tap);
+    clf_stage_define(kernel, "X_IS_EMPTY", !clf_shape_count(&work->x.shape));
+    clf_stage_define_fill(build, kernel, work->fill);
+}
+
+static const stage_operand *add_operand(stage *kernel, const char *name, const view *in,
+                                        const tap_work *work)
+{
+    stage_operand *operand = clf_stage_operand(kernel, name, in);
+    for (int i = 0; i < in->shape.rank; i++)
+        operand->reach[i] = work->reach[i];
+    return operand;
+}
+
+void clf_build_taps(builder *build, const tap_work *work, const target *result)
+{
+    stage kernel;
+    clf_stage_start(build, &kernel, "taps.cl", result);
+    if (work->rule != RULE_COPY) {
+        clf_stage_sum_axis(&kernel, work->taps[0]);
+        clf_stage_sum_axis(&kernel, work->taps[1]);
+        kernel.carries = work->rule == RULE_ARGMAX ? 2 : 1;
+    }
+    const int64_t taps = work->taps[0] * work->taps[1];
+    double largest = fmax((double)taps, define_reach(&kernel, add_operand(&kernel, "x", &work->x, work)));
+    if (work->winners)
+        add_operand(&kernel, "winners", work->winners, work);
+    if (work->window)
+        largest = fmax(largest, define_window(&kernel, work->window));
+    /* Mirroring doubles an index, so one bit is kept spare. */
+    if (largest > (double)(INT64_MAX / 4))
+        BUILD_FAIL(build, CLF_UNSUPPORTED, "finding elements of %s needs more than 64 bits",
+                   clf_shape_name(&work->x.shape).text);
+    clf_stage_define(&kernel, "NEEDS_LONG", largest > (double)(INT32_MAX / 4));
+    define_rule(build, &kernel, work);
+    choose_lanes(build, &kernel, work);
+    share_taps(build, &kernel, taps);
+    clf_stage_add(build, &kernel);
+}

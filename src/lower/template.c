@@ -1,0 +1,60 @@
+/* Users' templates. templates/lib/user.cl holds what their code may use. */
+#include "ops/template.h"
+
+#include "base/integer.h"
+#include "lower/lower.h"
+
+#include <inttypes.h>
+
+static const char *const input_names[MAX_TEMPLATE_INPUTS] = {
+    "in0", "in1", "in2",  "in3",  "in4",  "in5",  "in6",  "in7",
+    "in8", "in9", "in10", "in11", "in12", "in13", "in14", "in15"};
+
+/* Defines in0(i0, i1, ...), which hands each index and its bounds to user.cl. */
+static void define_reader(text *out, const char *name, int rank, const template_read *reads)
+{
+    clf_text_format(out, "#define %s(", name);
+    for (int i = 0; i < rank; i++)
+        clf_text_format(out, i ? ", i%d" : "i%d", i);
+    clf_text_format(out, ") CLF_READ(%s, (", name);
+    for (int i = 0; i < CLF_MAX_RANK; i++) {
+        clf_text_add(out, i ? ", " : "");
+        if (i >= rank)
+            clf_text_add(out, "CLF_NO_AXIS");
+        else if (reads[i].axis == WHOLE_AXIS)
+            clf_text_format(out, "CLF_WHOLE(%s, %d, i%d)", name, i, i);
+        else
+            clf_text_format(out, "CLF_NEAR(%s, %d, i%d, %d, %" PRId64 ")", name, i, i, reads[i].axis,
+                            reads[i].halo);
+    }
+    clf_text_add(out, "))\n");
+}
+
+static void add_input(stage *kernel, const char *name, const view *in, const template_read *reads)
+{
+    stage_operand *operand = clf_stage_operand(kernel, name, in);
+    for (int i = 0; i < in->shape.rank; i++) {
+        if (reads[i].axis == WHOLE_AXIS)
+            continue;
+        operand->reach[i] = reach_axis(reads[i].axis);
+        operand->reach[i].first = -reads[i].halo;
+        operand->reach[i].last = reads[i].halo;
+    }
+    define_reader(&kernel->defines, name, in->shape.rank, reads);
+}
+
+void clf_lower_template(builder *build, const lowering *op)
+{
+    const template_settings *user = op->settings->user;
+    stage kernel;
+    clf_stage_start(build, &kernel, user->name, &op->results[0]);
+    kernel.user_source = user->source;
+    for (int i = 0; i < op->input_count; i++)
+        add_input(&kernel, input_names[i], &op->inputs[i], user->reads[i]);
+    if (clf_target_has_images(build, &kernel.target))
+        clf_stage_vectorise(build, &kernel, TEXEL_LANES);
+    const int64_t team = floor_pow2(min64(user->team, build->limits->max_work_group));
+    if (team > 1)
+        kernel.block_items = kernel.group_size = team;
+    clf_stage_add(build, &kernel);
+}

@@ -1,0 +1,233 @@
+/* The op "template": a user's kernel, and what it reads of each input. */
+#include "ops/template.h"
+
+#include "base/integer.h"
+#include "base/os.h"
+#include "ops/op.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { MAX_SOURCE_BYTES = 1 << 20, MAX_TEAM = 256 };
+
+static const char blanks[] = " \t";
+static const char *const markers[] = {"//PREFIX", "//ARGS", "//BINOP"};
+
+/* Makes LF of CRLF and CR, and drops a byte-order mark. */
+static const char *tidy_source(char *source)
+{
+    const char *in = source + (strncmp(source, "\xEF\xBB\xBF", 3) ? 0 : 3);
+    char *out = source;
+    for (; *in; in++)
+        if (*in != '\r')
+            *out++ = *in;
+        else if (in[1] != '\n')
+            *out++ = '\n';
+    *out = '\0';
+    return source;
+}
+
+/* The name goes into #line directives, where these characters would not stay text. */
+static const char *tidy_name(char *name)
+{
+    for (char *at = name; *at; at++)
+        if (*at == '\\')
+            *at = '/';
+        else if (*at == '"' || *at == '?' || (unsigned char)*at < ' ')
+            *at = '_';
+    return name;
+}
+
+static clf_status load_source(op_check *op, template_settings *user)
+{
+    const clf_attr *file = clf_attr_find(op, "file"), *source = clf_attr_find(op, "source");
+    const clf_attr *name = clf_attr_find(op, "name");
+    if (!file == !source)
+        return BAD_OP(op, "exactly one of file and source must be given");
+    op->fault = file ? "file" : "source";
+    char *contents = NULL;
+    size_t length = source ? strlen(source->text) : 0;
+    if (length > MAX_SOURCE_BYTES)
+        return BAD_OP(op, "source has %zu bytes; the most is %d", length, MAX_SOURCE_BYTES);
+    if (file)
+        TRY(clf_file_read(file->text, MAX_SOURCE_BYTES, &contents, &length, op->error));
+    char *own_source = clf_arena_string(op->pool, file ? contents : source->text);
+    free(contents);
+    char *own_name = clf_arena_string(op->pool, name ? name->text : file ? file->text : "template");
+    if (!own_source || !own_name)
+        return OUT_OF_MEMORY(op->error);
+    user->name = tidy_name(own_name);
+    if (strlen(own_source) != length)
+        return BAD_OP(op, "%s holds a zero byte; a template is UTF-8 text", user->name);
+    user->source = tidy_source(own_source);
+    return CLF_OK;
+}
+
+/* The marker that this line holds and nothing else, or -1. */
+static int marker_on(const char *line)
+{
+    line += strspn(line, blanks);
+    for (int i = 0; i < COUNT_OF(markers); i++) {
+        const size_t length = strlen(markers[i]);
+        if (strncmp(line, markers[i], length) != 0)
+            continue;
+        const char next = line[length + strspn(line + length, blanks)];
+        if (next == '\n' || !next)
+            return i;
+    }
+    return -1;
+}
+
+static clf_status check_markers(op_check *op, const template_settings *user)
+{
+    int found = 0, number = 0, lines[COUNT_OF(markers)] = {0};
+    for (const char *line = user->source; *line;) {
+        const int marker = marker_on(line);
+        number++;
+        if (marker >= 0 && marker < found)
+            return BAD_OP(op, "%s:%d: %s is repeated; it is already on line %d", user->name, number,
+                          markers[marker], lines[marker]);
+        if (marker > found)
+            return BAD_OP(op, "%s:%d: %s is missing; it must stand alone on a line before %s",
+                          user->name, number, markers[found], markers[marker]);
+        if (marker == found)
+            lines[found++] = number;
+        line += strcspn(line, "\n");
+        line += *line == '\n';
+    }
+    if (found < COUNT_OF(markers))
+        return BAD_OP(op, "%s:%d: %s is missing; it must stand alone on a line before the file ends",
+                      user->name, number ? number : 1, markers[found]);
+    return CLF_OK;
+}
+
+/* Moves past `token`, and any space before it, if it comes next. */
+static bool take(const char **at, const char *token)
+{
+    *at += strspn(*at, " \t\r\n");
+    if (strncmp(*at, token, strlen(token)) != 0)
+        return false;
+    *at += strlen(token);
+    return true;
+}
+
+static bool take_integer(const char **at, int64_t *value)
+{
+    take(at, "");
+    const size_t digits = strspn(*at, "0123456789");
+    if (digits < 1 || digits > 9)
+        return false;
+    *value = strtol(*at, NULL, 10);
+    *at += digits;
+    return true;
+}
+
+static clf_status expected(op_check *op, const char *reads, const char *at, const char *what)
+{
+    return BAD_OP(op, "reads is \"%.200s\"; column %d must hold %s", reads, (int)(at - reads) + 1,
+                  what);
+}
+
+/* Parses "*", "i2" or "i2+-1". */
+static clf_status parse_axis(op_check *op, const char *reads, const char **at, template_read *read)
+{
+    *read = (template_read){WHOLE_AXIS, 0};
+    if (take(at, "*"))
+        return CLF_OK;
+    int64_t axis = 0;
+    if (!take(at, "i") || !take_integer(at, &axis))
+        return expected(op, reads, *at, "*, or an axis of the result such as i0 or i0+-1");
+    if (axis >= op->results[0].rank)
+        return BAD_OP(op, "reads names i%d, but the result has rank %d", (int)axis,
+                      op->results[0].rank);
+    read->axis = (int)axis;
+    if (take(at, "+-") && !take_integer(at, &read->halo))
+        return expected(op, reads, *at, "a halo of at most 9 digits");
+    return CLF_OK;
+}
+
+/* Parses "[i0, *]". */
+static clf_status parse_input(op_check *op, const char *reads, const char **at, int input,
+                              template_read *axes)
+{
+    const shape *dims = operand_shape(op, input);
+    if (!take(at, "["))
+        return expected(op, reads, *at, "[");
+    int count = 0;
+    for (; !take(at, "]"); count++) {
+        template_read read;
+        if (count && !take(at, ","))
+            return expected(op, reads, *at, "a comma or ]");
+        TRY(parse_axis(op, reads, at, &read));
+        if (count < dims->rank)
+            axes[count] = read;
+    }
+    if (count != dims->rank)
+        return BAD_OP(op, "reads lists %d axes for input %d, but its shape is %s", count, input,
+                      clf_shape_name(dims).text);
+    return CLF_OK;
+}
+
+static clf_status parse_reads(op_check *op, template_settings *user)
+{
+    const clf_attr *given = clf_attr_find(op, "reads");
+    const char *reads = given ? given->text : "", *at = reads;
+    const int inputs = op->node->input_count;
+    op->fault = "reads";
+    int count = 0;
+    for (; take(&at, "") && *at && count < inputs; count++) {
+        if (count && !take(&at, ","))
+            return expected(op, reads, at, "a comma");
+        TRY(parse_input(op, reads, &at, count, user->reads[count]));
+    }
+    if (count < inputs || *at)
+        return BAD_OP(op,
+                      "reads is \"%.200s\"; it must have one list such as [i0, *] for each of the %d "
+                      "inputs",
+                      reads, inputs);
+    return CLF_OK;
+}
+
+static clf_status check(op_check *op)
+{
+    template_settings *user = ARENA_NEW(op->pool, template_settings, 1);
+    if (!user)
+        return OUT_OF_MEMORY(op->error);
+    user->team = 1;
+    TRY(clf_attr_shape(op, "shape", &op->results[0]));
+    TRY(clf_attr_integer(op, "team", 1, MAX_TEAM, &user->team));
+    TRY(load_source(op, user));
+    TRY(check_markers(op, user));
+    TRY(parse_reads(op, user));
+    op->fault = NULL;
+    op->node->settings.user = user;
+    return CLF_OK;
+}
+
+static bool copy(op_settings *settings, arena *pool)
+{
+    template_settings *user = clf_arena_copy(pool, settings->user, 1, sizeof *user);
+    if (!user)
+        return false;
+    user->name = clf_arena_string(pool, user->name);
+    user->source = clf_arena_string(pool, user->source);
+    settings->user = user;
+    return user->name && user->source;
+}
+
+static const attr_definition attrs[] = {{"file", ATTR_PATH, false},
+                                        {"source", ATTR_TEXT, false},
+                                        {"name", ATTR_TEXT, false},
+                                        {"shape", ATTR_LIST, true},
+                                        {"reads", ATTR_TEXT, false},
+                                        {"team", ATTR_NUMBER, false},
+                                        {0}};
+
+const op_definition clf_op_template = {.name = "template",
+                                       .min_inputs = 0,
+                                       .max_inputs = MAX_TEMPLATE_INPUTS,
+                                       .result_count = 1,
+                                       .types = TYPES_COMPUTED,
+                                       .attrs = attrs,
+                                       .check = check,
+                                       .copy = copy};

@@ -1,0 +1,279 @@
+// Each result element combines a few elements of x, its taps: pools, their gradients, im2col,
+// col2im, upsampling and padding. A point of the space names one tap of one result element, and the
+// reach of x says where that tap lies. Rules with several taps have the space [N, C, H, W, 2 tap axes].
+//PREFIX
+
+#if NEEDS_LONG
+typedef long wide;
+#else
+typedef idx wide;
+#endif
+#define as_int1 as_int
+#define as_float1 as_float
+#define AS_INTS(n, value) JOIN(as_int, n)(value)
+#define FILL as_float((int)FILL_BITS)
+#define NO_TAP INT_MAX
+#define IS_BACKWARD (RULE_COLUMN_SUM || RULE_MEAN_GRAD || RULE_MAX_GRAD)
+#define WINDOW(name, axis) ((axis) ? name##_1 : name##_0)
+#if IS_CPU
+#define UNROLL_ON_GPU
+#else
+#define UNROLL_ON_GPU UNROLL
+#endif
+
+// Where one tap lies.
+
+typedef struct {
+    idx index[x_RANK]; // Always inside x.
+    bool counts;       // If not, the tap stands for FILL.
+    float weight;
+    int number; // Its place in the window.
+} tap;
+
+INLINE void follow_reach(tap *found, const idx *at, int axis, wide size, bool may_leave, int first,
+                         wide first_scale, int second, wide second_scale, wide shift, wide divisor)
+{
+    wide place = at[first] * first_scale + shift;
+#if RULE_BILINEAR
+    place = max(place, (wide)0);
+    const float fraction = (float)(place % divisor) / (float)divisor;
+    if (second_scale)
+        found->weight *= at[second] ? fraction : 1.0f - fraction;
+#endif
+    place += at[second] * second_scale;
+    if (may_leave) {
+        const wide last = size * divisor - 1;
+        if (OUTSIDE_IS_FILL)
+            found->counts &= place >= 0 && place <= last;
+        if (OUTSIDE_IS_MIRRORED)
+            place = min(max(place, -place), 2 * last - place);
+        place = max(min(place, last), (wide)0);
+    }
+    found->index[axis] = place / divisor;
+}
+
+#if RULE_MEAN || RULE_MEAN_GRAD
+INLINE float counted_along(int axis, wide position)
+{
+    const wide start = position * WINDOW(STRIDE, axis) - WINDOW(PAD, axis);
+    const wide end = min((wide)(start + WINDOW(KERNEL, axis)), (wide)WINDOW(COUNTED_END, axis));
+    return max(end - max(start, (wide)WINDOW(COUNTED_BEGIN, axis)), (wide)1);
+}
+
+INLINE float window_area(const idx *at)
+{
+    return counted_along(0, at[2]) * counted_along(1, at[3]);
+}
+#endif
+
+#if IS_BACKWARD
+// The last two axes of x are the positions of windows. Gives the place, along `axis`, that the
+// result element has in the window found, and drops a window that misses it.
+INLINE wide place_in_window(tap *found, const idx *at, int axis)
+{
+    const wide dilation = WINDOW(DILATION, axis);
+    const wide start = (wide)found->index[x_RANK - 2 + axis] * WINDOW(STRIDE, axis);
+    const wide distance = (wide)at[2 + axis] + WINDOW(PAD, axis) - start;
+    const wide place = distance / dilation;
+    found->counts &= distance >= 0 && distance % dilation == 0 && place < WINDOW(KERNEL, axis);
+    if (VISITS_EVERY_TAP)
+        found->counts &= place == at[4 + axis];
+    return place;
+}
+#endif
+
+INLINE tap find_tap(const idx *at)
+{
+    tap found;
+    found.counts = true;
+    found.weight = 1.0f;
+    found.number = 0;
+#define FOLLOW(axis, may_leave, first, first_scale, second, second_scale, shift, divisor) \
+    follow_reach(&found, at, axis, x_DIM_##axis, may_leave, first, first_scale, second,   \
+                 second_scale, shift, divisor);
+    EACH_REACH(FOLLOW)
+#if IS_BACKWARD
+    const wide row = place_in_window(&found, at, 0), column = place_in_window(&found, at, 1);
+#endif
+#if RULE_ARGMAX
+    found.number = at[4] * KERNEL_1 + at[5];
+#elif RULE_MAX_GRAD
+    found.number = found.counts ? row * KERNEL_1 + column : NO_TAP;
+#elif RULE_MEAN_GRAD
+    found.weight = 1.0f / window_area(found.index);
+#elif RULE_COLUMN_SUM
+    found.index[2] = row;
+    found.index[3] = column;
+#endif
+    return found;
+}
+
+// What n lanes, from the one whose tap is `t`, add to their results.
+
+#if LANES_SHARE_TAPS
+#define LOAD_LANES LOAD
+#else
+#define LOAD_LANES LOAD_ANY
+#endif
+#define FETCH(operand, n, t, count)                       \
+    LOAD_LANES(operand, n, operand##_OFFSET_AT(t.index), \
+               JOIN(operand##_STRIDE_, X_LANE_AXIS) * LANE_SCALE, count)
+#if RULE_MAX_GRAD
+#define TERM(n, t, count) \
+    (AS_INTS(n, FETCH(winners, n, t, count)) == t.number ? FETCH(x, n, t, count) : (VECTOR(n))0.0f)
+#elif RULE_MEAN_GRAD || RULE_BILINEAR
+#define TERM(n, t, count) (FETCH(x, n, t, count) * t.weight)
+#else
+#define TERM(n, t, count) FETCH(x, n, t, count)
+#endif
+// Reading even the taps that do not count leaves no branch between the loads.
+#define IS_READ(t) (IS_BACKWARD || X_IS_EMPTY ? t.counts : true)
+
+// The numbers are the bits of ints, and matter only to RULE_ARGMAX.
+typedef struct {
+    vec value, number;
+} total;
+
+INLINE total total_of(vec value, int number)
+{
+    total made;
+    made.value = value;
+    made.number = as_float(number);
+    return made;
+}
+
+INLINE void move_to_lane(idx *moved, const idx *at, int lane)
+{
+    UNROLL for (int i = 0; i < RANK; i++) moved[i] = at[i] + (i == LANE_AXIS ? lane : 0);
+}
+
+INLINE total read_taps(PARAMS, const idx *at, int count)
+{
+    const tap first = find_tap(at);
+#if LANES_SHARE_TAPS
+    const vec term = IS_READ(first) ? TERM(LANES, first, count) : (vec)FILL;
+    return total_of(first.counts ? term : (vec)FILL, first.counts ? first.number : NO_TAP);
+#else
+    idx moved[RANK];
+#if IS_CPU && LANE_SCALE
+    const wide last = first.index[X_LANE_AXIS] + (wide)(count - 1) * LANE_SCALE;
+    move_to_lane(moved, at, count - 1);
+    const tap final = find_tap(moved);
+    if (first.counts && final.counts && final.index[X_LANE_AXIS] == last)
+        return total_of(TERM(LANES, first, count), first.number);
+#endif
+    float values[LANES], numbers[LANES];
+    UNROLL_ON_GPU for (int lane = 0; lane < LANES; lane++)
+    {
+        move_to_lane(moved, at, min(lane, count - 1));
+        const tap own = find_tap(moved);
+        const float term = IS_READ(own) ? TERM(1, own, 1) : FILL;
+        values[lane] = own.counts ? term : FILL;
+        numbers[lane] = as_float(own.counts ? own.number : NO_TAP);
+    }
+    total lanes;
+    lanes.value = LANES_OF(LANES, values);
+    lanes.number = LANES_OF(LANES, numbers);
+    return lanes;
+#endif
+}
+
+// How taps combine.
+
+#if !RULE_COPY
+INLINE total combine(total a, total b)
+{
+#if RULE_ARGMAX
+    // As in PyTorch, the last NaN wins, or else the first of the largest.
+#define NUMBER(side) AS_INTS(LANES, side.number)
+#define B_WINS                                                               \
+    (b.value != b.value ? a.value == a.value || NUMBER(b) > NUMBER(a)        \
+                        : b.value > a.value || (b.value == a.value && NUMBER(b) < NUMBER(a)))
+    const vec value = B_WINS ? b.value : a.value;
+    a.number = B_WINS ? b.number : a.number;
+    a.value = value;
+#elif RULE_MAX
+    a.value = b.value > a.value || b.value != b.value ? b.value : a.value;
+#else
+    a.value += b.value;
+#endif
+    return a;
+}
+
+// This work-item's share of the launch's taps.
+INLINE total combine_taps(PARAMS, const idx *at)
+{
+    total sum = total_of(FILL, NO_TAP);
+    idx point[RANK];
+    move_to_lane(point, at, 0);
+    const wide taps = (wide)EXTENT(4) * EXTENT(5);
+#if !CARRIED && SIZE_4 * SIZE_5 <= 25 && BLOCK_ITEMS == 1
+    UNROLL_ON_GPU
+#endif
+    for (wide i = MY_ITEM; i < taps; i += BLOCK_ITEMS) {
+        point[4] = BEGIN_4 + i / EXTENT(5);
+        point[5] = BEGIN_5 + i % EXTENT(5);
+        sum = combine(sum, read_taps(PASS, point, LANES_INSIDE(at)));
+    }
+    return sum;
+}
+#endif
+
+INLINE vec finish(total sum, const idx *at)
+{
+#if RULE_MEAN
+    float areas[LANES];
+    idx moved[RANK];
+    UNROLL for (int lane = 0; lane < LANES; lane++)
+    {
+        move_to_lane(moved, at, lane);
+        areas[lane] = window_area(moved);
+    }
+    return sum.value / LANES_OF(LANES, areas);
+#else
+    return RULE_ARGMAX ? sum.number : sum.value;
+#endif
+}
+
+KERNEL taps(
+//ARGS
+)
+{
+    LOCATE(MY_BLOCK);
+    if (BLOCK_ITEMS == 1 && !inside)
+        return;
+#if RULE_COPY
+    const total sum = read_taps(PASS, at, LANES_INSIDE(at));
+#else
+    total sum = combine_taps(PASS, at);
+#if BLOCK_ITEMS > 1
+    local total shares[BLOCK_ITEMS];
+    shares[MY_ITEM] = sum;
+    for (int half_left = BLOCK_ITEMS / 2; half_left > 0; half_left /= 2) {
+        barrier(CLK_LOCAL_MEM_FENCE);
+        if (MY_ITEM < half_left)
+            shares[MY_ITEM] = combine(shares[MY_ITEM], shares[MY_ITEM + half_left]);
+    }
+    if (MY_ITEM > 0 || !inside)
+        return;
+    sum = shares[0];
+#endif
+    if (!IS_FIRST_CUT) {
+        total before = total_of(CARRY_IN(0, at), NO_TAP);
+#if RULE_ARGMAX
+        before.number = CARRY_IN(1, at);
+#endif
+        sum = combine(before, sum);
+    }
+    if (!IS_LAST_CUT) {
+        CARRY_OUT(0, at, sum.value);
+#if RULE_ARGMAX
+        CARRY_OUT(1, at, sum.number);
+#endif
+        return;
+    }
+#endif
+    vec value = finish(sum, at);
+    //BINOP
+    STORE(at, value);
+}
