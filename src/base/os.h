@@ -9,10 +9,9 @@
 typedef struct os_mutex {
     void *state; /* An SRWLOCK. */
 } os_mutex;
-#define OS_MUTEX_INIT \
-    {                 \
-        0             \
-    }
+/* clang-format off */
+#define OS_MUTEX_INIT {0}
+/* clang-format on */
 #else
 #include <pthread.h>
 typedef pthread_mutex_t os_mutex;
@@ -34,10 +33,14 @@ const char *clf_os_variable(const char *name);
 /* Whether standard output (1) or standard error (2) is a terminal. */
 bool clf_os_is_terminal(int stream);
 
+/* Loads a shared library for the rest of the process, and finds a function in it, or gives NULL. */
+typedef void os_function(void);
+os_function *clf_os_function(const char *library, const char *name);
+
 typedef struct path_info {
     const char *name; /* Only in listings. */
-    bool is_file, is_folder;
-    bool is_ours; /* The user owns it, and no one else may write to it. */
+    bool exists, is_file, is_folder;
+    bool is_ours; /* The user owns it, and it is not open for all to write. */
     uint64_t bytes;
     double modified;
 } path_info;
@@ -49,6 +52,8 @@ void clf_path_touch(const char *path);
 /* Removes a file or an empty folder. One that is already gone is no failure. */
 clf_status clf_path_remove(const char *path, clf_error *error);
 
+/* Private files are the library's own. Normal ones are the user's: replacing one keeps its
+ * permissions and any link to it, and waits for the disk. */
 typedef enum file_access { ACCESS_NORMAL, ACCESS_PRIVATE } file_access;
 
 /* Makes the folder and its parents, where they are missing. */
@@ -75,7 +80,7 @@ clf_status clf_file_read(const char *path, size_t max_bytes, char **bytes, size_
                          clf_error *error);
 
 /* Writes beside `path` and renames at the end, so that readers see the old file or all of the new
- * one. A failed write is remembered, and reported by the commit. */
+ * one. A device or a pipe is written directly. A failed write is reported by the commit. */
 typedef struct os_writer os_writer;
 
 #define OS_TEMPORARY_SUFFIX ".tmp"

@@ -2,7 +2,6 @@
 #ifndef CLF_DEVICE_SESSION_H
 #define CLF_DEVICE_SESSION_H
 
-#include "base/hash.h"
 #include "base/limits.h"
 #include "base/os.h"
 
@@ -21,7 +20,7 @@ typedef struct device_session {
 
     /* The rest is for device/ alone. */
     arena pool;
-    hash128 identity; /* Of the device, driver and platform. */
+    bool owns_queue;
     struct program_cache *programs;
     struct disk_cache *disk;
     os_mutex lock; /* Guards the two below. */

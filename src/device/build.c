@@ -1,0 +1,193 @@
+#include "device/build.h"
+
+#include "device/ptx.h"
+#include "device/status.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+const char *clf_build_log_errors(const char *log)
+{
+    const char *line = strstr(log, "error");
+    if (!line)
+        return log + strspn(log, " \r\n");
+    while (line > log && line[-1] != '\n')
+        line--;
+    return line;
+}
+
+static clf_status report_log(const device_session *session, cl_program program, clf_status status,
+                             clf_error *error)
+{
+    cl_device_id device = session->info.id;
+    size_t length = 0;
+    char *log = NULL;
+    if (clGetProgramBuildInfo(program, device, CL_PROGRAM_BUILD_LOG, 0, NULL, &length) ==
+        CL_SUCCESS)
+        log = calloc(length + 1, 1);
+    if (log)
+        (void)clGetProgramBuildInfo(program, device, CL_PROGRAM_BUILD_LOG, length, log, NULL);
+    const char *lines = log && *log ? clf_build_log_errors(log) : "(the driver gave no log)";
+    for (length = strlen(lines); length && strchr(" \r\n", lines[length - 1]);)
+        length--;
+    clf_error_set(error, status, "the kernel does not compile on %s:\n%.*s", session->info.name,
+                  (int)length, lines);
+    free(log);
+    return status;
+}
+
+/* `blame` is the status for a fault in the program itself. */
+static clf_status compile(const device_session *session, cl_program program, clf_status blame,
+                          clf_error *error)
+{
+    const cl_int code = clBuildProgram(program, 1, &session->info.id, BUILD_OPTIONS, NULL, NULL);
+    /* NVIDIA's assembler reports its errors as an invalid binary. */
+    if (code == CL_BUILD_PROGRAM_FAILURE || code == CL_INVALID_BINARY)
+        return report_log(session, program, blame, error);
+    return cl_check(code, "build a program", error);
+}
+
+static clf_status ask_program(cl_program program, cl_program_info what, size_t bytes, void *answer,
+                              size_t *size, clf_error *error)
+{
+    return cl_check(clGetProgramInfo(program, what, bytes, answer, size), "describe a program",
+                    error);
+}
+
+static clf_status find_kernel(const device_session *session, built_program *built, clf_status blame,
+                              clf_error *error)
+{
+    size_t count, length;
+    TRY(ask_program(built->handle, CL_PROGRAM_NUM_KERNELS, sizeof count, &count, NULL, error));
+    if (count != 1)
+        return FAIL(error, blame, "the source has %zu kernels, but must have exactly one", count);
+    TRY(ask_program(built->handle, CL_PROGRAM_KERNEL_NAMES, 0, NULL, &length, error));
+    built->kernel_name = calloc(length + 1, 1);
+    if (!built->kernel_name)
+        return OUT_OF_MEMORY(error);
+    TRY(ask_program(built->handle, CL_PROGRAM_KERNEL_NAMES, length, built->kernel_name, NULL,
+                    error));
+    cl_int code;
+    cl_kernel kernel = clCreateKernel(built->handle, built->kernel_name, &code);
+    TRY(cl_check(code, "create a kernel", error));
+    code = clGetKernelWorkGroupInfo(kernel, session->info.id, CL_KERNEL_WORK_GROUP_SIZE,
+                                    sizeof built->max_group, &built->max_group, NULL);
+    (void)clReleaseKernel(kernel);
+    return cl_check(code, "describe a kernel", error);
+}
+
+static clf_status load(const device_session *session, const unsigned char *binary, size_t length,
+                       built_program *built, clf_error *error)
+{
+    cl_int code;
+    built->handle = clCreateProgramWithBinary(session->context, 1, &session->info.id, &length,
+                                              &binary, NULL, &code);
+    TRY(cl_check(code, "load a program", error));
+    TRY(compile(session, built->handle, CLF_DEVICE_ERROR, error));
+    return find_kernel(session, built, CLF_DEVICE_ERROR, error);
+}
+
+static clf_status retarget(const device_session *session, built_program *built, clf_error *error)
+{
+    char *ptx;
+    size_t length;
+    TRY(clf_build_fetch(session, built, &ptx, &length, error));
+    clf_build_release(built);
+    const clf_status status = clf_ptx_retarget(ptx, &built->retargeted, error);
+    free(ptx);
+    TRY(status);
+    return load(session, (const unsigned char *)built->retargeted.data,
+                built->retargeted.length + 1, built, error);
+}
+
+static clf_status build(const device_session *session, const program_request *request,
+                        built_program *built, clf_error *error)
+{
+    const clf_status blame = request->from_user ? CLF_INVALID : CLF_DEVICE_ERROR;
+    const char *source = request->source;
+    cl_int code;
+    built->handle = clCreateProgramWithSource(session->context, 1, &source, NULL, &code);
+    TRY(cl_check(code, "create a program", error));
+    TRY(compile(session, built->handle, blame, error));
+    return request->sm90a ? retarget(session, built, error)
+                          : find_kernel(session, built, blame, error);
+}
+
+static clf_status settle(built_program *built, clf_status status)
+{
+    if (status != CLF_OK)
+        clf_build_release(built);
+    return status;
+}
+
+clf_status clf_build_source(const device_session *session, const program_request *request,
+                            built_program *built, clf_error *error)
+{
+    *built = (built_program){0};
+    return settle(built, build(session, request, built, error));
+}
+
+clf_status clf_build_binary(const device_session *session, const void *binary, size_t length,
+                            built_program *built, clf_error *error)
+{
+    *built = (built_program){0};
+    return settle(built, load(session, binary, length, built, error));
+}
+
+/* A program has a binary for each device of its context, and the caller's may have several. */
+static clf_status fetch(cl_program program, cl_device_id device, arena *pool, char **binary,
+                        size_t *length, clf_error *error)
+{
+    cl_uint count, own = 0;
+    TRY(ask_program(program, CL_PROGRAM_NUM_DEVICES, sizeof count, &count, NULL, error));
+    cl_device_id *devices = ARENA_NEW(pool, cl_device_id, count);
+    size_t *lengths = ARENA_NEW(pool, size_t, count);
+    char **binaries = ARENA_NEW(pool, char *, count);
+    if (!devices || !lengths || !binaries)
+        return OUT_OF_MEMORY(error);
+    TRY(ask_program(program, CL_PROGRAM_DEVICES, count * sizeof(cl_device_id), devices, NULL,
+                    error));
+    TRY(ask_program(program, CL_PROGRAM_BINARY_SIZES, count * sizeof *lengths, lengths, NULL,
+                    error));
+    while (own < count && devices[own] != device)
+        own++;
+    if (own == count || !lengths[own])
+        return FAIL(error, CLF_DEVICE_ERROR, "the driver gives no binary for a program");
+    *length = lengths[own];
+    *binary = binaries[own] = calloc(*length + 1, 1);
+    if (!*binary)
+        return OUT_OF_MEMORY(error);
+    return ask_program(program, CL_PROGRAM_BINARIES, count * sizeof *binaries, binaries, NULL,
+                       error);
+}
+
+clf_status clf_build_fetch(const device_session *session, const built_program *built, char **binary,
+                           size_t *length, clf_error *error)
+{
+    *binary = NULL;
+    if (built->retargeted.length) {
+        *length = built->retargeted.length + 1;
+        *binary = calloc(*length + 1, 1);
+        if (!*binary)
+            return OUT_OF_MEMORY(error);
+        memcpy(*binary, built->retargeted.data, *length);
+        return CLF_OK;
+    }
+    arena pool = {0};
+    const clf_status status = fetch(built->handle, session->info.id, &pool, binary, length, error);
+    clf_arena_free(&pool);
+    if (status != CLF_OK) {
+        free(*binary);
+        *binary = NULL;
+    }
+    return status;
+}
+
+void clf_build_release(built_program *built)
+{
+    if (built->handle)
+        (void)clReleaseProgram(built->handle);
+    free(built->kernel_name);
+    clf_text_free(&built->retargeted);
+    *built = (built_program){0};
+}

@@ -1,0 +1,32 @@
+/* The driver's compiler and loader. */
+#ifndef CLF_DEVICE_BUILD_H
+#define CLF_DEVICE_BUILD_H
+
+#include "base/text.h"
+#include "device/program.h"
+
+/* -w, because some drivers print their warnings. */
+#define BUILD_OPTIONS "-cl-std=CL1.2 -cl-mad-enable -w"
+
+/* A zeroed one holds nothing. */
+typedef struct built_program {
+    cl_program handle;
+    char *kernel_name;
+    size_t max_group;
+    text retargeted; /* The PTX that an sm90a program was loaded from. */
+} built_program;
+
+/* After a failure of either, `built` holds nothing. */
+clf_status clf_build_source(const device_session *session, const program_request *request,
+                            built_program *built, clf_error *error);
+clf_status clf_build_binary(const device_session *session, const void *binary, size_t length,
+                            built_program *built, clf_error *error);
+/* What clf_build_binary() takes, for the caller to free(). A zero byte follows it. */
+clf_status clf_build_fetch(const device_session *session, const built_program *built, char **binary,
+                           size_t *length, clf_error *error);
+void clf_build_release(built_program *built);
+
+/* The part of a compiler's log that starts at its first error, or all of it if none is marked. */
+const char *clf_build_log_errors(const char *log);
+
+#endif

@@ -1,0 +1,33 @@
+/* Finding devices, and learning what they can do. */
+#ifndef CLF_DEVICE_DISCOVER_H
+#define CLF_DEVICE_DISCOVER_H
+
+#include "base/arena.h"
+#include "base/error.h"
+#include "base/hash.h"
+#include "base/limits.h"
+
+#include <clfuse/context.h>
+
+typedef struct device_facts {
+    clf_device_info info;
+    device_limits limits;
+    cl_platform_id platform;
+    hash128 identity; /* Differs wherever a program's binary may. */
+    bool is_pocl;
+    bool shares_memory; /* With the host, as an integrated GPU does. */
+} device_facts;
+
+/* All devices of all platforms. Finding none is no failure. */
+clf_status clf_devices_list(arena *pool, cl_device_id **devices, size_t *count, clf_error *error);
+clf_status clf_device_query(cl_device_id device, device_facts *facts, clf_error *error);
+/* Copies into `info` the limits that it shows. */
+void clf_device_show_limits(clf_device_info *info, const device_limits *limits);
+/* `wanted` is an index, part of a device's or platform's name in any case, or NULL for the best GPU
+ * and failing that the best of the rest. */
+clf_status clf_device_choose(const device_facts *devices, size_t count, const char *wanted,
+                             size_t *chosen, clf_error *error);
+/* Lists, queries and chooses. */
+clf_status clf_device_find(const char *wanted, device_facts *facts, clf_error *error);
+
+#endif

@@ -1,0 +1,180 @@
+#include "device/disk.h"
+
+#include "base/os.h"
+#include "device/session.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { DEFAULT_CAP = 512 << 20, ABANDONED_SECONDS = 600, RECOUNTS_PER_CAP = 16 };
+
+struct disk_cache {
+    text folders[2]; /* By disk_place; empty where there is none. */
+    text device;
+    hash128 identity;
+    uint64_t cap;
+    os_mutex lock;
+    uint64_t room; /* The bytes to write before the folder is counted again. */
+};
+
+void clf_disk_default_folder(text *path)
+{
+    const char *own = clf_os_variable("CLFUSE_CACHE_DIR"), *xdg = clf_os_variable("XDG_CACHE_HOME");
+    const char *windows = clf_os_variable("LOCALAPPDATA"), *home = clf_os_variable("HOME");
+    if (own)
+        clf_text_add(path, own);
+    else if (xdg && xdg[0] == '/') /* The XDG rules ignore a relative path. */
+        clf_text_format(path, "%s/clfuse", xdg);
+    else if (windows)
+        clf_text_format(path, "%s/clfuse", windows);
+    else if (home)
+        clf_text_format(path, "%s/.cache/clfuse", home);
+}
+
+clf_status clf_disk_open(const clf_context_params *params, const device_facts *device,
+                         disk_cache **disk, clf_error *error)
+{
+    disk_cache *made = calloc(1, sizeof *made);
+    if (!made)
+        return OUT_OF_MEMORY(error);
+    clf_mutex_init(&made->lock);
+    if (params->cache_dir)
+        clf_text_add(&made->folders[PLACE_OWN], params->cache_dir);
+    else
+        clf_disk_default_folder(&made->folders[PLACE_OWN]);
+    if (params->shipped_cache_dir)
+        clf_text_add(&made->folders[PLACE_SHIPPED], params->shipped_cache_dir);
+    clf_text_format(&made->device, "%s, driver %s", device->info.name, device->info.driver);
+    made->identity = device->identity;
+    made->cap = params->cache_bytes ? params->cache_bytes : DEFAULT_CAP;
+    if (made->folders[PLACE_OWN].failed || made->folders[PLACE_SHIPPED].failed ||
+        made->device.failed) {
+        clf_disk_close(made);
+        return OUT_OF_MEMORY(error);
+    }
+    *disk = made;
+    return CLF_OK;
+}
+
+void clf_disk_close(disk_cache *disk)
+{
+    if (!disk)
+        return;
+    clf_text_free(&disk->folders[PLACE_OWN]);
+    clf_text_free(&disk->folders[PLACE_SHIPPED]);
+    clf_text_free(&disk->device);
+    clf_mutex_destroy(&disk->lock);
+    free(disk);
+}
+
+static hash128 device_key(const disk_cache *disk, hash128 key)
+{
+    return clf_hash_more(disk->identity, &key, sizeof key);
+}
+
+bool clf_disk_get(disk_cache *disk, disk_place place, entry_kind kind, hash128 key,
+                  cache_entry *entry)
+{
+    const char *folder = clf_text_string(&disk->folders[place]);
+    char name[ENTRY_NAME_BYTES];
+    clf_entry_name(kind, device_key(disk, key), name);
+    /* A binary is code that runs in this process, so it must not come from another user. */
+    if (!*folder || (place == PLACE_OWN && !clf_entry_is_ours(folder, name)) ||
+        !clf_entry_read(folder, name, entry))
+        return false;
+    if (place == PLACE_OWN)
+        clf_entry_touch(folder, name);
+    return true;
+}
+
+static clf_status prepare_folder(const disk_cache *disk, clf_error *error)
+{
+    const char *folder = clf_text_string(&disk->folders[PLACE_OWN]);
+    if (!*folder)
+        return FAIL(error, CLF_FILE_ERROR, "there is no cache folder to write to");
+    return clf_folder_create(folder, ACCESS_PRIVATE, error);
+}
+
+bool clf_disk_is_writable(const disk_cache *disk)
+{
+    return prepare_folder(disk, NULL) == CLF_OK;
+}
+
+static int newest_first(const void *a, const void *b)
+{
+    const double first = ((const path_info *)a)->modified;
+    const double second = ((const path_info *)b)->modified;
+    return (first < second) - (first > second);
+}
+
+/* Removes the programs past the cap, and what killed writers left. Gives the bytes still free. */
+static uint64_t trim(const char *folder, uint64_t cap)
+{
+    arena pool = {0};
+    path_info *files;
+    size_t count;
+    uint64_t seen = 0, kept = cap;
+    if (clf_folder_list(folder, &pool, &files, &count, NULL) == CLF_OK && count) {
+        qsort(files, count, sizeof *files, newest_first);
+        kept = 0;
+        for (const path_info *file = files; file < files + count; file++) {
+            const entry_kind kind = file->is_file ? clf_entry_kind(file->name) : ENTRY_FOREIGN;
+            const bool abandoned =
+                kind == ENTRY_TEMPORARY && file->modified < clf_os_date() - ABANDONED_SECONDS;
+            /* One that could never fit does not push the others out. */
+            if (kind == ENTRY_PROGRAM && file->bytes <= cap)
+                seen += file->bytes;
+            if (abandoned || (kind == ENTRY_PROGRAM && (seen > cap || file->bytes > cap)))
+                (void)clf_entry_remove(folder, file->name, NULL);
+            else if (kind == ENTRY_PROGRAM)
+                kept += file->bytes;
+        }
+    }
+    clf_arena_free(&pool);
+    return cap - kept;
+}
+
+/* Other processes fill the folder too, so the room that was counted is trusted only so far. */
+static void keep_cap(disk_cache *disk, uint64_t written)
+{
+    clf_mutex_lock(&disk->lock);
+    if (written <= disk->room) {
+        disk->room -= written;
+    } else {
+        const uint64_t room = trim(disk->folders[PLACE_OWN].data, disk->cap);
+        disk->room = room < disk->cap / RECOUNTS_PER_CAP ? room : disk->cap / RECOUNTS_PER_CAP;
+    }
+    clf_mutex_unlock(&disk->lock);
+}
+
+clf_status clf_disk_put(disk_cache *disk, entry_kind kind, hash128 key, const char *label,
+                        const void *payload, size_t length, clf_error *error)
+{
+    const cache_entry entry = {device_key(disk, key), disk->device.data, label, payload, length, 0};
+    char name[ENTRY_NAME_BYTES];
+    clf_entry_name(kind, entry.key, name);
+    TRY(prepare_folder(disk, error));
+    TRY(clf_entry_write(disk->folders[PLACE_OWN].data, name, &entry, error));
+    if (kind == ENTRY_PROGRAM)
+        keep_cap(disk, clf_entry_bytes(&entry));
+    return CLF_OK;
+}
+
+bool clf_record_get(device_session *session, const char *name, void **bytes, size_t *length)
+{
+    const hash128 key = clf_hash(name, strlen(name));
+    cache_entry entry;
+    if (!clf_disk_get(session->disk, PLACE_OWN, ENTRY_RECORD, key, &entry) &&
+        !clf_disk_get(session->disk, PLACE_SHIPPED, ENTRY_RECORD, key, &entry))
+        return false;
+    *bytes = memmove(entry.file, entry.payload, entry.length + 1);
+    *length = entry.length;
+    return true;
+}
+
+clf_status clf_record_put(device_session *session, const char *name, const void *bytes,
+                          size_t length, clf_error *error)
+{
+    return clf_disk_put(session->disk, ENTRY_RECORD, clf_hash(name, strlen(name)), name, bytes,
+                        length, error);
+}

@@ -1,0 +1,279 @@
+#include "device/program.h"
+
+#include "device/build.h"
+#include "device/disk.h"
+#include "device/status.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* What a driver holds for a program is unknown, so its source's length stands in. */
+enum { IDLE_PROGRAMS = 256, IDLE_SOURCE_BYTES = 32 << 20, BUCKETS = 1024 };
+
+typedef enum disk_state { DISK_DONE, DISK_AWAITS_LAUNCH, DISK_DUE } disk_state;
+
+struct device_program {
+    device_session *session;
+    hash128 key;
+    size_t source_bytes;
+    bool nvidia_ptx;
+    os_mutex build_lock; /* Threads that want one program wait for the first to build it. */
+    built_program built;
+    /* The cache's lock guards the rest. */
+    size_t references;
+    disk_state disk;
+    device_program *next_in_bucket, *next_due;
+    device_program *older, *newer; /* Among the idle ones, which have no references. */
+};
+
+typedef struct program_cache {
+    bool store_late;
+    os_mutex lock;
+    size_t idle_count, idle_bytes, max_count, max_bytes;
+    device_program *oldest, *newest;
+    device_program *due; /* Launched but not yet stored. The list holds a reference to each. */
+    size_t due_count;
+    device_program *buckets[BUCKETS];
+} program_cache;
+
+/* A failure costs only a later compile, so none is reported. */
+static void store(const device_program *program)
+{
+    const device_session *session = program->session;
+    char *binary;
+    size_t length;
+    if (clf_disk_is_writable(session->disk) &&
+        clf_build_fetch(session, &program->built, &binary, &length, NULL) == CLF_OK) {
+        (void)clf_disk_put(session->disk, ENTRY_PROGRAM, program->key, program->built.kernel_name,
+                           binary, length, NULL);
+        free(binary);
+    }
+}
+
+static void destroy(device_program *program)
+{
+    if (program->disk != DISK_DONE)
+        store(program);
+    clf_build_release(&program->built);
+    clf_mutex_destroy(&program->build_lock);
+    free(program);
+}
+
+/* The link that points to the program with this key, or else the NULL that ends its bucket. */
+static device_program **find(program_cache *cache, hash128 key)
+{
+    device_program **link = &cache->buckets[key.low % BUCKETS];
+    while (*link && !hash_equal((*link)->key, key))
+        link = &(*link)->next_in_bucket;
+    return link;
+}
+
+static void enter_idle(program_cache *cache, device_program *program)
+{
+    program->older = cache->newest;
+    program->newer = NULL;
+    *(cache->newest ? &cache->newest->newer : &cache->oldest) = program;
+    cache->newest = program;
+    cache->idle_count++;
+    cache->idle_bytes += program->source_bytes;
+}
+
+static void leave_idle(program_cache *cache, device_program *program)
+{
+    *(program->older ? &program->older->newer : &cache->oldest) = program->newer;
+    *(program->newer ? &program->newer->older : &cache->newest) = program->older;
+    cache->idle_count--;
+    cache->idle_bytes -= program->source_bytes;
+}
+
+static device_program *take_excess(program_cache *cache)
+{
+    clf_mutex_lock(&cache->lock);
+    const bool over = cache->idle_count > cache->max_count || cache->idle_bytes > cache->max_bytes;
+    device_program *program = over ? cache->oldest : NULL;
+    if (program) {
+        leave_idle(cache, program);
+        *find(cache, program->key) = program->next_in_bucket;
+    }
+    clf_mutex_unlock(&cache->lock);
+    return program;
+}
+
+static void evict(program_cache *cache)
+{
+    for (device_program *program; (program = take_excess(cache));)
+        destroy(program);
+}
+
+/* A reference to the program for this request, which may not be built yet; NULL without memory. */
+static device_program *claim(device_session *session, const program_request *request)
+{
+    const char *recipe = request->sm90a ? BUILD_OPTIONS " sm_90a" : BUILD_OPTIONS;
+    const hash128 key = clf_hash_more(request->hash, recipe, strlen(recipe));
+    program_cache *cache = session->programs;
+    clf_mutex_lock(&cache->lock);
+    device_program **link = find(cache, key), *program = *link;
+    if (program) {
+        if (!program->references++)
+            leave_idle(cache, program);
+    } else if ((program = *link = malloc(sizeof *program))) {
+        *program = (device_program){.session = session,
+                                    .key = key,
+                                    .source_bytes = strlen(request->source),
+                                    .nvidia_ptx = request->nvidia_ptx,
+                                    .references = 1};
+        clf_mutex_init(&program->build_lock);
+    }
+    clf_mutex_unlock(&cache->lock);
+    return program;
+}
+
+static bool load(device_program *program, disk_place place)
+{
+    cache_entry entry;
+    if (!clf_disk_get(program->session->disk, place, ENTRY_PROGRAM, program->key, &entry))
+        return false;
+    const clf_status status =
+        clf_build_binary(program->session, entry.payload, entry.length, &program->built, NULL);
+    clf_entry_free(&entry);
+    return status == CLF_OK;
+}
+
+static clf_status obtain(device_program *program, const program_request *request, clf_error *error)
+{
+    device_session *session = program->session;
+    program_cache *cache = session->programs;
+    const bool loaded = load(program, PLACE_OWN) || load(program, PLACE_SHIPPED);
+    if (!loaded)
+        TRY(clf_build_source(session, request, &program->built, error));
+    clf_mutex_lock(&session->lock);
+    ++*(loaded ? &session->stats.cached : &session->stats.compiled);
+    clf_mutex_unlock(&session->lock);
+    if (!loaded && cache->store_late) {
+        clf_mutex_lock(&cache->lock);
+        program->disk = DISK_AWAITS_LAUNCH;
+        clf_mutex_unlock(&cache->lock);
+    } else if (!loaded) {
+        store(program);
+    }
+    return CLF_OK;
+}
+
+clf_status clf_program_get(device_session *session, const program_request *request,
+                           device_program **program, clf_error *error)
+{
+    *program = NULL;
+    device_program *claimed = claim(session, request);
+    if (!claimed)
+        return OUT_OF_MEMORY(error);
+    clf_mutex_lock(&claimed->build_lock);
+    const clf_status status = claimed->built.handle ? CLF_OK : obtain(claimed, request, error);
+    clf_mutex_unlock(&claimed->build_lock);
+    if (status == CLF_OK)
+        *program = claimed;
+    else
+        clf_program_release(claimed);
+    return status;
+}
+
+void clf_program_release(device_program *program)
+{
+    if (!program)
+        return;
+    program_cache *cache = program->session->programs;
+    clf_mutex_lock(&cache->lock);
+    if (!--program->references)
+        enter_idle(cache, program);
+    clf_mutex_unlock(&cache->lock);
+    evict(cache);
+}
+
+size_t clf_program_max_group(const device_program *program)
+{
+    const size_t limit = program->session->info.max_work_group, own = program->built.max_group;
+    return program->nvidia_ptx || own > limit ? limit : own;
+}
+
+clf_status clf_program_kernel(device_program *program, cl_kernel *kernel, clf_error *error)
+{
+    cl_int code;
+    *kernel = clCreateKernel(program->built.handle, program->built.kernel_name, &code);
+    TRY(cl_check(code, "create a kernel", error));
+    program_cache *cache = program->session->programs;
+    clf_mutex_lock(&cache->lock);
+    program->references++;
+    clf_mutex_unlock(&cache->lock);
+    return CLF_OK;
+}
+
+void clf_program_note_launch(device_program *program)
+{
+    program_cache *cache = program->session->programs;
+    clf_mutex_lock(&cache->lock);
+    if (program->disk == DISK_AWAITS_LAUNCH) {
+        program->disk = DISK_DUE;
+        program->references++;
+        program->next_due = cache->due;
+        cache->due = program;
+        cache->due_count++;
+    }
+    const bool many = cache->due_count > cache->max_count;
+    clf_mutex_unlock(&cache->lock);
+    /* A caller who waits only through OpenCL must not make the list grow for ever. */
+    if (many)
+        clf_programs_store_launched(program->session);
+}
+
+static device_program *take_due(program_cache *cache)
+{
+    clf_mutex_lock(&cache->lock);
+    device_program *program = cache->due;
+    if (program) {
+        cache->due = program->next_due;
+        cache->due_count--;
+        program->disk = DISK_DONE;
+    }
+    clf_mutex_unlock(&cache->lock);
+    return program;
+}
+
+void clf_programs_store_launched(device_session *session)
+{
+    for (device_program *program; (program = take_due(session->programs));) {
+        store(program);
+        clf_program_release(program);
+    }
+}
+
+clf_status clf_programs_open(device_session *session, bool store_late, clf_error *error)
+{
+    program_cache *cache = calloc(1, sizeof *cache);
+    if (!cache)
+        return OUT_OF_MEMORY(error);
+    clf_mutex_init(&cache->lock);
+    cache->store_late = store_late;
+    cache->max_count = IDLE_PROGRAMS;
+    cache->max_bytes = IDLE_SOURCE_BYTES;
+    session->programs = cache;
+    return CLF_OK;
+}
+
+void clf_programs_limit(device_session *session, size_t count, size_t source_bytes)
+{
+    program_cache *cache = session->programs;
+    clf_mutex_lock(&cache->lock);
+    cache->max_count = count;
+    cache->max_bytes = source_bytes;
+    clf_mutex_unlock(&cache->lock);
+    evict(cache);
+}
+
+void clf_programs_close(device_session *session)
+{
+    if (!session->programs)
+        return;
+    clf_programs_store_launched(session);
+    clf_programs_limit(session, 0, 0);
+    clf_mutex_destroy(&session->programs->lock);
+    free(session->programs);
+}

@@ -1,0 +1,105 @@
+#include "device/queue.h"
+
+#include "device/status.h"
+
+static const clf_sync no_sync;
+
+/* OpenCL refuses a list that is empty but not NULL. */
+static const cl_event *wait_list(const clf_sync *sync)
+{
+    return sync->wait_count ? sync->wait : NULL;
+}
+
+clf_status clf_kernel_create(device_program *program, device_kernel *kernel, clf_error *error)
+{
+    *kernel = (device_kernel){0};
+    TRY(clf_program_kernel(program, &kernel->handle, error));
+    kernel->program = program;
+    return CLF_OK;
+}
+
+void clf_kernel_release(device_kernel *kernel)
+{
+    if (kernel->handle)
+        (void)clReleaseKernel(kernel->handle);
+    clf_program_release(kernel->program);
+    *kernel = (device_kernel){0};
+}
+
+clf_status clf_kernel_set(device_kernel *kernel, int index, const void *value, size_t bytes,
+                          clf_error *error)
+{
+    const clf_status status = cl_check(clSetKernelArg(kernel->handle, (cl_uint)index, bytes, value),
+                                       "set a kernel's argument", error);
+    if (status != CLF_OK)
+        clf_error_prefix(error, "argument %d, of %zu bytes: ", index, bytes);
+    return status;
+}
+
+clf_status clf_kernel_launch(device_session *session, device_kernel *kernel, size_t global_size,
+                             size_t group_size, const clf_sync *sync, clf_error *error)
+{
+    sync = sync ? sync : &no_sync;
+    if (!global_size)
+        return sync->done || sync->wait_count ? clf_queue_marker(session, sync, error) : CLF_OK;
+    const cl_int code = clEnqueueNDRangeKernel(session->queue, kernel->handle, 1, NULL,
+                                               &global_size, group_size ? &group_size : NULL,
+                                               sync->wait_count, wait_list(sync), sync->done);
+    const clf_status status = cl_check(code, "launch a kernel", error);
+    if (status != CLF_OK) {
+        clf_error_prefix(error, "%zu work-items in groups of %zu: ", global_size, group_size);
+    } else if (!kernel->launched) {
+        kernel->launched = true;
+        clf_program_note_launch(kernel->program);
+    }
+    return status;
+}
+
+clf_status clf_queue_marker(device_session *session, const clf_sync *sync, clf_error *error)
+{
+    sync = sync ? sync : &no_sync;
+    return cl_check(
+        clEnqueueMarkerWithWaitList(session->queue, sync->wait_count, wait_list(sync), sync->done),
+        "enqueue a marker", error);
+}
+
+clf_status clf_queue_barrier(device_session *session, const clf_sync *sync, clf_error *error)
+{
+    sync = sync ? sync : &no_sync;
+    return cl_check(
+        clEnqueueBarrierWithWaitList(session->queue, sync->wait_count, wait_list(sync), sync->done),
+        "enqueue a barrier", error);
+}
+
+clf_status clf_queue_flush(device_session *session, clf_error *error)
+{
+    return cl_check(clFlush(session->queue), "flush the queue", error);
+}
+
+clf_status clf_event_retain(cl_event event, clf_error *error)
+{
+    return cl_check(clRetainEvent(event), "retain an event", error);
+}
+
+void clf_event_release(cl_event event)
+{
+    if (event)
+        (void)clReleaseEvent(event);
+}
+
+clf_status clf_event_wait(cl_event event, clf_error *error)
+{
+    return cl_check(clWaitForEvents(1, &event), "complete a command", error);
+}
+
+static clf_status ask_time(cl_event event, cl_profiling_info what, uint64_t *ns, clf_error *error)
+{
+    return cl_check(clGetEventProfilingInfo(event, what, sizeof *ns, ns, NULL), "time a command",
+                    error);
+}
+
+clf_status clf_event_times(cl_event event, uint64_t *start_ns, uint64_t *end_ns, clf_error *error)
+{
+    TRY(ask_time(event, CL_PROFILING_COMMAND_START, start_ns, error));
+    return ask_time(event, CL_PROFILING_COMMAND_END, end_ns, error);
+}

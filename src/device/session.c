@@ -1,0 +1,198 @@
+#include "device/session.h"
+
+#include "base/integer.h"
+#include "base/params.h"
+#include "device/discover.h"
+#include "device/disk.h"
+#include "device/program.h"
+#include "device/status.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { SMALLEST_IMAGE = 4, SMALLEST_ALLOC = 1024 };
+
+static const char *const core_names[] = {"auto", "cpu", "portable", "mma", "wgmma"};
+
+static clf_status check_params(const clf_context_params *params, clf_error *error)
+{
+    if ((unsigned)params->core > CLF_CORE_WGMMA)
+        return INVALID(error, "core is %d, which is no clf_core", (int)params->core);
+    if ((unsigned)params->math > CLF_MATH_TF32)
+        return INVALID(error, "math is %d, which is no clf_math", (int)params->math);
+    if (params->queue && params->device)
+        return INVALID(error, "both device and queue are set, but a queue has its own device");
+    if (params->max_image && params->max_image < SMALLEST_IMAGE)
+        return INVALID(error, "max_image is %zu, but must be at least %d", params->max_image,
+                       SMALLEST_IMAGE);
+    if (params->max_alloc && params->max_alloc < SMALLEST_ALLOC)
+        return INVALID(error, "max_alloc is %" PRIu64 ", but must be at least %d bytes",
+                       params->max_alloc, SMALLEST_ALLOC);
+    if (params->templates_dir && !clf_path_info(params->templates_dir).is_folder)
+        return FAIL(error, CLF_FILE_ERROR, "%s: there is no such folder of templates",
+                    params->templates_dir);
+    return CLF_OK;
+}
+
+static clf_status choose_core(device_session *session, clf_core core, clf_error *error)
+{
+    const char *name = core ? NULL : clf_os_variable("CLFUSE_CORE");
+    while (name && strcmp(name, core_names[core]) != 0)
+        if (++core > CLF_CORE_WGMMA)
+            return INVALID(
+                error, "CLFUSE_CORE is \"%.100s\", but must be auto, cpu, portable, mma or wgmma",
+                name);
+    const int sm = session->limits.nvidia_sm;
+    if ((core == CLF_CORE_MMA && sm < 80) || (core == CLF_CORE_WGMMA && sm != 90))
+        return FAIL(error, CLF_UNSUPPORTED,
+                    "the %s core needs an NVIDIA %s GPU, but the device is %s", core_names[core],
+                    core == CLF_CORE_MMA ? "Ampere or later" : "Hopper", session->info.name);
+    session->core = core;
+    return CLF_OK;
+}
+
+static void lower(int64_t *limit, uint64_t setting)
+{
+    if (setting && setting < (uint64_t)*limit)
+        *limit = (int64_t)setting;
+}
+
+static clf_status apply_settings(device_session *session, const clf_context_params *params,
+                                 clf_error *error)
+{
+    lower(&session->limits.max_image_width, params->max_image);
+    lower(&session->limits.max_image_height, params->max_image);
+    lower(&session->limits.max_alloc, params->max_alloc);
+    lower(&session->limits.max_work_group, params->max_work_group);
+    clf_device_show_limits(&session->info, &session->limits);
+    session->math = params->math ? params->math : CLF_MATH_EXACT;
+    if (params->templates_dir) {
+        session->templates_dir = clf_arena_string(&session->pool, params->templates_dir);
+        if (!session->templates_dir)
+            return OUT_OF_MEMORY(error);
+    }
+    return choose_core(session, params->core, error);
+}
+
+static clf_status ask_queue(cl_command_queue queue, cl_command_queue_info what, void *answer,
+                            size_t bytes, clf_error *error)
+{
+    return cl_check(clGetCommandQueueInfo(queue, what, bytes, answer, NULL), "describe the queue",
+                    error);
+}
+
+static clf_status adopt_queue(device_session *session, cl_command_queue queue, device_facts *facts,
+                              clf_error *error)
+{
+    cl_context context;
+    cl_device_id device;
+    cl_command_queue_properties properties;
+    TRY(ask_queue(queue, CL_QUEUE_CONTEXT, &context, sizeof(cl_context), error));
+    TRY(ask_queue(queue, CL_QUEUE_DEVICE, &device, sizeof(cl_device_id), error));
+    TRY(ask_queue(queue, CL_QUEUE_PROPERTIES, &properties, sizeof properties, error));
+    session->out_of_order = properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;
+    session->profiling = properties & CL_QUEUE_PROFILING_ENABLE;
+    TRY(cl_check(clRetainContext(context), "retain the context", error));
+    session->context = context;
+    TRY(cl_check(clRetainCommandQueue(queue), "retain the queue", error));
+    session->queue = queue;
+    return clf_device_query(device, facts, error);
+}
+
+static clf_status make_queue(device_session *session, const clf_context_params *params,
+                             device_facts *facts, clf_error *error)
+{
+    const bool named = params->device && *params->device;
+    TRY(clf_device_find(named ? params->device : clf_os_variable("CLFUSE_DEVICE"), facts, error));
+    const cl_context_properties properties[] = {CL_CONTEXT_PLATFORM,
+                                                (cl_context_properties)facts->platform, 0};
+    cl_int code;
+    session->context = clCreateContext(properties, 1, &facts->info.id, NULL, NULL, &code);
+    TRY(cl_check(code, "create a context", error));
+    session->profiling = params->profiling;
+    session->owns_queue = true;
+    session->queue = clCreateCommandQueue(session->context, facts->info.id,
+                                          params->profiling ? CL_QUEUE_PROFILING_ENABLE : 0, &code);
+    return cl_check(code, "create a queue", error);
+}
+
+static clf_status start(device_session *session, const clf_context_params *params, clf_error *error)
+{
+    device_facts facts;
+    TRY(params->queue ? adopt_queue(session, params->queue, &facts, error)
+                      : make_queue(session, params, &facts, error));
+    session->info = facts.info;
+    session->limits = facts.limits;
+    TRY(apply_settings(session, params, error));
+    TRY(clf_disk_open(params, &facts, &session->disk, error));
+    return clf_programs_open(session, facts.is_pocl, error);
+}
+
+clf_status clf_session_open(const clf_context_params *params, device_session **session,
+                            clf_error *error)
+{
+    *session = NULL;
+    clf_context_params own;
+    TRY(clf_params_read(&own, sizeof own, params, "clf_context_params", error));
+    TRY(check_params(&own, error));
+    device_session *made = calloc(1, sizeof *made);
+    if (!made)
+        return OUT_OF_MEMORY(error);
+    clf_mutex_init(&made->lock);
+    made->references = 1;
+    made->stats.size = sizeof made->stats;
+    const clf_status status = start(made, &own, error);
+    if (status == CLF_OK)
+        *session = made;
+    else
+        clf_session_close(made);
+    return status;
+}
+
+device_session *clf_session_retain(device_session *session)
+{
+    clf_mutex_lock(&session->lock);
+    session->references++;
+    clf_mutex_unlock(&session->lock);
+    return session;
+}
+
+void clf_session_close(device_session *session)
+{
+    if (!session)
+        return;
+    clf_mutex_lock(&session->lock);
+    const size_t left = --session->references;
+    clf_mutex_unlock(&session->lock);
+    if (left)
+        return;
+    /* A driver's threads may crash if the process ends under them. The caller's own queue is not
+     * waited for: it may hold commands that wait for the caller. */
+    if (session->queue && session->owns_queue)
+        (void)clFinish(session->queue);
+    clf_programs_close(session);
+    clf_disk_close(session->disk);
+    if (session->queue)
+        (void)clReleaseCommandQueue(session->queue);
+    if (session->context)
+        (void)clReleaseContext(session->context);
+    clf_mutex_destroy(&session->lock);
+    clf_arena_free(&session->pool);
+    free(session);
+}
+
+clf_status clf_session_finish(device_session *session, clf_error *error)
+{
+    TRY(cl_check(clFinish(session->queue), "finish the queue's work", error));
+    clf_programs_store_launched(session);
+    return CLF_OK;
+}
+
+clf_context_stats clf_session_stats(device_session *session)
+{
+    clf_mutex_lock(&session->lock);
+    const clf_context_stats stats = session->stats;
+    clf_mutex_unlock(&session->lock);
+    return stats;
+}
