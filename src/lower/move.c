@@ -42,8 +42,9 @@ static bool splits_a_texel(const builder *build, const lowering *op)
     const int axis = op->settings->axis;
     bool texels_run_along_axis = false;
     for (int i = 0; i < result->written_count; i++)
-        texels_run_along_axis |= result->views[i].strides[axis] % TEXEL_LANES &&
-                                 clf_build_store(build, &result->views[i])->tiling.storage == CLF_IMAGE;
+        texels_run_along_axis |=
+            result->views[i].strides[axis] % TEXEL_LANES &&
+            clf_build_store(build, &result->views[i])->tiling.storage == CLF_IMAGE;
     int64_t seam = 0;
     for (int i = 0; texels_run_along_axis && i < op->input_count; i++) {
         seam += op->inputs[i].shape.dims[axis];

@@ -34,7 +34,8 @@ static void reduce_windows(builder *build, reduce_kind kind, const window_settin
     const op_settings settings = {
         .reduce = {.kind = kind, .axes = AXIS(FIRST_TAP_AXIS) | AXIS(FIRST_TAP_AXIS + 1)}};
     clf_lower_reduce(
-        build, &(lowering){.settings = &settings, .inputs = &windows, .input_count = 1, .results = result});
+        build, &(lowering){
+                   .settings = &settings, .inputs = &windows, .input_count = 1, .results = result});
 }
 
 static void slide(builder *build, tap_rule rule, const window_settings *window, const view *x,
@@ -93,7 +94,8 @@ void clf_lower_max_pool_grad(builder *build, const lowering *op)
         return;
     }
     const view dy = clf_view_as_planes(&op->inputs[0]), x = clf_view_as_planes(&op->inputs[1]);
-    const view winners = clf_build_scratch(build, &dy.shape, CLF_F32, clf_order_of(&x.shape, x.strides));
+    const view winners =
+        clf_build_scratch(build, &dy.shape, CLF_F32, clf_order_of(&x.shape, x.strides));
     const target into_winners = clf_target_of(build, &winners);
     slide(build, RULE_ARGMAX, window, &x, &into_winners);
     gather_gradient(build, RULE_MAX_GRAD, op, &winners);

@@ -51,8 +51,9 @@ void clf_stage_vectorise_moves(const builder *build, stage *kernel, const view *
 
 void clf_stage_define_fill(const builder *build, stage *kernel, double value)
 {
-    const bool moves_ints = build->status == CLF_OK &&
-                            clf_build_store(build, &kernel->target.views[0])->tiling.dtype == CLF_I32;
+    const bool moves_ints =
+        build->status == CLF_OK &&
+        clf_build_store(build, &kernel->target.views[0])->tiling.dtype == CLF_I32;
     union {
         float number;
         int32_t bits;
@@ -79,8 +80,8 @@ void clf_taps_visit_windows(tap_work *work, const window_settings *window)
         const int64_t step = work->visits_every_tap ? dilation : max64(stride, dilation);
         reach *position = &work->reach[work->x.shape.rank - 2 + i];
         work->taps[i] = (window->kernel[i] - 1) * dilation / step + 1;
-        *position =
-            (reach){{FIRST_SPATIAL_AXIS + i, FIRST_TAP_AXIS + i}, {1, -step}, pad, pad, stride, false};
+        *position = (reach){
+            {FIRST_SPATIAL_AXIS + i, FIRST_TAP_AXIS + i}, {1, -step}, pad, pad, stride, false};
         if (!work->visits_every_tap && window->positions[i] < work->taps[i]) {
             work->taps[i] = window->positions[i];
             *position = reach_axis(FIRST_TAP_AXIS + i);
@@ -134,8 +135,8 @@ static double define_reach(stage *kernel, const stage_operand *x)
         }
         largest = fmax(largest, fmax(high, end) - fmin(low, 0));
         clf_text_format(&kernel->defines,
-                        " DO(%d, %d, %d, %" PRId64 ", %d, %" PRId64 ", %" PRId64 ", %" PRId64 ")", i,
-                        low < 0 || high >= end, along->axis[0], along->scale[0], along->axis[1],
+                        " DO(%d, %d, %d, %" PRId64 ", %d, %" PRId64 ", %" PRId64 ", %" PRId64 ")",
+                        i, low < 0 || high >= end, along->axis[0], along->scale[0], along->axis[1],
                         along->scale[1], along->first, divisor);
     }
     clf_text_add(&kernel->defines, "\n");
@@ -175,7 +176,8 @@ static void share_taps(builder *build, stage *kernel, int64_t taps)
         return;
     const int64_t share_bytes = 2 * (int64_t)sizeof(float) * kernel->lanes;
     const int64_t room = min64(limits->max_work_group, limits->local_bytes / 2 / share_bytes);
-    const int64_t team = floor_pow2(min64(taps / FEWEST_TAPS_IN_A_SHARE, min64(room, LARGEST_TEAM)));
+    const int64_t team =
+        floor_pow2(min64(taps / FEWEST_TAPS_IN_A_SHARE, min64(room, LARGEST_TEAM)));
     if (team > 1)
         kernel->block_items = kernel->group_size = team;
     if (limits->short_loops && taps / team > SHORT_LOOP_TURNS / (kernel->lanes + 1))
@@ -214,7 +216,8 @@ void clf_build_taps(builder *build, const tap_work *work, const target *result)
         kernel.carries = work->rule == RULE_ARGMAX ? 2 : 1;
     }
     const int64_t taps = work->taps[0] * work->taps[1];
-    double largest = fmax((double)taps, define_reach(&kernel, add_operand(&kernel, "x", &work->x, work)));
+    double largest =
+        fmax((double)taps, define_reach(&kernel, add_operand(&kernel, "x", &work->x, work)));
     if (work->winners)
         add_operand(&kernel, "winners", work->winners, work);
     if (work->window)

@@ -10,24 +10,28 @@ static const char *const input_names[MAX_TEMPLATE_INPUTS] = {
     "in0", "in1", "in2",  "in3",  "in4",  "in5",  "in6",  "in7",
     "in8", "in9", "in10", "in11", "in12", "in13", "in14", "in15"};
 
-/* Defines in0(i0, i1, ...), which hands each index and its bounds to user.cl. */
+/* Defines in0(i0, i1, ...), and lists what may be read along each of its axes. */
 static void define_reader(text *out, const char *name, int rank, const template_read *reads)
 {
     clf_text_format(out, "#define %s(", name);
     for (int i = 0; i < rank; i++)
         clf_text_format(out, i ? ", i%d" : "i%d", i);
-    clf_text_format(out, ") CLF_READ(%s, (", name);
-    for (int i = 0; i < CLF_MAX_RANK; i++) {
-        clf_text_add(out, i ? ", " : "");
-        if (i >= rank)
-            clf_text_add(out, "CLF_NO_AXIS");
-        else if (reads[i].axis == WHOLE_AXIS)
-            clf_text_format(out, "CLF_WHOLE(%s, %d, i%d)", name, i, i);
-        else
-            clf_text_format(out, "CLF_NEAR(%s, %d, i%d, %d, %" PRId64 ")", name, i, i, reads[i].axis,
-                            reads[i].halo);
-    }
-    clf_text_add(out, "))\n");
+    clf_text_format(out, ") clf_read_%s(PASS, at", name);
+    for (int i = 0; i < CLF_MAX_RANK; i++)
+        clf_text_format(out, i < rank ? ", i%d" : ", 0", i);
+    clf_text_format(out, ")\n#define CLF_AXES_OF_%s(DO)", name);
+    for (int i = 0; i < rank; i++)
+        clf_text_format(out, " DO(%s, %d, %d, %" PRId64 ")", name, i, reads[i].axis, reads[i].halo);
+    clf_text_add(out, "\n");
+}
+
+/* A CPU is faster with one work-item for each element, unless it stands in for a GPU. */
+static int64_t team_size(const builder *build, const template_settings *user)
+{
+    const device_limits *limits = build->limits;
+    const bool alone =
+        limits->is_cpu && !limits->short_loops && build->options->core == CLF_CORE_CPU;
+    return alone ? 1 : floor_pow2(min64(user->team, limits->max_work_group));
 }
 
 static void add_input(stage *kernel, const char *name, const view *in, const template_read *reads)
@@ -51,9 +55,13 @@ void clf_lower_template(builder *build, const lowering *op)
     kernel.user_source = user->source;
     for (int i = 0; i < op->input_count; i++)
         add_input(&kernel, input_names[i], &op->inputs[i], user->reads[i]);
+    clf_text_add(&kernel.defines, "#define CLF_EACH_INPUT(DO)");
+    for (int i = 0; i < op->input_count; i++)
+        clf_text_format(&kernel.defines, " DO(%s)", input_names[i]);
+    clf_text_add(&kernel.defines, "\n");
     if (clf_target_has_images(build, &kernel.target))
         clf_stage_vectorise(build, &kernel, TEXEL_LANES);
-    const int64_t team = floor_pow2(min64(user->team, build->limits->max_work_group));
+    const int64_t team = team_size(build, user);
     if (team > 1)
         kernel.block_items = kernel.group_size = team;
     clf_stage_add(build, &kernel);

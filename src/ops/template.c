@@ -96,7 +96,8 @@ static clf_status check_markers(op_check *op, const template_settings *user)
         line += *line == '\n';
     }
     if (found < COUNT_OF(markers))
-        return BAD_OP(op, "%s:%d: %s is missing; it must stand alone on a line before the file ends",
+        return BAD_OP(op,
+                      "%s:%d: %s is missing; it must stand alone on a line before the file ends",
                       user->name, number ? number : 1, markers[found]);
     return CLF_OK;
 }
@@ -181,10 +182,11 @@ static clf_status parse_reads(op_check *op, template_settings *user)
         TRY(parse_input(op, reads, &at, count, user->reads[count]));
     }
     if (count < inputs || *at)
-        return BAD_OP(op,
-                      "reads is \"%.200s\"; it must have one list such as [i0, *] for each of the %d "
-                      "inputs",
-                      reads, inputs);
+        return BAD_OP(
+            op,
+            "reads is \"%.200s\"; it must have one list such as [i0, *] for each of the %d "
+            "inputs",
+            reads, inputs);
     return CLF_OK;
 }
 

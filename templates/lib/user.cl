@@ -1,22 +1,27 @@
 // What users' templates may rely on; docs/templates.md describes it. Names that start with CLF_ or
 // clf_ are private.
 
-#define DIM(input, axis) JOIN(input##_DIM_, axis)
+#define DIM(input, axis) input##_DIM_##axis
 
 // Runs the statement that follows once for each lane, with `at` and `value` standing for that lane
-// alone. Each of the two inner loops only opens a scope, and turns once.
-#define EACH_ELEMENT                                                                   \
-    CLF_TEAM_MEMORY;                                                                   \
-    LOCATE(MY_BLOCK);                                                                  \
-    if (BLOCK_ITEMS == 1 && !inside)                                                   \
-        return;                                                                        \
-    vec value = 0.0f;                                                                  \
-    vec *const clf_lanes = &value;                                                     \
-    const idx *const clf_first = at;                                                   \
-    const int clf_count = LANES_INSIDE(at);                                            \
-    for (int clf_lane = 0; clf_lane < clf_count; clf_lane++)                           \
-        for (idx at[RANK], clf_once = clf_move(at, clf_first, clf_lane); clf_once;)    \
-            for (float value = 0.0f; clf_once; ((float *)clf_lanes)[clf_lane] = value, clf_once = 0)
+// alone; the two inner loops turn once, and only open that scope. One member of the team goes on.
+#define EACH_ELEMENT                                                                              \
+    CLF_TEAM_MEMORY;                                                                              \
+    LOCATE(MY_BLOCK);                                                                             \
+    if (TEAM_SIZE == 1 && !inside)                                                                \
+        return;                                                                                   \
+    float clf_lanes[LANES] = {0.0f};                                                              \
+    const idx *const clf_first = at;                                                              \
+    vec value;                                                                                    \
+    for (int clf_lane = 0;; clf_lane++)                                                           \
+        if (clf_lane == LANES || clf_lane == LANES_INSIDE(at)) {                                  \
+            if (TEAM_MEMBER > 0)                                                                  \
+                return;                                                                           \
+            value = LANES_OF(LANES, clf_lanes);                                                   \
+            break;                                                                                \
+        } else                                                                                    \
+            for (idx at[RANK], clf_once = clf_move(at, clf_first, clf_lane); clf_once; clf_once = 0) \
+                for (float value = 0.0f; clf_once; clf_lanes[clf_lane] = value, clf_once = 0)
 
 INLINE idx clf_move(idx *at, const idx *first, int lane)
 {
@@ -24,25 +29,50 @@ INLINE idx clf_move(idx *at, const idx *first, int lane)
     return 1;
 }
 
-// One index of a read: whether it is inside the input, and whether the op declared it.
-typedef struct {
-    idx offset;
-    bool inside, declared;
-} clf_place;
+// A read that the op did not declare gives NaN on every device, so that the mistake does not wait
+// for a tensor that is large enough to be tiled.
+#define CLF_CHECK_AXIS(input, axis, follows, halo)                                     \
+    inside &= index[axis] >= 0 && index[axis] < input##_DIM_##axis;                    \
+    if (follows >= 0) {                                                                \
+        const idx distance = index[axis] - at[follows >= 0 ? follows : 0];             \
+        declared &= distance >= -halo && distance <= halo;                             \
+    }
+#define CLF_READER(input)                                                                      \
+    INLINE float clf_read_##input(PARAMS, const idx *at, idx i0, idx i1, idx i2, idx i3, idx i4, \
+                                  idx i5)                                                      \
+    {                                                                                          \
+        const idx index[] = {i0, i1, i2, i3, i4, i5};                                          \
+        bool inside = true, declared = true;                                                   \
+        CLF_AXES_OF_##input(CLF_CHECK_AXIS);                                                   \
+        return !declared ? NAN : inside ? READ(input, input##_OFFSET_AT(index)) : 0.0f;        \
+    }
+CLF_EACH_INPUT(CLF_READER)
 
-INLINE clf_place clf_index(idx index, idx size, idx stride, idx centre, idx halo)
-{
-    clf_place place;
-    place.inside = index >= 0 && index < size;
-    place.declared = halo < 0 || (index - centre >= -halo && index - centre <= halo);
-    place.offset = place.inside ? index * stride : 0;
-    return place;
-}
+#define TEAM_SIZE BLOCK_ITEMS
+#define TEAM_MEMBER MY_ITEM
+#if TEAM_SIZE == 1
+#define CLF_TEAM_MEMORY
+#define TEAM_SUM(share) ((float)(share))
+#define TEAM_MAX(share) ((float)(share))
+#else
+#define CLF_TEAM_MEMORY local float clf_shares[TEAM_SIZE]
+#define TEAM_SUM(share) clf_combine(clf_shares, share, false)
+#define TEAM_MAX(share) clf_combine(clf_shares, share, true)
 
-INLINE clf_place clf_join(clf_place a, clf_place b)
+INLINE float clf_combine(local float *shares, float share, bool largest)
 {
-    a.offset += b.offset;
-    a.inside &= b.inside;
-    a.declared &= b.declared;
-    return a;
+    shares[TEAM_MEMBER] = share;
+    UNROLL for (int left = TEAM_SIZE / 2; left > 0; left /= 2)
+    {
+        barrier(CLK_LOCAL_MEM_FENCE);
+        if (TEAM_MEMBER < left) {
+            const float a = shares[TEAM_MEMBER], b = shares[TEAM_MEMBER + left];
+            shares[TEAM_MEMBER] = !largest ? a + b : b > a || b != b ? b : a;
+        }
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+    const float all = shares[0];
+    barrier(CLK_LOCAL_MEM_FENCE);
+    return all;
 }
+#endif
