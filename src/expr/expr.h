@@ -5,7 +5,8 @@
 #include "base/arena.h"
 #include "base/text.h"
 
-enum { MAX_EXPR_ARITY = 3 };
+/* The length is in bytes. Parentheses, calls and unary minus each nest one level. */
+enum { MAX_EXPR_ARITY = 3, MAX_EXPR_LENGTH = 65536, MAX_EXPR_NESTING = 128 };
 
 /* An operator or a named function. */
 typedef struct expr_function expr_function;
@@ -14,8 +15,8 @@ typedef enum expr_kind { EXPR_NUMBER, EXPR_OPERAND, EXPR_CALL } expr_kind;
 
 typedef struct expr_node {
     expr_kind kind;
-    double number;
-    int operand; /* An index into the expression's names. */
+    double number; /* Rounded to float, so that `x == 0.1` means the same on host and device. */
+    int operand;   /* An index into the expression's names. */
     const expr_function *function;
     int arity;
     int arguments[MAX_EXPR_ARITY]; /* Indices of earlier nodes. */
@@ -31,6 +32,8 @@ typedef struct expr {
 
 /* All of `out` lives in `pool`. A message gives the column of the fault. */
 clf_status clf_expr_parse(const char *source, arena *pool, expr *out, clf_error *error);
+/* Makes `formula` point to copies in `pool`. Returns false if out of memory. */
+bool clf_expr_copy(expr *formula, arena *pool);
 /* `scratch` has room for node_count values. */
 double clf_expr_evaluate(const expr *formula, const double *operands, double *scratch);
 /* Appends a block of statements that assigns the expression to the variable `result`. Operand i is

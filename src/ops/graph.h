@@ -40,6 +40,25 @@ struct clf_graph {
     int node_count;
 };
 
+static inline const shape *input_shape(const clf_graph *graph, const graph_node *node, int index)
+{
+    return &graph->values[node->inputs[index]].shape;
+}
+
+/* Of the first result. */
+static inline const shape *result_shape(const clf_graph *graph, const graph_node *node)
+{
+    return &graph->values[node->results[0]].shape;
+}
+
+/* Refuses a NULL graph, and a value that it does not have. `role` names the argument. */
+clf_status clf_graph_check_value(const clf_graph *graph, clf_value value, const char *role,
+                                 clf_error *error);
+/* Appends copies of all `count` values, or of none. It refuses a bad shape or enum, and replaces a
+ * NULL name and each "auto" but storage's. */
+clf_status clf_graph_add_values(clf_graph *graph, const graph_value *values, int count,
+                                clf_value *added, clf_error *error);
+
 const char *clf_op_name(op_id op);
 /* A deep copy, with the same values and nodes under the same numbers. */
 clf_status clf_graph_copy(const clf_graph *graph, clf_graph **copy, clf_error *error);

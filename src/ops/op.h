@@ -85,8 +85,23 @@ clf_status clf_graph_add_op(clf_graph *graph, const clf_op_params *params, clf_v
 
 static inline const shape *operand_shape(const op_check *op, int index)
 {
-    return &op->graph->values[op->node->inputs[index]].shape;
+    return input_shape(op->graph, op->node, index);
 }
+
+/* `role` is the operand's name in the op-spec. */
+clf_status clf_check_rank(op_check *op, const char *role, const shape *dims, int low, int high);
+clf_status clf_check_shape(op_check *op, const char *role, const shape *dims, const shape *wanted);
+
+/* "a, b, c", for messages. A zeroed list is empty. */
+typedef struct word_list {
+    char text[512];
+} word_list;
+void clf_list_word(word_list *list, const char *word);
+
+/* Checks the names and kinds of the caller's attributes, and copies them into the node. */
+clf_status clf_attrs_take(op_check *op, const clf_attr *attrs, size_t count);
+/* Makes the node's attributes point to copies in `pool`. False if out of memory. */
+bool clf_attrs_copy(graph_node *node, arena *pool);
 
 /* NULL if the attribute was not given. */
 const clf_attr *clf_attr_find(const op_check *op, const char *name);
@@ -98,10 +113,14 @@ clf_status clf_attr_integer(op_check *op, const char *name, int64_t low, int64_t
 /* `values` has room for CLF_MAX_ATTR_NUMBERS. */
 clf_status clf_attr_integers(op_check *op, const char *name, int64_t low, int64_t high,
                              int64_t *values, int *count);
+/* Up to CLF_MAX_RANK sizes, none under `low`. */
+clf_status clf_attr_sizes(op_check *op, const char *name, int64_t low, shape *dims);
 /* Sizes, as a shape that has passed clf_shape_check. */
 clf_status clf_attr_shape(op_check *op, const char *name, shape *dims);
 /* The index of the text among `choices`, which ends with NULL. */
 clf_status clf_attr_choice(op_check *op, const char *name, const char *const *choices, int *choice);
+/* Distinct axes, each counted from 0. `axes` has room for `rank`. */
+clf_status clf_attr_axes(op_check *op, const char *name, int rank, int *axes, int *count);
 /* The attribute "axis", or else `fallback`, counted from 0. */
 clf_status clf_attr_axis(op_check *op, int rank, int fallback, int *axis);
 

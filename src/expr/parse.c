@@ -1,0 +1,211 @@
+/* Recursive descent. Only nesting recurses; a run of operators is a loop. */
+#include "base/hash.h"
+#include "base/number.h"
+#include "expr/functions.h"
+
+#include <string.h>
+
+enum { LONGEST_QUOTE = 40 };
+
+typedef enum precedence { COMPARISON, SUM, PRODUCT, UNARY } precedence;
+
+typedef struct parser {
+    const char *source, *at;
+    int nesting;
+    /* No array can fill up, since each node and name takes at least a byte of the source. */
+    expr_node *nodes;
+    const char **names;
+    int node_count, name_count;
+    int *slots; /* A hash table of indices into `names`, plus 1. */
+    size_t slot_count;
+    arena scratch;
+    clf_error *error;
+} parser;
+
+#define FAIL_AT(p, place, ...)                            \
+    (clf_error_set((p)->error, CLF_INVALID, __VA_ARGS__), \
+     clf_error_prefix((p)->error, "column %d: ", (int)((place) - (p)->source) + 1), CLF_INVALID)
+
+static clf_status parse_level(parser *p, precedence level);
+
+static size_t word_length(const char *at)
+{
+    size_t length = 0;
+    for (char c = *at;
+         (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') || c == '_';)
+        c = at[++length];
+    return length;
+}
+
+static int quoted_length(size_t length)
+{
+    return length < LONGEST_QUOTE ? (int)length : LONGEST_QUOTE;
+}
+
+/* Skips white space, and returns the next character. */
+static char peek(parser *p)
+{
+    p->at += strspn(p->at, " \t\r\n");
+    return *p->at;
+}
+
+static bool take(parser *p, char wanted)
+{
+    const bool found = peek(p) == wanted;
+    p->at += found;
+    return found;
+}
+
+static clf_status unexpected(parser *p, const char *wanted)
+{
+    const unsigned char found = (unsigned char)peek(p);
+    if (!found)
+        return FAIL_AT(p, p->at, "expected %s, but the expression ends", wanted);
+    if (found < ' ' || found > '~')
+        return FAIL_AT(p, p->at, "expected %s, but found the byte 0x%02x", wanted, found);
+    const size_t length = word_length(p->at);
+    return FAIL_AT(p, p->at, "expected %s, but found \"%.*s\"", wanted,
+                   length ? quoted_length(length) : 1, p->at);
+}
+
+static void add_call(parser *p, const expr_function *function, const int *arguments)
+{
+    expr_node *node = &p->nodes[p->node_count++];
+    *node = (expr_node){.kind = EXPR_CALL, .function = function, .arity = function->arity};
+    memcpy(node->arguments, arguments, (size_t)function->arity * sizeof *arguments);
+}
+
+static clf_status add_operand(parser *p, const char *name, size_t length)
+{
+    size_t slot = (size_t)(clf_hash(name, length).low % p->slot_count);
+    for (; p->slots[slot]; slot = (slot + 1) % p->slot_count) {
+        const char *known = p->names[p->slots[slot] - 1];
+        if (strncmp(known, name, length) == 0 && !known[length])
+            break;
+    }
+    if (!p->slots[slot]) {
+        char *copy = ARENA_NEW(&p->scratch, char, length + 1);
+        if (!copy)
+            return OUT_OF_MEMORY(p->error);
+        p->names[p->name_count++] = memcpy(copy, name, length);
+        p->slots[slot] = p->name_count;
+    }
+    p->nodes[p->node_count++] = (expr_node){.kind = EXPR_OPERAND, .operand = p->slots[slot] - 1};
+    return CLF_OK;
+}
+
+static clf_status parse_nested(parser *p, precedence level)
+{
+    if (++p->nesting > MAX_EXPR_NESTING)
+        return FAIL_AT(p, p->at - 1, "the nesting is deeper than the limit of %d levels",
+                       MAX_EXPR_NESTING);
+    TRY(parse_level(p, level));
+    p->nesting--;
+    return CLF_OK;
+}
+
+/* Starts after the opening parenthesis. */
+static clf_status parse_call(parser *p, const char *name, size_t length)
+{
+    const expr_function *function = clf_expr_function(name, length);
+    if (!function)
+        return FAIL_AT(p, name, "there is no function \"%.*s\"", quoted_length(length), name);
+    int arguments[MAX_EXPR_ARITY] = {0}, count = 0;
+    for (bool more = peek(p) != ')'; more; more = take(p, ',')) {
+        TRY(parse_nested(p, COMPARISON));
+        if (count < MAX_EXPR_ARITY)
+            arguments[count] = p->node_count - 1;
+        count++;
+    }
+    if (!take(p, ')'))
+        return unexpected(p, "an operator, \",\" or \")\"");
+    if (count != function->arity)
+        return FAIL_AT(p, name, "%s takes %d argument%s, but has %d", function->name,
+                       function->arity, function->arity == 1 ? "" : "s", count);
+    add_call(p, function, arguments);
+    return CLF_OK;
+}
+
+static clf_status parse_unary(parser *p)
+{
+    if (take(p, '-')) {
+        TRY(parse_nested(p, UNARY));
+        add_call(p, &clf_expr_negate, (int[MAX_EXPR_ARITY]){p->node_count - 1});
+        return CLF_OK;
+    }
+    if (take(p, '(')) {
+        TRY(parse_nested(p, COMPARISON));
+        return take(p, ')') ? CLF_OK : unexpected(p, "an operator or \")\"");
+    }
+    const char *start = p->at;
+    double number = 0;
+    p->at += *start == '+' ? 0 : clf_number_parse(start, &number);
+    if (p->at != start) {
+        p->nodes[p->node_count++] = (expr_node){.kind = EXPR_NUMBER, .number = (float)number};
+        return CLF_OK;
+    }
+    const size_t length = word_length(start);
+    if (!length)
+        return unexpected(p, "a number, a name or \"(\"");
+    p->at += length;
+    return take(p, '(') ? parse_call(p, start, length) : add_operand(p, start, length);
+}
+
+/* The next token if it is an operator of this level, or else NULL. */
+static const expr_function *peek_operator(parser *p, precedence level)
+{
+    const char *starts = level == COMPARISON ? "<>=!" : level == SUM ? "+-" : "*/";
+    if (!peek(p) || !strchr(starts, *p->at))
+        return NULL;
+    return clf_expr_function(p->at, level == COMPARISON && p->at[1] == '=' ? 2 : 1);
+}
+
+static clf_status parse_level(parser *p, precedence level)
+{
+    if (level == UNARY)
+        return parse_unary(p);
+    TRY(parse_level(p, level + 1));
+    for (bool first = true;; first = false) {
+        const expr_function *function = peek_operator(p, level);
+        if (!function)
+            return CLF_OK;
+        if (level == COMPARISON && !first)
+            return FAIL_AT(p, p->at, "comparisons cannot be chained; write (a < b) * (b < c)");
+        p->at += strlen(function->name);
+        const int left = p->node_count - 1;
+        TRY(parse_level(p, level + 1));
+        add_call(p, function, (int[MAX_EXPR_ARITY]){left, p->node_count - 1});
+    }
+}
+
+static clf_status parse_all(parser *p, size_t length, arena *pool, expr *out)
+{
+    p->slot_count = length + 1;
+    p->slots = ARENA_NEW(&p->scratch, int, p->slot_count);
+    p->names = ARENA_NEW(&p->scratch, const char *, length);
+    p->nodes = ARENA_NEW(&p->scratch, expr_node, length);
+    if (!p->slots || !p->names || !p->nodes)
+        return OUT_OF_MEMORY(p->error);
+    TRY(parse_level(p, COMPARISON));
+    if (peek(p))
+        return unexpected(p, "an operator");
+    expr parsed = {p->nodes, p->node_count, p->names, p->name_count};
+    if (!clf_expr_copy(&parsed, pool))
+        return OUT_OF_MEMORY(p->error);
+    *out = parsed;
+    return CLF_OK;
+}
+
+clf_status clf_expr_parse(const char *source, arena *pool, expr *out, clf_error *error)
+{
+    if (!source)
+        return INVALID(error, "the expression is NULL");
+    const size_t length = strlen(source);
+    if (length > MAX_EXPR_LENGTH)
+        return INVALID(error, "the expression is %zu bytes long, but the limit is %d", length,
+                       MAX_EXPR_LENGTH);
+    parser p = {.source = source, .at = source, .error = error};
+    const clf_status status = parse_all(&p, length, pool, out);
+    clf_arena_free(&p.scratch);
+    return status;
+}

@@ -1,0 +1,214 @@
+/* Checking and reading an op's attributes. */
+#include "base/number.h"
+#include "ops/op.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+enum { MAX_ATTRS = 256 };
+
+void clf_list_word(word_list *list, const char *word)
+{
+    const size_t length = strlen(list->text);
+    (void)snprintf(list->text + length, sizeof list->text - length, "%s%s", length ? ", " : "",
+                   word);
+}
+
+static clf_status check_kind(op_check *op, const clf_attr *attr, attr_kind kind)
+{
+    static const struct {
+        const char *name;
+        bool text, boolean, number, list;
+    } kinds[] = {
+        [ATTR_BOOLEAN] = {"true or false", .boolean = true},
+        [ATTR_NUMBER] = {"one number", .number = true},
+        [ATTR_LIST] = {"numbers", .list = true},
+        [ATTR_TEXT] = {"text", .text = true},
+        [ATTR_PATH] = {"the name of a file", .text = true},
+        [ATTR_BOOLEAN_OR_TEXT] = {"true, false or text", .text = true, .boolean = true},
+        [ATTR_LIST_OR_TEXT] = {"numbers or text", .text = true, .list = true},
+    };
+    const char *name = attr->name, *wanted = kinds[kind].name;
+    if (attr->count > CLF_MAX_ATTR_NUMBERS)
+        return BAD_ATTR(op, name, "%s has %zu numbers, but the limit is %d", name, attr->count,
+                        CLF_MAX_ATTR_NUMBERS);
+    if (attr->text && !kinds[kind].text)
+        return BAD_ATTR(op, name, "%s is \"%.80s\", but must be %s", name, attr->text, wanted);
+    if (attr->text || kinds[kind].list)
+        return CLF_OK;
+    if (attr->count != 1)
+        return BAD_ATTR(op, name, "%s has %zu numbers, but must be %s", name, attr->count, wanted);
+    const double number = attr->numbers[0];
+    if (kinds[kind].number || (kinds[kind].boolean && (number == 0 || number == 1)))
+        return CLF_OK;
+    return BAD_ATTR(op, name, "%s is %s, but must be %s", name, clf_number_name(number).text,
+                    wanted);
+}
+
+static clf_status check_attr(op_check *op, const op_definition *definition, const clf_attr *attr)
+{
+    const char *name = attr->name;
+    if (!name)
+        return BAD_OP(op, "an attribute's name is NULL");
+    if (clf_attr_find(op, name))
+        return BAD_ATTR(op, name, "%s is given twice", name);
+    const attr_definition *known = clf_op_attr(definition, name);
+    if (known)
+        return check_kind(op, attr, known->kind);
+    word_list names = {0};
+    for (known = definition->attrs; known->name; known++)
+        clf_list_word(&names, known->name);
+    return BAD_ATTR(op, name, "there is no attribute \"%.80s\"; it takes %s", name, names.text);
+}
+
+clf_status clf_attrs_take(op_check *op, const clf_attr *attrs, size_t count)
+{
+    const op_definition *definition = clf_op_definition(op->node->op);
+    if (count > MAX_ATTRS)
+        return BAD_OP(op, "has %zu attributes, but the limit is %d", count, MAX_ATTRS);
+    if (count && !attrs)
+        return BAD_OP(op, "attrs is NULL, but attr_count is %zu", count);
+    op->node->attrs = attrs;
+    for (size_t i = 0; i < count; i++) {
+        TRY(check_attr(op, definition, &attrs[i]));
+        op->node->attr_count++;
+    }
+    for (const attr_definition *attr = definition->attrs; attr->name; attr++)
+        if (attr->required && !clf_attr_find(op, attr->name))
+            return BAD_ATTR(op, attr->name, "%s is required, but is missing", attr->name);
+    return clf_attrs_copy(op->node, op->pool) ? CLF_OK : OUT_OF_MEMORY(op->error);
+}
+
+bool clf_attrs_copy(graph_node *node, arena *pool)
+{
+    clf_attr *attrs = clf_arena_copy(pool, node->attrs, (size_t)node->attr_count, sizeof *attrs);
+    if (!attrs)
+        return false;
+    for (int i = 0; i < node->attr_count; i++) {
+        const char *words = attrs[i].text;
+        attrs[i].name = clf_arena_string(pool, attrs[i].name);
+        attrs[i].text = words ? clf_arena_string(pool, words) : NULL;
+        if (!attrs[i].name || (words && !attrs[i].text))
+            return false;
+    }
+    node->attrs = attrs;
+    return true;
+}
+
+const clf_attr *clf_attr_find(const op_check *op, const char *name)
+{
+    for (int i = 0; i < op->node->attr_count; i++)
+        if (strcmp(op->node->attrs[i].name, name) == 0)
+            return &op->node->attrs[i];
+    return NULL;
+}
+
+double clf_attr_number(const op_check *op, const char *name, double fallback)
+{
+    const clf_attr *attr = clf_attr_find(op, name);
+    return attr && attr->count ? attr->numbers[0] : fallback;
+}
+
+clf_status clf_attr_integers(op_check *op, const char *name, int64_t low, int64_t high,
+                             int64_t *values, int *count)
+{
+    const clf_attr *attr = clf_attr_find(op, name);
+    if (!attr)
+        return CLF_OK;
+    for (size_t i = 0; i < attr->count; i++) {
+        const double number = attr->numbers[i];
+        if (number != floor(number) || number < (double)low || number > (double)high)
+            return BAD_ATTR(op, name,
+                            "%s %s %s, but must be a whole number from %" PRId64 " to %" PRId64,
+                            name, attr->count == 1 ? "is" : "has an entry that is",
+                            clf_number_name(number).text, low, high);
+        /* INT64_MAX rounds up as a double. */
+        values[i] = number == (double)high ? high : (int64_t)number;
+    }
+    *count = (int)attr->count;
+    return CLF_OK;
+}
+
+clf_status clf_attr_integer(op_check *op, const char *name, int64_t low, int64_t high,
+                            int64_t *value)
+{
+    int64_t values[CLF_MAX_ATTR_NUMBERS] = {*value};
+    int count = 0;
+    TRY(clf_attr_integers(op, name, low, high, values, &count));
+    *value = values[0];
+    return CLF_OK;
+}
+
+clf_status clf_attr_sizes(op_check *op, const char *name, int64_t low, shape *dims)
+{
+    int64_t sizes[CLF_MAX_ATTR_NUMBERS];
+    int count = -1;
+    TRY(clf_attr_integers(op, name, low, MAX_ELEMENTS, sizes, &count));
+    if (count > CLF_MAX_RANK)
+        return BAD_ATTR(op, name, "%s has %d sizes, but the largest rank is %d", name, count,
+                        CLF_MAX_RANK);
+    if (count >= 0) {
+        *dims = (shape){.rank = count};
+        memcpy(dims->dims, sizes, (size_t)count * sizeof *sizes);
+    }
+    return CLF_OK;
+}
+
+clf_status clf_attr_shape(op_check *op, const char *name, shape *dims)
+{
+    if (!clf_attr_find(op, name))
+        return CLF_OK;
+    TRY(clf_attr_sizes(op, name, 0, dims));
+    const clf_status status = clf_shape_check(dims, op->error);
+    if (status != CLF_OK)
+        op->fault = name;
+    return status;
+}
+
+clf_status clf_attr_choice(op_check *op, const char *name, const char *const *choices, int *choice)
+{
+    const clf_attr *attr = clf_attr_find(op, name);
+    if (!attr || !attr->text)
+        return CLF_OK;
+    word_list known = {0};
+    for (int i = 0; choices[i]; i++) {
+        if (strcmp(choices[i], attr->text) == 0) {
+            *choice = i;
+            return CLF_OK;
+        }
+        clf_list_word(&known, choices[i]);
+    }
+    return BAD_ATTR(op, name, "%s is \"%.80s\", but must be one of %s", name, attr->text,
+                    known.text);
+}
+
+clf_status clf_attr_axes(op_check *op, const char *name, int rank, int *axes, int *count)
+{
+    const clf_attr *attr = clf_attr_find(op, name);
+    if (!attr)
+        return CLF_OK;
+    if (attr->count && rank == 0)
+        return BAD_ATTR(op, name, "%s names an axis, but the operand has rank 0", name);
+    int64_t given[CLF_MAX_ATTR_NUMBERS] = {0};
+    TRY(clf_attr_integers(op, name, -rank, rank - 1, given, count));
+    axis_set seen = 0;
+    for (int i = 0; i < *count; i++) {
+        const int axis = (int)(given[i] < 0 ? given[i] + rank : given[i]);
+        if (seen & AXIS(axis))
+            return BAD_ATTR(op, name, "%s names axis %d twice, but may name it once", name, axis);
+        seen |= AXIS(axis);
+        axes[i] = axis;
+    }
+    return CLF_OK;
+}
+
+clf_status clf_attr_axis(op_check *op, int rank, int fallback, int *axis)
+{
+    if (rank == 0)
+        return BAD_OP(op, "works along an axis, but its operand has rank 0");
+    int count = 0;
+    *axis = fallback < 0 ? fallback + rank : fallback;
+    return clf_attr_axes(op, "axis", rank, axis, &count);
+}

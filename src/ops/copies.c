@@ -1,0 +1,138 @@
+/* The ops that copy elements to new places: concat, pad and gather. */
+#include "base/integer.h"
+#include "ops/op.h"
+
+#include <inttypes.h>
+
+static clf_status check_concat(op_check *op)
+{
+    const shape *first = operand_shape(op, 0);
+    shape *result = &op->results[0];
+    TRY(clf_attr_axis(op, first->rank, 0, &op->node->settings.axis));
+    const int axis = op->node->settings.axis;
+    *result = *first;
+    for (int i = 1; i < op->node->input_count; i++) {
+        const shape *part = operand_shape(op, i);
+        shape wanted = *first;
+        wanted.dims[axis] = part->dims[axis];
+        if (!clf_shape_equal(part, &wanted))
+            return BAD_OP(op, "%s has shape %s, but may differ from %s only on axis %d",
+                          op->graph->values[op->node->inputs[i]].name, clf_shape_name(part).text,
+                          clf_shape_name(first).text, axis);
+        result->dims[axis] += part->dims[axis];
+        TRY(clf_shape_check(result, op->error));
+    }
+    return CLF_OK;
+}
+
+/* A negative pad crops. */
+static clf_status check_pads(op_check *op, const pad_settings *settings, int axis, int64_t size)
+{
+    const int64_t begin = settings->begin[axis], end = settings->end[axis];
+    const int64_t added = max64(begin, end), cropped = max64(-begin, 0) + max64(-end, 0);
+    if (cropped > size)
+        return BAD_ATTR(op, "pad", "pad crops %" PRId64 " from axis %d, but its size is %" PRId64,
+                        cropped, axis, size);
+    if (added > 0 && settings->mode == PAD_REFLECT && added >= size)
+        return BAD_ATTR(op, "pad",
+                        "pad is %" PRId64
+                        " on axis %d, but to reflect it must be under the size, %" PRId64,
+                        added, axis, size);
+    if (added > 0 && settings->mode == PAD_EDGE && size == 0)
+        return BAD_ATTR(op, "pad",
+                        "pad is %" PRId64 " on axis %d, but that is empty and has no edge", added,
+                        axis);
+    return CLF_OK;
+}
+
+static clf_status check_pad(op_check *op)
+{
+    static const char *const modes[] = {"constant", "reflect", "edge", NULL};
+    pad_settings *settings = &op->node->settings.pad;
+    shape *result = &op->results[0];
+    *result = *operand_shape(op, 0);
+    int64_t pads[CLF_MAX_ATTR_NUMBERS];
+    int count = 0, mode = PAD_CONSTANT;
+    TRY(clf_attr_choice(op, "mode", modes, &mode));
+    TRY(clf_attr_integers(op, "pad", -MAX_ATTR_INTEGER, MAX_ATTR_INTEGER, pads, &count));
+    if (count != 2 * result->rank)
+        return BAD_ATTR(
+            op, "pad",
+            "pad has %d numbers, but must have %d: the leading pads of all axes, then the trailing",
+            count, 2 * result->rank);
+    *settings = (pad_settings){.mode = (pad_mode)mode, .value = clf_attr_number(op, "value", 0)};
+    for (int axis = 0; axis < result->rank; axis++) {
+        settings->begin[axis] = pads[axis];
+        settings->end[axis] = pads[result->rank + axis];
+        TRY(check_pads(op, settings, axis, result->dims[axis]));
+        result->dims[axis] += settings->begin[axis] + settings->end[axis];
+    }
+    return CLF_OK;
+}
+
+/* The axes of the indices take the place of the gathered axis. */
+static clf_status check_gather(op_check *op)
+{
+    const shape *x = operand_shape(op, 0), *indices = operand_shape(op, 1);
+    shape *result = &op->results[0];
+    TRY(clf_attr_axis(op, x->rank, 0, &op->node->settings.axis));
+    if (x->rank - 1 + indices->rank > CLF_MAX_RANK)
+        return BAD_OP(op, "x %s and indices %s give rank %d, but the limit is %d",
+                      clf_shape_name(x).text, clf_shape_name(indices).text,
+                      x->rank - 1 + indices->rank, CLF_MAX_RANK);
+    for (int axis = 0; axis < x->rank; axis++) {
+        if (axis != op->node->settings.axis)
+            result->dims[result->rank++] = x->dims[axis];
+        else
+            for (int i = 0; i < indices->rank; i++)
+                result->dims[result->rank++] = indices->dims[i];
+    }
+    return CLF_OK;
+}
+
+static const attr_definition concat_attrs[] = {
+    {"axis", ATTR_NUMBER, true},
+    {0},
+};
+
+static const attr_definition pad_attrs[] = {
+    {"pad", ATTR_LIST, true},
+    {"mode", ATTR_TEXT, false},
+    {"value", ATTR_NUMBER, false},
+    {0},
+};
+
+static const attr_definition gather_attrs[] = {
+    {"axis", ATTR_NUMBER, false},
+    {0},
+};
+
+const op_definition clf_op_concat = {
+    .name = "concat",
+    .min_inputs = 1,
+    .max_inputs = INT_MAX,
+    .result_count = 1,
+    .types = TYPES_MOVED,
+    .attrs = concat_attrs,
+    .check = check_concat,
+};
+
+const op_definition clf_op_pad = {
+    .name = "pad",
+    .min_inputs = 1,
+    .max_inputs = 1,
+    .result_count = 1,
+    .types = TYPES_MOVED,
+    .attrs = pad_attrs,
+    .check = check_pad,
+};
+
+const op_definition clf_op_gather = {
+    .name = "gather",
+    .min_inputs = 2,
+    .max_inputs = 2,
+    .result_count = 1,
+    .types = TYPES_INDEXED,
+    .attrs = gather_attrs,
+    .check = check_gather,
+};

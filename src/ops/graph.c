@@ -1,0 +1,200 @@
+/* A graph's life, and its values. */
+#include "base/params.h"
+#include "ops/op.h"
+#include "tensor/dtype.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { MAX_VALUES = 1 << 24 };
+
+clf_status clf_graph_create(clf_graph **graph, clf_error *error)
+{
+    if (!graph)
+        return INVALID(error, "the place for the new graph is NULL");
+    *graph = NULL;
+    clf_graph *made = calloc(1, sizeof *made);
+    if (made)
+        made->values = clf_arena_grow(&made->pool, NULL, 0, sizeof *made->values);
+    if (!made || !made->values) {
+        free(made);
+        return OUT_OF_MEMORY(error);
+    }
+    made->values[made->value_count++] = (graph_value){.name = "", .producer = -1};
+    *graph = made;
+    return CLF_OK;
+}
+
+void clf_graph_release(clf_graph *graph)
+{
+    if (graph)
+        clf_arena_free(&graph->pool);
+    free(graph);
+}
+
+static clf_status check_new_value(const graph_value *value, clf_error *error)
+{
+    if ((unsigned)value->dtype > CLF_I32)
+        return INVALID(error, "dtype is %d, which is no clf_dtype", (int)value->dtype);
+    if ((unsigned)value->layout > CLF_NHWC)
+        return INVALID(error, "layout is %d, which is no clf_layout", (int)value->layout);
+    if ((unsigned)value->storage > CLF_IMAGE)
+        return INVALID(error, "storage is %d, which is no clf_storage", (int)value->storage);
+    return clf_shape_check(&value->shape, error);
+}
+
+static bool place_value(clf_graph *graph, clf_value number, graph_value value)
+{
+    char unnamed[16];
+    (void)snprintf(unnamed, sizeof unnamed, "v%d", (int)number);
+    value.name = clf_arena_string(&graph->pool, value.name ? value.name : unnamed);
+    graph_value *values = clf_arena_grow(&graph->pool, graph->values, (size_t)number, sizeof value);
+    if (!value.name || !values)
+        return false;
+    if (value.dtype == CLF_DTYPE_AUTO)
+        value.dtype = CLF_F32;
+    if (value.layout == CLF_LAYOUT_AUTO || value.shape.rank != 4)
+        value.layout = CLF_NCHW;
+    graph->values = values;
+    values[number] = value;
+    return true;
+}
+
+clf_status clf_graph_add_values(clf_graph *graph, const graph_value *values, int count,
+                                clf_value *added, clf_error *error)
+{
+    if (!graph)
+        return INVALID(error, "the graph is NULL");
+    if (!added)
+        return INVALID(error, "the place for the new value is NULL");
+    if (count > MAX_VALUES - graph->value_count)
+        return INVALID(error, "the graph is full: the limit is %d values", MAX_VALUES - 1);
+    for (int i = 0; i < count; i++) {
+        TRY(check_new_value(&values[i], error));
+        if (!place_value(graph, graph->value_count + i, values[i]))
+            return OUT_OF_MEMORY(error);
+    }
+    for (int i = 0; i < count; i++)
+        added[i] = graph->value_count++;
+    return CLF_OK;
+}
+
+clf_status clf_graph_input(clf_graph *graph, const char *name, const clf_tensor_params *params,
+                           clf_value *value, clf_error *error)
+{
+    if (!params)
+        return INVALID(error, "the input's clf_tensor_params is NULL");
+    clf_tensor_params given;
+    TRY(clf_params_read(&given, sizeof given, params, "clf_tensor_params", error));
+    graph_value input = {.name = name,
+                         .kind = given.constant ? VALUE_CONSTANT : VALUE_INPUT,
+                         .shape.rank = given.rank,
+                         .dtype = given.dtype,
+                         .layout = given.layout,
+                         .storage = given.storage,
+                         .producer = -1};
+    for (int i = 0; i < given.rank && i < CLF_MAX_RANK; i++)
+        input.shape.dims[i] = given.shape[i];
+    return clf_graph_add_values(graph, &input, 1, value, error);
+}
+
+clf_status clf_graph_scalar(clf_graph *graph, const char *name, clf_value *value, clf_error *error)
+{
+    const graph_value scalar = {.name = name, .kind = VALUE_SCALAR, .producer = -1};
+    return clf_graph_add_values(graph, &scalar, 1, value, error);
+}
+
+clf_status clf_graph_check_value(const clf_graph *graph, clf_value value, const char *role,
+                                 clf_error *error)
+{
+    if (!graph)
+        return INVALID(error, "the graph is NULL");
+    if (value < 1 || value >= graph->value_count)
+        return INVALID(error, "%s is value %d, but the graph has %d, counted from 1", role,
+                       (int)value, graph->value_count - 1);
+    return CLF_OK;
+}
+
+static clf_status check_tensor(const clf_graph *graph, clf_value value, const char *role,
+                               clf_error *error)
+{
+    TRY(clf_graph_check_value(graph, value, role, error));
+    if (graph->values[value].kind == VALUE_SCALAR)
+        return INVALID(error, "%s is the scalar %s, but must be a tensor", role,
+                       graph->values[value].name);
+    return CLF_OK;
+}
+
+clf_status clf_graph_output(clf_graph *graph, clf_value value, clf_error *error)
+{
+    TRY(check_tensor(graph, value, "the output", error));
+    graph->values[value].is_output = true;
+    return CLF_OK;
+}
+
+clf_status clf_graph_update(clf_graph *graph, clf_value input, clf_value next, clf_error *error)
+{
+    TRY(check_tensor(graph, input, "the input to update", error));
+    TRY(check_tensor(graph, next, "the update", error));
+    graph_value *old = &graph->values[input];
+    const graph_value *fresh = &graph->values[next];
+    if (old->kind != VALUE_INPUT)
+        return INVALID(error, "%s is %s, and cannot be updated", old->name,
+                       old->kind == VALUE_CONSTANT ? "const" : "the result of an op");
+    if (old->update)
+        return INVALID(error, "%s is already updated by %s, and can take only one value", old->name,
+                       graph->values[old->update].name);
+    if (old->dtype != fresh->dtype || !clf_shape_equal(&old->shape, &fresh->shape))
+        return INVALID(error, "%s is %s %s and %s is %s %s, but an update keeps shape and type",
+                       old->name, clf_dtype_name(old->dtype), clf_shape_name(&old->shape).text,
+                       fresh->name, clf_dtype_name(fresh->dtype),
+                       clf_shape_name(&fresh->shape).text);
+    old->update = next;
+    return CLF_OK;
+}
+
+clf_status clf_graph_describe(const clf_graph *graph, clf_value value, clf_tensor_params *params,
+                              clf_error *error)
+{
+    TRY(clf_graph_check_value(graph, value, "the value to describe", error));
+    const graph_value *found = &graph->values[value];
+    clf_tensor_params own = {.rank = found->shape.rank,
+                             .dtype = found->dtype,
+                             .layout = found->layout,
+                             .storage = found->storage,
+                             .constant = found->kind == VALUE_CONSTANT};
+    memcpy(own.shape, found->shape.dims, (size_t)own.rank * sizeof *own.shape);
+    return clf_params_write(params, &own, sizeof own, "clf_tensor_params", error);
+}
+
+static bool copy_node(clf_graph *graph, graph_node node)
+{
+    arena *pool = &graph->pool;
+    const op_definition *definition = clf_op_definition(node.op);
+    graph_node *nodes = clf_arena_grow(pool, graph->nodes, (size_t)graph->node_count, sizeof node);
+    node.inputs = clf_arena_copy(pool, node.inputs, (size_t)node.input_count, sizeof *node.inputs);
+    if (!nodes || !node.inputs || !clf_attrs_copy(&node, pool) ||
+        (definition->copy && !definition->copy(&node.settings, pool)))
+        return false;
+    graph->nodes = nodes;
+    nodes[graph->node_count++] = node;
+    return true;
+}
+
+clf_status clf_graph_copy(const clf_graph *graph, clf_graph **copy, clf_error *error)
+{
+    if (!graph)
+        return INVALID(error, "the graph is NULL");
+    TRY(clf_graph_create(copy, error));
+    bool copied = true;
+    for (clf_value value = 1; copied && value < graph->value_count; value++)
+        copied = place_value(*copy, (*copy)->value_count++, graph->values[value]);
+    for (int i = 0; copied && i < graph->node_count; i++)
+        copied = copy_node(*copy, graph->nodes[i]);
+    if (copied)
+        return CLF_OK;
+    clf_graph_release(*copy);
+    *copy = NULL;
+    return OUT_OF_MEMORY(error);
+}

@@ -1,0 +1,65 @@
+#include "ops/op.h"
+
+/* Names an earlier operand that operand `index` does not broadcast with. */
+static clf_status refuse_shapes(op_check *op, int index)
+{
+    const char *const *names = op->node->settings.formula.names;
+    const shape *dims = operand_shape(op, index);
+    shape both;
+    int other = 0;
+    while (clf_shape_broadcast(operand_shape(op, other), dims, &both))
+        other++;
+    return BAD_ATTR(op, "expr", "%.80s has shape %s and %.80s has shape %s, which do not broadcast",
+                    names[other], clf_shape_name(operand_shape(op, other)).text, names[index],
+                    clf_shape_name(dims).text);
+}
+
+static clf_status check_map(op_check *op)
+{
+    expr *formula = &op->node->settings.formula;
+    const clf_status status =
+        clf_expr_parse(clf_attr_find(op, "expr")->text, op->pool, formula, op->error);
+    if (status != CLF_OK) {
+        op->fault = "expr";
+        clf_error_prefix(op->error, "expr: ");
+        return status;
+    }
+    if (formula->name_count != op->node->input_count)
+        return BAD_OP(op, "takes one operand for each of the %d names in expr, but has %d",
+                      formula->name_count, op->node->input_count);
+    for (int i = 0; i < op->node->input_count; i++)
+        if (!clf_shape_broadcast(&op->results[0], operand_shape(op, i), &op->results[0]))
+            return refuse_shapes(op, i);
+    return CLF_OK;
+}
+
+static double map_flops(const clf_graph *graph, const graph_node *node)
+{
+    const expr *formula = &node->settings.formula;
+    int calls = 0;
+    for (int i = 0; i < formula->node_count; i++)
+        calls += formula->nodes[i].kind == EXPR_CALL;
+    return calls * (double)clf_shape_count(result_shape(graph, node));
+}
+
+static bool copy_map(op_settings *settings, arena *pool)
+{
+    return clf_expr_copy(&settings->formula, pool);
+}
+
+static const attr_definition map_attrs[] = {
+    {"expr", ATTR_TEXT, true},
+    {0},
+};
+
+const op_definition clf_op_map = {
+    .name = "map",
+    .min_inputs = 0,
+    .max_inputs = INT_MAX,
+    .result_count = 1,
+    .types = TYPES_COMPUTED,
+    .attrs = map_attrs,
+    .check = check_map,
+    .flops = map_flops,
+    .copy = copy_map,
+};

@@ -1,0 +1,98 @@
+/* Layer, RMS and group norm, and their gradients. */
+#include "base/number.h"
+#include "ops/op.h"
+
+#include <float.h>
+#include <inttypes.h>
+
+/* Checks the operands from `first` on, which are x, gamma and beta. */
+static clf_status check_from(op_check *op, int first)
+{
+    norm_settings *settings = &op->node->settings.norm;
+    const shape *x = operand_shape(op, first);
+    const bool grouped = clf_attr_find(op, "groups") != NULL;
+    TRY(clf_check_rank(op, "x", x, grouped ? 2 : 1, CLF_MAX_RANK));
+    *settings = (norm_settings){.eps = clf_attr_number(op, "eps", 1e-5), .groups = 1};
+    if (!(settings->eps >= 0 && settings->eps <= FLT_MAX))
+        return BAD_ATTR(op, "eps", "eps is %s, but must be a finite f32 that is not negative",
+                        clf_number_name(settings->eps).text);
+    TRY(clf_attr_integer(op, "groups", 1, MAX_ATTR_INTEGER, &settings->groups));
+    const shape channels = {1, {x->dims[grouped ? 1 : x->rank - 1]}};
+    if (channels.dims[0] % settings->groups)
+        return BAD_ATTR(op, "groups",
+                        "groups is %" PRId64 ", but must divide the %" PRId64 " channels of x",
+                        settings->groups, channels.dims[0]);
+    for (int i = first + 1; i < op->node->input_count; i++)
+        TRY(clf_check_shape(op, i == first + 1 ? "gamma" : "beta", operand_shape(op, i),
+                            &channels));
+    op->results[0] = *x;
+    return CLF_OK;
+}
+
+static clf_status check_norm(op_check *op)
+{
+    return check_from(op, 0);
+}
+
+static clf_status check_gradient(op_check *op)
+{
+    TRY(check_from(op, 1));
+    op->results[1] = op->results[2] = *operand_shape(op, 2);
+    return clf_check_shape(op, "dy", operand_shape(op, 0), operand_shape(op, 1));
+}
+
+static const attr_definition row_attrs[] = {
+    {"eps", ATTR_NUMBER, false},
+    {0},
+};
+
+static const attr_definition group_attrs[] = {
+    {"groups", ATTR_NUMBER, true},
+    {"eps", ATTR_NUMBER, false},
+    {0},
+};
+
+const op_definition clf_op_layer_norm = {
+    .name = "layer_norm",
+    .min_inputs = 1,
+    .max_inputs = 3,
+    .result_count = 1,
+    .attrs = row_attrs,
+    .check = check_norm,
+};
+
+const op_definition clf_op_rms_norm = {
+    .name = "rms_norm",
+    .min_inputs = 1,
+    .max_inputs = 2,
+    .result_count = 1,
+    .attrs = row_attrs,
+    .check = check_norm,
+};
+
+const op_definition clf_op_group_norm = {
+    .name = "group_norm",
+    .min_inputs = 1,
+    .max_inputs = 3,
+    .result_count = 1,
+    .attrs = group_attrs,
+    .check = check_norm,
+};
+
+const op_definition clf_op_layer_norm_grad = {
+    .name = "layer_norm_grad",
+    .min_inputs = 3,
+    .max_inputs = 3,
+    .result_count = 3,
+    .attrs = row_attrs,
+    .check = check_gradient,
+};
+
+const op_definition clf_op_group_norm_grad = {
+    .name = "group_norm_grad",
+    .min_inputs = 3,
+    .max_inputs = 3,
+    .result_count = 3,
+    .attrs = group_attrs,
+    .check = check_gradient,
+};

@@ -1,0 +1,114 @@
+/* Reductions, and the softmaxes. */
+#include "ops/op.h"
+
+#include <inttypes.h>
+
+static const char *const kinds[] = {"sum", "mean", "max", "min", "argmax", NULL};
+
+/* An empty list, like none, stands for all axes. */
+static clf_status read_axes(op_check *op, int rank, axis_set *set)
+{
+    int axes[CLF_MAX_RANK], count = 0;
+    TRY(clf_attr_axes(op, "axes", rank, axes, &count));
+    *set = count ? 0 : AXIS(rank) - 1;
+    for (int i = 0; i < count; i++)
+        *set |= AXIS(axes[i]);
+    return CLF_OK;
+}
+
+static clf_status check_reduced_sizes(op_check *op, reduce_kind kind, const shape *reduced)
+{
+    const int64_t count = clf_shape_count(reduced);
+    if (kind == REDUCE_ARGMAX && reduced->rank != 1)
+        return BAD_ATTR(op, "axes", "axes covers %d axes, but argmax takes exactly one",
+                        reduced->rank);
+    if (kind == REDUCE_ARGMAX && count > INT32_MAX)
+        return BAD_ATTR(op, "axes",
+                        "the axis has size %" PRId64 ", but argmax gives i32, so the limit is %d",
+                        count, INT32_MAX);
+    if (count == 0 && kind != REDUCE_SUM && kind != REDUCE_MEAN)
+        return BAD_ATTR(op, "axes", "axes covers the sizes %s, but %s needs at least one element",
+                        clf_shape_name(reduced).text, kinds[kind]);
+    return CLF_OK;
+}
+
+static clf_status check_reduce(op_check *op)
+{
+    reduce_settings *settings = &op->node->settings.reduce;
+    const shape *x = operand_shape(op, 0);
+    int kind = REDUCE_SUM;
+    TRY(clf_attr_choice(op, "kind", kinds, &kind));
+    TRY(read_axes(op, x->rank, &settings->axes));
+    settings->kind = (reduce_kind)kind;
+    settings->keep = clf_attr_number(op, "keep", 0) != 0;
+    shape *result = &op->results[0], reduced = {0};
+    for (int axis = 0; axis < x->rank; axis++) {
+        shape *side = settings->axes & AXIS(axis) ? &reduced : result;
+        side->dims[side->rank++] = x->dims[axis];
+        if (side == &reduced && settings->keep)
+            result->dims[result->rank++] = 1;
+    }
+    if (kind == REDUCE_ARGMAX)
+        op->dtype = CLF_I32;
+    return check_reduced_sizes(op, settings->kind, &reduced);
+}
+
+static clf_status check_softmax(op_check *op)
+{
+    op->results[0] = *operand_shape(op, 0);
+    return clf_attr_axis(op, op->results[0].rank, -1, &op->node->settings.axis);
+}
+
+static clf_status check_softmax_grad(op_check *op)
+{
+    TRY(clf_check_shape(op, "dy", operand_shape(op, 0), operand_shape(op, 1)));
+    return check_softmax(op);
+}
+
+static const attr_definition reduce_attrs[] = {
+    {"kind", ATTR_TEXT, false},
+    {"axes", ATTR_LIST, false},
+    {"keep", ATTR_BOOLEAN, false},
+    {0},
+};
+
+static const attr_definition softmax_attrs[] = {
+    {"axis", ATTR_NUMBER, false},
+    {0},
+};
+
+const op_definition clf_op_reduce = {
+    .name = "reduce",
+    .min_inputs = 1,
+    .max_inputs = 1,
+    .result_count = 1,
+    .attrs = reduce_attrs,
+    .check = check_reduce,
+};
+
+const op_definition clf_op_softmax = {
+    .name = "softmax",
+    .min_inputs = 1,
+    .max_inputs = 1,
+    .result_count = 1,
+    .attrs = softmax_attrs,
+    .check = check_softmax,
+};
+
+const op_definition clf_op_log_softmax = {
+    .name = "log_softmax",
+    .min_inputs = 1,
+    .max_inputs = 1,
+    .result_count = 1,
+    .attrs = softmax_attrs,
+    .check = check_softmax,
+};
+
+const op_definition clf_op_softmax_grad = {
+    .name = "softmax_grad",
+    .min_inputs = 2,
+    .max_inputs = 2,
+    .result_count = 1,
+    .attrs = softmax_attrs,
+    .check = check_softmax_grad,
+};

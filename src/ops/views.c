@@ -1,0 +1,119 @@
+/* The ops whose results can be views: reshape, transpose and slice. */
+#include "base/integer.h"
+#include "ops/op.h"
+
+#include <inttypes.h>
+
+static clf_status check_reshape(op_check *op)
+{
+    const shape *x = operand_shape(op, 0);
+    const int64_t count = clf_shape_count(x);
+    shape *result = &op->results[0];
+    TRY(clf_attr_sizes(op, "shape", -1, result));
+    const shape_name given = clf_shape_name(result);
+    int64_t *unknown = NULL, known = 1;
+    bool fits = true;
+    for (int axis = 0; axis < result->rank; axis++) {
+        if (result->dims[axis] >= 0)
+            fits = fits && checked_mul(known, result->dims[axis], &known);
+        else if (unknown)
+            return BAD_ATTR(op, "shape", "shape is %s, but only one size may be -1", given.text);
+        else
+            unknown = &result->dims[axis];
+    }
+    if (unknown && known == 0)
+        return BAD_ATTR(op, "shape", "shape is %s, but -1 has no one value beside a 0", given.text);
+    if (!fits || (unknown ? count % known != 0 : count != known))
+        return BAD_ATTR(op, "shape", "shape is %s, but must hold the %" PRId64 " elements of x %s",
+                        given.text, count, clf_shape_name(x).text);
+    if (unknown)
+        *unknown = count / known;
+    return CLF_OK;
+}
+
+static clf_status check_transpose(op_check *op)
+{
+    const shape *x = operand_shape(op, 0);
+    int *perm = op->node->settings.perm, count = 0;
+    TRY(clf_attr_axes(op, "perm", x->rank, perm, &count));
+    if (count != x->rank)
+        return BAD_ATTR(op, "perm", "perm names %d axes, but must name all %d of x", count,
+                        x->rank);
+    op->results[0].rank = x->rank;
+    for (int axis = 0; axis < x->rank; axis++)
+        op->results[0].dims[axis] = x->dims[perm[axis]];
+    return CLF_OK;
+}
+
+/* As in Python, a bound counts from the end if it is negative, and is then clamped. */
+static clf_status read_bound(op_check *op, const char *name, int64_t size, int64_t *bound)
+{
+    TRY(clf_attr_integer(op, name, INT64_MIN, INT64_MAX, bound));
+    *bound = clamp64(*bound < 0 ? *bound + size : *bound, 0, size);
+    return CLF_OK;
+}
+
+static clf_status check_slice(op_check *op)
+{
+    shape *result = &op->results[0];
+    *result = *operand_shape(op, 0);
+    int axis;
+    TRY(clf_attr_axis(op, result->rank, 0, &axis));
+    int64_t start = 0, stop = result->dims[axis], step = 1;
+    TRY(read_bound(op, "start", result->dims[axis], &start));
+    TRY(read_bound(op, "stop", result->dims[axis], &stop));
+    TRY(clf_attr_integer(op, "step", 1, INT64_MAX, &step));
+    const int64_t count = stop > start ? (stop - start - 1) / step + 1 : 0;
+    result->dims[axis] = count;
+    /* A start or step that is never used must not reach offsets and strides. */
+    op->node->settings.slice = (slice_settings){axis, count ? start : 0, count > 1 ? step : 1};
+    return CLF_OK;
+}
+
+static const attr_definition reshape_attrs[] = {
+    {"shape", ATTR_LIST, true},
+    {0},
+};
+
+static const attr_definition transpose_attrs[] = {
+    {"perm", ATTR_LIST, true},
+    {0},
+};
+
+static const attr_definition slice_attrs[] = {
+    {"axis", ATTR_NUMBER, true},
+    {"start", ATTR_NUMBER, false},
+    {"stop", ATTR_NUMBER, false},
+    {"step", ATTR_NUMBER, false},
+    {0},
+};
+
+const op_definition clf_op_reshape = {
+    .name = "reshape",
+    .min_inputs = 1,
+    .max_inputs = 1,
+    .result_count = 1,
+    .types = TYPES_MOVED,
+    .attrs = reshape_attrs,
+    .check = check_reshape,
+};
+
+const op_definition clf_op_transpose = {
+    .name = "transpose",
+    .min_inputs = 1,
+    .max_inputs = 1,
+    .result_count = 1,
+    .types = TYPES_MOVED,
+    .attrs = transpose_attrs,
+    .check = check_transpose,
+};
+
+const op_definition clf_op_slice = {
+    .name = "slice",
+    .min_inputs = 1,
+    .max_inputs = 1,
+    .result_count = 1,
+    .types = TYPES_MOVED,
+    .attrs = slice_attrs,
+    .check = check_slice,
+};
