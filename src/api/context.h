@@ -4,6 +4,8 @@
 
 #include "device/session.h"
 
+#include <clfuse/tensor.h>
+
 #include <stdatomic.h>
 
 /* Sees each run of a plan, those of one-call forms included, possibly from many threads at once. A
@@ -29,6 +31,17 @@ struct clf_context {
     _Atomic(run_observer *) recorder; /* Or NULL. */
 };
 
+/* Refuses a public call's NULL argument, by name. */
+#define REQUIRE(argument, error)                                          \
+    do {                                                                  \
+        if (!(argument))                                                  \
+            return INVALID(error, "%s: %s is NULL", __func__, #argument); \
+    } while (0)
+
 clf_context *clf_context_retain(clf_context *context);
+/* Makes a tensor in the caller's memory, with no reference to the context. clf_tensor_close ends
+ * it. */
+clf_status clf_tensor_init(clf_context *context, const clf_tensor_params *params,
+                           clf_tensor *tensor, clf_error *error);
 
 #endif

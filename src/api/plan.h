@@ -22,12 +22,22 @@ struct clf_plan {
     arena pool;
     clf_value *tensor_values; /* The inputs and outputs. */
     int tensor_value_count;
-    boundary *boundaries; /* Those that the schedule is made for. */
-    bool settled;         /* The boundaries agree with the bindings. */
-    bool complete;        /* Nothing is left unbound. */
+    boundary *boundaries;                    /* Those that the schedule is made for. */
+    bool settled;                            /* The boundaries agree with the bindings. */
+    bool complete;                           /* Nothing is left unbound. */
+    clf_value call_results[CLF_MAX_RESULTS]; /* The outputs of a one-call form. */
     int64_t max_work_group;
     executor *executor; /* NULL until compiled. */
+    cl_event last; /* Outlives executors, so that runs stay in order when it is planned anew. */
 };
+
+#define RETURN_LOCKED(plan, call)          \
+    do {                                   \
+        clf_mutex_lock(&(plan)->lock);     \
+        const clf_status locked_ = (call); \
+        clf_mutex_unlock(&(plan)->lock);   \
+        return locked_;                    \
+    } while (0)
 
 /* A plan that holds no reference to its context or tensors. It takes over `graph`, on failure too.
  * `params` has been checked. */
@@ -35,6 +45,23 @@ clf_status clf_plan_open(clf_context *context, clf_graph *graph, const clf_plan_
                          clf_plan **out, clf_error *error);
 /* Accepts NULL. */
 void clf_plan_close(clf_plan *plan);
+
+/* Makes and binds a tensor for an input or output that has none. */
+clf_status clf_plan_provide(clf_plan *plan, clf_value value, clf_error *error);
+/* Checks the bound tensors for access and overlap, and brings the boundaries up to date. Drops
+ * the schedule if any has changed. */
+clf_status clf_plan_settle(clf_plan *plan, clf_error *error);
+void clf_plan_drop_schedule(clf_plan *plan);
+
+static inline bool is_written(const graph_value *value)
+{
+    return value->kind == VALUE_RESULT || value->update;
+}
+
+static inline bool has_tensor(const graph_value *value)
+{
+    return value->kind == VALUE_RESULT ? value->is_output : value->kind != VALUE_SCALAR;
+}
 
 /* These do the work of the public calls, for a caller who has the plan to itself. */
 clf_status clf_plan_ensure_schedule(clf_plan *plan, clf_error *error);

@@ -2,8 +2,11 @@
 #ifndef CLF_RUN_TENSOR_H
 #define CLF_RUN_TENSOR_H
 
+#include "base/hash.h"
 #include "device/memory.h"
 #include "tensor/placement.h"
+
+#include <clfuse/tensor.h>
 
 #include <stdatomic.h>
 
