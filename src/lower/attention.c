@@ -1,0 +1,140 @@
+#include "lower/attention.h"
+
+#include "base/integer.h"
+#include "base/number.h"
+#include "lower/row.h"
+
+#include <stdio.h>
+
+enum { MAX_BLOCK_SCORES = 1 << 23 };
+/* Heads deeper than DEEP_HEAD go faster through the product cores, given MANY_SCORES a head. */
+enum { DEEP_HEAD = 128, MANY_SCORES = 1 << 18 };
+
+/* Broadcasts to the result's leading axes, followed by `rows` and `columns`. */
+static view as_matrices(const view *in, const target *result, int64_t rows, int64_t columns)
+{
+    shape dims = result->shape;
+    dims.dims[dims.rank - 2] = rows;
+    dims.dims[dims.rank - 1] = columns;
+    return clf_view_broadcast(in, &dims);
+}
+
+static attention describe(const lowering *op)
+{
+    const shape *key_shape = &op->inputs[1].shape, *dims = &op->results[0].shape;
+    attention job = {.masked = op->input_count > 3,
+                     .settings = op->settings->attention,
+                     .result = op->results[0],
+                     .query_axis = dims->rank - 2,
+                     .queries = dims->dims[dims->rank - 2],
+                     .keys = key_shape->dims[key_shape->rank - 2],
+                     .depth = key_shape->dims[key_shape->rank - 1],
+                     .value_depth = dims->dims[dims->rank - 1]};
+    job.q = as_matrices(&op->inputs[0], &job.result, job.queries, job.depth);
+    job.k = as_matrices(&op->inputs[1], &job.result, job.keys, job.depth);
+    job.v = as_matrices(&op->inputs[2], &job.result, job.keys, job.value_depth);
+    if (job.masked)
+        job.mask = as_matrices(&op->inputs[3], &job.result, job.queries, job.keys);
+    return job;
+}
+
+/* The scratch that every block of queries uses in turn. */
+typedef struct score_block {
+    view scores, weights;
+    view visible; /* [queries, keys], if causal. */
+} score_block;
+
+static score_block make_block(builder *build, const attention *job)
+{
+    shape dims = job->result.shape;
+    dims.dims[job->query_axis + 1] = job->keys;
+    int64_t room = MAX_BLOCK_SCORES / job->keys;
+    for (int axis = job->query_axis; axis >= 0; axis--) {
+        const int64_t blocks = ceil_div(dims.dims[axis], max64(room, 1));
+        dims.dims[axis] = ceil_div(dims.dims[axis], blocks);
+        room /= dims.dims[axis];
+    }
+    /* Weights of the values' type let tensor cores take the second product. */
+    const axis_order order = clf_order_row_major();
+    score_block block = {.scores = clf_build_scratch(build, &dims, CLF_F32, order)};
+    block.weights = clf_build_scratch(build, &dims, job->v.dtype, order);
+    const shape matrix = {2, {dims.dims[job->query_axis], job->keys}};
+    if (job->settings.causal)
+        block.visible = clf_build_scratch(build, &matrix, CLF_F16, order);
+    return block;
+}
+
+static void mark_visible(builder *build, const view *visible, int64_t shift)
+{
+    const target result = clf_target_of(build, visible);
+    stage kernel;
+    clf_stage_start(build, &kernel, "causal.cl", &result);
+    kernel.label = "causal";
+    clf_stage_parameter(&kernel, "shift", shift);
+    clf_stage_add(build, &kernel);
+}
+
+static void attend_block(builder *build, const attention *job, const score_block *block)
+{
+    const bool causal = job->settings.causal;
+    if (causal)
+        mark_visible(build, &block->visible, job->settings.causal_shift);
+    char formula[96];
+    snprintf(formula, sizeof formula, "%sacc * %s%s%s", causal ? "where(visible, " : "",
+             clf_number_name(job->settings.scale).text, job->masked ? " + mask" : "",
+             causal ? ", -1 / 0)" : "");
+    const view operands[] = {block->visible, job->mask};
+    target scores = clf_target_of(build, &block->scores);
+    scores = clf_target_prepend(build, &scores, formula, &operands[causal ? 0 : 1]);
+
+    const int key_axis = job->query_axis + 1;
+    const view keys = clf_view_swap(&job->k, job->query_axis, key_axis);
+    const target weights = clf_target_of(build, &block->weights);
+    clf_build_matmul(build, &job->q, &keys, &scores);
+    clf_build_softmax(build, &block->scores, key_axis, &weights);
+    clf_build_matmul(build, &block->weights, &job->v, &job->result);
+}
+
+/* Cuts `axis` and those after it, up to the queries, into blocks. */
+static void attend_in_blocks(builder *build, const attention *job, const score_block *block,
+                             int axis)
+{
+    if (axis > job->query_axis) {
+        attend_block(build, job, block);
+        return;
+    }
+    const int64_t size = job->result.shape.dims[axis], step = block->scores.shape.dims[axis];
+    for (int64_t start = 0; start < size && build->status == CLF_OK; start += step) {
+        const int64_t count = min64(step, size - start);
+        attention part = *job;
+        score_block used = *block;
+        part.result = clf_target_slice(build, &job->result, axis, start, count, 1);
+        part.q = clf_view_slice(&job->q, axis, start, count, 1);
+        part.mask = clf_view_slice(&job->mask, axis, start, count, 1);
+        used.scores = clf_view_slice(&block->scores, axis, 0, count, 1);
+        used.weights = clf_view_slice(&block->weights, axis, 0, count, 1);
+        if (axis == job->query_axis) {
+            part.settings.causal_shift += start;
+            used.visible = clf_view_slice(&block->visible, 0, 0, count, 1);
+        } else {
+            part.k = clf_view_slice(&job->k, axis, start, count, 1);
+            part.v = clf_view_slice(&job->v, axis, start, count, 1);
+        }
+        attend_in_blocks(build, &part, &used, axis + 1);
+    }
+}
+
+void clf_lower_attention(builder *build, const lowering *op)
+{
+    const attention job = describe(op);
+    if (job.keys == 0) {
+        clf_build_map(build, "0", NULL, &job.result);
+        return;
+    }
+    const bool deep = max64(job.depth, job.value_depth) > DEEP_HEAD &&
+                      job.queries >= ceil_div(MANY_SCORES, job.keys);
+    if (!deep && clf_try_flash_attention(build, &job))
+        return;
+    const score_block block = make_block(build, &job);
+    attend_in_blocks(build, &job, &block, 0);
+}

@@ -1,0 +1,218 @@
+/* Layer, RMS and group norms, and their gradients. */
+#include "lower/norm.h"
+
+#include "base/integer.h"
+#include "base/number.h"
+#include "lower/row.h"
+
+#include <stdio.h>
+
+static view reshaped(const view *in, const shape *dims)
+{
+    view out = *in;
+    clf_view_reshape(in, dims, &out);
+    return out;
+}
+
+static axis_set last_axis(const view *in)
+{
+    return AXIS(in->shape.rank - 1);
+}
+
+static view scratch_like(builder *build, const view *in)
+{
+    return clf_build_scratch(build, &in->shape, CLF_F32, clf_order_of(&in->shape, in->strides));
+}
+
+static void normalise(builder *build, const view *x, const view *moments, const target *result)
+{
+    const view operands[] = {*x, moments[SLOT_MEAN], moments[SLOT_RESIDUE], moments[SLOT_SPREAD]};
+    clf_build_map(build, "(x - mean - residue) * scale", operands, result);
+}
+
+static reduction moments_of(const view *x, axis_set axes, const lowering *op)
+{
+    return (reduction){STATISTIC_MOMENTS, {*x}, 1, .axes = axes, .eps = op->settings->norm.eps};
+}
+
+static target with_gamma_and_beta(builder *build, const lowering *op)
+{
+    if (op->input_count == 1)
+        return op->results[0];
+    return clf_target_prepend(build, &op->results[0],
+                              op->input_count == 2 ? "acc * gamma" : "acc * gamma + beta",
+                              &op->inputs[1]);
+}
+
+void clf_lower_layer_norm(builder *build, const lowering *op)
+{
+    const view *x = &op->inputs[0];
+    const target result = with_gamma_and_beta(build, op);
+    if (clf_try_rows(build, ROW_LAYER_NORM, x, x->shape.rank - 1, op->settings->norm.eps, &result))
+        return;
+    const reduction job = moments_of(x, last_axis(x), op);
+    view moments[MAX_SLOTS];
+    clf_build_statistics(build, &job, moments);
+    normalise(build, x, moments, &result);
+}
+
+/* The mean over `axes` of the product of one or two factors. */
+static view mean_of(builder *build, const view *a, const view *b, axis_set axes)
+{
+    const reduction job = {STATISTIC_SUM,
+                           {*a, b ? *b : *a},
+                           b ? 2 : 1,
+                           .axes = axes,
+                           .divisor = clf_count_along(&a->shape, axes)};
+    view mean;
+    clf_build_statistics(build, &job, &mean);
+    return mean;
+}
+
+void clf_lower_rms_norm(builder *build, const lowering *op)
+{
+    const view *x = &op->inputs[0];
+    const target result = with_gamma_and_beta(build, op);
+    if (clf_try_rows(build, ROW_RMS_NORM, x, x->shape.rank - 1, op->settings->norm.eps, &result))
+        return;
+    char formula[64];
+    snprintf(formula, sizeof formula, "x * rsqrt(square + %s)",
+             clf_number_name(op->settings->norm.eps).text);
+    clf_build_map(build, formula, (view[]){*x, mean_of(build, x, x, last_axis(x))}, &result);
+}
+
+/* [N, C, ...] as [N, groups, C / groups, ...]. */
+static view in_groups(const view *in, const lowering *op)
+{
+    const int64_t groups = op->settings->norm.groups;
+    shape dims = {in->shape.rank + 1, {in->shape.dims[0], groups, in->shape.dims[1] / groups}};
+    for (int i = 2; i < in->shape.rank; i++)
+        dims.dims[i + 1] = in->shape.dims[i];
+    return reshaped(in, &dims);
+}
+
+static axis_set within_group(const view *grouped)
+{
+    return AXIS(grouped->shape.rank) - AXIS(2);
+}
+
+/* A shape of rank `rank` that starts with the given sizes and goes on with ones. */
+static shape padded_shape(int rank, int64_t first, int64_t second, int64_t third)
+{
+    shape dims = {rank, {first, second, third}};
+    for (int i = 3; i < rank; i++)
+        dims.dims[i] = 1;
+    return dims;
+}
+
+/* A small pass gives each channel its three coefficients, so that the large one is a plain map. */
+static void finish_group_norm(builder *build, const lowering *op, const reduction *job)
+{
+    static const char *const moment_names[] = {"mean", "residue", "inverse_deviation"};
+    static const char *const weight_names[] = {NULL, "gamma", "beta"};
+    const view *x = &op->inputs[0];
+    const int64_t batch = x->shape.dims[0], channels = x->shape.dims[1];
+    const int64_t groups = op->settings->norm.groups;
+    const shape each_group = {3, {batch, groups, 1}}, weight = {3, {1, groups, channels / groups}};
+    const shape each_channel = {3, {batch, groups, channels / groups}};
+    view moments[MAX_SLOTS], operands[4] = {*x};
+    clf_build_statistics(build, job, moments);
+    for (int i = 1; i < COUNT_OF(operands); i++)
+        operands[i] = clf_build_scratch(build, &each_channel, CLF_F32, clf_order_row_major());
+
+    stage kernel;
+    const target centre = clf_target_of(build, &operands[1]);
+    clf_stage_start(build, &kernel, "norm_coefficients.cl", &centre);
+    kernel.label = "coefficients";
+    clf_stage_aligned_operand(&kernel, "scale", &operands[2])->written = true;
+    clf_stage_aligned_operand(&kernel, "shift", &operands[3])->written = true;
+    for (int i = 0; i < COUNT_OF(moment_names); i++) {
+        const view moment = reshaped(&moments[i], &each_group);
+        clf_stage_aligned_operand(&kernel, moment_names[i], &moment);
+    }
+    for (int i = 1; i < op->input_count && i < COUNT_OF(weight_names); i++) {
+        const view weights = reshaped(&op->inputs[i], &weight);
+        clf_stage_aligned_operand(&kernel, weight_names[i], &weights);
+    }
+    clf_stage_define(&kernel, "WEIGHTS", op->input_count - 1);
+    clf_stage_add(build, &kernel);
+
+    const shape against_x = padded_shape(x->shape.rank, batch, channels, 1);
+    for (int i = 1; i < COUNT_OF(operands); i++)
+        operands[i] = reshaped(&operands[i], &against_x);
+    clf_build_map(build, "(x - centre) * scale + shift", operands, &op->results[0]);
+}
+
+void clf_build_group_norm_of_partials(builder *build, const lowering *op, const view *partials)
+{
+    const view first = in_groups(&partials[0], op);
+    reduction job = moments_of(&first, within_group(&first), op);
+    job.of_partials = true;
+    for (; job.input_count < MAX_SLOTS; job.input_count++)
+        job.inputs[job.input_count] = in_groups(&partials[job.input_count], op);
+    finish_group_norm(build, op, &job);
+}
+
+void clf_lower_group_norm(builder *build, const lowering *op)
+{
+    const view x = in_groups(&op->inputs[0], op);
+    const reduction job = moments_of(&x, within_group(&x), op);
+    finish_group_norm(build, op, &job);
+}
+
+/* The operands of either norm's gradient. Gamma broadcasts against the others. */
+typedef struct norm_gradient {
+    view dy, x, gamma;
+    axis_set normalised, shared; /* The axes of one norm, and those that share a weight. */
+} norm_gradient;
+
+static void build_input_gradient(builder *build, const lowering *op, const norm_gradient *in,
+                                 const view *normal)
+{
+    const reduction job = moments_of(&in->x, in->normalised, op);
+    view moments[MAX_SLOTS];
+    clf_build_statistics(build, &job, moments);
+    const view scaled = scratch_like(build, &in->x);
+    const target to_normal = clf_target_of(build, normal),
+                 to_scaled = clf_target_of(build, &scaled);
+    normalise(build, &in->x, moments, &to_normal);
+    clf_build_map(build, "dy * gamma", (view[]){in->dy, in->gamma}, &to_scaled);
+
+    const view mean = mean_of(build, &scaled, NULL, in->normalised);
+    const view slope = mean_of(build, &scaled, normal, in->normalised);
+    target dx;
+    clf_target_reshape(build, &op->results[0], &in->x.shape, &dx);
+    clf_build_map(build, "(scaled - mean - normal * slope) * scale",
+                  (view[]){scaled, mean, *normal, slope, moments[SLOT_SPREAD]}, &dx);
+}
+
+static void build_gradients(builder *build, const lowering *op, const norm_gradient *in)
+{
+    view normal = in->x;
+    if (clf_shape_count(&in->x.shape) > 0) {
+        normal = scratch_like(build, &in->x);
+        build_input_gradient(build, op, in, &normal);
+    }
+    const reduction dgamma = {STATISTIC_SUM, {in->dy, normal}, 2, .axes = in->shared};
+    clf_build_reduction(build, &dgamma, &op->results[1]);
+    clf_build_reduce(build, REDUCE_SUM, &in->dy, in->shared, &op->results[2]);
+}
+
+void clf_lower_layer_norm_grad(builder *build, const lowering *op)
+{
+    const axis_set last = last_axis(&op->inputs[1]);
+    build_gradients(build, op,
+                    &(norm_gradient){op->inputs[0], op->inputs[1], op->inputs[2], last, last - 1});
+}
+
+void clf_lower_group_norm_grad(builder *build, const lowering *op)
+{
+    const view x = in_groups(&op->inputs[1], op);
+    const shape weight = padded_shape(x.shape.rank, 1, x.shape.dims[1], x.shape.dims[2]);
+    const norm_gradient in = {.dy = in_groups(&op->inputs[0], op),
+                              .x = x,
+                              .gamma = reshaped(&op->inputs[2], &weight),
+                              .normalised = within_group(&x),
+                              .shared = AXIS(0) | (within_group(&x) & ~AXIS(2))};
+    build_gradients(build, op, &in);
+}

@@ -1,0 +1,166 @@
+#include "lower/reduce_pass.h"
+
+#include "lower/team.h"
+
+/* A turn is one vector taken in by one work-item. MAX_TURNS bounds the rounding error of a running
+ * sum, and below WORTH_SPLITTING turns another pass costs more than it saves. */
+enum { LOADS_IN_FLIGHT = 4, MIN_SPLIT_TURNS = 8, WORTH_SPLITTING = 32, MAX_TURNS = 128 };
+enum { BUSY_GPU_ITEMS = 512, BUSY_CPU_ITEMS = 4 }; /* For each compute unit. */
+
+/* Vectors lie along the innermost axis. If that is kept, a block holds `columns` of them side by
+ * side, each with its own team. */
+typedef struct sharing {
+    bool along; /* The innermost axis is summed. */
+    int width;
+    int64_t columns, team, largest_group;
+    int64_t even_turns; /* For each work-item, if the whole device shared the work. */
+} sharing;
+
+int clf_slot_count(statistic kind)
+{
+    if (kind == STATISTIC_MOMENTS)
+        return MAX_SLOTS;
+    return kind == STATISTIC_ARGMAX || kind == STATISTIC_EXPONENTIALS ? 2 : 1;
+}
+
+/* `gathered` is the number of elements in each statistic. */
+static sharing share_out(const builder *build, const reduction *job, int64_t gathered)
+{
+    const view *in = &job->inputs[0];
+    const int inner = in->shape.rank - 1;
+    const int64_t inner_size = in->shape.dims[inner];
+    sharing share = {.along = job->axes & AXIS(inner), .columns = 1};
+    share.width = lanes_for(build, in, inner_size);
+    const int slot_bytes = (share.along ? 1 : share.width) * (int)sizeof(float);
+    /* Only half of a team writes to local memory. */
+    share.largest_group = largest_team(build, clf_slot_count(job->kind) * slot_bytes / 2);
+
+    const int64_t turns = share.along ? ceil_div(gathered, share.width) : gathered;
+    const int64_t busy = (int64_t)build->limits->compute_units *
+                         (works_in_teams(build) ? BUSY_GPU_ITEMS : BUSY_CPU_ITEMS);
+    const int64_t vectors = clf_shape_count(&in->shape) / share.width;
+    share.even_turns = clamp64(ceil_pow2(vectors / max64(busy, 1)), 1, MAX_TURNS);
+
+    int64_t wanted = ceil_pow2(ceil_div(turns, min64(share.even_turns, WORTH_SPLITTING)));
+    if (share.along)
+        wanted = max64(wanted, WARP_ITEMS);
+    else
+        share.columns = min64(ceil_pow2(ceil_div(inner_size, share.width)),
+                              clamp64(share.largest_group / 8, 1, WARP_ITEMS));
+    share.team = min64(min64(wanted, floor_pow2(turns / LOADS_IN_FLIGHT)),
+                       share.largest_group / share.columns);
+    return share;
+}
+
+int64_t clf_reduce_pass_capacity(const builder *build, const reduction *job)
+{
+    const int64_t gathered = clf_count_along(&job->inputs[0].shape, job->axes);
+    const sharing share = share_out(build, job, gathered);
+    const int64_t each_turn = share.team * (share.along ? share.width : 1);
+    if (gathered <= each_turn * max64(share.even_turns, WORTH_SPLITTING))
+        return gathered;
+    return each_turn * max64(share.even_turns, share.team > 1 ? MIN_SPLIT_TURNS : WORTH_SPLITTING);
+}
+
+/* Drops the axes that are summed whole, and notes where each other axis goes. */
+static shape result_axes(const reduction *job, const target *result, reach *reaches)
+{
+    shape dims = {0};
+    for (int i = 0; i < result->shape.rank; i++) {
+        if (result->shape.dims[i] == 1 && (job->axes & AXIS(i)))
+            continue;
+        reaches[i] = reach_axis(dims.rank);
+        dims.dims[dims.rank++] = result->shape.dims[i];
+    }
+    return dims.rank ? dims : (shape){1, {1}};
+}
+
+static void add_summed_axes(stage *kernel, const shape *dims, const int64_t *lengths,
+                            reach *reaches)
+{
+    for (int i = 0; i < dims->rank; i++) {
+        if (lengths[i] == 1)
+            continue;
+        const int summed = clf_stage_sum_axis(kernel, lengths[i]);
+        if (lengths[i] == dims->dims[i]) {
+            reaches[i] = reach_axis(summed);
+            continue;
+        }
+        clf_stage_define(kernel, "PART_AXIS", reaches[i].axis[0]);
+        clf_stage_define(kernel, "PARTED_SIZE", dims->dims[i]);
+        reaches[i] = reach_window(reaches[i].axis[0], lengths[i], summed, 1, 0);
+    }
+    if (kernel->space.rank == kernel->target.shape.rank)
+        clf_stage_sum_axis(kernel, 1);
+}
+
+static void add_operands(stage *kernel, const reduction *job, const reach *reaches,
+                         const slot_targets *results)
+{
+    static const char *const input_names[] = {"in0", "in1", "in2", "in3"};
+    static const char *const slot_names[] = {NULL, "slot1", "slot2", "slot3"};
+    for (int i = 0; i < job->input_count; i++) {
+        stage_operand *in = clf_stage_operand(kernel, input_names[i], &job->inputs[i]);
+        for (int axis = 0; axis < job->inputs[i].shape.rank; axis++)
+            in->reach[axis] = reaches[axis];
+    }
+    for (int i = 1; i < results->count; i++) {
+        view slot = results->slots[i].views[0];
+        clf_view_reshape(&slot, &kernel->target.shape, &slot);
+        clf_stage_aligned_operand(kernel, slot_names[i], &slot)->written = true;
+    }
+    clf_stage_define(kernel, "INPUTS", job->input_count);
+    clf_stage_define(kernel, "STORED_SLOTS", results->count);
+}
+
+static void arrange_work(const builder *build, stage *kernel, const reduction *job)
+{
+    const int result_rank = kernel->target.shape.rank;
+    const view *in = &job->inputs[0];
+    const sharing share =
+        share_out(build, job, clf_count_along(&kernel->space, ~(AXIS(result_rank) - 1)));
+    const int vector_axis = share.along ? kernel->space.rank - 1 : result_rank - 1;
+    if (share.along) {
+        kernel->grain[vector_axis] = share.width;
+    } else {
+        kernel->lanes = share.width;
+        kernel->lane_axis = vector_axis;
+        kernel->block[vector_axis] = share.width * share.columns;
+    }
+    kernel->order = clf_order_row_major();
+    kernel->block_items = share.columns * share.team;
+    if (works_in_teams(build))
+        kernel->group_size = max64(kernel->block_items, share.largest_group / 2);
+    const bool batched = works_in_teams(build) && clf_build_is_plain(build, in);
+    clf_stage_define(kernel, "ALONG", share.along);
+    clf_stage_define(kernel, "RAGGED",
+                     share.along && in->shape.dims[in->shape.rank - 1] % share.width);
+    clf_stage_define(kernel, "VECTOR_AXIS", vector_axis);
+    clf_stage_define(kernel, "WIDTH", share.width);
+    clf_stage_define(kernel, "COLUMNS", share.columns);
+    clf_stage_define(kernel, "BATCH", batched ? LOADS_IN_FLIGHT : 1);
+}
+
+void clf_reduce_pass(builder *build, const reduction *job, const int64_t *lengths,
+                     const slot_targets *results, bool finishes)
+{
+    reach reaches[MAX_AXES] = {0};
+    const shape dims = result_axes(job, &results->slots[0], reaches);
+    target result;
+    clf_target_reshape(build, &results->slots[0], &dims, &result);
+
+    stage kernel;
+    clf_stage_start(build, &kernel, "reduce.cl", &result);
+    add_summed_axes(&kernel, &job->inputs[0].shape, lengths, reaches);
+    add_operands(&kernel, job, reaches, results);
+    arrange_work(build, &kernel, job);
+    kernel.label = finishes ? "total" : "partial";
+    kernel.carries = clf_slot_count(job->kind);
+    clf_stage_define(&kernel, "STATISTIC", job->kind);
+    clf_stage_define(&kernel, "SLOTS", kernel.carries);
+    clf_stage_define(&kernel, "OF_PARTIALS", job->of_partials);
+    clf_stage_define(&kernel, "FINISHES", finishes);
+    clf_stage_define_float(&kernel, "DIVISOR", finishes && job->divisor ? (double)job->divisor : 1);
+    clf_stage_define_float(&kernel, "EPS", finishes ? job->eps : 0);
+    clf_stage_add(build, &kernel);
+}

@@ -1,0 +1,31 @@
+/* A team is the work-items that share one row. */
+#ifndef CLF_LOWER_TEAM_H
+#define CLF_LOWER_TEAM_H
+
+#include "base/integer.h"
+#include "stage/builder.h"
+
+enum { WARP_ITEMS = 32, MAX_TEAM_ITEMS = 256, CPU_LANES = 16 };
+
+/* A CPU gives each row to one work-item, unless a GPU's core is forced on it. */
+static inline bool works_in_teams(const builder *build)
+{
+    return !build->limits->is_cpu || build->options->core != CLF_CORE_CPU;
+}
+
+/* A power of two, for a kernel that takes `item_bytes` of local memory for each work-item. */
+static inline int64_t largest_team(const builder *build, int64_t item_bytes)
+{
+    const int64_t allowed = min64(build->limits->max_work_group, MAX_TEAM_ITEMS);
+    const int64_t fitting = build->limits->local_bytes / item_bytes;
+    return works_in_teams(build) ? floor_pow2(min64(allowed, fitting)) : 1;
+}
+
+/* The lanes in which to read `size` neighbouring elements of `in`: 1, 4, 8 or 16. */
+static inline int lanes_for(const builder *build, const view *in, int64_t size)
+{
+    const int widest = works_in_teams(build) ? VECTOR_BYTES / dtype_bytes(in->dtype) : CPU_LANES;
+    return size < 4 ? 1 : (int)min64(widest, floor_pow2(size));
+}
+
+#endif

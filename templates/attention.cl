@@ -1,0 +1,201 @@
+// Attention with an online softmax. A work-group takes QUERIES queries through all keys, KEYS at a
+// time, and gives COLUMNS columns of their result.
+//
+// Its work-items form QUERY_ITEMS teams of KEY_ITEMS. A team's QUERIES_EACH queries are the lanes of
+// its vectors. Each member scores KEYS_EACH keys of a tile, and sums COLUMNS_EACH columns. On a CPU
+// there is one work-item, with wide vectors. The depth passes through local memory in CHUNKs.
+//PREFIX
+
+#define QUERIES (QUERY_ITEMS * QUERIES_EACH)
+#define KEYS (KEY_ITEMS * KEYS_EACH)
+#define COLUMNS (KEY_ITEMS * COLUMNS_EACH)
+// The padding spreads the rows of a tile over the banks of local memory.
+#define TILE_VECTORS ((CHUNK > COLUMNS ? CHUNK : COLUMNS) / 4 + 1)
+#define TEAM (MY_ITEM / KEY_ITEMS)
+#define MEMBER (MY_ITEM % KEY_ITEMS)
+#define MY_KEY(i) ((i) * KEY_ITEMS + MEMBER)
+#define MY_VECTOR(i) ((i) / 4 * KEY_ITEMS + MEMBER)
+
+typedef VECTOR(QUERIES_EACH) by_query;
+
+// Four neighbours in a row of x, with zeros outside the box. `corner` is the offset of row `from`.
+#define FOUR(x, corner, axis, from, row, column, columns)                                      \
+    ((from) + (row) < END(axis) && (column) < (columns)                                        \
+         ? LOAD(x, 4, (corner) + (row) * JOIN(x##_STEP_, axis) + (column) * COLUMN_STRIDE(x),  \
+                COLUMN_STRIDE(x), (columns) % 4 ? (int)min((idx)4, (idx)((columns) - (column))) : 4) \
+         : (float4)0.0f)
+#define COLUMN_STRIDE(x) JOIN(x##_STRIDE_, LANE_AXIS)
+
+INLINE void stage_queries(PARAMS, const idx *at, idx depth, local float *staged)
+{
+    for (int i = MY_ITEM; i < QUERIES * CHUNK / 4; i += BLOCK_ITEMS) {
+        const int query = i % QUERIES, column = i / QUERIES * 4;
+        float four[4];
+        SPILL(4, FOUR(q, q_REACHED(at), QUERY_AXIS, at[QUERY_AXIS], query, depth + column, DEPTH), four);
+        UNROLL for (int lane = 0; lane < 4; lane++)
+            staged[(column + lane) * QUERIES + query] = four[lane];
+    }
+}
+
+INLINE void stage_keys(PARAMS, const idx *at, idx depth, local float4 *tile)
+{
+    for (int i = MY_ITEM; i < KEYS * CHUNK / 4; i += BLOCK_ITEMS) {
+        const int key = i / (CHUNK / 4), vector = i % (CHUNK / 4);
+        tile[key * TILE_VECTORS + vector] =
+            FOUR(k, k_REACHED(at), KEY_AXIS, at[KEY_AXIS], key, depth + vector * 4, DEPTH);
+    }
+}
+
+INLINE void stage_values(PARAMS, const idx *at, local float4 *tile)
+{
+    const idx columns = END(LANE_AXIS) - at[LANE_AXIS];
+    for (int i = MY_ITEM; i < KEYS * COLUMNS / 4; i += BLOCK_ITEMS) {
+        const int key = i / (COLUMNS / 4), vector = i % (COLUMNS / 4);
+        tile[key * TILE_VECTORS + vector] =
+            FOUR(v, v_REACHED(at), KEY_AXIS, at[KEY_AXIS], key, vector * 4, columns);
+    }
+}
+
+// Element `lane` of a vector in the tile. A GPU reads all four at once; a CPU broadcasts one.
+#if BLOCK_ITEMS > 1
+#define FROM_TILE(vector, lane) tile[vector].s##lane
+#else
+#define FROM_TILE(vector, lane) ((const local float *)tile)[(vector) * 4 + lane]
+#endif
+#define EACH_OF_FOUR(action) action(0) action(1) action(2) action(3)
+
+INLINE void add_scores(by_query *scores, const local by_query *staged, const local float4 *tile)
+{
+    for (int vector = 0; vector < CHUNK / 4; vector++) {
+#define SCORE(lane)                                                     \
+    UNROLL for (int i = 0; i < KEYS_EACH; i++)                          \
+        scores[i] += staged[(vector * 4 + lane) * QUERY_ITEMS + TEAM] * \
+                     FROM_TILE(MY_KEY(i) * TILE_VECTORS + vector, lane);
+        EACH_OF_FOUR(SCORE)
+    }
+}
+
+// Scales and masks the scores of key number `key` of the tile.
+INLINE by_query adjust(PARAMS, by_query scores, const idx *at, int key)
+{
+    if (at[KEY_AXIS] + key >= END(KEY_AXIS))
+        return -INFINITY;
+    const idx first = at[QUERY_AXIS] + TEAM * QUERIES_EACH;
+    scores *= SCALE;
+#if MASKED
+    const idx step = JOIN(mask_STEP_, QUERY_AXIS);
+    if (first < END(QUERY_AXIS))
+        scores += LOAD_ANY(mask, QUERIES_EACH,
+                           mask_REACHED(at) + TEAM * QUERIES_EACH * step + key * JOIN(mask_STEP_, KEY_AXIS),
+                           step, (int)min((idx)QUERIES_EACH, (idx)(END(QUERY_AXIS) - first)));
+#endif
+#if CAUSAL
+    const float numbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    const float first_to_see = at[KEY_AXIS] + key - causal_shift - first;
+    scores = LANES_OF(QUERIES_EACH, numbers) < first_to_see ? (by_query)-INFINITY : scores;
+#endif
+    return scores;
+}
+
+// The tile's share is summed by itself first, which keeps the error small over many keys.
+INLINE void add_values(by_query *sums, by_query fade, const local by_query *weights,
+                       const local float4 *tile)
+{
+#define SLICE (COLUMNS_EACH % 16 == 0 ? 16 : COLUMNS_EACH % 8 == 0 ? 8 : 4)
+    UNROLL for (int first = 0; first < COLUMNS_EACH; first += SLICE) {
+        by_query shares[SLICE];
+        UNROLL for (int i = 0; i < SLICE; i++)
+            shares[i] = 0.0f;
+        for (int key = 0; key < KEYS; key++) {
+            const by_query weight = weights[key * QUERY_ITEMS + TEAM];
+            UNROLL for (int i = 0; i < SLICE; i += 4) {
+#define SHARE(lane) \
+    shares[i + lane] += weight * FROM_TILE(key * TILE_VECTORS + MY_VECTOR(first + i), lane);
+                EACH_OF_FOUR(SHARE)
+            }
+        }
+        UNROLL for (int i = 0; i < SLICE; i++)
+            sums[first + i] = sums[first + i] * fade + shares[i];
+    }
+}
+
+KERNEL attention(
+//ARGS
+)
+{
+    local by_query staged[CHUNK * QUERY_ITEMS], weights[KEYS * QUERY_ITEMS];
+    local by_query of_member[KEY_ITEMS][QUERY_ITEMS];
+    local float4 tile[KEYS * TILE_VECTORS];
+    LOCATE(MY_BLOCK);
+    idx keys_seen = END(KEY_AXIS);
+#if CAUSAL
+    keys_seen = min(keys_seen, (idx)(at[QUERY_AXIS] + QUERIES + causal_shift));
+#endif
+    // The maximum never falls to -inf, so that a masked key adds exp(-inf) and not NaN.
+    by_query top = -FLT_MAX, total = 0.0f, sums[COLUMNS_EACH];
+    UNROLL for (int i = 0; i < COLUMNS_EACH; i++)
+        sums[i] = 0.0f;
+    if (DEPTH <= CHUNK)
+        stage_queries(PASS, at, 0, (local float *)staged);
+
+    for (idx first_key = 0; first_key < keys_seen; first_key += KEYS) {
+        at[KEY_AXIS] = first_key;
+        by_query scores[KEYS_EACH], new_top = top, share = 0.0f;
+        UNROLL for (int i = 0; i < KEYS_EACH; i++)
+            scores[i] = 0.0f;
+        for (idx depth = 0; depth < DEPTH; depth += CHUNK) {
+            if (DEPTH > CHUNK)
+                stage_queries(PASS, at, depth, (local float *)staged);
+            stage_keys(PASS, at, depth, tile);
+            barrier(CLK_LOCAL_MEM_FENCE);
+            add_scores(scores, staged, tile);
+            barrier(CLK_LOCAL_MEM_FENCE);
+        }
+        UNROLL for (int i = 0; i < KEYS_EACH; i++) {
+            scores[i] = adjust(PASS, scores[i], at, MY_KEY(i));
+            new_top = scores[i] > new_top ? scores[i] : new_top;
+        }
+        of_member[MEMBER][TEAM] = new_top;
+        stage_values(PASS, at, tile);
+        barrier(CLK_LOCAL_MEM_FENCE);
+
+        UNROLL for (int i = 0; i < KEY_ITEMS; i++)
+            new_top = max(new_top, of_member[i][TEAM]);
+        UNROLL for (int i = 0; i < KEYS_EACH; i++) {
+            const by_query weight = exp(scores[i] - new_top);
+            weights[MY_KEY(i) * QUERY_ITEMS + TEAM] = weight;
+            share += weight;
+        }
+        const by_query fade = exp(top - new_top);
+        total = total * fade + share;
+        top = new_top;
+        barrier(CLK_LOCAL_MEM_FENCE);
+        add_values(sums, fade, weights, tile);
+        barrier(CLK_LOCAL_MEM_FENCE);
+    }
+
+    of_member[MEMBER][TEAM] = total;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    total = 0.0f;
+    UNROLL for (int i = 0; i < KEY_ITEMS; i++)
+        total += of_member[i][TEAM];
+    const by_query scale = total == 0.0f ? (by_query)0.0f : 1.0f / total;
+
+    // Indexed at run time, so that the fused maps are compiled only once.
+    float results[COLUMNS_EACH][QUERIES_EACH];
+    UNROLL for (int i = 0; i < COLUMNS_EACH; i++)
+        SPILL(QUERIES_EACH, sums[i] * scale, results[i]);
+    const idx first_query = at[QUERY_AXIS] + TEAM * QUERIES_EACH, first_column = at[LANE_AXIS];
+    for (int query = 0; query < QUERIES_EACH; query++) {
+        for (int i = 0; i < COLUMNS_EACH; i += 4) {
+            at[QUERY_AXIS] = first_query + query;
+            at[LANE_AXIS] = first_column + MY_VECTOR(i) * 4;
+            if (at[QUERY_AXIS] >= END(QUERY_AXIS) || at[LANE_AXIS] >= END(LANE_AXIS))
+                continue;
+            vec value = (vec)(results[i][query], results[i + 1][query], results[i + 2][query],
+                              results[i + 3][query]);
+            //BINOP
+            STORE(at, value);
+        }
+    }
+}

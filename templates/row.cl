@@ -1,0 +1,134 @@
+// Softmaxes and norms of rows that lie along the lane axis. The BLOCK_ITEMS work-items of a team
+// read their row once, and each keeps TURNS vectors of it.
+//PREFIX
+
+#define SOFTMAX 0
+#define LOG_SOFTMAX 1
+#define SOFTMAX_GRAD 2
+#define LAYER_NORM 3
+#define RMS_NORM 4
+
+#define LENGTH SIZE(LANE_AXIS)
+#define RADIX 8
+#ifndef SHUFFLE_ITEMS
+#define SHUFFLE_ITEMS 1
+#endif
+
+#if IN_REGISTERS
+#define TURN_LOOP UNROLL for
+#else
+#define TURN_LOOP for
+#endif
+// Moves `at` to each of this work-item's vectors.
+#define EACH_TURN                                  \
+    TURN_LOOP (int turn = 0; turn < TURNS; turn++) \
+        if (at[LANE_AXIS] = (turn * BLOCK_ITEMS + MY_ITEM) * LANES, at[LANE_AXIS] < LENGTH)
+
+INLINE float combine(float a, float b, bool largest)
+{
+    return largest ? fmax(a, b) : a + b;
+}
+
+// The sum or the largest of all lanes of the whole team. Every member gets the same bits.
+INLINE float over_team(vec part, bool largest, local float *shared)
+{
+    float lanes[LANES];
+    SPILL(LANES, part, lanes);
+    UNROLL for (int span = LANES / 2; span > 0; span /= 2)
+        UNROLL for (int i = 0; i < span; i++)
+            lanes[i] = combine(lanes[i], lanes[i + span], largest);
+    float total = lanes[0];
+#if SHUFFLE_ITEMS > 1
+    UNROLL for (int span = 1; span < SHUFFLE_ITEMS && span < BLOCK_ITEMS; span *= 2)
+        total = combine(total, shuffle_across(total, span), largest);
+#endif
+#if BLOCK_ITEMS > SHUFFLE_ITEMS
+    const int me = get_local_id(0);
+    UNROLL for (int span = SHUFFLE_ITEMS; span < BLOCK_ITEMS; span *= RADIX) {
+        const int count = min(RADIX, BLOCK_ITEMS / span), first = me - me / span % count * span;
+        shared[me] = total;
+        barrier(CLK_LOCAL_MEM_FENCE);
+        total = shared[first];
+        UNROLL for (int i = 1; i < RADIX; i++)
+            if (i < count)
+                total = combine(total, shared[first + i * span], largest);
+        barrier(CLK_LOCAL_MEM_FENCE);
+    }
+#endif
+    return total;
+}
+
+// Puts `filler` in the lanes that lie past the end of the row.
+INLINE vec padded(vec lanes, const idx *at, float filler)
+{
+#if LENGTH % LANES
+    const float numbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    return LANES_OF(LANES, numbers) < (float)(LENGTH - at[LANE_AXIS]) ? lanes : (vec)filler;
+#else
+    return lanes;
+#endif
+}
+
+KERNEL row(
+//ARGS
+)
+{
+    local float shared[GROUP_SIZE];
+    LOCATE(MY_BLOCK);
+#if KIND == LAYER_NORM
+    const float pivot = READ(x, x_REACHED(at));
+#endif
+    vec kept[TURNS], sum = 0.0f;
+    EACH_TURN
+        kept[turn] = LOAD_AT(x, at);
+
+#if KIND == SOFTMAX || KIND == LOG_SOFTMAX
+    // The maximum never falls to -inf, so that a masked element adds exp(-inf) and not NaN.
+    vec largest = -FLT_MAX;
+    EACH_TURN {
+        kept[turn] = padded(kept[turn], at, -INFINITY);
+        largest = kept[turn] > largest ? kept[turn] : largest;
+    }
+    const float top = over_team(largest, true, shared);
+    EACH_TURN {
+        const vec weight = exp(kept[turn] - top);
+        kept[turn] = KIND == SOFTMAX ? weight : kept[turn] - top;
+        sum += weight;
+    }
+    const float total = over_team(sum, false, shared);
+    const float scale = KIND == LOG_SOFTMAX || total == 0.0f ? 1.0f : 1.0f / total;
+    const float shift = KIND == LOG_SOFTMAX ? log(total) : 0.0f;
+#elif KIND == SOFTMAX_GRAD
+    EACH_TURN
+        sum += kept[turn] * LOAD_AT(y, at);
+    const float shift = over_team(sum, false, shared);
+#define scale LOAD_AT(y, at)
+#elif KIND == LAYER_NORM
+    // Summing distances from an element makes the mean of a constant row exact. What is lost in
+    // rounding the mean to a float shows in the distances from it, and is taken off too.
+    EACH_TURN
+        sum += padded(kept[turn] - pivot, at, 0.0f);
+    const float mean = pivot + over_team(sum, false, shared) * (1.0f / LENGTH);
+    vec distances = 0.0f, squares = 0.0f;
+    EACH_TURN {
+        kept[turn] = padded(kept[turn] - mean, at, 0.0f);
+        distances += kept[turn];
+        squares += kept[turn] * kept[turn];
+    }
+    const float shift = over_team(distances, false, shared) * (1.0f / LENGTH);
+    const float variance = over_team(squares, false, shared) * (1.0f / LENGTH) - shift * shift;
+    const float scale = rsqrt(fmax(variance, 0.0f) + EPS);
+#elif KIND == RMS_NORM
+    EACH_TURN
+        sum += kept[turn] * kept[turn];
+    const float shift = 0.0f, scale = rsqrt(over_team(sum, false, shared) * (1.0f / LENGTH) + EPS);
+#endif
+
+    if (!inside)
+        return;
+    EACH_TURN {
+        vec value = (kept[turn] - shift) * scale;
+        //BINOP
+        STORE(at, value);
+    }
+}
