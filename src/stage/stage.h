@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "stage/target.h"
 
-enum { MAX_STAGE_OPERANDS = 16, MAX_STAGE_PARAMETERS = 24, MAX_CARRIES = 3 };
+enum { MAX_STAGE_OPERANDS = 16, MAX_STAGE_PARAMETERS = 24, MAX_CARRIES = 4 };
 
 typedef struct box {
     int64_t begin[MAX_AXES], end[MAX_AXES];
