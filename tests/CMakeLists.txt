@@ -1,15 +1,77 @@
 find_library(CMOCKA_LIBRARY cmocka REQUIRED)
+if(EXISTS ${PROJECT_SOURCE_DIR}/.venv/bin/python)
+  set(Python3_EXECUTABLE ${PROJECT_SOURCE_DIR}/.venv/bin/python CACHE FILEPATH "Runs Python tests")
+endif()
+find_package(Python3 COMPONENTS Interpreter)
+
+set(CLFUSE_TEST_TIMEOUT 1500 CACHE STRING "Seconds that one test may take")
+# The library and the drivers all keep their caches under XDG_CACHE_HOME. Left to itself, PoCL
+# compiles each kernel again for each work-group size.
+set(environment XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/cache CLFUSE_CACHE_DIR= CLFUSE_RECORD=
+                POCL_WORK_GROUP_SPECIALIZATION=0 CLFUSE_BUILD_DIR=${PROJECT_BINARY_DIR})
+if(TARGET opencl-bench)
+  list(APPEND environment OPENCL_BENCH=$<TARGET_FILE:opencl-bench>)
+endif()
+if(CLFUSE_SANITIZE)
+  list(APPEND environment CLFUSE_SANITIZE=${CLFUSE_SANITIZE}
+       LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/drivers.supp:print_suppressions=0)
+endif()
+
+# Tests run from the root of the repository, and name their data by paths from there.
+function(clfuse_test name)
+  add_test(NAME ${name} COMMAND ${ARGN} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT "${environment}" SKIP_RETURN_CODE 77
+                                          TIMEOUT ${CLFUSE_TEST_TIMEOUT})
+endfunction()
+
+function(clfuse_test_program name source library)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE ${library} ${system_libraries})
+  clfuse_test(${name} ${name})
+endfunction()
 
 file(GLOB support CONFIGURE_DEPENDS support/*.c)
 add_library(test_support STATIC ${support})
-target_include_directories(test_support PUBLIC . ../src)
-target_link_libraries(test_support PUBLIC clfuse_static ${CMOCKA_LIBRARY} Threads::Threads m)
+target_include_directories(test_support PUBLIC . ../src ${CJSON_INCLUDE_DIR})
+target_link_libraries(test_support PUBLIC clfuse_static ${CMOCKA_LIBRARY})
 
-# Tests run from the root of the repository, and name their data by paths from there.
-file(GLOB programs CONFIGURE_DEPENDS test_*.c)
-foreach(file ${programs})
+file(GLOB files CONFIGURE_DEPENDS test_*.c test_*.sh test_*.py)
+foreach(file ${files})
   get_filename_component(name ${file} NAME_WE)
-  add_executable(${name} ${file})
-  target_link_libraries(${name} test_support)
-  add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  if(file MATCHES "\\.c$")
+    clfuse_test_program(${name} ${file} test_support)
+  elseif(file MATCHES "\\.sh$")
+    clfuse_test(${name}.sh bash ${file})
+  elseif(Python3_FOUND)
+    clfuse_test(${name}.py ${Python3_EXECUTABLE} ${file})
+  endif()
 endforeach()
+
+# Examples link the shared library, as users' programs do.
+file(GLOB files CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/docs/examples/*.c)
+foreach(file ${files})
+  get_filename_component(name ${file} NAME_WE)
+  clfuse_test_program(example_${name} ${file} clfuse)
+endforeach()
+
+file(GLOB readme CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/README.md)
+if(readme)
+  set(script ${PROJECT_SOURCE_DIR}/tools/cmake/extract_example.cmake)
+  add_custom_command(OUTPUT readme.c DEPENDS ${readme} ${script} VERBATIM
+                     COMMAND ${CMAKE_COMMAND} -DINPUT=${readme} -DOUTPUT=readme.c -P ${script})
+  clfuse_test_program(example_readme readme.c clfuse)
+endif()
+
+if(CLFUSE_FUZZ)
+  file(GLOB files CONFIGURE_DEPENDS fuzz/*.c)
+  foreach(file ${files})
+    get_filename_component(name ${file} NAME_WE)
+    string(REGEX REPLACE "^fuzz_" "" name ${name})
+    add_executable(fuzz_${name} ${file})
+    target_include_directories(fuzz_${name} PRIVATE . ../src)
+    target_link_libraries(fuzz_${name} PRIVATE clfuse_static)
+    target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+    list(APPEND fuzzers fuzz_${name})
+  endforeach()
+  add_custom_target(fuzzers DEPENDS ${fuzzers})
+endif()

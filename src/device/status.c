@@ -10,7 +10,6 @@ const char *clf_cl_error_name(cl_int code)
         NAME(CL_DEVICE_NOT_FOUND),
         NAME(CL_DEVICE_NOT_AVAILABLE),
         NAME(CL_COMPILER_NOT_AVAILABLE),
-        NAME(CL_HALF_MIN_10_EXP),
         NAME(CL_MEM_OBJECT_ALLOCATION_FAILURE),
         NAME(CL_OUT_OF_RESOURCES),
         NAME(CL_OUT_OF_HOST_MEMORY),
@@ -20,7 +19,6 @@ const char *clf_cl_error_name(cl_int code)
         NAME(CL_IMAGE_FORMAT_NOT_SUPPORTED),
         NAME(CL_BUILD_PROGRAM_FAILURE),
         NAME(CL_MAP_FAILURE),
-        NAME(CL_HALF_MIN_EXP),
         NAME(CL_MISALIGNED_SUB_BUFFER_OFFSET),
         NAME(CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST),
         NAME(CL_COMPILE_PROGRAM_FAILURE),
@@ -35,7 +33,6 @@ const char *clf_cl_error_name(cl_int code)
         NAME(CL_INVALID_CONTEXT),
         NAME(CL_INVALID_QUEUE_PROPERTIES),
         NAME(CL_INVALID_COMMAND_QUEUE),
-        NAME(CL_FLT_MIN_10_EXP),
         NAME(CL_INVALID_HOST_PTR),
         NAME(CL_INVALID_MEM_OBJECT),
         NAME(CL_INVALID_IMAGE_FORMAT_DESCRIPTOR),
@@ -68,9 +65,6 @@ const char *clf_cl_error_name(cl_int code)
         NAME(CL_INVALID_COMPILER_OPTIONS),
         NAME(CL_INVALID_LINKER_OPTIONS),
         NAME(CL_INVALID_DEVICE_PARTITION_COUNT),
-        NAME(CL_FLT_MIN_EXP),
-        NAME(CL_DBL_MIN_10_EXP),
-        NAME(CL_DBL_MIN_EXP),
     };
     const bool known = code < 0 && code > -COUNT_OF(names) && names[-code];
     return known ? names[-code] : "an error of the driver's own";
