@@ -9,17 +9,11 @@ typedef long wide;
 typedef idx wide;
 #endif
 #define as_int1 as_int
-#define as_float1 as_float
 #define AS_INTS(n, value) JOIN(as_int, n)(value)
 #define FILL as_float((int)FILL_BITS)
 #define NO_TAP INT_MAX
 #define IS_BACKWARD (RULE_COLUMN_SUM || RULE_MEAN_GRAD || RULE_MAX_GRAD)
 #define WINDOW(name, axis) ((axis) ? name##_1 : name##_0)
-#if IS_CPU
-#define UNROLL_ON_GPU
-#else
-#define UNROLL_ON_GPU UNROLL
-#endif
 
 // Where one tap lies.
 
@@ -30,17 +24,18 @@ typedef struct {
     int number; // Its place in the window.
 } tap;
 
-INLINE void follow_reach(tap *found, const idx *at, int axis, wide size, bool may_leave, int first,
-                         wide first_scale, int second, wide second_scale, wide shift, wide divisor)
+// The index along `axis` of x is place / divisor.
+INLINE void follow_reach(tap *found, const idx *at, int axis, wide size, bool may_leave, wide place,
+                         wide divisor)
 {
-    wide place = at[first] * first_scale + shift;
 #if RULE_BILINEAR
-    place = max(place, (wide)0);
-    const float fraction = (float)(place % divisor) / (float)divisor;
-    if (second_scale)
-        found->weight *= at[second] ? fraction : 1.0f - fraction;
+    if (axis >= 2 && (axis == 2 ? SIZE_4 : SIZE_5) == 2) {
+        const bool is_second = at[axis + 2];
+        place = max(place, is_second ? divisor : (wide)0);
+        const wide past = place % divisor;
+        found->weight *= (float)(is_second ? past : divisor - past) / (float)divisor;
+    }
 #endif
-    place += at[second] * second_scale;
     if (may_leave) {
         const wide last = size * divisor - 1;
         if (OUTSIDE_IS_FILL)
@@ -88,9 +83,8 @@ INLINE tap find_tap(const idx *at)
     found.counts = true;
     found.weight = 1.0f;
     found.number = 0;
-#define FOLLOW(axis, may_leave, first, first_scale, second, second_scale, shift, divisor) \
-    follow_reach(&found, at, axis, x_DIM_##axis, may_leave, first, first_scale, second,   \
-                 second_scale, shift, divisor);
+#define FOLLOW(axis, may_leave, divisor) \
+    follow_reach(&found, at, axis, x_DIM_##axis, may_leave, x_INDEX_##axis(at), divisor);
     EACH_REACH(FOLLOW)
 #if IS_BACKWARD
     const wide row = place_in_window(&found, at, 0), column = place_in_window(&found, at, 1);
@@ -163,7 +157,7 @@ INLINE total read_taps(PARAMS, const idx *at, int count)
         return total_of(TERM(LANES, first, count), first.number);
 #endif
     float values[LANES], numbers[LANES];
-    UNROLL_ON_GPU for (int lane = 0; lane < LANES; lane++)
+    UNROLL_LANES for (int lane = 0; lane < LANES; lane++)
     {
         move_to_lane(moved, at, min(lane, count - 1));
         const tap own = find_tap(moved);
@@ -207,8 +201,8 @@ INLINE total combine_taps(PARAMS, const idx *at)
     idx point[RANK];
     move_to_lane(point, at, 0);
     const wide taps = (wide)EXTENT(4) * EXTENT(5);
-#if !CARRIED && SIZE_4 * SIZE_5 <= 25 && BLOCK_ITEMS == 1
-    UNROLL_ON_GPU
+#if !IS_CPU && !CARRIED && SIZE_4 * SIZE_5 <= 25
+    UNROLL
 #endif
     for (wide i = MY_ITEM; i < taps; i += BLOCK_ITEMS) {
         point[4] = BEGIN_4 + i / EXTENT(5);

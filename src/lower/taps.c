@@ -49,11 +49,8 @@ void clf_stage_vectorise_moves(const builder *build, stage *kernel, const view *
     clf_stage_vectorise(build, kernel, (int)max64(lanes, TEXEL_LANES));
 }
 
-void clf_stage_define_fill(const builder *build, stage *kernel, double value)
+void clf_stage_define_fill(stage *kernel, double value, bool moves_ints)
 {
-    const bool moves_ints =
-        build->status == CLF_OK &&
-        clf_build_store(build, &kernel->target.views[0])->tiling.dtype == CLF_I32;
     union {
         float number;
         int32_t bits;
@@ -134,10 +131,8 @@ static double define_reach(stage *kernel, const stage_operand *x)
             high += fmax(travel, 0);
         }
         largest = fmax(largest, fmax(high, end) - fmin(low, 0));
-        clf_text_format(&kernel->defines,
-                        " DO(%d, %d, %d, %" PRId64 ", %d, %" PRId64 ", %" PRId64 ", %" PRId64 ")",
-                        i, low < 0 || high >= end, along->axis[0], along->scale[0], along->axis[1],
-                        along->scale[1], along->first, divisor);
+        clf_text_format(&kernel->defines, " DO(%d, %d, %" PRId64 ")", i, low < 0 || high >= end,
+                        divisor);
     }
     clf_text_add(&kernel->defines, "\n");
     return largest;
@@ -186,7 +181,7 @@ static void share_taps(builder *build, stage *kernel, int64_t taps)
                    taps);
 }
 
-static void define_rule(const builder *build, stage *kernel, const tap_work *work)
+static void define_rule(stage *kernel, const tap_work *work)
 {
     for (int rule = 0; rule < RULE_COUNT; rule++)
         clf_stage_define(kernel, rule_names[rule], rule == (int)work->rule);
@@ -194,7 +189,7 @@ static void define_rule(const builder *build, stage *kernel, const tap_work *wor
     clf_stage_define(kernel, "OUTSIDE_IS_MIRRORED", work->outside == PAD_REFLECT);
     clf_stage_define(kernel, "VISITS_EVERY_TAP", work->visits_every_tap);
     clf_stage_define(kernel, "X_IS_EMPTY", !clf_shape_count(&work->x.shape));
-    clf_stage_define_fill(build, kernel, work->fill);
+    clf_stage_define_fill(kernel, work->fill, work->moves_ints);
 }
 
 static const stage_operand *add_operand(stage *kernel, const char *name, const view *in,
@@ -227,7 +222,7 @@ void clf_build_taps(builder *build, const tap_work *work, const target *result)
         BUILD_FAIL(build, CLF_UNSUPPORTED, "finding elements of %s needs more than 64 bits",
                    clf_shape_name(&work->x.shape).text);
     clf_stage_define(&kernel, "NEEDS_LONG", largest > (double)(INT32_MAX / 4));
-    define_rule(build, &kernel, work);
+    define_rule(&kernel, work);
     choose_lanes(build, &kernel, work);
     share_taps(build, &kernel, taps);
     clf_stage_add(build, &kernel);

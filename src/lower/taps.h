@@ -28,6 +28,7 @@ typedef struct tap_work {
     int64_t taps[2];
     pad_mode outside;              /* What a tap outside x reads. */
     double fill;                   /* For PAD_CONSTANT. */
+    bool moves_ints;               /* x and the result hold the bits of ints. */
     const window_settings *window; /* For pools and the backward rules. */
     const view *winners;           /* For RULE_MAX_GRAD: what RULE_ARGMAX gave. */
     bool visits_every_tap;         /* For the backward rules: tap i is place i of its window. */
@@ -48,6 +49,6 @@ target clf_target_as_planes(builder *build, const target *in);
 void clf_stage_vectorise_moves(const builder *build, stage *kernel, const view *source,
                                bool lanes_are_loaded_together);
 /* Defines FILL_BITS: `value` as a float, or as an int where the kernel moves ints. */
-void clf_stage_define_fill(const builder *build, stage *kernel, double value);
+void clf_stage_define_fill(stage *kernel, double value, bool moves_ints);
 
 #endif

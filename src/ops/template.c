@@ -1,7 +1,7 @@
 /* The op "template": a user's kernel, and what it reads of each input. */
 #include "ops/template.h"
 
-#include "base/integer.h"
+#include "base/marker.h"
 #include "base/os.h"
 #include "ops/op.h"
 
@@ -9,9 +9,6 @@
 #include <string.h>
 
 enum { MAX_SOURCE_BYTES = 1 << 20, MAX_TEAM = 256 };
-
-static const char blanks[] = " \t";
-static const char *const markers[] = {"//PREFIX", "//ARGS", "//BINOP"};
 
 /* Makes LF of CRLF and CR, and drops a byte-order mark. */
 static const char *tidy_source(char *source)
@@ -25,17 +22,6 @@ static const char *tidy_source(char *source)
             *out++ = '\n';
     *out = '\0';
     return source;
-}
-
-/* The name goes into #line directives, where these characters would not stay text. */
-static const char *tidy_name(char *name)
-{
-    for (char *at = name; *at; at++)
-        if (*at == '\\')
-            *at = '/';
-        else if (*at == '"' || *at == '?' || (unsigned char)*at < ' ')
-            *at = '_';
-    return name;
 }
 
 static clf_status load_source(op_check *op, template_settings *user)
@@ -56,49 +42,35 @@ static clf_status load_source(op_check *op, template_settings *user)
     char *own_name = clf_arena_string(op->pool, name ? name->text : file ? file->text : "template");
     if (!own_source || !own_name)
         return OUT_OF_MEMORY(op->error);
-    user->name = tidy_name(own_name);
+    user->name = own_name;
     if (strlen(own_source) != length)
         return BAD_OP(op, "%s holds a zero byte; a template is UTF-8 text", user->name);
     user->source = tidy_source(own_source);
     return CLF_OK;
 }
 
-/* The marker that this line holds and nothing else, or -1. */
-static int marker_on(const char *line)
-{
-    line += strspn(line, blanks);
-    for (int i = 0; i < COUNT_OF(markers); i++) {
-        const size_t length = strlen(markers[i]);
-        if (strncmp(line, markers[i], length) != 0)
-            continue;
-        const char next = line[length + strspn(line + length, blanks)];
-        if (next == '\n' || !next)
-            return i;
-    }
-    return -1;
-}
-
 static clf_status check_markers(op_check *op, const template_settings *user)
 {
-    int found = 0, number = 0, lines[COUNT_OF(markers)] = {0};
+    marker due = MARKER_PREFIX;
+    int number = 0, lines[NO_MARKER] = {0};
     for (const char *line = user->source; *line;) {
-        const int marker = marker_on(line);
+        const char *end = line + strcspn(line, "\n");
+        const marker found = clf_marker_on(line, end, NULL);
+        line = *end ? end + 1 : end;
         number++;
-        if (marker >= 0 && marker < found)
+        if (found == NO_MARKER)
+            continue;
+        if (found < due)
             return BAD_OP(op, "%s:%d: %s is repeated; it is already on line %d", user->name, number,
-                          markers[marker], lines[marker]);
-        if (marker > found)
-            return BAD_OP(op, "%s:%d: %s is missing; it must stand alone on a line before %s",
-                          user->name, number, markers[found], markers[marker]);
-        if (marker == found)
-            lines[found++] = number;
-        line += strcspn(line, "\n");
-        line += *line == '\n';
+                          clf_marker_name(found), lines[found]);
+        if (found > due)
+            return BAD_OP(op, "%s:%d: %s is missing; it must come before this %s", user->name,
+                          number, clf_marker_name(due), clf_marker_name(found));
+        lines[due++] = number;
     }
-    if (found < COUNT_OF(markers))
-        return BAD_OP(op,
-                      "%s:%d: %s is missing; it must stand alone on a line before the file ends",
-                      user->name, number ? number : 1, markers[found]);
+    if (due != NO_MARKER)
+        return BAD_OP(op, "%s:%d: %s is missing; it must come before the template ends", user->name,
+                      number ? number : 1, clf_marker_name(due));
     return CLF_OK;
 }
 

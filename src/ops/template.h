@@ -13,7 +13,7 @@ typedef struct template_read {
 } template_read;
 
 typedef struct template_settings {
-    const char *name;   /* For messages. It holds nothing that a C string would have to escape. */
+    const char *name;   /* For messages. */
     const char *source; /* Has each marker once, no byte-order mark, and lines that end in LF. */
     int64_t team;       /* The most work-items that may share a result element. */
     template_read reads[MAX_TEMPLATE_INPUTS][CLF_MAX_RANK];
