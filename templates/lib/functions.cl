@@ -17,8 +17,8 @@ INLINE vec fn_greater_equal(vec a, vec b) { return a >= b ? (vec)1.0f : (vec)0.0
 INLINE vec fn_equal(vec a, vec b) { return a == b ? (vec)1.0f : (vec)0.0f; }
 INLINE vec fn_not_equal(vec a, vec b) { return a != b ? (vec)1.0f : (vec)0.0f; }
 INLINE vec fn_where(vec c, vec a, vec b) { return c != 0.0f ? a : b; }
-INLINE vec fn_min(vec a, vec b) { return (a < b) | (a != a) ? a : b; }
-INLINE vec fn_max(vec a, vec b) { return (a > b) | (a != a) ? a : b; }
+INLINE vec fn_min(vec a, vec b) { return a != a ? a : a < b ? a : b; }
+INLINE vec fn_max(vec a, vec b) { return a != a ? a : a > b ? a : b; }
 INLINE vec fn_clamp(vec x, vec low, vec high) { return fn_min(fn_max(x, low), high); }
 
 INLINE vec fn_abs(vec x) { return fabs(x); }
@@ -33,7 +33,7 @@ INLINE vec fn_floor(vec x) { return floor(x); }
 INLINE vec fn_ceil(vec x) { return ceil(x); }
 INLINE vec fn_square(vec x) { return x * x; }
 INLINE vec fn_cube(vec x) { return x * x * x; }
-INLINE vec fn_pow(vec a, vec b) { return (a != a) | (b != b) ? a + b : pow(a, b); }
+INLINE vec fn_pow(vec a, vec b) { return a != a ? a : b != b ? b : pow(a, b); }
 
 // Cheaper than fn_max and fn_min, for a bound that is not NaN.
 INLINE vec fn_at_least(vec x, float low) { return x < low ? (vec)low : x; }
@@ -79,7 +79,7 @@ INLINE vec fn_sigmoid2(vec x) { return native_recip(1.0f + native_exp2(-x)); }
 // The subtraction cancels near 0, where x itself is close enough.
 INLINE vec fn_tanh(vec x) { return fabs(x) < 0.01f ? x : 2.0f * FN_SIGMOID(2.0f, x) - 1.0f; }
 
-// p is log2 of the normal tail past a. Its relative error is 1e-4 as far as f16 reaches, and about
+// p is log2 of the normal tail past a. Its relative error is 1.4e-4 as far as f16 reaches, and about
 // one bf16 step beyond.
 INLINE vec fn_gelu(vec x)
 {

@@ -1,0 +1,273 @@
+/* Computing nodes and graphs, in full or by samples. */
+#include "reference/job.h"
+
+#include <inttypes.h>
+
+#define REFERENCE(name, order) &clf_reference_##name,
+static const reference_op *const references[OP_COUNT] = {EACH_OP(REFERENCE)};
+
+/* Only a device can run a user's kernel. */
+const reference_op clf_reference_template = {0};
+
+static clf_status check_present(const clf_graph *graph, const host_tensor *values, clf_value value,
+                                clf_error *error)
+{
+    if (!values[value].data)
+        return INVALID(error, "the reference needs %s, which has no data",
+                       graph->values[value].name);
+    return CLF_OK;
+}
+
+/* The caller frees the job's pool. */
+static clf_status start_job(const clf_graph *graph, const graph_node *node,
+                            const host_tensor *values, reference_job *job, clf_error *error)
+{
+    const reference_op *op = references[node->op];
+    *job = (reference_job){.node = node, .values = values, .result = result_shape(graph, node)};
+    if (!op->compute)
+        return FAIL(error, CLF_UNSUPPORTED,
+                    "%s is the result of a %s op, which has no host reference",
+                    graph->values[node->results[0]].name, clf_op_name(node->op));
+    for (int i = 0; i < node->input_count; i++)
+        TRY(check_present(graph, values, node->inputs[i], error));
+    bool is_empty = true;
+    for (int i = 0; i < node->result_count; i++)
+        is_empty = is_empty && clf_shape_count(&graph->values[node->results[i]].shape) == 0;
+    if (!op->prepare || is_empty)
+        return CLF_OK;
+    job->state = op->prepare(job);
+    return job->state ? CLF_OK : OUT_OF_MEMORY(error);
+}
+
+static clf_status compute_result(const clf_graph *graph, reference_job *job, int result,
+                                 host_tensor *tensor, clf_error *error)
+{
+    const graph_value *value = &graph->values[job->node->results[result]];
+    TRY(clf_host_create(&value->shape, value->dtype, tensor, error));
+    const int64_t count = clf_shape_count(&value->shape);
+    for (element next = {.result = result}; next.index < count; next.index++) {
+        clf_host_set(tensor, next.index, references[job->node->op]->compute(job, &next));
+        next_point(&value->shape, next.at);
+    }
+    return CLF_OK;
+}
+
+static clf_status compute_absent_results(const clf_graph *graph, const graph_node *node,
+                                         host_tensor *values, clf_error *error)
+{
+    reference_job job;
+    clf_status status = start_job(graph, node, values, &job, error);
+    for (int i = 0; status == CLF_OK && i < node->result_count; i++)
+        if (!values[node->results[i]].data)
+            status = compute_result(graph, &job, i, &values[node->results[i]], error);
+    clf_arena_free(&job.pool);
+    return status;
+}
+
+clf_status clf_reference_node(const clf_graph *graph, const graph_node *node, host_tensor *values,
+                              clf_error *error)
+{
+    for (int i = 0; i < node->result_count; i++)
+        clf_host_free(&values[node->results[i]]);
+    return compute_absent_results(graph, node, values, error);
+}
+
+typedef enum need { NEED_NOTHING, NEED_SAMPLES, NEED_ALL } need;
+
+typedef struct demand {
+    need need;
+    bool kept;       /* It is the caller's to free. */
+    int last_reader; /* A node. */
+    double *samples;
+} demand;
+
+typedef struct evaluation {
+    const clf_graph *graph;
+    host_tensor *values;
+    demand *demands; /* Indexed by clf_value. */
+    /* Each sample as a point of rank `rank`, which all sampled values broadcast to. */
+    element *points;
+    size_t count;
+    int rank;
+    arena pool;
+    clf_error *error;
+} evaluation;
+
+static need need_of_node(const evaluation *run, const graph_node *node)
+{
+    need most = NEED_NOTHING;
+    for (int i = 0; i < node->result_count; i++)
+        if (run->demands[node->results[i]].need > most)
+            most = run->demands[node->results[i]].need;
+    return most;
+}
+
+static void spread_needs(evaluation *run)
+{
+    for (int index = run->graph->node_count - 1; index >= 0; index--) {
+        const graph_node *node = &run->graph->nodes[index];
+        const need own = need_of_node(run, node), passed = node->op == OP_map ? own : NEED_ALL;
+        for (int i = 0; own != NEED_NOTHING && i < node->input_count; i++) {
+            demand *operand = &run->demands[node->inputs[i]];
+            if (!run->values[node->inputs[i]].data && passed > operand->need)
+                operand->need = passed;
+            if (index > operand->last_reader)
+                operand->last_reader = index;
+        }
+    }
+}
+
+static double sample_of(const evaluation *run, clf_value value, size_t sample)
+{
+    const host_tensor *tensor = &run->values[value];
+    if (!tensor->data)
+        return run->demands[value].samples[sample];
+    return host_get(tensor, index_in(&tensor->shape, run->points[sample].at, run->rank));
+}
+
+static clf_status sample_map(evaluation *run, const graph_node *node)
+{
+    const expr *formula = &node->settings.formula;
+    double *operands = ARENA_NEW(&run->pool, double, node->input_count + formula->node_count);
+    double *samples = ARENA_NEW(&run->pool, double, run->count);
+    if (!operands || !samples)
+        return OUT_OF_MEMORY(run->error);
+    for (int i = 0; i < node->input_count; i++)
+        if (!run->demands[node->inputs[i]].samples)
+            TRY(check_present(run->graph, run->values, node->inputs[i], run->error));
+    for (size_t sample = 0; sample < run->count; sample++) {
+        for (int i = 0; i < node->input_count; i++)
+            operands[i] = sample_of(run, node->inputs[i], sample);
+        const double exact = clf_expr_evaluate(formula, operands, operands + node->input_count);
+        samples[sample] = clf_dtype_round(run->graph->values[node->results[0]].dtype, exact);
+    }
+    run->demands[node->results[0]].samples = samples;
+    return CLF_OK;
+}
+
+static element element_at(const shape *dims, int result, int64_t index)
+{
+    element found = {.result = result, .index = index};
+    for (int axis = dims->rank - 1; axis >= 0; axis--) {
+        found.at[axis] = index % dims->dims[axis];
+        index /= dims->dims[axis];
+    }
+    return found;
+}
+
+static clf_status sample_result(evaluation *run, reference_job *job, int result)
+{
+    const graph_value *value = &run->graph->values[job->node->results[result]];
+    double *samples = ARENA_NEW(&run->pool, double, run->count);
+    if (!samples)
+        return OUT_OF_MEMORY(run->error);
+    for (size_t i = 0; i < run->count; i++) {
+        const int64_t index = index_in(&value->shape, run->points[i].at, run->rank);
+        const element wanted = element_at(&value->shape, result, index);
+        samples[i] =
+            clf_dtype_round(value->dtype, references[job->node->op]->compute(job, &wanted));
+    }
+    run->demands[job->node->results[result]].samples = samples;
+    return CLF_OK;
+}
+
+static clf_status sample_node(evaluation *run, const graph_node *node)
+{
+    if (node->op == OP_map)
+        return sample_map(run, node);
+    reference_job job;
+    clf_status status = start_job(run->graph, node, run->values, &job, run->error);
+    for (int i = 0; status == CLF_OK && i < node->result_count; i++)
+        if (run->demands[node->results[i]].need == NEED_SAMPLES)
+            status = sample_result(run, &job, i);
+    clf_arena_free(&job.pool);
+    return status;
+}
+
+static void free_after(evaluation *run, int reader, const clf_value *values, int count)
+{
+    for (int i = 0; i < count; i++)
+        if (!run->demands[values[i]].kept && run->demands[values[i]].last_reader <= reader)
+            clf_host_free(&run->values[values[i]]);
+}
+
+/* Meets the demands, and frees all that it made and that is not to be kept. */
+static clf_status evaluate(evaluation *run)
+{
+    const clf_graph *graph = run->graph;
+    for (clf_value value = 1; value < graph->value_count; value++)
+        run->demands[value].kept |= run->values[value].data != NULL;
+    spread_needs(run);
+    clf_status status = CLF_OK;
+    for (int index = 0; index < graph->node_count; index++) {
+        const graph_node *node = &graph->nodes[index];
+        const need wanted = status == CLF_OK ? need_of_node(run, node) : NEED_NOTHING;
+        if (wanted == NEED_ALL)
+            status = compute_absent_results(graph, node, run->values, run->error);
+        else if (wanted == NEED_SAMPLES)
+            status = sample_node(run, node);
+        free_after(run, index, node->inputs, node->input_count);
+        free_after(run, index, node->results, node->result_count);
+    }
+    return status;
+}
+
+static void demand_all(evaluation *run, clf_value value)
+{
+    run->demands[value].kept = true;
+    run->demands[value].need = run->values[value].data ? NEED_NOTHING : NEED_ALL;
+}
+
+clf_status clf_reference_graph(const clf_graph *graph, host_tensor *values, clf_error *error)
+{
+    evaluation run = {.graph = graph, .values = values, .error = error};
+    run.demands = ARENA_NEW(&run.pool, demand, graph->value_count);
+    if (!run.demands)
+        return OUT_OF_MEMORY(error);
+    for (clf_value value = 1; value < graph->value_count; value++) {
+        if (graph->values[value].is_output)
+            demand_all(&run, value);
+        if (graph->values[value].update)
+            demand_all(&run, graph->values[value].update);
+    }
+    const clf_status status = evaluate(&run);
+    clf_arena_free(&run.pool);
+    return status;
+}
+
+static clf_status take_samples(evaluation *run, clf_value value, const int64_t *indices,
+                               double *samples)
+{
+    const graph_value *result = &run->graph->values[value];
+    if (!run->values || !run->demands || !run->points)
+        return OUT_OF_MEMORY(run->error);
+    if (result->kind != VALUE_RESULT)
+        return INVALID(run->error, "%s is not the result of an op, so has no reference",
+                       result->name);
+    for (size_t i = 0; i < run->count; i++) {
+        if (indices[i] < 0 || indices[i] >= clf_shape_count(&result->shape))
+            return INVALID(run->error, "sample %" PRId64 " is outside %s, of shape %s", indices[i],
+                           result->name, clf_shape_name(&result->shape).text);
+        run->points[i] = element_at(&result->shape, 0, indices[i]);
+    }
+    run->values[value].data = NULL;
+    run->demands[value].need = NEED_SAMPLES;
+    TRY(evaluate(run));
+    for (size_t i = 0; i < run->count; i++)
+        samples[i] = sample_of(run, value, i);
+    return CLF_OK;
+}
+
+clf_status clf_reference_samples(const clf_graph *graph, const host_tensor *values, clf_value value,
+                                 const int64_t *indices, size_t count, double *samples,
+                                 clf_error *error)
+{
+    evaluation run = {
+        .graph = graph, .count = count, .rank = graph->values[value].shape.rank, .error = error};
+    run.values = clf_arena_copy(&run.pool, values, (size_t)graph->value_count, sizeof *values);
+    run.demands = ARENA_NEW(&run.pool, demand, graph->value_count);
+    run.points = ARENA_NEW(&run.pool, element, count);
+    const clf_status status = take_samples(&run, value, indices, samples);
+    clf_arena_free(&run.pool);
+    return status;
+}
