@@ -1,4 +1,5 @@
 /* Max and average pools, and their gradients. */
+#include "lower/reduction.h"
 #include "lower/taps.h"
 
 #include <inttypes.h>
@@ -31,11 +32,8 @@ static void reduce_windows(builder *build, reduce_kind kind, const window_settin
         windows.strides[tap] = x->strides[spatial];
         windows = clf_view_slice(&windows, tap, 0, window->kernel[i], window->dilation[i]);
     }
-    const op_settings settings = {
-        .reduce = {.kind = kind, .axes = AXIS(FIRST_TAP_AXIS) | AXIS(FIRST_TAP_AXIS + 1)}};
-    clf_lower_reduce(
-        build, &(lowering){
-                   .settings = &settings, .inputs = &windows, .input_count = 1, .results = result});
+    clf_build_reduce(build, kind, &windows, AXIS(FIRST_TAP_AXIS) | AXIS(FIRST_TAP_AXIS + 1),
+                     result);
 }
 
 static void slide(builder *build, tap_rule rule, const window_settings *window, const view *x,

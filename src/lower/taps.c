@@ -1,6 +1,6 @@
 #include "lower/taps.h"
 
-#include "base/integer.h"
+#include "lower/team.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -9,7 +9,6 @@ enum {
     MOST_TAPS_ALONE = 256, /* More than these are shared among a work-group. */
     MOST_TAPS_ALONE_ON_CPU = 4096,
     FEWEST_TAPS_IN_A_SHARE = 16,
-    LARGEST_TEAM = 256,
     SHORT_LOOP_TURNS = 60000,
 };
 
@@ -44,8 +43,7 @@ void clf_stage_vectorise_moves(const builder *build, stage *kernel, const view *
                                bool lanes_are_loaded_together)
 {
     const int64_t size = kernel->space.dims[clf_target_lane_axis(build, &kernel->target)];
-    const int64_t widest = build->limits->is_cpu ? 16 : VECTOR_BYTES / dtype_bytes(source->dtype);
-    const int64_t lanes = lanes_are_loaded_together ? min64(ceil_pow2(size), widest) : 0;
+    const int lanes = lanes_are_loaded_together ? lanes_for(build, source, ceil_pow2(size)) : 1;
     clf_stage_vectorise(build, kernel, (int)max64(lanes, TEXEL_LANES));
 }
 
@@ -163,16 +161,17 @@ static void choose_lanes(const builder *build, stage *kernel, const tap_work *wo
     clf_stage_vectorise_moves(build, kernel, &work->x, shared || (scale && build->limits->is_cpu));
 }
 
+/* Even a CPU shares very many taps, since one long sum would lose precision. */
 static void share_taps(builder *build, stage *kernel, int64_t taps)
 {
     const device_limits *limits = build->limits;
-    const bool long_loops = limits->is_cpu && !limits->short_loops;
+    const bool long_loops = !works_in_teams(build) && !limits->short_loops;
     if (taps <= (long_loops ? MOST_TAPS_ALONE_ON_CPU : MOST_TAPS_ALONE))
         return;
     const int64_t share_bytes = 2 * (int64_t)sizeof(float) * kernel->lanes;
     const int64_t room = min64(limits->max_work_group, limits->local_bytes / 2 / share_bytes);
     const int64_t team =
-        floor_pow2(min64(taps / FEWEST_TAPS_IN_A_SHARE, min64(room, LARGEST_TEAM)));
+        floor_pow2(min64(taps / FEWEST_TAPS_IN_A_SHARE, min64(room, MAX_TEAM_ITEMS)));
     if (team > 1)
         kernel->block_items = kernel->group_size = team;
     if (limits->short_loops && taps / team > SHORT_LOOP_TURNS / (kernel->lanes + 1))

@@ -3,6 +3,7 @@
 
 #include "base/integer.h"
 #include "lower/lower.h"
+#include "lower/team.h"
 
 #include <inttypes.h>
 
@@ -23,15 +24,6 @@ static void define_reader(text *out, const char *name, int rank, const template_
     for (int i = 0; i < rank; i++)
         clf_text_format(out, " DO(%s, %d, %d, %" PRId64 ")", name, i, reads[i].axis, reads[i].halo);
     clf_text_add(out, "\n");
-}
-
-/* A CPU is faster with one work-item for each element, unless it stands in for a GPU. */
-static int64_t team_size(const builder *build, const template_settings *user)
-{
-    const device_limits *limits = build->limits;
-    const bool alone =
-        limits->is_cpu && !limits->short_loops && build->options->core == CLF_CORE_CPU;
-    return alone ? 1 : floor_pow2(min64(user->team, limits->max_work_group));
 }
 
 static void add_input(stage *kernel, const char *name, const view *in, const template_read *reads)
@@ -61,7 +53,7 @@ void clf_lower_template(builder *build, const lowering *op)
     clf_text_add(&kernel.defines, "\n");
     if (clf_target_has_images(build, &kernel.target))
         clf_stage_vectorise(build, &kernel, TEXEL_LANES);
-    const int64_t team = team_size(build, user);
+    const int64_t team = floor_pow2(min64(user->team, largest_team(build, sizeof(float))));
     if (team > 1)
         kernel.block_items = kernel.group_size = team;
     clf_stage_add(build, &kernel);
