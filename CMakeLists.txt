@@ -86,6 +86,13 @@ if(CLFUSE_BENCH AND bench_sources)
   endif()
 endif()
 
+file(GLOB overhead CONFIGURE_DEPENDS tools/overhead.c)
+if(CLFUSE_BENCH AND overhead)
+  add_executable(clfuse-overhead ${overhead})
+  target_include_directories(clfuse-overhead PRIVATE src)
+  target_link_libraries(clfuse-overhead PRIVATE clfuse_static)
+endif()
+
 if(CLFUSE_INSTALL)
   include(tools/cmake/install.cmake)
 endif()

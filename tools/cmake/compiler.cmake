@@ -5,8 +5,8 @@ set(CMAKE_C_STANDARD_REQUIRED ON)
 if(MSVC)
   add_compile_definitions(_CRT_SECURE_NO_WARNINGS _CRT_NONSTDC_NO_WARNINGS)
 else()
-  add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wstrict-prototypes -Wmissing-prototypes
-                      $<$<BOOL:${CLFUSE_WERROR}>:-Werror>)
+  add_compile_options(-Wall -Wextra -Wpedantic -Wshadow $<$<BOOL:${CLFUSE_WERROR}>:-Werror>
+                      "$<$<COMPILE_LANGUAGE:C>:-Wstrict-prototypes;-Wmissing-prototypes>")
 endif()
 if(MINGW)
   add_compile_definitions(__USE_MINGW_ANSI_STDIO=1)

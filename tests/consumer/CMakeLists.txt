@@ -1,0 +1,20 @@
+# A project of someone else's that uses clfuse, from an installed package or from CLFUSE_GIT.
+cmake_minimum_required(VERSION 3.18)
+project(consumer C CXX)
+
+if(CLFUSE_GIT)
+  include(FetchContent)
+  FetchContent_Declare(clfuse GIT_REPOSITORY ${CLFUSE_GIT} GIT_TAG main)
+  FetchContent_MakeAvailable(clfuse)
+else()
+  find_package(clfuse 0.1 REQUIRED)
+endif()
+
+add_compile_options(-Wall -Wextra -Wpedantic -Werror)
+configure_file(main.c main.cpp COPYONLY)
+foreach(library clfuse clfuse_static)
+  add_executable(c_${library} main.c)
+  add_executable(cpp_${library} main.cpp)
+  target_link_libraries(c_${library} PRIVATE clfuse::${library})
+  target_link_libraries(cpp_${library} PRIVATE clfuse::${library})
+endforeach()
