@@ -31,9 +31,9 @@ INLINE void follow_reach(tap *found, const idx *at, int axis, wide size, bool ma
 #if RULE_BILINEAR
     if (axis >= 2 && (axis == 2 ? SIZE_4 : SIZE_5) == 2) {
         const bool is_second = at[axis + 2];
-        place = max(place, is_second ? divisor : (wide)0);
-        const wide past = place % divisor;
+        const wide past = max(place - (is_second ? divisor : 0), (wide)0) % divisor;
         found->weight *= (float)(is_second ? past : divisor - past) / (float)divisor;
+        found->counts &= !is_second || past > 0; // A weight of 0 must not spread an infinity.
     }
 #endif
     if (may_leave) {

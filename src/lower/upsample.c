@@ -23,11 +23,9 @@ static reach scaled(int axis, int64_t in, int64_t out)
 static reach scaled_by_centres(int axis, int64_t in, int64_t out)
 {
     reach along = scaled(axis, in, out);
-    along.first = along.scale[0] - along.divisor;
+    along.first = along.last = along.scale[0] - along.divisor;
     along.scale[0] *= 2;
     along.divisor *= 2;
-    /* A place before the first centre moves onto it, and so reads one index further. */
-    along.last = max64(along.first, 0);
     return along;
 }
 
