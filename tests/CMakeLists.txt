@@ -5,9 +5,10 @@ endif()
 find_package(Python3 COMPONENTS Interpreter)
 
 set(CLFUSE_TEST_TIMEOUT 1500 CACHE STRING "Seconds that one test may take")
+set(CLFUSE_TEST_CACHE ${PROJECT_BINARY_DIR}/cache CACHE PATH "Where tests keep compiled kernels")
 # The library and the drivers all keep their caches under XDG_CACHE_HOME. Left to itself, PoCL
 # compiles each kernel again for each work-group size.
-set(environment XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/cache CLFUSE_CACHE_DIR= CLFUSE_RECORD=
+set(environment XDG_CACHE_HOME=${CLFUSE_TEST_CACHE} CLFUSE_CACHE_DIR= CLFUSE_RECORD=
                 POCL_WORK_GROUP_SPECIALIZATION=0 CLFUSE_BUILD_DIR=${PROJECT_BINARY_DIR})
 if(TARGET opencl-bench)
   list(APPEND environment OPENCL_BENCH=$<TARGET_FILE:opencl-bench>)

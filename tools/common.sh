@@ -5,23 +5,27 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 jobs=${JOBS:-$(getconf _NPROCESSORS_ONLN)}
 
+as_root() {
+    local sudo=()
+    ((EUID == 0)) || sudo=(sudo)
+    "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive "$@"
+}
+
 # Installs those of the named Debian packages that are missing.
 install_packages() {
     if ! command -v apt-get >/dev/null; then
         echo "There is no apt-get here. Install the equivalents of: $*" >&2
         return
     fi
-    local missing=() package root=()
+    local missing=() package
     for package; do
         [[ $(dpkg-query -W -f '${db:Status-Status}\n' "$package" 2>/dev/null) == installed* ]] ||
             missing+=("$package")
     done
     ((${#missing[@]})) || return 0
-    ((EUID == 0)) || root=(sudo)
     echo "Installing ${missing[*]}"
-    "${root[@]}" apt-get update -qq || echo "Going on with the package lists that there are." >&2
-    "${root[@]}" env DEBIAN_FRONTEND=noninteractive \
-        apt-get install -y -qq --no-install-recommends "${missing[@]}"
+    as_root apt-get update -qq || echo "Going on with the package lists that there are." >&2
+    as_root apt-get install -y -qq --no-install-recommends "${missing[@]}"
 }
 
 # All that building and testing need, with PoCL so that there is a device.
@@ -38,4 +42,27 @@ build() {
 # run_tests FOLDER [CTEST_OPTION...]
 run_tests() {
     (cd "$1" && ctest -j "$jobs" --output-on-failure --no-tests=error "${@:2}")
+}
+
+# run_steps COMMAND NAME...
+# Runs COMMAND for each name, going on after a failure, and ends with a table of the outcomes.
+run_steps() {
+    local name start status failed=0 table=""
+    for name in "${@:2}"; do
+        printf '\n== %s\n' "$name"
+        start=$SECONDS
+        # Inside a condition, bash would ignore `set -e`.
+        set +e
+        (
+            set -e
+            "$1" "$name"
+        )
+        status=$?
+        set -e
+        local outcome=passed
+        ((status == 0)) || outcome=FAILED failed=1
+        table+=$(printf '\n%-10s %s in %d s' "$name" $outcome $((SECONDS - start)))
+    done
+    echo "$table"
+    return $failed
 }
