@@ -23,7 +23,7 @@ typedef struct builder {
     bool target_refused;
     bool in_place;                    /* The target overwrites one of its own operands. */
     struct template_file *files_read; /* From options->templates_dir. */
-    int files_read_count;
+    int files_read_count, include_depth;
 } builder;
 
 #define BUILD_FAIL(build, failure, ...)                                     \

@@ -1,0 +1,227 @@
+#include "plan/fusion.h"
+
+#include "base/integer.h"
+
+enum {
+    MAX_GROUP_NODES = 64,     /* Keeps a kernel quick to compile. */
+    MAX_SEARCH_STEPS = 1024,  /* Keeps planning linear. */
+    RESERVED_ARGUMENTS = 16,  /* For the op's own operands. */
+    ARGUMENTS_PER_OPERAND = 2
+};
+
+/* While groups grow, each is known by its first node. */
+typedef struct growing_group {
+    fused_group group;
+    int *readers; /* Groups that read its results, with repeats. */
+    int reader_count, operand_count;
+    int unfinished_sources;
+    int seen_by, wanted_by; /* The search that last visited it, and the node that last read it. */
+    bool passed_over;
+} growing_group;
+
+typedef struct fuser {
+    const clf_graph *graph;
+    const plan_options *options;
+    arena *pool;
+    fusion *out;
+    growing_group *growing;
+    int *stack;
+    int search_count;
+} fuser;
+
+result_order clf_result_order(op_id op)
+{
+#define ORDER_OF(name, order) order,
+    static const result_order orders[] = {EACH_OP(ORDER_OF)};
+#undef ORDER_OF
+    return orders[op];
+}
+
+static bool is_live(const clf_graph *graph, const value_use *uses, const graph_node *node)
+{
+    for (int i = 0; i < node->result_count; i++)
+        if (uses[node->results[i]].reader_count || graph->values[node->results[i]].is_output)
+            return true;
+    return false;
+}
+
+static void find_uses(const clf_graph *graph, value_use *uses)
+{
+    for (clf_value value = 1; value < graph->value_count; value++) {
+        const graph_value *declared = &graph->values[value];
+        uses[value].last_reader = -1;
+        uses[value].escapes |= declared->is_output;
+        uses[value].constant = declared->kind == VALUE_CONSTANT;
+        uses[declared->update].reader_count++;
+        uses[declared->update].escapes = true;
+    }
+    for (int i = graph->node_count - 1; i >= 0; i--) {
+        const graph_node *node = &graph->nodes[i];
+        for (int j = is_live(graph, uses, node) ? 0 : node->input_count; j < node->input_count; j++) {
+            value_use *use = &uses[node->inputs[j]];
+            use->reader_count++;
+            use->last_reader = (int)max64(use->last_reader, i);
+        }
+    }
+    for (int i = 0; i < graph->node_count; i++) {
+        const graph_node *node = &graph->nodes[i];
+        bool constant = true;
+        for (int j = 0; j < node->input_count; j++)
+            constant &= uses[node->inputs[j]].constant;
+        for (int j = 0; j < node->result_count; j++)
+            uses[node->results[j]].constant = constant && !graph->values[node->results[j]].is_output;
+    }
+}
+
+static int source_group(const fuser *work, clf_value value)
+{
+    const int producer = work->graph->values[value].producer;
+    return producer < 0 ? -1 : work->out->group_of[producer];
+}
+
+/* Whether another of the node's operands needs this group first. A long search counts as yes. */
+static bool feeds_other_operand(fuser *work, int group, int node)
+{
+    const int search = ++work->search_count;
+    int depth = 0, steps = 0;
+    work->stack[depth++] = group;
+    while (depth > 0) {
+        const growing_group *from = &work->growing[work->stack[--depth]];
+        for (int i = 0; i < from->reader_count; i++) {
+            growing_group *reader = &work->growing[from->readers[i]];
+            if (reader->wanted_by == node || ++steps > MAX_SEARCH_STEPS)
+                return true;
+            if (reader->seen_by != search)
+                work->stack[depth++] = from->readers[i];
+            reader->seen_by = search;
+        }
+    }
+    return false;
+}
+
+static bool can_join(fuser *work, int group, int index)
+{
+    const clf_graph *graph = work->graph;
+    const graph_node *node = &graph->nodes[index];
+    const growing_group *host = &work->growing[group];
+    const clf_value first = graph->nodes[group].results[0], result = node->results[0];
+    const value_use *uses = work->out->uses;
+    int operands = host->operand_count;
+    for (int i = 0; i < node->input_count; i++) {
+        const graph_value *read = &graph->values[node->inputs[i]];
+        if (source_group(work, node->inputs[i]) != group)
+            operands++;
+        else if (read->dtype == CLF_I32 || graph->nodes[read->producer].results[0] != node->inputs[i])
+            return false;
+    }
+    /* A view that others read too costs nothing as it is, but would have to be stored. */
+    if (clf_result_order(graph->nodes[group].op) == ORDER_VIEW && host->group.node_count == 1 &&
+        uses[first].reader_count > 1 && !graph->values[first].is_output)
+        return false;
+    const int arguments = work->options->limits.max_argument_bytes / 8 - RESERVED_ARGUMENTS;
+    return clf_shape_equal(&graph->values[first].shape, &graph->values[result].shape) &&
+           (!uses[first].constant || uses[result].constant || graph->values[result].is_output) &&
+           host->group.node_count < MAX_GROUP_NODES &&
+           operands * ARGUMENTS_PER_OPERAND <= arguments && !feeds_other_operand(work, group, index);
+}
+
+/* Prefers a group that launches anyway to a bare view, and then the latest. */
+static int choose_group(fuser *work, int index)
+{
+    const graph_node *node = &work->graph->nodes[index];
+    int best = index;
+    int64_t best_rank = -1;
+    if (node->op != OP_map || work->options->no_fuse)
+        return best;
+    for (int i = 0; i < node->input_count; i++)
+        if (source_group(work, node->inputs[i]) >= 0)
+            work->growing[source_group(work, node->inputs[i])].wanted_by = index;
+    for (int i = 0; i < node->input_count; i++) {
+        const int group = source_group(work, node->inputs[i]);
+        if (group < 0)
+            continue;
+        const bool is_view = clf_result_order(work->graph->nodes[group].op) == ORDER_VIEW;
+        const int64_t rank = group + (is_view ? 0 : (int64_t)work->graph->node_count);
+        if (rank > best_rank && can_join(work, group, index)) {
+            best = group;
+            best_rank = rank;
+        }
+    }
+    return best;
+}
+
+static bool append(arena *pool, int **items, int *count, int item)
+{
+    int *grown = clf_arena_grow(pool, *items, (size_t)*count, sizeof *grown);
+    if (grown) {
+        *items = grown;
+        grown[(*count)++] = item;
+    }
+    return grown != NULL;
+}
+
+static bool place_node(fuser *work, int index)
+{
+    const graph_node *node = &work->graph->nodes[index];
+    const int group = choose_group(work, index);
+    growing_group *host = &work->growing[group];
+    work->out->group_of[index] = group;
+    for (int i = 0; i < node->input_count; i++) {
+        const int source = source_group(work, node->inputs[i]);
+        host->operand_count += source != group;
+        if (source < 0 || source == group)
+            continue;
+        growing_group *from = &work->growing[source];
+        work->out->uses[node->inputs[i]].escapes = true;
+        host->unfinished_sources++;
+        if (!append(work->pool, &from->readers, &from->reader_count, group))
+            return false;
+    }
+    return append(work->pool, &host->group.nodes, &host->group.node_count, index);
+}
+
+/* A group runs at its last node, or as soon after as its sources have. */
+static void order_groups(fuser *work)
+{
+    fusion *out = work->out;
+    for (int index = 0; index < work->graph->node_count; index++) {
+        if (out->group_of[index] < 0)
+            continue;
+        growing_group *due = &work->growing[out->group_of[index]];
+        if (due->group.nodes[due->group.node_count - 1] != index)
+            continue;
+        due->passed_over = due->unfinished_sources > 0;
+        int depth = 0;
+        if (!due->passed_over)
+            work->stack[depth++] = out->group_of[index];
+        while (depth > 0) {
+            const growing_group *ready = &work->growing[work->stack[--depth]];
+            out->groups[out->group_count++] = ready->group;
+            for (int i = 0; i < ready->reader_count; i++) {
+                growing_group *reader = &work->growing[ready->readers[i]];
+                if (--reader->unfinished_sources == 0 && reader->passed_over)
+                    work->stack[depth++] = ready->readers[i];
+            }
+        }
+    }
+}
+
+bool clf_fuse(const clf_graph *graph, const plan_options *options, arena *pool, fusion *out)
+{
+    const int count = graph->node_count;
+    *out = (fusion){.groups = ARENA_NEW(pool, fused_group, count),
+                    .group_of = ARENA_NEW(pool, int, count),
+                    .uses = ARENA_NEW(pool, value_use, graph->value_count)};
+    fuser work = {graph, options, pool, out, ARENA_NEW(pool, growing_group, count),
+                  ARENA_NEW(pool, int, count + 1), 0};
+    if (!out->groups || !out->group_of || !out->uses || !work.growing || !work.stack)
+        return false;
+    find_uses(graph, out->uses);
+    for (int i = 0; i < count; i++) {
+        out->group_of[i] = -1;
+        if (is_live(graph, out->uses, &graph->nodes[i]) && !place_node(&work, i))
+            return false;
+    }
+    order_groups(&work);
+    return true;
+}

@@ -1,0 +1,210 @@
+/* Turns one fused group into launches. */
+#include "plan/planning.h"
+
+#include "lower/lower.h"
+
+static clf_value result_of(const planning *work, const fused_group *group, int member)
+{
+    return work->graph->nodes[group->nodes[member]].results[0];
+}
+
+static int member_of(const planning *work, const fused_group *group, clf_value value)
+{
+    for (int i = 0; i < group->node_count; i++)
+        if (result_of(work, group, i) == value)
+            return i;
+    return -1;
+}
+
+/* An output can replace an input as it is computed only if this kernel's last step is the last to
+ * read that input, and if it is not an image, which a launch cannot both read and write. */
+static bool can_overwrite(const planning *work, const fused_group *group, clf_value output)
+{
+    const clf_value input = work->boundaries[output].same_as;
+    int readers = 0;
+    for (int i = 0; i < group->node_count; i++) {
+        const graph_node *node = &work->graph->nodes[group->nodes[i]];
+        for (int j = 0; j < node->input_count; j++)
+            readers += node->inputs[j] == input;
+    }
+    return readers == work->fused.uses[input].reader_count &&
+           output == result_of(work, group, group->node_count - 1) &&
+           work->boundaries[output].placement.tiling.storage == CLF_BUFFER;
+}
+
+static view store_result(planning *work, const fused_group *group, clf_value value)
+{
+    const bool overwrites = work->graph->values[value].is_output && work->boundaries[value].same_as;
+    view *stored = &work->build.out->values[value];
+    if (work->graph->values[value].is_output && (!overwrites || can_overwrite(work, group, value))) {
+        work->build.in_place |= overwrites;
+        *stored = work->bound[value];
+    } else {
+        *stored = clf_planning_place(work, value, &work->graph->nodes[group->nodes[0]],
+                                     work->build.constant);
+    }
+    return *stored;
+}
+
+static int add_operand(target *result, view *views, clf_value *held, clf_value value, const view *in)
+{
+    for (int i = result->written_count; i < result->view_count; i++)
+        if (held[i] == value)
+            return i;
+    held[result->view_count] = value;
+    views[result->view_count] = clf_view_broadcast(in, &result->shape);
+    return result->view_count++;
+}
+
+/* The group's maps as an epilogue. An op's own value is step 0; a map at the head is step 1. */
+static bool make_target(planning *work, const fused_group *group, target *result)
+{
+    const clf_graph *graph = work->graph;
+    builder *build = &work->build;
+    const int shift = graph->nodes[group->nodes[0]].op == OP_map, last = group->node_count - 1;
+    int most = group->node_count;
+    for (int i = 1 - shift; i <= last; i++)
+        most += graph->nodes[group->nodes[i]].input_count;
+    view *views = BUILD_NEW(build, view, most);
+    clf_value *held = BUILD_NEW(build, clf_value, most);
+    epilogue_step *steps = BUILD_NEW(build, epilogue_step, group->node_count + shift);
+    if (!views || !held || !steps)
+        return false;
+
+    *result = (target){graph->values[result_of(work, group, 0)].shape, views, 0, 0, steps,
+                       group->node_count + shift};
+    steps[0] = (epilogue_step){.rounding = CLF_F32, .stored_in = -1};
+    for (int i = last; i >= 0; i--) {
+        const clf_value value = result_of(work, group, i);
+        const bool stored = i == last || work->fused.uses[value].escapes;
+        steps[i + shift].rounding = stored ? graph->values[value].dtype : CLF_F32;
+        steps[i + shift].stored_in = stored ? result->written_count : -1;
+        if (stored)
+            views[result->written_count++] = store_result(work, group, value);
+    }
+    result->view_count = result->written_count;
+    for (int i = 1 - shift; i <= last; i++) {
+        const graph_node *node = &graph->nodes[group->nodes[i]];
+        int *sources = BUILD_NEW(build, int, node->input_count);
+        for (int j = 0; sources && j < node->input_count; j++) {
+            const clf_value value = node->inputs[j];
+            const int member = member_of(work, group, value);
+            sources[j] = member >= 0 ? step_source(member + shift)
+                                     : add_operand(result, views, held, value, &build->out->values[value]);
+        }
+        steps[i + shift].formula = node->settings.formula;
+        steps[i + shift].sources = sources;
+    }
+    return build->status == CLF_OK;
+}
+
+static bool moves_bits(const graph_node *node, const view *inputs, const target *result)
+{
+    if (result->views[0].dtype != CLF_I32 || result->step_count > 1 || node->op == OP_template)
+        return false;
+    if (node->op == OP_reduce)
+        return node->settings.reduce.kind == REDUCE_ARGMAX;
+    for (int i = 0; i < node->input_count; i++)
+        if (inputs[i].dtype != CLF_I32)
+            return false;
+    return true;
+}
+
+static void lower(planning *work, const graph_node *node, const target *results)
+{
+#define LOWERING_OF(name, order) clf_lower_##name,
+    static void (*const lowerings[])(builder *, const lowering *) = {EACH_OP(LOWERING_OF)};
+#undef LOWERING_OF
+    builder *build = &work->build;
+    view *inputs = BUILD_NEW(build, view, node->input_count);
+    if (build->status != CLF_OK)
+        return;
+    for (int i = 0; i < node->input_count; i++)
+        inputs[i] = build->out->values[node->inputs[i]];
+    lowering op = {&node->settings, inputs, node->input_count, results, moves_bits(node, inputs, results)};
+    target as_bits;
+    if (op.bits) {
+        const view out = clf_view_bits(&results[0].views[0]);
+        as_bits = clf_target_of(build, &out);
+        op.results = &as_bits;
+        for (int i = 0; i < node->input_count && node->op != OP_reduce; i++)
+            inputs[i] = clf_view_bits(&inputs[i]);
+    }
+    lowerings[node->op](build, &op);
+}
+
+static void lower_through_scratch(planning *work, const graph_node *node, const target *results)
+{
+    builder *build = &work->build;
+    target plain[CLF_MAX_RESULTS];
+    for (int i = 0; i < node->result_count; i++) {
+        const view *out = &results[i].views[0];
+        const clf_dtype dtype = results[i].step_count > 1 ? CLF_F32 : out->dtype;
+        const view scratch = clf_build_scratch(build, &out->shape, dtype, clf_order_row_major());
+        plain[i] = clf_target_of(build, &scratch);
+    }
+    lower(work, node, plain);
+    for (int i = 0; i < node->result_count; i++)
+        clf_build_copy(build, &plain[i].views[0], &results[i]);
+    if (build->target_refused)
+        BUILD_FAIL(build, CLF_UNSUPPORTED,
+                   "%s: what one element of %s reads lies in more memory objects than a launch can take",
+                   build->op_name, work->graph->values[node->results[0]].name);
+}
+
+static bool takes_view(planning *work, const fused_group *group)
+{
+    const graph_node *node = &work->graph->nodes[group->nodes[0]];
+    const graph_value *result = &work->graph->values[node->results[0]];
+    view *values = work->build.out->values;
+    return clf_result_order(node->op) == ORDER_VIEW && group->node_count == 1 && !result->is_output &&
+           result->dtype == values[node->inputs[0]].dtype &&
+           clf_view_of_op(node->op, &node->settings, &values[node->inputs[0]], &result->shape,
+                          &values[node->results[0]]);
+}
+
+/* Outputs are written in every step, since the caller may have changed them. */
+static bool runs_once(const planning *work, const fused_group *group)
+{
+    const builder *build = &work->build;
+    for (int i = 0; i < group->node_count; i++) {
+        const graph_node *node = &work->graph->nodes[group->nodes[i]];
+        for (int j = 0; j < node->result_count; j++)
+            if (work->graph->values[node->results[j]].is_output)
+                return false;
+        for (int j = 0; j < node->input_count; j++)
+            if (member_of(work, group, node->inputs[j]) < 0 &&
+                !clf_build_store(build, &build->out->values[node->inputs[j]])->constant)
+                return false;
+    }
+    return true;
+}
+
+void clf_planning_run_group(planning *work, const fused_group *group)
+{
+    builder *build = &work->build;
+    const graph_node *node = &work->graph->nodes[group->nodes[0]];
+    if (takes_view(work, group))
+        return;
+    build->op_name = clf_op_name(node->op);
+    build->in_place = false;
+    build->constant = runs_once(work, group);
+
+    target results[CLF_MAX_RESULTS];
+    if (!make_target(work, group, &results[0]))
+        return;
+    bool has_elements = clf_shape_count(&results[0].shape) > 0;
+    for (int i = 1; i < node->result_count; i++) {
+        const view out = store_result(work, group, node->results[i]);
+        results[i] = clf_target_of(build, &out);
+        has_elements |= clf_shape_count(&out.shape) > 0;
+    }
+    const build_mark mark = clf_build_mark(build);
+    if (has_elements)
+        lower(work, node, results);
+    if (build->target_refused) {
+        build->target_refused = false;
+        clf_build_undo(build, mark);
+        lower_through_scratch(work, node, results);
+    }
+}

@@ -1,0 +1,26 @@
+/* The state of one run of the planner. Private to plan/. */
+#ifndef CLF_PLAN_PLANNING_H
+#define CLF_PLAN_PLANNING_H
+
+#include "plan/fusion.h"
+#include "plan/planner.h"
+#include "stage/builder.h"
+
+typedef struct planning {
+    const clf_graph *graph;
+    const boundary *boundaries;
+    fusion fused;
+    builder build;
+    view *bound; /* By value: the tensor of an input or output. */
+} planning;
+
+/* Adds a store for a placed tensor. `value` is 0 for one that the schedule owns. */
+view clf_planning_add_tensor(planning *work, const placement *placed, clf_value value, bool constant);
+/* Gives a result that is not stored in a bound tensor a store, in the layout that suits `producer`. */
+view clf_planning_place(planning *work, clf_value value, const graph_node *producer, bool constant);
+/* Stores the group's results and adds its launches. */
+void clf_planning_run_group(planning *work, const fused_group *group);
+/* Gives the schedule's own stores their memory objects. */
+void clf_planning_assign_memory(planning *work);
+
+#endif
