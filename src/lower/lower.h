@@ -20,7 +20,8 @@ EACH_OP(DECLARE_LOWERING)
 #undef DECLARE_LOWERING
 
 /* The result of a reshape, transpose or slice as a view of `in`, if strides can express it. */
-bool clf_view_of_op(op_id op, const op_settings *settings, const view *in, const shape *dims, view *out);
+bool clf_view_of_op(op_id op, const op_settings *settings, const view *in, const shape *dims,
+                    view *out);
 
 /* [..., M, K] by [..., K, N], with the leading axes broadcast to the target's. */
 void clf_build_matmul(builder *build, const view *a, const view *b, const target *result);

@@ -6,14 +6,15 @@ void clf_lower_map(builder *build, const lowering *op)
     clf_build_epilogue(build, op->results);
 }
 
-bool clf_view_of_op(op_id op, const op_settings *settings, const view *in, const shape *dims, view *out)
+bool clf_view_of_op(op_id op, const op_settings *settings, const view *in, const shape *dims,
+                    view *out)
 {
     if (op == OP_reshape)
         return clf_view_reshape(in, dims, out);
     const slice_settings *slice = &settings->slice;
-    *out = op == OP_transpose
-               ? clf_view_permute(in, settings->perm)
-               : clf_view_slice(in, slice->axis, slice->start, dims->dims[slice->axis], slice->step);
+    *out = op == OP_transpose ? clf_view_permute(in, settings->perm)
+                              : clf_view_slice(in, slice->axis, slice->start,
+                                               dims->dims[slice->axis], slice->step);
     return true;
 }
 

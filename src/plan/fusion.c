@@ -3,9 +3,9 @@
 #include "base/integer.h"
 
 enum {
-    MAX_GROUP_NODES = 64,     /* Keeps a kernel quick to compile. */
-    MAX_SEARCH_STEPS = 1024,  /* Keeps planning linear. */
-    RESERVED_ARGUMENTS = 16,  /* For the op's own operands. */
+    MAX_GROUP_NODES = 64,    /* Keeps a kernel quick to compile. */
+    MAX_SEARCH_STEPS = 1024, /* Keeps planning linear. */
+    RESERVED_ARGUMENTS = 16, /* For the op's own operands. */
     ARGUMENTS_PER_OPERAND = 2
 };
 
@@ -57,7 +57,8 @@ static void find_uses(const clf_graph *graph, value_use *uses)
     }
     for (int i = graph->node_count - 1; i >= 0; i--) {
         const graph_node *node = &graph->nodes[i];
-        for (int j = is_live(graph, uses, node) ? 0 : node->input_count; j < node->input_count; j++) {
+        for (int j = is_live(graph, uses, node) ? 0 : node->input_count; j < node->input_count;
+             j++) {
             value_use *use = &uses[node->inputs[j]];
             use->reader_count++;
             use->last_reader = (int)max64(use->last_reader, i);
@@ -69,7 +70,8 @@ static void find_uses(const clf_graph *graph, value_use *uses)
         for (int j = 0; j < node->input_count; j++)
             constant &= uses[node->inputs[j]].constant;
         for (int j = 0; j < node->result_count; j++)
-            uses[node->results[j]].constant = constant && !graph->values[node->results[j]].is_output;
+            uses[node->results[j]].constant =
+                constant && !graph->values[node->results[j]].is_output;
     }
 }
 
@@ -111,7 +113,8 @@ static bool can_join(fuser *work, int group, int index)
         const graph_value *read = &graph->values[node->inputs[i]];
         if (source_group(work, node->inputs[i]) != group)
             operands++;
-        else if (read->dtype == CLF_I32 || graph->nodes[read->producer].results[0] != node->inputs[i])
+        else if (read->dtype == CLF_I32 ||
+                 graph->nodes[read->producer].results[0] != node->inputs[i])
             return false;
     }
     /* A view that others read too costs nothing as it is, but would have to be stored. */
@@ -122,7 +125,8 @@ static bool can_join(fuser *work, int group, int index)
     return clf_shape_equal(&graph->values[first].shape, &graph->values[result].shape) &&
            (!uses[first].constant || uses[result].constant || graph->values[result].is_output) &&
            host->group.node_count < MAX_GROUP_NODES &&
-           operands * ARGUMENTS_PER_OPERAND <= arguments && !feeds_other_operand(work, group, index);
+           operands * ARGUMENTS_PER_OPERAND <= arguments &&
+           !feeds_other_operand(work, group, index);
 }
 
 /* Prefers a group that launches anyway to a bare view, and then the latest. */
@@ -212,8 +216,13 @@ bool clf_fuse(const clf_graph *graph, const plan_options *options, arena *pool, 
     *out = (fusion){.groups = ARENA_NEW(pool, fused_group, count),
                     .group_of = ARENA_NEW(pool, int, count),
                     .uses = ARENA_NEW(pool, value_use, graph->value_count)};
-    fuser work = {graph, options, pool, out, ARENA_NEW(pool, growing_group, count),
-                  ARENA_NEW(pool, int, count + 1), 0};
+    fuser work = {graph,
+                  options,
+                  pool,
+                  out,
+                  ARENA_NEW(pool, growing_group, count),
+                  ARENA_NEW(pool, int, count + 1),
+                  0};
     if (!out->groups || !out->group_of || !out->uses || !work.growing || !work.stack)
         return false;
     find_uses(graph, out->uses);

@@ -36,7 +36,8 @@ static view store_result(planning *work, const fused_group *group, clf_value val
 {
     const bool overwrites = work->graph->values[value].is_output && work->boundaries[value].same_as;
     view *stored = &work->build.out->values[value];
-    if (work->graph->values[value].is_output && (!overwrites || can_overwrite(work, group, value))) {
+    if (work->graph->values[value].is_output &&
+        (!overwrites || can_overwrite(work, group, value))) {
         work->build.in_place |= overwrites;
         *stored = work->bound[value];
     } else {
@@ -46,7 +47,8 @@ static view store_result(planning *work, const fused_group *group, clf_value val
     return *stored;
 }
 
-static int add_operand(target *result, view *views, clf_value *held, clf_value value, const view *in)
+static int add_operand(target *result, view *views, clf_value *held, clf_value value,
+                       const view *in)
 {
     for (int i = result->written_count; i < result->view_count; i++)
         if (held[i] == value)
@@ -71,7 +73,11 @@ static bool make_target(planning *work, const fused_group *group, target *result
     if (!views || !held || !steps)
         return false;
 
-    *result = (target){graph->values[result_of(work, group, 0)].shape, views, 0, 0, steps,
+    *result = (target){graph->values[result_of(work, group, 0)].shape,
+                       views,
+                       0,
+                       0,
+                       steps,
                        group->node_count + shift};
     steps[0] = (epilogue_step){.rounding = CLF_F32, .stored_in = -1};
     for (int i = last; i >= 0; i--) {
@@ -89,8 +95,9 @@ static bool make_target(planning *work, const fused_group *group, target *result
         for (int j = 0; sources && j < node->input_count; j++) {
             const clf_value value = node->inputs[j];
             const int member = member_of(work, group, value);
-            sources[j] = member >= 0 ? step_source(member + shift)
-                                     : add_operand(result, views, held, value, &build->out->values[value]);
+            sources[j] = member >= 0
+                             ? step_source(member + shift)
+                             : add_operand(result, views, held, value, &build->out->values[value]);
         }
         steps[i + shift].formula = node->settings.formula;
         steps[i + shift].sources = sources;
@@ -121,7 +128,8 @@ static void lower(planning *work, const graph_node *node, const target *results)
         return;
     for (int i = 0; i < node->input_count; i++)
         inputs[i] = build->out->values[node->inputs[i]];
-    lowering op = {&node->settings, inputs, node->input_count, results, moves_bits(node, inputs, results)};
+    lowering op = {&node->settings, inputs, node->input_count, results,
+                   moves_bits(node, inputs, results)};
     target as_bits;
     if (op.bits) {
         const view out = clf_view_bits(&results[0].views[0]);
@@ -147,9 +155,10 @@ static void lower_through_scratch(planning *work, const graph_node *node, const 
     for (int i = 0; i < node->result_count; i++)
         clf_build_copy(build, &plain[i].views[0], &results[i]);
     if (build->target_refused)
-        BUILD_FAIL(build, CLF_UNSUPPORTED,
-                   "%s: what one element of %s reads lies in more memory objects than a launch can take",
-                   build->op_name, work->graph->values[node->results[0]].name);
+        BUILD_FAIL(
+            build, CLF_UNSUPPORTED,
+            "%s: what one element of %s reads lies in more memory objects than a launch can take",
+            build->op_name, work->graph->values[node->results[0]].name);
 }
 
 static bool takes_view(planning *work, const fused_group *group)
@@ -157,8 +166,8 @@ static bool takes_view(planning *work, const fused_group *group)
     const graph_node *node = &work->graph->nodes[group->nodes[0]];
     const graph_value *result = &work->graph->values[node->results[0]];
     view *values = work->build.out->values;
-    return clf_result_order(node->op) == ORDER_VIEW && group->node_count == 1 && !result->is_output &&
-           result->dtype == values[node->inputs[0]].dtype &&
+    return clf_result_order(node->op) == ORDER_VIEW && group->node_count == 1 &&
+           !result->is_output && result->dtype == values[node->inputs[0]].dtype &&
            clf_view_of_op(node->op, &node->settings, &values[node->inputs[0]], &result->shape,
                           &values[node->results[0]]);
 }

@@ -24,11 +24,13 @@ static bool order_for_reshape(const planning *work, clf_value value, axis_order 
     return true;
 }
 
-static axis_order order_of_operand(const planning *work, const graph_node *producer, const shape *dims)
+static axis_order order_of_operand(const planning *work, const graph_node *producer,
+                                   const shape *dims)
 {
     for (int i = 0; i < producer->input_count; i++) {
         const view *in = &work->build.out->values[producer->inputs[i]];
-        if (producer->op == OP_map ? clf_shape_equal(&in->shape, dims) : in->shape.rank == dims->rank)
+        if (producer->op == OP_map ? clf_shape_equal(&in->shape, dims)
+                                   : in->shape.rank == dims->rank)
             return clf_order_of(&in->shape, in->strides);
     }
     return clf_order_row_major();
@@ -52,13 +54,15 @@ static axis_order choose_order(const planning *work, clf_value value, const grap
     return order;
 }
 
-view clf_planning_add_tensor(planning *work, const placement *placed, clf_value value, bool constant)
+view clf_planning_add_tensor(planning *work, const placement *placed, clf_value value,
+                             bool constant)
 {
     const shape *dims = &placed->view.shape;
     const store added = {.tiling = placed->tiling,
                          .value = value,
                          .constant = constant,
-                         .lane_size = dims->rank ? dims->dims[dims->rank == 4 ? 1 : dims->rank - 1] : 1};
+                         .lane_size =
+                             dims->rank ? dims->dims[dims->rank == 4 ? 1 : dims->rank - 1] : 1};
     return clf_build_add_store(&work->build, &added, &placed->view);
 }
 
@@ -69,8 +73,8 @@ view clf_planning_place(planning *work, clf_value value, const graph_node *produ
     const clf_storage storage = declared->storage ? declared->storage : build->options->storage;
     placement placed = {.view.shape = declared->shape};
     if (build->status == CLF_OK)
-        build->status = clf_place(&declared->shape, declared->dtype, CLF_NCHW, storage, build->limits,
-                                  &placed, build->error);
+        build->status = clf_place(&declared->shape, declared->dtype, CLF_NCHW, storage,
+                                  build->limits, &placed, build->error);
     if (placed.tiling.storage == CLF_BUFFER)
         placed.view =
             clf_view_dense(&declared->shape, declared->dtype, choose_order(work, value, producer));

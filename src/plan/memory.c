@@ -41,7 +41,8 @@ static void find_lives(const planning *work, life *lives)
                 extend(lives, out->launches[i].arguments[j].store, i, i);
     for (int i = 0; i < out->group_count; i++) {
         const launch_group *group = &out->groups[i];
-        const int first = group->first_launch, last = first + (int)max64(group->launch_count - 1, 0);
+        const int first = group->first_launch,
+                  last = first + (int)max64(group->launch_count - 1, 0);
         for (int j = 0; j < group->node_count; j++) {
             const graph_node *node = &work->graph->nodes[group->nodes[j]];
             for (int k = 0; k < node->input_count; k++)
@@ -68,7 +69,8 @@ static int take_object(allocator *memory, const tile_size *wanted, bool shared)
     schedule *out = memory->out;
     int best = -1;
     int64_t best_cost = INT64_MAX;
-    for (int i = memory->free_count - 1; shared && i >= max64(memory->free_count - SEARCH_DEPTH, 0); i--) {
+    for (int i = memory->free_count - 1; shared && i >= max64(memory->free_count - SEARCH_DEPTH, 0);
+         i--) {
         const int64_t cost = cost_of_reuse(&out->objects[memory->free_objects[i]], wanted);
         if (cost >= 0 && cost < best_cost) {
             best = i;

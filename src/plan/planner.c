@@ -1,21 +1,23 @@
 #include "plan/planning.h"
 
-static clf_status check_overwrites(const clf_graph *graph, const boundary *boundaries, clf_error *error)
+static clf_status check_overwrites(const clf_graph *graph, const boundary *boundaries,
+                                   clf_error *error)
 {
     for (clf_value output = 1; output < graph->value_count; output++) {
         const clf_value input = graph->values[output].is_output ? boundaries[output].same_as : 0;
         for (int i = 0; input && i < graph->node_count; i++) {
             const graph_node *node = &graph->nodes[i];
             const bool elementwise =
-                node->op == OP_map &&
-                clf_shape_equal(&graph->values[node->results[0]].shape, &graph->values[input].shape);
+                node->op == OP_map && clf_shape_equal(&graph->values[node->results[0]].shape,
+                                                      &graph->values[input].shape);
             for (int j = 0; !elementwise && j < node->input_count; j++)
                 if (node->inputs[j] == input)
-                    return INVALID(error,
-                                   "output %s overlaps %s, which %s reads; an output may only replace "
-                                   "an elementwise operand of its own shape",
-                                   graph->values[output].name, graph->values[input].name,
-                                   clf_op_name(node->op));
+                    return INVALID(
+                        error,
+                        "output %s overlaps %s, which %s reads; an output may only replace "
+                        "an elementwise operand of its own shape",
+                        graph->values[output].name, graph->values[input].name,
+                        clf_op_name(node->op));
         }
     }
     return CLF_OK;
@@ -36,14 +38,16 @@ static void bind_values(planning *work)
             *bound = clf_planning_add_tensor(work, &work->boundaries[value].placement, value,
                                              declared->kind == VALUE_CONSTANT);
         }
-        work->build.out->values[value] = declared->kind == VALUE_RESULT ? (view){.store = -1} : *bound;
+        work->build.out->values[value] =
+            declared->kind == VALUE_RESULT ? (view){.store = -1} : *bound;
     }
 }
 
 static void end_group(planning *work, const fused_group *group, clf_value result, int first_launch)
 {
     schedule *out = work->build.out;
-    const int *nodes = clf_arena_copy(&out->pool, group->nodes, (size_t)group->node_count, sizeof *nodes);
+    const int *nodes =
+        clf_arena_copy(&out->pool, group->nodes, (size_t)group->node_count, sizeof *nodes);
     if (!nodes)
         BUILD_OUT_OF_MEMORY(&work->build);
     out->groups[out->group_count++] = (launch_group){nodes, group->node_count, result, first_launch,
@@ -111,7 +115,8 @@ static void plan(planning *work)
         const fused_group *group = &work->fused.groups[i];
         const int first_launch = out->launch_count;
         clf_planning_run_group(work, group);
-        end_group(work, group, graph->nodes[group->nodes[group->node_count - 1]].results[0], first_launch);
+        end_group(work, group, graph->nodes[group->nodes[group->node_count - 1]].results[0],
+                  first_launch);
     }
     end_step(work);
     if (build->status == CLF_OK)

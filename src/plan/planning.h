@@ -15,8 +15,10 @@ typedef struct planning {
 } planning;
 
 /* Adds a store for a placed tensor. `value` is 0 for one that the schedule owns. */
-view clf_planning_add_tensor(planning *work, const placement *placed, clf_value value, bool constant);
-/* Gives a result that is not stored in a bound tensor a store, in the layout that suits `producer`. */
+view clf_planning_add_tensor(planning *work, const placement *placed, clf_value value,
+                             bool constant);
+/* Gives a result that is not stored in a bound tensor a store, in the layout that suits `producer`.
+ */
 view clf_planning_place(planning *work, clf_value value, const graph_node *producer, bool constant);
 /* Stores the group's results and adds its launches. */
 void clf_planning_run_group(planning *work, const fused_group *group);

@@ -11,7 +11,8 @@ static bool writes_whole_texels(const builder *build, const stage *kernel, const
     const int unit = clf_view_unit_axis(image);
     const bool ends_row = image->offset % round_up(lane_size, TEXEL_LANES) + size == lane_size;
     return kernel->lanes % TEXEL_LANES == 0 && (unit < 0 ? size == 1 : unit == kernel->lane_axis) &&
-           clf_build_alignment(build, image) >= TEXEL_LANES && (size % TEXEL_LANES == 0 || ends_row);
+           clf_build_alignment(build, image) >= TEXEL_LANES &&
+           (size % TEXEL_LANES == 0 || ends_row);
 }
 
 static bool can_write(const builder *build, const stage *kernel)

@@ -16,7 +16,8 @@ view clf_build_add_store(builder *build, const store *added, const view *layout)
     schedule *out = build->out;
     view placed = *layout;
     placed.store = -1;
-    store *stores = clf_arena_grow(&out->pool, out->stores, (size_t)out->store_count, sizeof *stores);
+    store *stores =
+        clf_arena_grow(&out->pool, out->stores, (size_t)out->store_count, sizeof *stores);
     if (!stores) {
         BUILD_OUT_OF_MEMORY(build);
         return placed;
@@ -31,9 +32,9 @@ static view add_scratch(builder *build, const shape *dims, clf_dtype dtype, axis
                         bool constant)
 {
     const view dense = clf_view_dense(dims, dtype, order);
-    const store scratch = {
-        .tiling = clf_tiling_of_buffers(dtype, clf_shape_count(dims), build->limits),
-        .constant = constant};
+    const store scratch = {.tiling =
+                               clf_tiling_of_buffers(dtype, clf_shape_count(dims), build->limits),
+                           .constant = constant};
     return clf_build_add_store(build, &scratch, &dense);
 }
 

@@ -33,7 +33,8 @@ typedef struct builder {
     } while (0)
 
 #define BUILD_OUT_OF_MEMORY(build) BUILD_FAIL(build, CLF_NO_MEMORY, "out of host memory")
-#define BUILD_NEW(build, type, count) ((type *)clf_build_alloc((build), (size_t)(count), sizeof(type)))
+#define BUILD_NEW(build, type, count) \
+    ((type *)clf_build_alloc((build), (size_t)(count), sizeof(type)))
 
 /* Zeroed memory from the builder's pool, or NULL with the failure noted. */
 void *clf_build_alloc(builder *build, size_t count, size_t size);

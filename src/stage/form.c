@@ -7,15 +7,13 @@
 #include <math.h>
 #include <stdio.h>
 
-
 /* Each slot slows every access and the compiler, so few are tried first; but not at the price of
  * very many launches. */
 static const struct attempt {
     int slots;
     bool carried;
     int most_launches;
-} attempts[] = {
-    {4, false, 256}, {4, true, 1024}, {16, true, INT_MAX}, {MAX_SLOTS, true, INT_MAX}};
+} attempts[] = {{4, false, 256}, {4, true, 1024}, {16, true, INT_MAX}, {MAX_SLOTS, true, INT_MAX}};
 
 static port *add_port(const builder *build, form *kernel, const char *name, int number,
                       const view *in, bool written)
@@ -114,12 +112,13 @@ static void drop_spare_slots(form *kernel)
     }
 }
 
-static void add_number(form *kernel, const char *owner, const char *name, int axis, number_kind kind,
-                       int64_t value)
+static void add_number(form *kernel, const char *owner, const char *name, int axis,
+                       number_kind kind, int64_t value)
 {
     number_argument *added = &kernel->numbers[kernel->number_count++];
     *added = (number_argument){.kind = kind, .value = value};
-    (void)snprintf(added->name, sizeof added->name, axis < 0 ? "%s%s" : "%s%s%d", owner, name, axis);
+    (void)snprintf(added->name, sizeof added->name, axis < 0 ? "%s%s" : "%s%s%d", owner, name,
+                   axis);
 }
 
 static void list_numbers(form *kernel)
@@ -145,9 +144,11 @@ static void list_numbers(form *kernel)
         const view *in = &operand->view;
         for (int axis = 0; axis < in->shape.rank; axis++) {
             if (operand->free_dims & AXIS(axis))
-                add_number(kernel, operand->name, "_DIM_", axis, NUMBER_FIXED, in->shape.dims[axis]);
+                add_number(kernel, operand->name, "_DIM_", axis, NUMBER_FIXED,
+                           in->shape.dims[axis]);
             if (operand->free_strides & AXIS(axis))
-                add_number(kernel, operand->name, "_STRIDE_", axis, NUMBER_FIXED, in->strides[axis]);
+                add_number(kernel, operand->name, "_STRIDE_", axis, NUMBER_FIXED,
+                           in->strides[axis]);
         }
     }
 }
@@ -171,7 +172,8 @@ static bool needs_wide_indices(const form *kernel)
                 index += fabs((double)along->scale[term]) *
                          (double)(described->space.dims[along->axis[term]] - 1);
             largest = fmax(largest, index);
-            offset += index / (double)max64(along->divisor, 1) * (double)operand->view.strides[axis];
+            offset +=
+                index / (double)max64(along->divisor, 1) * (double)operand->view.strides[axis];
         }
         largest = fmax(largest, fmax(offset, (double)operand->store.tiling.elements));
     }
@@ -185,7 +187,8 @@ static bool try_attempt(builder *build, form *kernel, const struct attempt *trie
     int slots = tried->slots;
     while (slots > 0 && !take_slots(build->limits, kernel, slots))
         slots--;
-    return slots > 0 && build->status == CLF_OK && clf_form_cut(build, kernel, tried->most_launches);
+    return slots > 0 && build->status == CLF_OK &&
+           clf_form_cut(build, kernel, tried->most_launches);
 }
 
 bool clf_form_fit(builder *build, const stage *described, form *kernel)
@@ -200,7 +203,8 @@ bool clf_form_fit(builder *build, const stage *described, form *kernel)
         }
         int numbers = described->parameter_count + 3 * described->space.rank + 2;
         for (int j = 0; j < kernel->port_count; j++)
-            numbers += count_axes(kernel->ports[j].free_dims) + count_axes(kernel->ports[j].free_strides);
+            numbers +=
+                count_axes(kernel->ports[j].free_dims) + count_axes(kernel->ports[j].free_strides);
         kernel->numbers = BUILD_NEW(build, number_argument, numbers);
         if (!kernel->numbers)
             return false;

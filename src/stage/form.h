@@ -14,11 +14,17 @@ typedef struct port {
     reach reach[MAX_AXES];
     store store;
     bool written;
-    int slots;                          /* The tiles that one launch takes. */
+    int slots;                        /* The tiles that one launch takes. */
     axis_set free_dims, free_strides; /* Those that are arguments, not constants. */
 } port;
 
-typedef enum number_kind { NUMBER_FIXED, NUMBER_BEGIN, NUMBER_END, NUMBER_FIRST, NUMBER_LAST } number_kind;
+typedef enum number_kind {
+    NUMBER_FIXED,
+    NUMBER_BEGIN,
+    NUMBER_END,
+    NUMBER_FIRST,
+    NUMBER_LAST
+} number_kind;
 
 typedef struct number_argument {
     char name[2 * PORT_NAME_BYTES];

@@ -19,8 +19,8 @@ static int add_program(builder *build, const stage *described, const text *sourc
     if (!programs || !kept)
         return -1;
     out->programs = programs;
-    programs[out->program_count] = (program_source){kept, hash, described->nvidia_ptx,
-                                                    described->sm90a, described->user_source != NULL};
+    programs[out->program_count] = (program_source){
+        kept, hash, described->nvidia_ptx, described->sm90a, described->user_source != NULL};
     return out->program_count++;
 }
 
@@ -42,13 +42,15 @@ static int64_t number_in(const stage *described, const number_argument *number, 
     if (number->kind == NUMBER_BEGIN || number->kind == NUMBER_END)
         return (number->kind == NUMBER_BEGIN ? part->begin : part->end)[number->value];
     for (int i = described->target.shape.rank; i < described->space.rank; i++)
-        if (number->kind == NUMBER_FIRST ? part->begin[i] > 0 : part->end[i] < described->space.dims[i])
+        if (number->kind == NUMBER_FIRST ? part->begin[i] > 0
+                                         : part->end[i] < described->space.dims[i])
             return 0;
     return 1;
 }
 
 /* In the order of the PARAMS macros in templates/access/. */
-static launch_argument *add_port_arguments(const port *operand, const box *part, launch_argument *next)
+static launch_argument *add_port_arguments(const port *operand, const box *part,
+                                           launch_argument *next)
 {
     const int held = operand->view.store;
     if (operand->store.is_scalar) {
@@ -104,7 +106,8 @@ static launch_phase phase_of(const builder *build, const stage *described)
 {
     if (described->uses_addresses_only)
         return PHASE_BINDINGS;
-    return clf_build_store(build, &described->target.views[0])->constant ? PHASE_CONSTANTS : PHASE_STEP;
+    return clf_build_store(build, &described->target.views[0])->constant ? PHASE_CONSTANTS
+                                                                         : PHASE_STEP;
 }
 
 static bool add_launches(builder *build, const form *kernel, int program)
@@ -123,7 +126,8 @@ static bool add_launches(builder *build, const form *kernel, int program)
     for (int i = 0; i < kernel->box_count; i++) {
         launch *launches =
             clf_arena_grow(&out->pool, out->launches, (size_t)out->launch_count, sizeof *launches);
-        if (!launches || !added.label || !add_arguments(&out->pool, kernel, &kernel->boxes[i], &added))
+        if (!launches || !added.label ||
+            !add_arguments(&out->pool, kernel, &kernel->boxes[i], &added))
             return false;
         const int64_t items = max64(count_items(described, &kernel->boxes[i]), 1);
         added.global_size = (size_t)round_up(items, described->group_size);

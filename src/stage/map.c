@@ -73,7 +73,8 @@ void clf_build_epilogue(builder *build, const target *result)
 {
     if (build->status != CLF_OK || !clf_shape_count(&result->shape))
         return;
-    const target merged = clf_target_has_images(build, result) ? *result : merge_axes(build, result);
+    const target merged =
+        clf_target_has_images(build, result) ? *result : merge_axes(build, result);
     if (!try_map(build, &merged, 16) && !try_map(build, &merged, 1))
         clf_build_spilled(build, result);
 }

@@ -91,7 +91,8 @@ static void add_reaches(const port *operand, int space_rank, text *out)
         clf_text_format(out, "#define %s_INDEX_%d(at) (%" PRId64, name, i, along->first);
         for (int term = 0; term < 2; term++)
             if (along->scale[term])
-                clf_text_format(out, " + (at)[%d] * %" PRId64, along->axis[term], along->scale[term]);
+                clf_text_format(out, " + (at)[%d] * %" PRId64, along->axis[term],
+                                along->scale[term]);
         clf_text_add(out, ")\n");
     }
     clf_text_format(out, "#define %s_REACHED(at) %s_OFFSET(", name, name);

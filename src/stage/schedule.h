@@ -24,7 +24,7 @@ typedef struct store {
     clf_value value; /* The input, output or scalar that is bound to it, or 0. */
     bool is_scalar;
     bool constant;      /* Its contents do not change from step to step. */
-    int64_t lane_size; /* For images: the size of the axis that is padded to whole texels. */
+    int64_t lane_size;  /* For images: the size of the axis that is padded to whole texels. */
     const int *objects; /* For the schedule's own: the memory object of each tile. */
 } store;
 

@@ -29,7 +29,8 @@ static bool replace_marker(builder *build, const form *kernel, const char *line,
     const char *comment = line;
     while (comment < end && strncmp(comment, "//", 2) != 0)
         comment++;
-    const bool prefix = is_marker(comment, end, "//PREFIX"), args = is_marker(comment, end, "//ARGS");
+    const bool prefix = is_marker(comment, end, "//PREFIX"),
+               args = is_marker(comment, end, "//ARGS");
     if (!prefix && !args && !is_marker(comment, end, "//BINOP"))
         return false;
     clf_text_append(out, line, (size_t)(comment - line));

@@ -9,7 +9,8 @@ static view scratch_like(builder *build, const view *out)
 }
 
 /* `views` holds the result, then one view for each of the formula's operands. */
-static void build_formula(builder *build, const expr *formula, clf_dtype rounding, const view *views)
+static void build_formula(builder *build, const expr *formula, clf_dtype rounding,
+                          const view *views)
 {
     int *sources = BUILD_NEW(build, int, formula->name_count);
     if (!sources)
@@ -18,7 +19,8 @@ static void build_formula(builder *build, const expr *formula, clf_dtype roundin
         sources[i] = i + 1;
     const epilogue_step steps[] = {{.rounding = CLF_F32, .stored_in = -1},
                                    {*formula, sources, rounding, 0}};
-    clf_build_epilogue(build, &(target){views[0].shape, views, formula->name_count + 1, 1, steps, 2});
+    clf_build_epilogue(build,
+                       &(target){views[0].shape, views, formula->name_count + 1, 1, steps, 2});
 }
 
 static void build_each_step(builder *build, const target *result)
@@ -91,7 +93,8 @@ static void build_part(builder *build, const target *result, spill_node *nodes, 
         copied[part.node_count++] = node;
     }
     const bool is_last = root == step->formula.node_count - 1;
-    views[0] = nodes[root].value = is_last ? result->views[0] : scratch_like(build, &result->views[0]);
+    views[0] = nodes[root].value =
+        is_last ? result->views[0] : scratch_like(build, &result->views[0]);
     build_formula(build, &part, is_last ? step->rounding : CLF_F32, views);
 }
 

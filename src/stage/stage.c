@@ -15,7 +15,8 @@ void clf_stage_start(builder *build, stage *kernel, const char *template_name, c
         .target = *result,
         .lanes = 1,
         .block_items = 1,
-        .group_size = min64(limits->is_cpu ? CPU_GROUP_SIZE : GPU_GROUP_SIZE, limits->max_work_group),
+        .group_size =
+            min64(limits->is_cpu ? CPU_GROUP_SIZE : GPU_GROUP_SIZE, limits->max_work_group),
     };
     if (result->shape.rank == 0)
         (void)clf_target_reshape(build, result, &(shape){1, {1}}, &kernel->target);
@@ -58,8 +59,9 @@ void clf_stage_vectorise(const builder *build, stage *kernel, int lanes)
 
 void clf_stage_define(stage *kernel, const char *name, int64_t number)
 {
-    clf_text_format(&kernel->defines, number < 0 ? "#define %s (%" PRId64 ")\n" : "#define %s %" PRId64 "\n",
-                    name, number);
+    clf_text_format(&kernel->defines,
+                    number < 0 ? "#define %s (%" PRId64 ")\n" : "#define %s %" PRId64 "\n", name,
+                    number);
 }
 
 void clf_stage_define_float(stage *kernel, const char *name, double number)
