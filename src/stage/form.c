@@ -172,8 +172,7 @@ static bool needs_wide_indices(const form *kernel)
                 index += fabs((double)along->scale[term]) *
                          (double)(described->space.dims[along->axis[term]] - 1);
             largest = fmax(largest, index);
-            offset +=
-                index / (double)max64(along->divisor, 1) * (double)operand->view.strides[axis];
+            offset += index * (double)operand->view.strides[axis];
         }
         largest = fmax(largest, fmax(offset, (double)operand->store.tiling.elements));
     }

@@ -48,16 +48,23 @@ const char *clf_template_text(builder *build, const char *name)
     return "";
 }
 
+/* Copies up to the first of `stops`, and returns what follows any quote and space there. */
+static const char *take_word(const char *from, const char *stops, char word[MAX_NAME_BYTES])
+{
+    const size_t length = strcspn(from, stops), kept = length < MAX_NAME_BYTES ? length : 0;
+    memcpy(word, from, kept);
+    word[kept] = '\0';
+    return from + length + strspn(from + length, "\" ");
+}
+
 void clf_template_add_line(builder *build, const char *line, const char *end, const char *operand,
                            text *out)
 {
     static const char directive[] = "#include \"";
     if (strncmp(line, directive, strlen(directive)) == 0) {
-        char name[MAX_NAME_BYTES] = "";
-        line += strlen(directive);
-        const size_t length = strcspn(line, "\"\n");
-        memcpy(name, line, length < sizeof name ? length : sizeof name - 1);
-        clf_template_include(build, name, operand, out);
+        char name[MAX_NAME_BYTES], named[MAX_NAME_BYTES];
+        take_word(take_word(line + strlen(directive), "\"\n", name), " \r\n", named);
+        clf_template_include(build, name, *named ? named : operand, out);
         return;
     }
     if (strncmp(line, "//", 2) == 0)

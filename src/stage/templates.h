@@ -13,8 +13,8 @@ extern const template_file clf_embedded_templates[];
 
 /* From the builder's templates folder if it has one, else embedded. On failure, "". */
 const char *clf_template_text(builder *build, const char *name);
-/* Appends a template without its comment lines, with the templates that it names in `#include
- * "..."` lines in their place, and with `operand`, unless it is NULL, for each dollar sign. */
+/* Appends a template without its comment lines, and with `operand`, unless it is NULL, for each
+ * dollar sign. A line `#include "file" [operand]` becomes that template. */
 void clf_template_include(builder *build, const char *name, const char *operand, text *out);
 /* Appends a line of a library template, which ends at `end`, in the same way. */
 void clf_template_add_line(builder *build, const char *line, const char *end, const char *operand,

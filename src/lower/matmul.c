@@ -1,0 +1,59 @@
+#include "lower/lower.h"
+
+#include "lower/product/product.h"
+
+/* Where b serves every batch, the batches are just more rows. */
+static void fold_batches(builder *build, view *a, view *b, target *result)
+{
+    const int64_t depth = b->shape.dims[b->shape.rank - 2],
+                  columns = b->shape.dims[b->shape.rank - 1];
+    if (!depth || !columns || clf_shape_count(&b->shape) != depth * columns)
+        return;
+    const int64_t rows = clf_shape_count(&result->shape) / columns;
+    view flat;
+    if (clf_shape_count(&a->shape) == rows * depth &&
+        clf_view_reshape(a, &(shape){2, {rows, depth}}, &flat) &&
+        clf_target_reshape(build, result, &(shape){2, {rows, columns}}, result)) {
+        *a = flat;
+        (void)clf_view_reshape(b, &(shape){2, {depth, columns}}, b);
+    }
+}
+
+static void follow_batches(factor *in, const shape *result)
+{
+    const int added = result->rank - in->view.shape.rank;
+    for (int i = 0; i < in->view.shape.rank - 2; i++)
+        if (in->view.shape.dims[i] > 1 && in->view.strides[i])
+            in->reach[i] = reach_axis(added + i);
+}
+
+void clf_build_matmul(builder *build, const view *a, const view *b, const target *result)
+{
+    product work = {.result = *result, .factors = {{.view = *a}, {.view = *b}}};
+    factor *left = &work.factors[0], *right = &work.factors[1];
+    if (clf_shape_count(&result->shape))
+        fold_batches(build, &left->view, &right->view, &work.result);
+    work.space = work.result.shape;
+    const int row = work.space.rank - 2, column = row + 1, sum = work.space.rank++;
+    work.space.dims[sum] = a->shape.dims[a->shape.rank - 1];
+    work.varying = AXIS(row);
+    follow_batches(left, &work.result.shape);
+    follow_batches(right, &work.result.shape);
+    left->reach[left->view.shape.rank - 2] = reach_axis(row);
+    left->reach[left->view.shape.rank - 1] = reach_axis(sum);
+    right->reach[right->view.shape.rank - 2] = reach_axis(sum);
+    right->reach[right->view.shape.rank - 1] = reach_axis(column);
+    clf_build_product(build, &work);
+}
+
+static view transposed_if(bool transposed, const view *in)
+{
+    return transposed ? clf_view_swap(in, in->shape.rank - 2, in->shape.rank - 1) : *in;
+}
+
+void clf_lower_matmul(builder *build, const lowering *op)
+{
+    const view a = transposed_if(op->settings->matmul.trans_a, &op->inputs[0]);
+    const view b = transposed_if(op->settings->matmul.trans_b, &op->inputs[1]);
+    clf_build_matmul(build, &a, &b, op->results);
+}

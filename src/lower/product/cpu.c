@@ -1,0 +1,88 @@
+#include "lower/product/cores.h"
+
+#include "base/integer.h"
+#include "lower/product/fetching.h"
+
+/* A panel of b then fits in the first cache, and all of a work-item's blocks in the second. */
+enum { LANES = 16, DEPTH = 128, MOST_ROWS = 288, MOST_PANELS = 4, ROW_GRAIN = 48 };
+
+/* The share of the vector units' time that is useful with these columns. */
+static double efficiency(const builder *build, const geometry *form)
+{
+    const int axis = innermost(form, SET_COLUMN);
+    const int64_t size = form->work.space.dims[axis];
+    const double filled = (double)size / (double)round_up(size, LANES);
+    if (axis == clf_target_lane_axis(build, &form->work.result))
+        return filled;
+    if (clf_target_has_images(build, &form->work.result) || form->work.varying & AXIS(axis))
+        return 0;
+    /* Storing lanes one by one costs about as much as 64 terms of the sum. */
+    const double terms = (double)clf_geometry_count(form, SET_SUM, NULL);
+    return filled * terms / (terms + 64);
+}
+
+/* The widest panel that wastes little. 512-bit units have the registers for 24 vectors. */
+static int64_t panel_vectors(const device_limits *limits, int64_t vectors)
+{
+    int64_t width = limits->float_vector_width >= LANES ? min64(vectors, 4) : 1;
+    while (width > 2 && round_up(vectors, width) * 8 > vectors * 9)
+        width--;
+    return width;
+}
+
+/* The tallest blocks that still give each thread an even share. */
+static int64_t block_rows(const device_limits *limits, block_grid grid)
+{
+    const int64_t rows = clf_geometry_count(grid.form, SET_ROW, NULL),
+                  threads = limits->compute_units;
+    int64_t best = ROW_GRAIN, best_time = INT64_MAX;
+    for (grid.rows = MOST_ROWS; grid.rows >= ROW_GRAIN; grid.rows -= ROW_GRAIN) {
+        const int64_t blocks = clf_fetching_count_blocks(&grid, NULL);
+        const int64_t stacks = blocks / ceil_div(rows, grid.rows), packing = 24;
+        const int64_t even = ceil_div(stacks * rows + blocks * packing, threads);
+        const int64_t time = even + (blocks % threads ? min64(grid.rows, rows) / 2 : 0);
+        if (time < best_time) {
+            best = grid.rows;
+            best_time = time;
+        }
+    }
+    return best;
+}
+
+void clf_product_cpu(builder *build, const geometry *given)
+{
+    const device_limits *limits = build->limits;
+    const geometry swapped = clf_geometry_swapped(given);
+    geometry form = efficiency(build, &swapped) > efficiency(build, given) ? swapped : *given;
+    form.sets[SET_COLUMN].pad = LANES;
+    clf_fetching_repack(build, &form, 1, SET_COLUMN);
+    if (form.work.space.dims[innermost(&form, SET_SUM)] < LANES)
+        clf_fetching_repack(build, &form, 0, SET_ROW);
+    else
+        clf_fetching_repack(build, &form, 0, SET_SUM);
+    clf_fetching_choose_run(build, &form, 0, LANES);
+    clf_fetching_choose_run(build, &form, 1, LANES);
+
+    const int64_t vectors = clf_geometry_count(&form, SET_COLUMN, NULL) / LANES;
+    const int64_t width = panel_vectors(limits, vectors), panels = ceil_div(vectors, width);
+    const int64_t most_panels = MOST_PANELS * (4 / width);
+    block_grid grid = {&form, MOST_ROWS,
+                       ceil_div(panels, ceil_div(panels, most_panels)) * width * LANES, 1};
+    grid.rows = block_rows(limits, grid);
+    const geometry split = clf_fetching_split(build, &grid, limits->compute_units, DEPTH, 1 << 20);
+    grid.form = &split;
+
+    stage kernel;
+    clf_fetching_start(build, &kernel, "product/cpu.cl", &split, &grid);
+    kernel.lanes = LANES;
+    kernel.label = "cpu";
+    const bool has_many_registers = limits->float_vector_width >= LANES;
+    clf_stage_define(&kernel, "PANEL_ROWS", has_many_registers && width <= 2 ? 12 : 6);
+    clf_stage_define(&kernel, "PANEL_VECTORS", width);
+    clf_stage_define(&kernel, "DEPTH", DEPTH);
+    clf_stage_define(&kernel, "MOST_ROWS", MOST_ROWS);
+    clf_stage_define(&kernel, "BLOCK_COLUMNS", grid.columns);
+    clf_stage_parameter(&kernel, "BLOCK_ROWS", grid.rows);
+    clf_stage_add(build, &kernel);
+    clf_fetching_sum_parts(build, &split, &given->work.result);
+}

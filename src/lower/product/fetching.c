@@ -1,0 +1,184 @@
+#include "lower/product/fetching.h"
+
+#include "base/integer.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+enum {
+    LONGEST_SUM = 32768,       /* Beyond this, one running f32 sum loses too much. */
+    LONGEST_SHORT_LOOP = 2048, /* See device_limits.short_loops. */
+    MOST_PARTS = 256
+};
+
+geometry clf_fetching_orient(const builder *build, const geometry *form)
+{
+    const int lane_axis = clf_target_lane_axis(build, &form->work.result);
+    return clf_geometry_set_of(form, lane_axis) == SET_ROW ? clf_geometry_swapped(form) : *form;
+}
+
+void clf_fetching_repack(builder *build, geometry *form, int side, set_id set)
+{
+    factor *in = &form->work.factors[side];
+    const store *held = clf_build_store(build, &in->view);
+    const int axis = innermost(form, set);
+    if (!held->constant || held->tiling.storage != CLF_BUFFER || build->constant ||
+        form->work.space.dims[axis] == 1 || clf_factor_step(in, axis) == 1)
+        return;
+    const view packed = clf_build_scratch_for(build, &in->view, &in->view.shape, in->view.dtype,
+                                              clf_factor_order(form, side, set));
+    const target copy = clf_target_of(build, &packed);
+    clf_build_copy(build, &in->view, &copy);
+    in->view = packed;
+}
+
+static int64_t distance(const geometry *form, int side, set_id set)
+{
+    const int axis = innermost(form, set);
+    const int64_t step = llabs(clf_factor_step(&form->work.factors[side], axis));
+    return form->work.space.dims[axis] == 1 || !step ? INT64_MAX : step;
+}
+
+void clf_fetching_choose_run(const builder *build, geometry *form, int side, int longest)
+{
+    const int64_t along_line = distance(form, side, (set_id)side),
+                  along_sum = distance(form, side, SET_SUM);
+    /* On a tie the two are a window's position and tap, and positions run further. */
+    const set_id set = along_sum < along_line ? SET_SUM : (set_id)side;
+    axis_list *list = &form->sets[set];
+    const int axis = list->axes[0];
+    const int64_t size = form->work.space.dims[axis];
+    const bool in_texels =
+        clf_build_store(build, &form->work.factors[side].view)->tiling.storage == CLF_IMAGE;
+    int length = clf_factor_step(&form->work.factors[side], axis) == 1 ? longest : 1;
+    /* Padding a lone axis costs no more than its last block does. */
+    while (length > 1 && list->count > 1 && length > list->pad &&
+           round_up(size, length) * 7 > size * 8 && !(in_texels && length == TEXEL_LANES))
+        length = length > 4 ? length / 2 : 1;
+    form->runs[side] = (fetch_run){axis, length};
+    list->pad = max64(list->pad, length);
+}
+
+int64_t clf_fetching_count_blocks(const block_grid *grid, const box *part)
+{
+    return ceil_div(clf_geometry_count(grid->form, SET_ROW, part), grid->rows) *
+           ceil_div(clf_geometry_count(grid->form, SET_COLUMN, part), grid->columns) *
+           clf_geometry_count(grid->form, SET_BATCH, part);
+}
+
+static int64_t count_items(const stage *kernel, const box *part)
+{
+    const block_grid *grid = kernel->context;
+    return clf_fetching_count_blocks(grid, part) * grid->items;
+}
+
+geometry clf_fetching_split(builder *build, const block_grid *grid, int64_t wanted_blocks,
+                            int64_t step, int64_t shortest)
+{
+    const geometry *form = grid->form;
+    const int64_t terms = clf_geometry_count(form, SET_SUM, NULL);
+    int64_t parts = min64(wanted_blocks / clf_fetching_count_blocks(grid, NULL), terms / shortest);
+    parts = min64(parts, MOST_PARTS);
+    const int64_t longest = build->limits->short_loops ? LONGEST_SHORT_LOOP : LONGEST_SUM;
+    parts = max64(parts, ceil_div(terms, max64(longest, shortest)));
+    /* Tiles cut the sum already. */
+    if (parts < 2 ||
+        clf_tile_count(&clf_build_store(build, &form->work.factors[0].view)->tiling) > 1 ||
+        clf_tile_count(&clf_build_store(build, &form->work.factors[1].view)->tiling) > 1)
+        return *form;
+    const int64_t part_size = round_up(ceil_div(terms, parts), step);
+    return clf_geometry_split(build, form, ceil_div(terms, part_size), part_size);
+}
+
+static void define_for(stage *kernel, const char *owner, const char *name, int64_t number)
+{
+    char full[48];
+    (void)snprintf(full, sizeof full, "%s_%s", owner, name);
+    clf_stage_define(kernel, full, number);
+}
+
+static void define_set(stage *kernel, const geometry *form, set_id set)
+{
+    static const char *const names[] = {"ROW", "COLUMN", "SUM", "BATCH"};
+    const axis_list *list = &form->sets[set];
+    clf_text_format(&kernel->defines, "#define EACH_INNER_%s(DO, set)", names[set]);
+    for (int i = 0; i < list->count - (set != SET_BATCH); i++)
+        clf_text_format(&kernel->defines, " DO(set, %d)", list->axes[i]);
+    clf_text_add(&kernel->defines, "\n");
+    if (set == SET_BATCH)
+        return;
+    define_for(kernel, names[set], "AXIS", list->axes[0]);
+    define_for(kernel, names[set], "OUTER", list->axes[list->count - 1]);
+    define_for(kernel, names[set], "PAD", list->pad);
+    define_for(kernel, names[set], "IS_WHOLE",
+               form->work.space.dims[list->axes[0]] % list->pad == 0);
+    kernel->grain[list->axes[0]] = list->pad;
+}
+
+static void define_factor(stage *kernel, const geometry *form, int side)
+{
+    const char *name = side ? "b" : "a";
+    const factor *in = &form->work.factors[side];
+    const fetch_run run = form->runs[side];
+    stage_operand *operand = clf_stage_operand(kernel, name, &in->view);
+    bool run_is_checked = false, aligned = true, divided = false;
+    for (int own = 0, checked = 0; own < in->view.shape.rank; own++) {
+        const reach *along = &in->reach[own];
+        const bool moves = clf_factor_follows(in, own, run.axis);
+        operand->reach[own] = *along;
+        aligned &= !moves || (!along->first && !along->scale[1]);
+        if (!clf_factor_is_checked(in, own, &form->work.space))
+            continue;
+        define_for(kernel, name, checked ? "X" : "Y", own);
+        define_for(kernel, name, checked++ ? "X_DIVISOR" : "Y_DIVISOR", along->divisor);
+        run_is_checked |= moves && run.length > 1;
+        divided |= along->divisor > 1;
+    }
+    clf_text_format(&kernel->defines, "#define %s_SET %s\n", name, side ? "COLUMN" : "ROW");
+    define_for(kernel, name, "RUN", run.length);
+    define_for(kernel, name, "RUN_AXIS", run.axis);
+    define_for(kernel, name, "ALONG_SUM", run.axis >= form->work.result.shape.rank);
+    define_for(kernel, name, "RUN_IS_WHOLE", form->work.space.dims[run.axis] % run.length == 0);
+    define_for(kernel, name, "RUN_IS_ALIGNED", aligned && !run_is_checked);
+    define_for(kernel, name, "RUN_IS_CHECKED", run_is_checked);
+    define_for(kernel, name, "IS_DIVIDED", divided);
+}
+
+void clf_fetching_start(builder *build, stage *kernel, const char *template_name,
+                        const geometry *form, const block_grid *grid)
+{
+    clf_stage_start(build, kernel, template_name, &form->work.result);
+    kernel->space = form->work.space;
+    kernel->varying = form->work.varying;
+    kernel->carries = form->split_axis < 0;
+    kernel->flops = clf_geometry_flops(form);
+    kernel->lane_axis = innermost(form, SET_COLUMN);
+    for (int set = 0; set < SET_COUNT; set++)
+        define_set(kernel, form, (set_id)set);
+    define_factor(kernel, form, 0);
+    define_factor(kernel, form, 1);
+    if (form->split_axis >= 0) {
+        clf_stage_define(kernel, "SPLIT_AXIS", form->split_axis);
+        clf_stage_parameter(kernel, "SPLIT_SIZE", form->split_size);
+    }
+    if (grid) {
+        kernel->count_items = count_items;
+        kernel->context = grid;
+        kernel->group_size = grid->items;
+    }
+}
+
+void clf_fetching_sum_parts(builder *build, const geometry *form, const target *result)
+{
+    if (form->split_axis < 0)
+        return;
+    stage kernel;
+    clf_stage_start(build, &kernel, "product/sum_parts.cl", result);
+    clf_stage_sum_axis(&kernel, form->work.space.dims[form->split_axis]);
+    clf_stage_aligned_operand(&kernel, "parts", &form->work.result.views[0]);
+    clf_stage_vectorise(build, &kernel, TEXEL_LANES);
+    kernel.varying = form->work.varying;
+    kernel.carries = 1;
+    kernel.label = "sum of parts";
+    clf_stage_add(build, &kernel);
+}

@@ -1,0 +1,177 @@
+#include "lower/product/geometry.h"
+
+#include "base/integer.h"
+
+#include <stdlib.h>
+
+bool clf_factor_follows(const factor *in, int own_axis, int axis)
+{
+    const reach *along = &in->reach[own_axis];
+    return (along->scale[0] && along->axis[0] == axis) ||
+           (along->scale[1] && along->axis[1] == axis);
+}
+
+int64_t clf_factor_step(const factor *in, int axis)
+{
+    int64_t step = 0;
+    for (int i = 0; i < in->view.shape.rank; i++)
+        for (int term = 0; term < 2; term++)
+            if (in->reach[i].axis[term] == axis)
+                step += in->reach[i].scale[term] * in->view.strides[i];
+    return step;
+}
+
+bool clf_factor_is_checked(const factor *in, int own_axis, const shape *space)
+{
+    const reach *along = &in->reach[own_axis];
+    int64_t low = along->first, high = along->first;
+    for (int term = 0; term < 2; term++) {
+        const int64_t travel = along->scale[term] * (space->dims[along->axis[term]] - 1);
+        *(travel < 0 ? &low : &high) += travel;
+    }
+    return along->divisor > 1 || low < 0 || high >= in->view.shape.dims[own_axis];
+}
+
+static bool uses_axis(const factor *in, int axis)
+{
+    for (int i = 0; i < in->view.shape.rank; i++)
+        if (clf_factor_follows(in, i, axis))
+            return true;
+    return false;
+}
+
+set_id clf_geometry_set_of(const geometry *form, int axis)
+{
+    if (axis >= form->work.result.shape.rank)
+        return SET_SUM;
+    const bool in_a = uses_axis(&form->work.factors[0], axis);
+    const bool in_b = uses_axis(&form->work.factors[1], axis);
+    return in_a == in_b ? SET_BATCH : in_a ? SET_ROW : SET_COLUMN;
+}
+
+/* Smaller is further in. The sum follows the factor that cannot be repacked once and for all. */
+static int64_t depth_of(const builder *build, const geometry *form, int axis, int lane_axis)
+{
+    const product *work = &form->work;
+    if (axis == lane_axis)
+        return 0;
+    if (work->space.dims[axis] == 1)
+        return INT64_MAX - (work->varying & AXIS(axis) ? 1 : 0);
+    if (axis < work->result.shape.rank)
+        return 1 + work->result.views[0].strides[axis];
+    const bool a_is_constant = clf_build_store(build, &work->factors[0].view)->constant;
+    return 1 + llabs(clf_factor_step(&work->factors[a_is_constant], axis));
+}
+
+geometry clf_geometry_of(const builder *build, const product *work)
+{
+    geometry form = {.work = *work, .split_axis = -1};
+    const int lane_axis = clf_target_lane_axis(build, &work->result);
+    int64_t depths[MAX_AXES];
+    for (int axis = 0; axis < work->space.rank; axis++) {
+        axis_list *list = &form.sets[clf_geometry_set_of(&form, axis)];
+        depths[axis] = depth_of(build, &form, axis, lane_axis);
+        int place = list->count++;
+        for (; place > 0 && depths[list->axes[place - 1]] >= depths[axis]; place--)
+            list->axes[place] = list->axes[place - 1];
+        list->axes[place] = axis;
+    }
+    for (int set = 0; set < SET_COUNT; set++) {
+        axis_list *list = &form.sets[set];
+        list->pad = 1;
+        while (list->count > (set != SET_BATCH) && depths[list->axes[list->count - 1]] == INT64_MAX)
+            list->count--;
+    }
+    return form;
+}
+
+geometry clf_geometry_swapped(const geometry *form)
+{
+    geometry swapped = *form;
+    for (int side = 0; side < 2; side++) {
+        swapped.work.factors[side] = form->work.factors[!side];
+        swapped.sets[side] = form->sets[!side];
+        swapped.runs[side] = form->runs[!side];
+    }
+    return swapped;
+}
+
+int64_t clf_geometry_count(const geometry *form, set_id set, const box *part)
+{
+    const axis_list *list = &form->sets[set];
+    int64_t count = 1;
+    for (int i = 0; i < list->count; i++) {
+        const int axis = list->axes[i];
+        const int64_t size =
+            part ? part->end[axis] - part->begin[axis] : form->work.space.dims[axis];
+        count *= i ? size : round_up(size, list->pad);
+    }
+    return count;
+}
+
+double clf_geometry_flops(const geometry *form)
+{
+    double flops = 2;
+    for (int axis = 0; axis < form->work.space.rank; axis++)
+        flops *= axis == form->split_axis ? 1 : (double)form->work.space.dims[axis];
+    return flops;
+}
+
+static int shifted(int axis, int inserted)
+{
+    return axis + (axis >= inserted);
+}
+
+geometry clf_geometry_split(builder *build, const geometry *form, int64_t parts, int64_t part_size)
+{
+    geometry split = *form;
+    product *work = &split.work;
+    const view *out = &form->work.result.views[0];
+    const int added = split.split_axis = out->shape.rank;
+    split.split_size = part_size;
+    for (int axis = work->space.rank++; axis > added; axis--)
+        work->space.dims[axis] = work->space.dims[axis - 1];
+    work->space.dims[added] = parts;
+    work->varying |= AXIS(added);
+    for (int side = 0; side < 2; side++) {
+        split.runs[side].axis = shifted(form->runs[side].axis, added);
+        for (int i = 0; i < MAX_AXES; i++)
+            for (int term = 0; term < 2; term++)
+                work->factors[side].reach[i].axis[term] =
+                    shifted(work->factors[side].reach[i].axis[term], added);
+    }
+    for (int i = 0; i < split.sets[SET_SUM].count; i++)
+        split.sets[SET_SUM].axes[i]++;
+    split.sets[SET_BATCH].axes[split.sets[SET_BATCH].count++] = added;
+
+    shape dims = work->space;
+    dims.rank = added + 1;
+    const axis_order inner = clf_order_of(&out->shape, out->strides);
+    axis_order order = {{added}};
+    for (int i = 0; i < added; i++)
+        order.axes[i + 1] = inner.axes[i];
+    const view scratch = clf_build_scratch(build, &dims, CLF_F32, order);
+    work->result = clf_target_of(build, &scratch);
+    return split;
+}
+
+axis_order clf_factor_order(const geometry *form, int side, set_id set)
+{
+    const factor *in = &form->work.factors[side];
+    const set_id outward[] = {set, set == SET_SUM ? (set_id)side : SET_SUM, SET_BATCH};
+    axis_order order = clf_order_row_major();
+    axis_set placed = 0;
+    int left = in->view.shape.rank;
+    for (int i = 0; i < COUNT_OF(outward); i++)
+        for (int j = 0; j < form->sets[outward[i]].count; j++)
+            for (int own = 0; own < in->view.shape.rank; own++)
+                if (!(placed & AXIS(own)) &&
+                    clf_factor_follows(in, own, form->sets[outward[i]].axes[j])) {
+                    order.axes[--left] = own;
+                    placed |= AXIS(own);
+                }
+    for (int own = 0; own < in->view.shape.rank; own++)
+        if (!(placed & AXIS(own)))
+            order.axes[--left] = own;
+    return order;
+}

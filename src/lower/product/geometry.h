@@ -1,0 +1,56 @@
+/* A product seen as matrices: result[batch, row, column] = sum of a[batch, row, k] * b[batch,
+ * column, k]. */
+#ifndef CLF_LOWER_PRODUCT_GEOMETRY_H
+#define CLF_LOWER_PRODUCT_GEOMETRY_H
+
+#include "lower/product/product.h"
+
+/* The first two are also the indices of the factors that they belong to. */
+typedef enum set_id { SET_ROW, SET_COLUMN, SET_SUM, SET_BATCH, SET_COUNT } set_id;
+
+/* Axes that are counted through as one index, innermost first. Only the batch may have none. */
+typedef struct axis_list {
+    int count, axes[MAX_AXES];
+    int64_t pad; /* The innermost is rounded up to a multiple of this. */
+} axis_list;
+
+/* How a factor is fetched: `length` elements at a time along one axis of the space. */
+typedef struct fetch_run {
+    int axis, length;
+} fetch_run;
+
+typedef struct geometry {
+    product work;
+    axis_list sets[SET_COUNT];
+    fetch_run runs[2];
+    int split_axis;     /* -1 unless the sum is split along one more axis of the result. */
+    int64_t split_size; /* Terms in each part. */
+} geometry;
+
+geometry clf_geometry_of(const builder *build, const product *work);
+/* The same product with the factors, and so the rows and columns, exchanged. */
+geometry clf_geometry_swapped(const geometry *form);
+/* The set that an axis of the space is in. */
+set_id clf_geometry_set_of(const geometry *form, int axis);
+
+static inline int innermost(const geometry *form, set_id set)
+{
+    return form->sets[set].axes[0];
+}
+
+/* A set's size, padding included, within a box or, for NULL, in all. */
+int64_t clf_geometry_count(const geometry *form, set_id set, const box *part);
+double clf_geometry_flops(const geometry *form);
+/* Gives the result one more axis, along which `parts` parts of the sum go to `scratch`. */
+geometry clf_geometry_split(builder *build, const geometry *form, int64_t parts, int64_t part_size);
+
+/* How far a factor's offset moves for a step along an axis of the space. */
+int64_t clf_factor_step(const factor *in, int axis);
+bool clf_factor_follows(const factor *in, int own_axis, int axis);
+/* Whether some point of the space reaches outside this axis of the factor, or between its indices.
+ */
+bool clf_factor_is_checked(const factor *in, int own_axis, const shape *space);
+/* The order for a copy of a factor in which the axes that follow `set` are innermost. */
+axis_order clf_factor_order(const geometry *form, int side, set_id set);
+
+#endif

@@ -1,0 +1,51 @@
+/* Chooses the kernel for a product. */
+#include "lower/product/cores.h"
+
+enum { MOST_THIN_ROWS = 4, FEWEST_THIN_TERMS = 64, MOST_DIRECT_WORK = 256 };
+
+static int64_t count(const geometry *form, set_id set)
+{
+    return clf_geometry_count(form, set, NULL);
+}
+
+/* Tiles pay when each element that is fetched is used for many results. */
+static bool suits_direct(const builder *build, const geometry *form)
+{
+    const product *work = &form->work;
+    const int lane_axis = clf_target_lane_axis(build, &work->result);
+    const int64_t columns = count(form, SET_COLUMN), terms = count(form, SET_SUM);
+    if (clf_geometry_set_of(form, lane_axis) == SET_BATCH)
+        return true;
+    if (build->options->core_forced || work->varying)
+        return false;
+    return (columns == 1 && terms < FEWEST_THIN_TERMS) || columns * terms <= MOST_DIRECT_WORK;
+}
+
+static bool suits_thin(const builder *build, const geometry *form)
+{
+    return count(form, SET_ROW) <= MOST_THIN_ROWS && count(form, SET_SUM) >= FEWEST_THIN_TERMS &&
+           build->options->core != CLF_CORE_CPU &&
+           !clf_target_has_images(build, &form->work.result);
+}
+
+void clf_build_product(builder *build, const product *work)
+{
+    if (build->status != CLF_OK || !clf_shape_count(&work->result.shape))
+        return;
+    if (!clf_shape_count(&work->factors[0].view.shape) ||
+        !clf_shape_count(&work->factors[1].view.shape)) {
+        clf_build_map(build, "0", NULL, &work->result);
+        return;
+    }
+    const geometry form = clf_geometry_of(build, work), swapped = clf_geometry_swapped(&form);
+    if (suits_direct(build, &form))
+        clf_product_direct(build, &form);
+    else if (suits_thin(build, &form))
+        clf_product_thin(build, &form);
+    else if (suits_thin(build, &swapped))
+        clf_product_thin(build, &swapped);
+    else if (build->options->core == CLF_CORE_CPU)
+        clf_product_cpu(build, &form);
+    else
+        clf_product_portable(build, &form);
+}

@@ -1,0 +1,64 @@
+// A product of at most ROWS rows, whose speed is that of reading b once. SHARES work-items divide
+// each column's sum, and add their parts in local memory.
+//PREFIX
+#include "product/space.cl"
+
+#define ACROSS (GROUP_SIZE / SHARES)
+#define STEP (b_ALONG_SUM ? b_RUN : 1)
+
+INLINE vec add_lanes(VECTOR(b_RUN) sum)
+{
+#if b_ALONG_SUM
+    float lanes[b_RUN], total = 0.0f;
+    SPILL(b_RUN, sum, lanes);
+    UNROLL for (int lane = 0; lane < b_RUN; lane++)
+        total += lanes[lane];
+    return total;
+#else
+    return sum;
+#endif
+}
+
+KERNEL product(
+//ARGS
+)
+{
+    local vec parts[GROUP_SIZE];
+    const int id = get_local_id(0), apart = b_ALONG_SUM ? 1 : ACROSS;
+    const int share = id / apart % SHARES, across = b_ALONG_SUM ? id / SHARES : id % ACROSS;
+    idx at[RANK] = {0}, first_row, column;
+    place_block(PASS, get_group_id(0), ROWS, ACROSS * LANES, at, &first_row, &column);
+    column += across * LANES;
+    const cursor b_column = b_line(PASS, at, column);
+    cursor a_rows[ROWS];
+    VECTOR(b_RUN) sums[ROWS];
+    UNROLL for (int i = 0; i < ROWS; i++) {
+        a_rows[i] = a_line(PASS, at, first_row + i);
+        sums[i] = 0.0f;
+    }
+    for (idx first = SUM_BEGIN(at); first < SUM_END(at); first += IN_FLIGHT * SHARES * STEP) {
+        VECTOR(b_RUN) b[IN_FLIGHT];
+        UNROLL for (int j = 0; j < IN_FLIGHT; j++)
+            b[j] = b_fetch(PASS, b_column, b_sum(PASS, first + (j * SHARES + share) * STEP));
+        UNROLL for (int j = 0; j < IN_FLIGHT; j++) {
+            const cursor a_term = a_sum(PASS, first + (j * SHARES + share) * STEP);
+            UNROLL for (int i = 0; i < ROWS; i++)
+                sums[i] += a_fetch(PASS, a_rows[i], a_term) * b[j];
+        }
+    }
+    UNROLL_LANES for (int i = 0; i < ROWS; i++) {
+        parts[id] = add_lanes(sums[i]);
+        for (int left = SHARES / 2; left > 0; left /= 2) {
+            barrier(CLK_LOCAL_MEM_FENCE);
+            if (share < left)
+                parts[id] += parts[id + left * apart];
+        }
+        vec value = parts[id];
+        barrier(CLK_LOCAL_MEM_FENCE);
+        if (share == 0 && place_ROW(PASS, first_row + i, at) > 0 &&
+            place_COLUMN(PASS, column, at) > 0 && carry(PASS, at, &value)) {
+            //BINOP
+            STORE(at, value);
+        }
+    }
+}
