@@ -53,11 +53,11 @@ static inline int64_t ceil_pow2(int64_t value)
 }
 
 /* These two take values that are not negative, and return false on overflow. */
-static inline bool checked_mul(int64_t a, int64_t b, int64_t *product)
+static inline bool checked_mul(int64_t a, int64_t b, int64_t *result)
 {
     if (a && b > INT64_MAX / a)
         return false;
-    *product = a * b;
+    *result = a * b;
     return true;
 }
 

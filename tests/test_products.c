@@ -1,0 +1,126 @@
+/* Matmul and the convolutions against the reference, on each core that any device can run. */
+#include "support/products.h"
+
+static void compare_products(uint64_t salt, context_kind kind, product_mix mix, int rounds)
+{
+    random_source source = random_start(salt);
+    for (int turn = 0; turn < test_rounds(rounds); turn++) {
+        clf_graph *graph = random_product(&source, &mix, turn);
+        COMPARE(graph, .context = test_context(kind), .seed = (uint64_t)turn, .views = turn % 3 == 2,
+                .twice = turn % 4 == 0);
+        clf_graph_release(graph);
+    }
+}
+
+static void f32_on_the_default_core(void **state)
+{
+    (void)state;
+    compare_products(1, CONTEXT_DEFAULT, (product_mix){.dtype = CLF_F32, .scale = 90}, 14);
+}
+
+static void mixed_types_on_the_default_core(void **state)
+{
+    (void)state;
+    compare_products(2, CONTEXT_DEFAULT, (product_mix){.scale = 40}, 7);
+}
+
+static void few_channels(void **state)
+{
+    (void)state;
+    compare_products(3, CONTEXT_DEFAULT, (product_mix){.dtype = CLF_F32, .scale = 4}, 7);
+}
+
+static void the_portable_core(void **state)
+{
+    (void)state;
+    compare_products(4, CONTEXT_PORTABLE, (product_mix){.dtype = CLF_F32, .scale = 140}, 7);
+    compare_products(5, CONTEXT_PORTABLE, (product_mix){.scale = 40}, 7);
+}
+
+static void images(void **state)
+{
+    (void)state;
+    compare_products(6, CONTEXT_DEFAULT, (product_mix){.storage = CLF_IMAGE, .scale = 30}, 4);
+    compare_products(7, CONTEXT_PORTABLE, (product_mix){.storage = CLF_IMAGE, .scale = 30}, 4);
+}
+
+static void many_small_images(void **state)
+{
+    (void)state;
+    const product_mix mix = {.dtype = CLF_F32, .storage = CLF_IMAGE, .scale = 40};
+    compare_products(8, CONTEXT_SMALL_IMAGES, mix, 7);
+    compare_products(9, CONTEXT_ALL_PORTABLE, mix, 4);
+}
+
+static void many_small_buffers(void **state)
+{
+    (void)state;
+    compare_products(10, CONTEXT_SMALL_ALLOC, (product_mix){.dtype = CLF_F32, .scale = 200}, 7);
+    compare_products(11, CONTEXT_ALL_PORTABLE, (product_mix){.dtype = CLF_F32, .scale = 200}, 3);
+}
+
+static void one_work_item_a_group(void **state)
+{
+    (void)state;
+    clf_context *context;
+    ASSERT_OK(clf_context_create(CLF_CONTEXT(.core = CLF_CORE_PORTABLE, .max_work_group = 1), &context, &error));
+    random_source source = random_start(12);
+    for (int turn = 0; turn < test_rounds(3); turn++) {
+        clf_graph *graph = random_product(&source, &(product_mix){.dtype = CLF_F32, .scale = 30}, turn);
+        COMPARE(graph, .context = context);
+        clf_graph_release(graph);
+    }
+    clf_context_release(context);
+}
+
+static void compare_matmul(context_kind kind, int64_t rows, int64_t columns, int64_t depth, bool trans_b)
+{
+    clf_graph *graph = new_graph();
+    const clf_value a = ADD_INPUT(graph, CLF_SHAPE(rows, depth));
+    const clf_value b = ADD_INPUT(graph, CLF_SHAPE(trans_b ? columns : depth, trans_b ? depth : columns));
+    ADD_OP(graph, "matmul", CLF_INPUTS(a, b), CLF_ATTRS(CLF_NUMBERS("trans_b", trans_b)));
+    COMPARE(graph, .context = test_context(kind), FILLS(RANGE(a, 0, 1), RANGE(b, 0, 1)));
+    clf_graph_release(graph);
+}
+
+static void products_with_a_vector(void **state)
+{
+    (void)state;
+    compare_matmul(CONTEXT_PORTABLE, 1, 203, 1300, false);
+    compare_matmul(CONTEXT_PORTABLE, 3, 203, 1301, true);
+    compare_matmul(CONTEXT_PORTABLE, 203, 1, 5000, false);
+    compare_matmul(CONTEXT_DEFAULT, 1, 203, 1300, false);
+}
+
+static void a_sum_of_a_million_terms_stays_accurate(void **state)
+{
+    (void)state;
+    compare_matmul(CONTEXT_DEFAULT, 5, 6, 1 << 20, true);
+    compare_matmul(CONTEXT_PORTABLE, 5, 6, 1 << 20, true);
+}
+
+static void empty_sides(void **state)
+{
+    (void)state;
+    compare_matmul(CONTEXT_DEFAULT, 3, 5, 0, false);
+    compare_matmul(CONTEXT_DEFAULT, 0, 5, 3, false);
+    compare_matmul(CONTEXT_DEFAULT, 3, 0, 5, false);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(f32_on_the_default_core),
+        cmocka_unit_test(mixed_types_on_the_default_core),
+        cmocka_unit_test(few_channels),
+        cmocka_unit_test(the_portable_core),
+        cmocka_unit_test(images),
+        cmocka_unit_test(many_small_images),
+        cmocka_unit_test(many_small_buffers),
+        cmocka_unit_test(one_work_item_a_group),
+        cmocka_unit_test(products_with_a_vector),
+        cmocka_unit_test(a_sum_of_a_million_terms_stays_accurate),
+        cmocka_unit_test(empty_sides),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
