@@ -32,8 +32,10 @@ typedef float16 float16_t;
 #define VECTOR(n) JOIN(JOIN(float, n), _t)
 #define vload1(offset, pointer) ((pointer)[offset])
 #define vstore1(value, offset, pointer) ((pointer)[offset] = (value))
-#define LANES_OF(n, array) JOIN(vload, n)(0, array)
-#define SPILL(n, value, array) JOIN(vstore, n)(value, 0, array)
+#define LANES_OF(n, array) LANES_OF_NOW(n, array)
+#define LANES_OF_NOW(n, array) vload##n(0, array)
+#define SPILL(n, value, array) SPILL_NOW(n, value, array)
+#define SPILL_NOW(n, value, array) vstore##n(value, 0, array)
 typedef VECTOR(LANES) vec;
 
 #define SIZE(axis) JOIN(SIZE_, axis)
