@@ -1,0 +1,67 @@
+#include "spec/array.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+uint64_t clf_bytes_value(const unsigned char *bytes, int count, bool big_endian)
+{
+    uint64_t value = 0;
+    for (int i = 0; i < count; i++)
+        value = value << 8 | bytes[big_endian ? i : count - 1 - i];
+    return value;
+}
+
+clf_status clf_array_check_size(const stored_array *array, const os_file *file, clf_error *error)
+{
+    const uint64_t end =
+        array->offset + (uint64_t)clf_shape_count(&array->shape) * (uint64_t)array->element_bytes;
+    if (end <= file->bytes)
+        return CLF_OK;
+    return INVALID(error, "the file is cut short: shape %s needs %" PRIu64 " bytes, but it has %" PRIu64,
+                   clf_shape_name(&array->shape).text, end, file->bytes);
+}
+
+static double float_from_bits(uint64_t bits, int bytes, clf_dtype narrow_type)
+{
+    const union {
+        uint64_t bits;
+        double number;
+    } wide = {bits};
+    const union {
+        uint32_t bits;
+        float number;
+    } single = {(uint32_t)bits};
+    const uint16_t narrow = (uint16_t)bits;
+    if (bytes == 2)
+        return clf_element_get(&narrow, narrow_type, 0);
+    return bytes == 4 ? single.number : wide.number;
+}
+
+static double decode(const stored_array *array, const unsigned char *element)
+{
+    const uint64_t bits = clf_bytes_value(element, array->element_bytes, array->big_endian);
+    const uint64_t sign = (uint64_t)1 << (8 * array->element_bytes - 1);
+    switch (array->kind) {
+    case NUMBER_BOOLEAN:
+        return bits != 0;
+    case NUMBER_UNSIGNED:
+        return (double)bits;
+    case NUMBER_SIGNED:
+        return bits & sign ? -(double)(2 * sign - bits) : (double)bits;
+    default:
+        return float_from_bits(bits, array->element_bytes,
+                               array->kind == NUMBER_BFLOAT ? CLF_BF16 : CLF_F16);
+    }
+}
+
+clf_status clf_array_read(const stored_array *array, const os_file *file, int64_t first, int count,
+                          double *numbers, clf_error *error)
+{
+    const size_t bytes = (size_t)array->element_bytes;
+    TRY(clf_file_read_at(file, array->offset + (uint64_t)first * bytes, numbers,
+                         (size_t)count * bytes, error));
+    /* No element is wider than a double, so going backwards overwrites none before it is read. */
+    for (int i = count - 1; i >= 0; i--)
+        numbers[i] = decode(array, (const unsigned char *)numbers + (size_t)i * bytes);
+    return CLF_OK;
+}

@@ -1,0 +1,30 @@
+/* Where a tensor's elements come from. They are made only when asked for, and not kept. */
+#ifndef CLF_SPEC_DATA_H
+#define CLF_SPEC_DATA_H
+
+#include "spec/array.h"
+
+typedef enum data_kind { DATA_NONE, DATA_LIST, DATA_FILL, DATA_FILE, DATA_RANDOM } data_kind;
+
+typedef struct data_source {
+    data_kind kind;
+    union {
+        const double *list;
+        double fill;
+        stored_array file;
+        struct {
+            double low, high;
+            uint64_t start; /* The hash of the tensor's name, plus the seed. */
+        } random;
+    };
+} data_source;
+
+uint64_t clf_random_start(const char *name, uint64_t seed);
+/* The elements in logical order and of type `dtype`, for the caller to free(). */
+clf_status clf_data_make(const data_source *source, const shape *dims, clf_dtype dtype,
+                         void **elements, clf_error *error);
+/* The same values, as the reference takes them. */
+clf_status clf_data_host(const data_source *source, const shape *dims, clf_dtype dtype,
+                         host_tensor *tensor, clf_error *error);
+
+#endif

@@ -1,0 +1,204 @@
+/* A .npy file is a magic string, a version, a length, a Python dictionary, and the elements. */
+#include "spec/array.h"
+
+#include "base/integer.h"
+#include "base/text.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { MAGIC_BYTES = 6, MAX_HEADER_BYTES = 1 << 20, HEADER_ALIGNMENT = 64 };
+static const char magic[] = "\x93NUMPY";
+
+/* Passes over white space, and over `token` if it comes next. */
+static bool take(const char **at, const char *token)
+{
+    *at += strspn(*at, " \t\r\n");
+    if (strncmp(*at, token, strlen(token)) != 0)
+        return false;
+    *at += strlen(token);
+    return true;
+}
+
+static bool take_string(const char **at, char *string, size_t capacity)
+{
+    if (!take(at, "'") && !take(at, "\""))
+        return false;
+    const char *end = strchr(*at, (*at)[-1]);
+    if (!end || (size_t)(end - *at) >= capacity)
+        return false;
+    memcpy(string, *at, (size_t)(end - *at));
+    string[end - *at] = '\0';
+    *at = end + 1;
+    return true;
+}
+
+static clf_status malformed(const char *at, clf_error *error)
+{
+    return INVALID(error, "the header is malformed at `%.*s`", (int)min64(30, (int64_t)strcspn(at, "\n")), at);
+}
+
+static clf_status parse_type(const char **at, stored_array *array, clf_error *error)
+{
+    static const struct {
+        char letter;
+        const char *widths;
+        number_kind kind;
+    } types[] = {{'f', "248", NUMBER_FLOAT},
+                 {'i', "1248", NUMBER_SIGNED},
+                 {'u', "1248", NUMBER_UNSIGNED},
+                 {'b', "1", NUMBER_BOOLEAN}};
+    char name[32] = "a record";
+    (void)take_string(at, name, sizeof name);
+    const char *type = name + strspn(name, "<>|=");
+    for (int i = 0; i < COUNT_OF(types); i++) {
+        if (strlen(type) != 2 || type[0] != types[i].letter || !strchr(types[i].widths, type[1]))
+            continue;
+        array->kind = types[i].kind;
+        array->element_bytes = type[1] - '0';
+        array->big_endian = name[0] == '>' || (name[0] != '<' && host_is_big_endian());
+        return CLF_OK;
+    }
+    return INVALID(error, "the element type is %s, but must be f2, f4, f8, an integer or bool", name);
+}
+
+static clf_status parse_shape(const char **at, shape *dims, clf_error *error)
+{
+    *dims = (shape){0};
+    if (!take(at, "("))
+        return malformed(*at, error);
+    while (!take(at, ")")) {
+        if (**at < '0' || **at > '9')
+            return malformed(*at, error);
+        if (dims->rank == CLF_MAX_RANK)
+            return INVALID(error, "the rank is over the limit of %d", CLF_MAX_RANK);
+        char *end;
+        dims->dims[dims->rank++] = strtoll(*at, &end, 10);
+        *at = end;
+        (void)take(at, "L"); /* Python 2 marks long integers. */
+        if (!take(at, ",") && **at != ')')
+            return malformed(*at, error);
+    }
+    return clf_shape_check(dims, error);
+}
+
+static clf_status parse_entry(const char **at, stored_array *array, unsigned *seen, clf_error *error)
+{
+    const char *start = *at;
+    char key[32];
+    if (!take_string(at, key, sizeof key) || !take(at, ":"))
+        return malformed(start, error);
+    if (strcmp(key, "descr") == 0) {
+        *seen |= 1;
+        return parse_type(at, array, error);
+    }
+    if (strcmp(key, "shape") == 0) {
+        *seen |= 2;
+        return parse_shape(at, &array->shape, error);
+    }
+    *seen |= 4;
+    array->fortran_order = take(at, "True");
+    if (strcmp(key, "fortran_order") != 0 || (!array->fortran_order && !take(at, "False")))
+        return malformed(start, error);
+    return CLF_OK;
+}
+
+static clf_status parse_dictionary(const char *at, stored_array *array, clf_error *error)
+{
+    unsigned seen = 0;
+    if (!take(&at, "{"))
+        return malformed(at, error);
+    while (!take(&at, "}")) {
+        TRY(parse_entry(&at, array, &seen, error));
+        if (!take(&at, ",") && *at != '}')
+            return malformed(at, error);
+    }
+    return seen == 7 ? CLF_OK : INVALID(error, "the header must have descr, fortran_order and shape");
+}
+
+static clf_status read_header(const os_file *file, stored_array *array, clf_error *error)
+{
+    unsigned char start[MAGIC_BYTES + 6] = {0};
+    TRY(clf_file_read_at(file, 0, start, (size_t)min64(sizeof start, (int64_t)file->bytes), error));
+    if (memcmp(start, magic, MAGIC_BYTES) != 0)
+        return INVALID(error, "not a .npy file (a .safetensors file needs a \"key\")");
+    if (file->bytes < sizeof start)
+        return INVALID(error, "the file is cut short, within its header");
+    const int version = start[MAGIC_BYTES], length_bytes = version == 1 ? 2 : 4;
+    if (version < 1 || version > 3)
+        return INVALID(error, "the .npy version is %d, but must be 1, 2 or 3", version);
+    const uint64_t length = clf_bytes_value(start + MAGIC_BYTES + 2, length_bytes, false);
+    array->offset = (uint64_t)(MAGIC_BYTES + 2 + length_bytes) + length;
+    if (length > MAX_HEADER_BYTES)
+        return INVALID(error, "the header has %" PRIu64 " bytes, over the limit of %d", length,
+                       MAX_HEADER_BYTES);
+    if (array->offset > file->bytes)
+        return INVALID(error, "the file is cut short, within its header");
+    char *header = calloc((size_t)length + 1, 1);
+    if (!header)
+        return OUT_OF_MEMORY(error);
+    clf_status status = clf_file_read_at(file, array->offset - length, header, (size_t)length, error);
+    if (status == CLF_OK)
+        status = parse_dictionary(header, array, error);
+    free(header);
+    return status == CLF_OK ? clf_array_check_size(array, file, error) : status;
+}
+
+clf_status clf_npy_find(const char *path, stored_array *array, clf_error *error)
+{
+    os_file file;
+    TRY(clf_file_open(path, &file, error));
+    *array = (stored_array){.path = path};
+    const clf_status status = read_header(&file, array, error);
+    if (status == CLF_INVALID)
+        clf_error_prefix(error, "%s: ", path);
+    clf_file_close(&file);
+    return status;
+}
+
+static void add_header(text *out, const host_tensor *tensor)
+{
+    const char *type = tensor->dtype == CLF_I32 ? "i4" : tensor->dtype == CLF_F16 ? "f2" : "f4";
+    clf_text_add(out, magic);
+    clf_text_append(out, "\1\0\0\0", 4); /* Version 1.0, and room for the length. */
+    const size_t start = out->length;
+    clf_text_format(out, "{'descr': '%c%s', 'fortran_order': False, 'shape': (",
+                    host_is_big_endian() ? '>' : '<', type);
+    for (int axis = 0; axis < tensor->shape.rank; axis++)
+        clf_text_format(out, "%s%" PRId64, axis ? ", " : "", tensor->shape.dims[axis]);
+    clf_text_add(out, tensor->shape.rank == 1 ? ",), }" : "), }");
+    clf_text_format(out, "%*s\n", (int)(HEADER_ALIGNMENT - 1 - out->length % HEADER_ALIGNMENT), "");
+    if (!out->failed) /* Six sizes never make it longer than 255 bytes. */
+        out->data[start - 2] = (char)(out->length - start);
+}
+
+static void write_halves(os_writer *writer, const host_tensor *tensor)
+{
+    uint16_t halves[4096];
+    const int64_t total = clf_shape_count(&tensor->shape);
+    for (int64_t first = 0; first < total; first += COUNT_OF(halves)) {
+        const int64_t count = min64(COUNT_OF(halves), total - first);
+        for (int64_t i = 0; i < count; i++)
+            clf_element_set(halves, CLF_F16, i, host_get(tensor, first + i));
+        clf_writer_add(writer, halves, (size_t)count * sizeof *halves);
+    }
+}
+
+clf_status clf_npy_write(const char *path, const host_tensor *tensor, clf_error *error)
+{
+    text header = {0};
+    add_header(&header, tensor);
+    os_writer *writer = NULL;
+    const clf_status status = header.failed ? OUT_OF_MEMORY(error)
+                                            : clf_writer_open(path, ACCESS_NORMAL, &writer, error);
+    if (status == CLF_OK)
+        clf_writer_add(writer, header.data, header.length);
+    clf_text_free(&header);
+    TRY(status);
+    if (tensor->dtype == CLF_F16)
+        write_halves(writer, tensor);
+    else
+        clf_writer_add(writer, tensor->data, (size_t)clf_shape_count(&tensor->shape) * sizeof(float));
+    return clf_writer_commit(writer, error);
+}

@@ -1,0 +1,202 @@
+/* The spec's "ops". Their attributes are read by the kinds that each op's table gives. */
+#include "spec/reader.h"
+
+#include "ops/op.h"
+
+#include <string.h>
+
+static const char *const common_keys[] = {"op", "in", "out", "dtype", "layout", "storage", "comment", NULL};
+
+typedef struct op_reader {
+    spec_reader *in;
+    const json *entry;
+    const op_definition *definition;
+    clf_op_params params;
+    arena pool; /* For this op alone. */
+} op_reader;
+
+static bool is_common_key(const op_reader *op, const char *key)
+{
+    for (const char *const *common = common_keys; *common; common++)
+        if (strcmp(key, *common) == 0)
+            return op->definition != &clf_op_map || strcmp(key, "in") != 0;
+    return false;
+}
+
+static clf_status unknown_key(const op_reader *op, const json *member)
+{
+    text known = {0};
+    for (const attr_definition *attr = op->definition->attrs; attr->name; attr++)
+        clf_text_format(&known, "%s, ", attr->name);
+    const clf_status status =
+        BAD_JSON(member, op->in->error, "unknown key; %s takes %s%sout, dtype, layout, storage and comment",
+                 op->definition->name, clf_text_string(&known), is_common_key(op, "in") ? "in, " : "");
+    clf_text_free(&known);
+    return status;
+}
+
+static clf_status read_numbers(const json *value, clf_attr *attr, clf_error *error)
+{
+    attr->count = 1;
+    if (!cJSON_IsArray(value->item))
+        return cJSON_IsNumber(value->item) ? clf_json_number(value, attr->numbers, error)
+                                           : MUST_BE(value, "a number or a list of numbers", error);
+    attr->count = (size_t)cJSON_GetArraySize(value->item);
+    if (attr->count > CLF_MAX_ATTR_NUMBERS)
+        return BAD_JSON(value, error, "has %zu numbers, over the limit of %d", attr->count,
+                        CLF_MAX_ATTR_NUMBERS);
+    EACH_JSON (number, value)
+        TRY(clf_json_number(&number, &attr->numbers[number.index], error));
+    return CLF_OK;
+}
+
+static clf_status read_attr(const op_reader *op, const json *value, clf_attr *attr)
+{
+    clf_error *error = op->in->error;
+    const attr_definition *definition = clf_op_attr(op->definition, value->key);
+    if (!definition)
+        return unknown_key(op, value);
+    const attr_kind kind = definition->kind;
+    const bool either = kind == ATTR_BOOLEAN_OR_TEXT || kind == ATTR_LIST_OR_TEXT;
+    attr->name = value->key;
+    if (kind == ATTR_PATH)
+        return clf_read_path(op->in, value, &attr->text);
+    if (kind == ATTR_TEXT || (either && cJSON_IsString(value->item)))
+        return clf_json_string(value, &attr->text, error);
+    if (kind == ATTR_LIST || kind == ATTR_LIST_OR_TEXT)
+        return read_numbers(value, attr, error);
+    attr->count = 1;
+    if (kind == ATTR_NUMBER)
+        return clf_json_number(value, attr->numbers, error);
+    bool flag;
+    TRY(clf_json_boolean(value, &flag, error));
+    attr->numbers[0] = flag;
+    return CLF_OK;
+}
+
+static clf_status read_attrs(op_reader *op)
+{
+    clf_attr *attrs = NULL;
+    EACH_JSON (member, op->entry) {
+        if (is_common_key(op, member.key))
+            continue;
+        op->params.attrs = attrs = clf_arena_grow(&op->pool, attrs, op->params.attr_count, sizeof *attrs);
+        if (!attrs)
+            return OUT_OF_MEMORY(op->in->error);
+        TRY(read_attr(op, &member, &attrs[op->params.attr_count++]));
+    }
+    return CLF_OK;
+}
+
+static clf_value *make_inputs(op_reader *op, int count)
+{
+    clf_value *inputs = ARENA_NEW(&op->pool, clf_value, count);
+    op->params.inputs = inputs;
+    op->params.input_count = (size_t)count;
+    return inputs;
+}
+
+static clf_status read_map_inputs(op_reader *op)
+{
+    clf_error *error = op->in->error;
+    const json member = clf_json_member(op->entry, "expr");
+    const char *source;
+    expr formula;
+    TRY(clf_json_string(&member, &source, error));
+    TRY(clf_json_at(&member, clf_expr_parse(source, &op->pool, &formula, error), error));
+    clf_value *inputs = make_inputs(op, formula.name_count);
+    if (!inputs)
+        return OUT_OF_MEMORY(error);
+    for (int i = 0; i < formula.name_count; i++)
+        TRY(clf_find_name(op->in, &member, formula.names[i], &inputs[i]));
+    return CLF_OK;
+}
+
+static clf_status read_inputs(op_reader *op)
+{
+    const json list = clf_json_member(op->entry, "in");
+    int count;
+    TRY(clf_json_list(&list, &count, op->in->error));
+    clf_value *inputs = make_inputs(op, count);
+    if (!inputs)
+        return OUT_OF_MEMORY(op->in->error);
+    EACH_JSON (name, &list)
+        TRY(clf_read_name(op->in, &name, &inputs[name.index]));
+    return CLF_OK;
+}
+
+static clf_status read_result_name(op_reader *op, const json *name, int index)
+{
+    const char **names = op->params.names;
+    TRY(clf_json_string(name, &names[index], op->in->error));
+    for (int i = 0; i < index; i++)
+        if (strcmp(names[i], names[index]) == 0)
+            return MUST_BE(name, "a new name; a name is defined once", op->in->error);
+    return clf_check_new_name(op->in, name, names[index]);
+}
+
+static clf_status read_result_names(op_reader *op)
+{
+    const json out = clf_json_member(op->entry, "out");
+    const int count = op->definition->result_count;
+    if (count == 1 && cJSON_IsString(out.item))
+        return read_result_name(op, &out, 0);
+    if (!cJSON_IsArray(out.item) || cJSON_GetArraySize(out.item) != count)
+        return MUST_BE(&out, count == 1 ? "a name" : "a list of three names", op->in->error);
+    EACH_JSON (name, &out)
+        TRY(read_result_name(op, &name, name.index));
+    return CLF_OK;
+}
+
+static clf_status add_op(op_reader *op)
+{
+    spec_reader *in = op->in;
+    clf_value results[CLF_MAX_RESULTS];
+    const char *fault = NULL;
+    const clf_status status = clf_graph_add_op(in->spec->graph, &op->params, results, &fault, in->error);
+    if (status != CLF_OK)
+        return clf_json_at(fault ? &(json){NULL, op->entry, fault, 0} : op->entry, status, in->error);
+    for (int i = 0; i < op->definition->result_count; i++) {
+        /* Whether the override applies is known only now that the result has a type. */
+        graph_value *result = &in->spec->graph->values[results[i]];
+        if (in->overrides[WORD_STORAGE] >= 0 && result->dtype != CLF_I32)
+            result->storage = (clf_storage)in->overrides[WORD_STORAGE];
+        TRY(clf_define_name(in, results[i]));
+    }
+    return CLF_OK;
+}
+
+static clf_status read_op(op_reader *op)
+{
+    clf_error *error = op->in->error;
+    TRY(clf_json_object(op->entry, NULL, error));
+    const json name = clf_json_member(op->entry, "op");
+    op_id id;
+    TRY(clf_json_string(&name, &op->params.op, error));
+    TRY(clf_json_at(&name, clf_op_find(op->params.op, &id, error), error));
+    op->definition = clf_op_definition(id);
+    TRY(read_attrs(op));
+    TRY(id == OP_map ? read_map_inputs(op) : read_inputs(op));
+    TRY(read_result_names(op));
+    clf_tensor_params format;
+    TRY(clf_read_format(op->in, op->entry, &format));
+    op->params.dtype = format.dtype;
+    op->params.layout = format.layout;
+    op->params.storage = format.storage;
+    return add_op(op);
+}
+
+clf_status clf_read_ops(spec_reader *in, const json *ops)
+{
+    int count;
+    TRY(clf_json_list(ops, &count, in->error));
+    if (count > MAX_SPEC_OPS)
+        return BAD_JSON(ops, in->error, "has %d ops, over the limit of %d", count, MAX_SPEC_OPS);
+    EACH_JSON (entry, ops) {
+        op_reader op = {.in = in, .entry = &entry, .params.size = sizeof op.params};
+        const clf_status status = read_op(&op);
+        clf_arena_free(&op.pool);
+        TRY(status);
+    }
+    return CLF_OK;
+}

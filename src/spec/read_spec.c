@@ -1,0 +1,175 @@
+/* The top level of an op-spec. */
+#include "spec/reader.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+static clf_status read_outputs(spec_reader *in, const json *outputs, name_table *positions)
+{
+    clf_spec *spec = in->spec;
+    TRY(clf_json_list(outputs, &spec->output_count, in->error));
+    if (!spec->output_count)
+        return MUST_BE(outputs, "a list of one name or more", in->error);
+    spec->outputs = ARENA_NEW(&spec->pool, spec_output, spec->output_count);
+    if (!spec->outputs)
+        return OUT_OF_MEMORY(in->error);
+    const tolerance float_limit = clf_default_tolerance(spec->graph, spec->math, CLF_F32),
+                    index_limit = clf_default_tolerance(spec->graph, spec->math, CLF_I32);
+    EACH_JSON (name, outputs) {
+        spec_output *output = &spec->outputs[name.index];
+        TRY(clf_read_name(in, &name, &output->value));
+        const graph_value *value = &spec->graph->values[output->value];
+        if (clf_names_find(positions, value->name))
+            return BAD_JSON(&name, in->error, "\"%.200s\" is already an output; each is listed once",
+                            value->name);
+        TRY(clf_json_at(&name, clf_graph_output(spec->graph, output->value, in->error), in->error));
+        if (!clf_names_add(positions, &in->scratch, value->name, name.index + 1))
+            return OUT_OF_MEMORY(in->error);
+        output->limit = value->dtype == CLF_I32 ? index_limit : float_limit;
+    }
+    return CLF_OK;
+}
+
+static clf_status read_updates(const spec_reader *in, const json *updates)
+{
+    TRY(clf_json_object(updates, NULL, in->error));
+    EACH_JSON (entry, updates) {
+        clf_value input, next;
+        TRY(clf_find_name(in, &entry, entry.key, &input));
+        TRY(clf_read_name(in, &entry, &next));
+        TRY(clf_json_at(&entry, clf_graph_update(in->spec->graph, input, next, in->error), in->error));
+    }
+    return CLF_OK;
+}
+
+static clf_status read_limit(const json *entry, const char *key, double *limit, clf_error *error)
+{
+    const json value = clf_json_member(entry, key);
+    if (!value.item)
+        return CLF_OK;
+    TRY(clf_json_number(&value, limit, error));
+    return *limit >= 0 ? CLF_OK : MUST_BE(&value, "at least 0", error);
+}
+
+static clf_status read_expectation(spec_reader *in, const json *entry, spec_output *output)
+{
+    static const char *const keys[] = {"data", "fill", "file", "key", "nmse", "max_abs", "comment", NULL};
+    const graph_value *value = &in->spec->graph->values[output->value];
+    shape dims = value->shape;
+    TRY(clf_json_object(entry, keys, in->error));
+    /* Indices must be equal only where the spec sets no limit of its own. */
+    if (value->dtype == CLF_I32 &&
+        (clf_json_member(entry, "nmse").item || clf_json_member(entry, "max_abs").item))
+        output->limit = (tolerance){INFINITY, INFINITY};
+    TRY(read_limit(entry, "nmse", &output->limit.nmse, in->error));
+    TRY(read_limit(entry, "max_abs", &output->limit.max_abs, in->error));
+    return clf_read_data(in, entry, value->dtype, &dims, &output->expected);
+}
+
+static clf_status read_expect(spec_reader *in, const json *expect, const name_table *positions)
+{
+    TRY(clf_json_object(expect, NULL, in->error));
+    EACH_JSON (entry, expect) {
+        const int position = clf_names_find(positions, entry.key);
+        if (!position)
+            return BAD_JSON(&entry, in->error, "\"%.200s\" must be listed in \"outputs\"", entry.key);
+        TRY(read_expectation(in, &entry, &in->spec->outputs[position - 1]));
+    }
+    return CLF_OK;
+}
+
+static clf_status read_heading(const spec_reader *in, const json *root)
+{
+    static const char *const keys[] = {"version", "name", "comment", "tensors",   "ops", "outputs",
+                                       "expect",  "math", "updates", "recording", NULL};
+    clf_spec *spec = in->spec;
+    const json version = clf_json_member(root, "version"), name = clf_json_member(root, "name");
+    /* The version comes first, since a later one may have other keys. */
+    if (!version.item)
+        TRY(clf_json_object(root, keys, in->error));
+    if (!cJSON_IsNumber(version.item) || version.item->valuedouble != SPEC_VERSION)
+        return MUST_BE(&version, "1", in->error);
+    TRY(clf_json_object(root, keys, in->error));
+    const char *title = "";
+    if (name.item)
+        TRY(clf_json_string(&name, &title, in->error));
+    int math;
+    TRY(clf_read_word(in, root, WORD_MATH, &math));
+    math = in->overrides[WORD_MATH] >= 0 ? in->overrides[WORD_MATH] : math;
+    spec->math = math == CLF_MATH_TF32 ? CLF_MATH_TF32 : CLF_MATH_EXACT;
+    if (in->overrides[WORD_STORAGE] >= 0)
+        spec->storage = (clf_storage)in->overrides[WORD_STORAGE];
+    spec->name = clf_arena_string(&spec->pool, title);
+    return spec->name ? CLF_OK : OUT_OF_MEMORY(in->error);
+}
+
+static clf_status read_root(spec_reader *in, const json *root)
+{
+    const json tensors = clf_json_member(root, "tensors"), ops = clf_json_member(root, "ops"),
+               outputs = clf_json_member(root, "outputs"), expect = clf_json_member(root, "expect"),
+               updates = clf_json_member(root, "updates");
+    name_table positions = {0}; /* Of the outputs, from 1. */
+    TRY(read_heading(in, root));
+    TRY(clf_graph_create(&in->spec->graph, in->error));
+    TRY(clf_read_tensors(in, &tensors));
+    TRY(clf_read_ops(in, &ops));
+    TRY(read_outputs(in, &outputs, &positions));
+    if (updates.item)
+        TRY(read_updates(in, &updates));
+    return expect.item ? read_expect(in, &expect, &positions) : CLF_OK;
+}
+
+static clf_status read_overrides(spec_reader *in, const clf_spec_params *params)
+{
+    const char *const words[WORD_KINDS] = {[WORD_DTYPE] = params->dtype,
+                                           [WORD_LAYOUT] = params->layout,
+                                           [WORD_STORAGE] = params->storage,
+                                           [WORD_MATH] = params->math};
+    for (word_kind kind = 0; kind < WORD_KINDS; kind++) {
+        const int value = in->overrides[kind] = words[kind] ? clf_word_find(kind, words[kind]) : -1;
+        if (words[kind] && (value < 0 || (kind == WORD_DTYPE && value == CLF_I32)))
+            return INVALID(in->error, "the %s override is \"%s\", but must be %s", clf_word_key(kind),
+                           words[kind], kind == WORD_DTYPE ? "f32, f16 or bf16" : clf_word_choices(kind));
+    }
+    return CLF_OK;
+}
+
+clf_status clf_spec_read(const clf_spec_params *params, clf_spec *spec, clf_error *error)
+{
+    spec_reader in = {.spec = spec, .error = error};
+    TRY(read_overrides(&in, params));
+    if (params->path && !(spec->path = clf_arena_string(&spec->pool, params->path)))
+        return OUT_OF_MEMORY(error);
+    char *bytes = NULL;
+    size_t length = params->text ? strlen(params->text) : 0;
+    if (!params->text)
+        TRY(clf_file_read(params->path, MAX_JSON_BYTES, &bytes, &length, error));
+    const char *source = bytes ? bytes : params->text;
+    spec->text_hash = clf_hash(source, length);
+    cJSON *document;
+    clf_status status = clf_json_parse(source, length, &document, error);
+    free(bytes);
+    if (status == CLF_OK)
+        status = read_root(&in, &(json){.item = document});
+    cJSON_Delete(document);
+    clf_arena_free(&in.scratch);
+    if (status != CLF_OK && params->path)
+        clf_error_prefix(error, "%s: ", params->path);
+    return status;
+}
+
+double clf_spec_flops(const clf_spec *spec)
+{
+    double flops = 0;
+    for (int i = 0; i < spec->graph->node_count; i++)
+        flops += clf_node_flops(spec->graph, &spec->graph->nodes[i]);
+    return flops;
+}
+
+clf_status clf_spec_check_index(const char *what, size_t index, int count, clf_error *error)
+{
+    if (index < (size_t)count)
+        return CLF_OK;
+    return INVALID(error, "the %s index is %zu, but the spec has %d", what, index, count);
+}

@@ -1,0 +1,181 @@
+/* The spec's "tensors", and the sources of data that they share with "expect". */
+#include "spec/reader.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+static clf_status read_element(const json *value, clf_dtype dtype, double *number, clf_error *error)
+{
+    TRY(clf_json_number(value, number, error));
+    if (dtype == CLF_I32 && !(*number >= INT32_MIN && *number <= INT32_MAX))
+        return MUST_BE(value, "within the range of i32", error);
+    return CLF_OK;
+}
+
+static clf_status read_list(spec_reader *in, const json *list, clf_dtype dtype, const shape *dims,
+                            data_source *source)
+{
+    int count;
+    TRY(clf_json_list(list, &count, in->error));
+    double *numbers = ARENA_NEW(&in->spec->pool, double, count);
+    if (!numbers)
+        return OUT_OF_MEMORY(in->error);
+    if (count && cJSON_IsArray(list->item->child))
+        return MUST_BE(list, "a flat list, in row-major order", in->error);
+    if (count != clf_shape_count(dims))
+        return BAD_JSON(list, in->error, "has %d numbers, but shape %s takes %" PRId64, count,
+                        clf_shape_name(dims).text, clf_shape_count(dims));
+    EACH_JSON (element, list)
+        TRY(read_element(&element, dtype, &numbers[element.index], in->error));
+    source->list = numbers;
+    return CLF_OK;
+}
+
+static clf_status find_header(spec_reader *in, const char *path, const safetensors **header)
+{
+    if (!clf_names_find(&in->header_paths, path)) {
+        const size_t count = in->header_paths.count;
+        in->headers = clf_arena_grow(&in->scratch, in->headers, count, sizeof *in->headers);
+        if (!in->headers || !clf_names_add(&in->header_paths, &in->scratch, path, (int)count + 1))
+            return OUT_OF_MEMORY(in->error);
+        TRY(clf_safetensors_open(path, &in->scratch, &in->headers[count], in->error));
+    }
+    *header = &in->headers[clf_names_find(&in->header_paths, path) - 1];
+    return CLF_OK;
+}
+
+static clf_status read_file(spec_reader *in, const json *file, shape *dims, stored_array *array)
+{
+    const json key = clf_json_member(file->parent, "key");
+    const char *path, *name;
+    TRY(clf_read_path(in, file, &path));
+    if (key.item) {
+        const safetensors *header = NULL;
+        TRY(clf_json_string(&key, &name, in->error));
+        TRY(clf_json_at(file, find_header(in, path, &header), in->error));
+        TRY(clf_json_at(&key, clf_safetensors_find(header, name, array, in->error), in->error));
+    } else {
+        TRY(clf_json_at(file, clf_npy_find(path, array, in->error), in->error));
+    }
+    if (dims->rank >= 0 && !clf_shape_equal(dims, &array->shape))
+        return BAD_JSON(file, in->error, "%s has shape %s, but must have shape %s", path,
+                        clf_shape_name(&array->shape).text, clf_shape_name(dims).text);
+    *dims = array->shape;
+    return CLF_OK;
+}
+
+static clf_status read_bound(const json *random, const char *key, double *bound, clf_error *error)
+{
+    const json value = clf_json_member(random, key);
+    if (!value.item)
+        return CLF_OK;
+    if (!cJSON_IsNumber(value.item) || !isfinite(value.item->valuedouble))
+        return MUST_BE(&value, "a finite number", error);
+    *bound = value.item->valuedouble;
+    return CLF_OK;
+}
+
+/* A double holds a seed exactly only below 2^53. */
+static clf_status read_seed(const json *random, uint64_t *seed, clf_error *error)
+{
+    const json value = clf_json_member(random, "seed");
+    const double number = !value.item ? 0 : cJSON_IsNumber(value.item) ? value.item->valuedouble : NAN;
+    if (number != floor(number) || fabs(number) >= 0x1p53)
+        return MUST_BE(&value, "a whole number, below 2^53 in size", error);
+    *seed = (uint64_t)(int64_t)number;
+    return CLF_OK;
+}
+
+/* `random` may be absent. */
+static clf_status read_random(const json *random, data_source *source, clf_error *error)
+{
+    static const char *const keys[] = {"low", "high", "seed", NULL};
+    double low = -1, high = 1;
+    uint64_t seed;
+    if (random->item)
+        TRY(clf_json_object(random, keys, error));
+    TRY(read_bound(random, "low", &low, error));
+    TRY(read_bound(random, "high", &high, error));
+    TRY(read_seed(random, &seed, error));
+    *source = (data_source){DATA_RANDOM, .random = {low, high, clf_random_start(random->parent->key, seed)}};
+    return CLF_OK;
+}
+
+clf_status clf_read_data(spec_reader *in, const json *entry, clf_dtype dtype, shape *dims,
+                         data_source *source)
+{
+    static const char *const keys[] = {
+        [DATA_LIST] = "data", [DATA_FILL] = "fill", [DATA_FILE] = "file", [DATA_RANDOM] = "random"};
+    json given = {0};
+    *source = (data_source){.kind = DATA_NONE};
+    for (int kind = DATA_LIST; kind <= DATA_RANDOM; kind++) {
+        const json member = clf_json_member(entry, keys[kind]);
+        if (member.item && given.item)
+            return BAD_JSON(entry, in->error, "has both \"%s\" and \"%s\", but may have one source of data",
+                            given.key, member.key);
+        if (member.item) {
+            given = member;
+            source->kind = (data_kind)kind;
+        }
+    }
+    if (source->kind == DATA_FILE)
+        return read_file(in, &given, dims, &source->file);
+    const json key = clf_json_member(entry, "key"), absent_shape = {NULL, entry, "shape", 0};
+    if (key.item)
+        return BAD_JSON(&key, in->error, "is allowed only with a .safetensors \"file\"");
+    if (dims->rank < 0)
+        return MUST_BE(&absent_shape, "given where there is no \"file\"", in->error);
+    if (source->kind == DATA_LIST)
+        return read_list(in, &given, dtype, dims, source);
+    if (source->kind == DATA_FILL)
+        return read_element(&given, dtype, &source->fill, in->error);
+    return source->kind == DATA_RANDOM ? read_random(&given, source, in->error) : CLF_OK;
+}
+
+static clf_status read_tensor(spec_reader *in, const json *entry, spec_input *input)
+{
+    static const char *const keys[] = {"shape",  "dtype", "data",   "fill",    "file",    "key",
+                                       "random", "const", "layout", "storage", "comment", NULL};
+    TRY(clf_check_new_name(in, entry, entry->key));
+    TRY(clf_json_object(entry, keys, in->error));
+    const json sizes = clf_json_member(entry, "shape"), constant = clf_json_member(entry, "const");
+    clf_tensor_params params;
+    shape dims = {.rank = -1};
+    TRY(clf_read_format(in, entry, &params));
+    if (constant.item)
+        TRY(clf_json_boolean(&constant, &params.constant, in->error));
+    if (sizes.item)
+        TRY(clf_json_shape(&sizes, &dims, in->error));
+    TRY(clf_read_data(in, entry, params.dtype, &dims, &input->data));
+    if (input->data.kind == DATA_NONE)
+        TRY(read_random(&(json){NULL, entry, "random", 0}, &input->data, in->error));
+
+    params.rank = dims.rank;
+    memcpy(params.shape, dims.dims, sizeof params.shape);
+    if (in->overrides[WORD_DTYPE] >= 0 && params.dtype != CLF_I32)
+        params.dtype = (clf_dtype)in->overrides[WORD_DTYPE];
+    if (in->overrides[WORD_LAYOUT] >= 0 && dims.rank == 4)
+        params.layout = (clf_layout)in->overrides[WORD_LAYOUT];
+    if (in->overrides[WORD_STORAGE] >= 0 && params.dtype != CLF_I32)
+        params.storage = (clf_storage)in->overrides[WORD_STORAGE];
+    TRY(clf_json_at(entry, clf_graph_input(in->spec->graph, entry->key, &params, &input->value, in->error),
+                    in->error));
+    return clf_define_name(in, input->value);
+}
+
+clf_status clf_read_tensors(spec_reader *in, const json *tensors)
+{
+    clf_spec *spec = in->spec;
+    spec->input_count = cJSON_GetArraySize(tensors->item);
+    if (spec->input_count > MAX_SPEC_TENSORS)
+        return BAD_JSON(tensors, in->error, "has %d entries, over the limit of %d",
+                        spec->input_count, MAX_SPEC_TENSORS);
+    TRY(clf_json_object(tensors, NULL, in->error));
+    spec->inputs = ARENA_NEW(&spec->pool, spec_input, spec->input_count);
+    if (!spec->inputs)
+        return OUT_OF_MEMORY(in->error);
+    EACH_JSON (entry, tensors)
+        TRY(read_tensor(in, &entry, &spec->inputs[entry.index]));
+    return CLF_OK;
+}

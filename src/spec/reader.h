@@ -1,0 +1,40 @@
+/* What the parts of the op-spec reader share. */
+#ifndef CLF_SPEC_READER_H
+#define CLF_SPEC_READER_H
+
+#include "spec/json.h"
+#include "spec/spec.h"
+#include "spec/words.h"
+
+typedef struct spec_reader {
+    clf_spec *spec;
+    clf_error *error;
+    int overrides[WORD_KINDS]; /* -1 where there is none. */
+    arena scratch;
+    name_table header_paths; /* To an index into `headers`, plus 1: each is parsed once. */
+    safetensors *headers;
+} spec_reader;
+
+/* The word of that kind in `object`, or 0 if it has none. */
+clf_status clf_read_word(const spec_reader *in, const json *object, word_kind kind, int *value);
+/* Reads the optional dtype, layout and storage of a tensor or an op. Overrides the dtype. */
+clf_status clf_read_format(const spec_reader *in, const json *object, clf_tensor_params *format);
+/* A path, which then starts at the spec's folder. */
+clf_status clf_read_path(const spec_reader *in, const json *value, const char **path);
+/* These two blame `place`. */
+clf_status clf_check_new_name(const spec_reader *in, const json *place, const char *name);
+clf_status clf_find_name(const spec_reader *in, const json *place, const char *name,
+                         clf_value *value);
+/* The value that a string names. */
+clf_status clf_read_name(const spec_reader *in, const json *string, clf_value *value);
+/* Lets later parts of the spec name a value that is in the graph. */
+clf_status clf_define_name(const spec_reader *in, clf_value value);
+
+/* The data, fill, file or random of `entry`, or DATA_NONE. `dims->rank` is -1 where a file must give
+ * the shape. */
+clf_status clf_read_data(spec_reader *in, const json *entry, clf_dtype dtype, shape *dims,
+                         data_source *source);
+clf_status clf_read_tensors(spec_reader *in, const json *tensors);
+clf_status clf_read_ops(spec_reader *in, const json *ops);
+
+#endif

@@ -1,0 +1,130 @@
+#include "spec/rewrite.h"
+
+#include "spec/json.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { MOST_INLINE_ELEMENTS = 256 };
+
+typedef struct rewriter {
+    const clf_spec *spec;
+    clf_error *error;
+    arena pool;
+    name_table taken; /* Paths that hold an input, or an output already written. */
+} rewriter;
+
+static clf_status take_path(rewriter *self, const char *path)
+{
+    if (clf_names_find(&self->taken, path) || clf_names_add(&self->taken, &self->pool, path, 1))
+        return CLF_OK;
+    return OUT_OF_MEMORY(self->error);
+}
+
+static clf_status set_data(cJSON *entry, const host_tensor *tensor, clf_error *error)
+{
+    text list = {0};
+    clf_text_add(&list, "[");
+    for (int64_t i = 0; i < clf_shape_count(&tensor->shape); i++) {
+        clf_text_add(&list, i ? ", " : "");
+        if (tensor->dtype == CLF_I32)
+            clf_json_add_number(&list, host_get(tensor, i));
+        else
+            clf_json_add_float(&list, (float)host_get(tensor, i));
+    }
+    clf_text_add(&list, "]");
+    const bool added = !list.failed && cJSON_AddRawToObject(entry, "data", list.data);
+    clf_text_free(&list);
+    return added ? CLF_OK : OUT_OF_MEMORY(error);
+}
+
+/* Writes SPEC.OUTPUT.npy beside the spec, with a number before .npy if such a file is there. */
+static clf_status set_new_file(rewriter *self, cJSON *entry, const host_tensor *tensor)
+{
+    const char *folder = clf_path_beside(&self->pool, self->spec->path, "");
+    if (!folder)
+        return OUT_OF_MEMORY(self->error);
+    const char *spec_path = self->spec->path, *dot = strrchr(spec_path + strlen(folder), '.');
+    const int stem = (int)(dot ? (size_t)(dot - spec_path) : strlen(spec_path));
+    text path = {0};
+    for (int attempt = 1; !path.failed && (attempt == 1 || clf_path_info(path.data).is_file); attempt++) {
+        path.length = 0;
+        clf_text_format(&path, "%.*s.%s", stem, spec_path, entry->string);
+        clf_text_format(&path, attempt == 1 ? ".npy" : ".%d.npy", attempt);
+    }
+    const clf_status status =
+        path.failed || !cJSON_AddStringToObject(entry, "file", path.data + strlen(folder))
+            ? OUT_OF_MEMORY(self->error)
+            : clf_npy_write(path.data, tensor, self->error);
+    clf_text_free(&path);
+    return status;
+}
+
+static clf_status set_values(rewriter *self, cJSON *entry, const spec_output *output,
+                             const host_tensor *tensor)
+{
+    const data_source *old = &output->expected;
+    if (old->kind == DATA_FILE && !cJSON_GetObjectItemCaseSensitive(entry, "key") &&
+        !clf_names_find(&self->taken, old->file.path)) {
+        TRY(take_path(self, old->file.path));
+        return clf_npy_write(old->file.path, tensor, self->error);
+    }
+    static const char *const sources[] = {"data", "fill", "file", "key", NULL};
+    for (const char *const *key = sources; *key; key++)
+        cJSON_DeleteItemFromObjectCaseSensitive(entry, *key);
+    if (old->kind == DATA_LIST || clf_shape_count(&tensor->shape) <= MOST_INLINE_ELEMENTS)
+        return set_data(entry, tensor, self->error);
+    return set_new_file(self, entry, tensor);
+}
+
+static cJSON *object_member(cJSON *parent, const char *key)
+{
+    cJSON *member = cJSON_GetObjectItemCaseSensitive(parent, key);
+    return member || !parent ? member : cJSON_AddObjectToObject(parent, key);
+}
+
+static clf_status rewrite(rewriter *self, cJSON *document, output_fetcher *fetch, void *user)
+{
+    const clf_spec *spec = self->spec;
+    for (int i = 0; i < spec->input_count; i++)
+        if (spec->inputs[i].data.kind == DATA_FILE)
+            TRY(take_path(self, spec->inputs[i].data.file.path));
+    cJSON *expect = object_member(document, "expect");
+    for (int i = 0; i < spec->output_count; i++) {
+        cJSON *entry = object_member(expect, spec->graph->values[spec->outputs[i].value].name);
+        if (!entry)
+            return OUT_OF_MEMORY(self->error);
+        host_tensor tensor;
+        TRY(fetch(user, i, &tensor, self->error));
+        const clf_status status = set_values(self, entry, &spec->outputs[i], &tensor);
+        clf_host_free(&tensor);
+        TRY(status);
+    }
+    text out = {0};
+    clf_json_add_document(&out, document);
+    const clf_status status = out.failed ? OUT_OF_MEMORY(self->error)
+                                         : clf_file_replace(spec->path, out.data, out.length, self->error);
+    clf_text_free(&out);
+    return status;
+}
+
+clf_status clf_spec_rewrite(const clf_spec *spec, output_fetcher *fetch, void *user,
+                            clf_error *error)
+{
+    if (!spec->path)
+        return INVALID(error, "the spec was given as text, so it has no file to update");
+    char *bytes;
+    size_t length;
+    TRY(clf_file_read(spec->path, MAX_JSON_BYTES, &bytes, &length, error));
+    cJSON *document = NULL;
+    clf_status status = hash_equal(clf_hash(bytes, length), spec->text_hash)
+                            ? clf_json_parse(bytes, length, &document, error)
+                            : INVALID(error, "%s: the file has changed since it was loaded", spec->path);
+    free(bytes);
+    rewriter self = {.spec = spec, .error = error};
+    if (status == CLF_OK)
+        status = rewrite(&self, document, fetch, user);
+    cJSON_Delete(document);
+    clf_arena_free(&self.pool);
+    return status;
+}

@@ -1,0 +1,138 @@
+/* A .safetensors file is a length, a JSON object of that many bytes, and the elements. */
+#include "spec/array.h"
+
+#include "base/integer.h"
+#include "spec/json.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { LENGTH_BYTES = 8 };
+
+/* An unknown type leaves the width 0: it is a fault only for a spec that uses that tensor. */
+static void set_type(stored_array *array, const char *name)
+{
+    static const struct {
+        const char *name;
+        number_kind kind;
+        int bytes;
+    } types[] = {
+        {"F64", NUMBER_FLOAT, 8},    {"F32", NUMBER_FLOAT, 4},    {"F16", NUMBER_FLOAT, 2},
+        {"BF16", NUMBER_BFLOAT, 2},  {"I64", NUMBER_SIGNED, 8},   {"I32", NUMBER_SIGNED, 4},
+        {"I16", NUMBER_SIGNED, 2},   {"I8", NUMBER_SIGNED, 1},    {"U64", NUMBER_UNSIGNED, 8},
+        {"U32", NUMBER_UNSIGNED, 4}, {"U16", NUMBER_UNSIGNED, 2}, {"U8", NUMBER_UNSIGNED, 1},
+        {"BOOL", NUMBER_BOOLEAN, 1},
+    };
+    for (int i = 0; i < COUNT_OF(types); i++) {
+        if (strcmp(name, types[i].name) == 0) {
+            array->kind = types[i].kind;
+            array->element_bytes = types[i].bytes;
+        }
+    }
+}
+
+/* `array` comes with the offset at which the file's data starts. */
+static clf_status read_entry(const json *entry, const os_file *file, stored_array *array,
+                             clf_error *error)
+{
+    TRY(clf_json_object(entry, NULL, error));
+    const json type = clf_json_member(entry, "dtype"), dims = clf_json_member(entry, "shape"),
+               offsets = clf_json_member(entry, "data_offsets");
+    const char *type_name;
+    TRY(clf_json_string(&type, &type_name, error));
+    set_type(array, type_name);
+    if (!array->element_bytes)
+        return CLF_OK;
+    TRY(clf_json_shape(&dims, &array->shape, error));
+    int64_t range[2] = {0};
+    if (!cJSON_IsArray(offsets.item) || cJSON_GetArraySize(offsets.item) != 2)
+        return MUST_BE(&offsets, "a list of two offsets", error);
+    EACH_JSON (offset, &offsets)
+        TRY(clf_json_size(&offset, &range[offset.index], error));
+    const int64_t bytes = clf_shape_count(&array->shape) * array->element_bytes;
+    if (range[1] - range[0] != bytes)
+        return BAD_JSON(&offsets, error, "span %" PRId64 " bytes, but %s %s takes %" PRId64,
+                        range[1] - range[0], type_name, clf_shape_name(&array->shape).text, bytes);
+    array->offset += (uint64_t)range[0];
+    return clf_json_at(entry, clf_array_check_size(array, file, error), error);
+}
+
+static clf_status read_entries(const json *root, const os_file *file, uint64_t data_start,
+                               arena *pool, safetensors *out, clf_error *error)
+{
+    TRY(clf_json_object(root, NULL, error));
+    out->arrays = ARENA_NEW(pool, stored_array, cJSON_GetArraySize(root->item));
+    if (!out->arrays)
+        return OUT_OF_MEMORY(error);
+    EACH_JSON (entry, root) {
+        if (strcmp(entry.key, "__metadata__") == 0)
+            continue;
+        out->arrays[entry.index] = (stored_array){.path = file->path, .offset = data_start};
+        TRY(read_entry(&entry, file, &out->arrays[entry.index], error));
+        const char *key = clf_arena_string(pool, entry.key);
+        if (!key || !clf_names_add(&out->keys, pool, key, entry.index + 1))
+            return OUT_OF_MEMORY(error);
+    }
+    return CLF_OK;
+}
+
+static clf_status read_header_length(const os_file *file, size_t *length, clf_error *error)
+{
+    unsigned char start[LENGTH_BYTES];
+    if (file->bytes < LENGTH_BYTES)
+        return INVALID(error, "the file is cut short, within its header");
+    TRY(clf_file_read_at(file, 0, start, LENGTH_BYTES, error));
+    if (memcmp(start, "\x93NUMPY", 6) == 0)
+        return INVALID(error, "a .npy file holds one array, and takes no \"key\"");
+    const uint64_t bytes = clf_bytes_value(start, LENGTH_BYTES, false);
+    if (bytes > MAX_JSON_BYTES)
+        return INVALID(error, "not a .safetensors file, or its header of %" PRIu64
+                       " bytes is over the limit of %d", bytes, MAX_JSON_BYTES);
+    if (bytes > file->bytes - LENGTH_BYTES)
+        return INVALID(error, "the file is cut short, within its header");
+    *length = (size_t)bytes;
+    return CLF_OK;
+}
+
+static clf_status read_header(const os_file *file, arena *pool, safetensors *out, clf_error *error)
+{
+    size_t length;
+    TRY(read_header_length(file, &length, error));
+    char *header = malloc(length + 1);
+    if (!header)
+        return OUT_OF_MEMORY(error);
+    cJSON *document = NULL;
+    clf_status status = clf_file_read_at(file, LENGTH_BYTES, header, length, error);
+    if (status == CLF_OK)
+        status = clf_json_parse(header, length, &document, error);
+    free(header);
+    if (status == CLF_OK)
+        status = read_entries(&(json){.item = document}, file, LENGTH_BYTES + length, pool, out, error);
+    cJSON_Delete(document);
+    return status;
+}
+
+clf_status clf_safetensors_open(const char *path, arena *pool, safetensors *out, clf_error *error)
+{
+    *out = (safetensors){0};
+    os_file file;
+    TRY(clf_file_open(path, &file, error));
+    const clf_status status = read_header(&file, pool, out, error);
+    if (status == CLF_INVALID)
+        clf_error_prefix(error, "%s: ", path);
+    clf_file_close(&file);
+    return status;
+}
+
+clf_status clf_safetensors_find(const safetensors *header, const char *key, stored_array *array,
+                                clf_error *error)
+{
+    const int number = clf_names_find(&header->keys, key);
+    if (!number)
+        return INVALID(error, "the file has no tensor \"%.200s\"", key);
+    *array = header->arrays[number - 1];
+    if (!array->element_bytes)
+        return INVALID(error, "the type of \"%.200s\" must be F64, F32, F16, BF16, an integer or BOOL", key);
+    return CLF_OK;
+}

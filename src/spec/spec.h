@@ -1,0 +1,50 @@
+/* The inside of a clf_spec. */
+#ifndef CLF_SPEC_SPEC_H
+#define CLF_SPEC_SPEC_H
+
+#include "base/hash.h"
+#include "spec/data.h"
+
+#include <clfuse/spec.h>
+
+#include <stdatomic.h>
+
+enum { SPEC_VERSION = 1, MAX_SPEC_OPS = 50000, MAX_SPEC_TENSORS = 100000 };
+
+typedef struct spec_input {
+    clf_value value;
+    data_source data;
+} spec_input;
+
+typedef struct spec_output {
+    clf_value value;
+    data_source expected; /* DATA_NONE leaves it to the reference. */
+    tolerance limit;
+} spec_output;
+
+struct clf_spec {
+    atomic_size_t references;
+    arena pool;
+    const char *path; /* NULL for one that was given as text. */
+    const char *name;
+    hash128 text_hash;
+    clf_graph *graph;
+    clf_math math;
+    clf_storage storage; /* Of the results that are stored but are not outputs. */
+    name_table names;    /* To their clf_value. */
+    spec_input *inputs;  /* They are the graph's first values: input i is value i + 1. */
+    spec_output *outputs;
+    int input_count, output_count;
+};
+
+/* Fills in a zeroed spec. The caller frees its pool and graph, after a failure too. */
+clf_status clf_spec_read(const clf_spec_params *params, clf_spec *spec, clf_error *error);
+double clf_spec_flops(const clf_spec *spec);
+/* Refuses an index that is not below `count`. */
+clf_status clf_spec_check_index(const char *what, size_t index, int count, clf_error *error);
+
+/* `name`, taken from the folder that holds the file `neighbour`, which may be NULL. Returns NULL if
+ * out of memory. */
+char *clf_path_beside(arena *pool, const char *neighbour, const char *name);
+
+#endif

@@ -1,0 +1,66 @@
+#include "spec/words.h"
+
+#include "base/integer.h"
+
+/* The first word for a value is the one that is written. */
+static const struct {
+    const char *word;
+    word_kind kind;
+    int value;
+} words[] = {
+    {"f32", WORD_DTYPE, CLF_F32},
+    {"float32", WORD_DTYPE, CLF_F32},
+    {"fp32", WORD_DTYPE, CLF_F32},
+    {"f16", WORD_DTYPE, CLF_F16},
+    {"float16", WORD_DTYPE, CLF_F16},
+    {"fp16", WORD_DTYPE, CLF_F16},
+    {"bf16", WORD_DTYPE, CLF_BF16},
+    {"bfloat16", WORD_DTYPE, CLF_BF16},
+    {"i32", WORD_DTYPE, CLF_I32},
+    {"int32", WORD_DTYPE, CLF_I32},
+    {"nchw", WORD_LAYOUT, CLF_NCHW},
+    {"nhwc", WORD_LAYOUT, CLF_NHWC},
+    {"auto", WORD_STORAGE, CLF_STORAGE_AUTO},
+    {"buffer", WORD_STORAGE, CLF_BUFFER},
+    {"image", WORD_STORAGE, CLF_IMAGE},
+    {"exact", WORD_MATH, CLF_MATH_EXACT},
+    {"tf32", WORD_MATH, CLF_MATH_TF32},
+};
+
+const char *clf_word_key(word_kind kind)
+{
+    static const char *const keys[] = {"dtype", "layout", "storage", "math"};
+    return keys[kind];
+}
+
+const char *clf_word_choices(word_kind kind)
+{
+    static const char *const choices[] = {"f32, f16, bf16 or i32", "nchw or nhwc",
+                                          "auto, buffer or image", "exact or tf32"};
+    return choices[kind];
+}
+
+/* Not tolower, which follows the locale. */
+static bool same_word(const char *given, const char *lower_case)
+{
+    for (; *lower_case; given++, lower_case++)
+        if ((*given >= 'A' && *given <= 'Z' ? *given - 'A' + 'a' : *given) != *lower_case)
+            return false;
+    return !*given;
+}
+
+int clf_word_find(word_kind kind, const char *word)
+{
+    for (int i = 0; i < COUNT_OF(words); i++)
+        if (words[i].kind == kind && same_word(word, words[i].word))
+            return words[i].value;
+    return -1;
+}
+
+const char *clf_word_name(word_kind kind, int value)
+{
+    for (int i = 0; i < COUNT_OF(words); i++)
+        if (words[i].kind == kind && words[i].value == value)
+            return words[i].word;
+    return "auto";
+}

@@ -1,0 +1,17 @@
+/* The words by which a spec names types, layouts, storage and math. */
+#ifndef CLF_SPEC_WORDS_H
+#define CLF_SPEC_WORDS_H
+
+#include "base/error.h"
+
+/* Each is also the key that takes such a word. */
+typedef enum word_kind { WORD_DTYPE, WORD_LAYOUT, WORD_STORAGE, WORD_MATH, WORD_KINDS } word_kind;
+
+const char *clf_word_key(word_kind kind);
+/* The choices, for messages. */
+const char *clf_word_choices(word_kind kind);
+/* The value of the public enum, or -1. Ignores case. */
+int clf_word_find(word_kind kind, const char *word);
+const char *clf_word_name(word_kind kind, int value);
+
+#endif
