@@ -87,7 +87,8 @@ static clf_status run_up_to_last_step(const model_check *check)
     return poison_outputs(check);
 }
 
-/* Gives each updated input its next value, all at once, and drops the results. `next` is scratch. */
+/* Gives each updated input its next value, all at once, and drops the results. `next` is scratch.
+ */
 static clf_status apply_updates(const clf_spec *spec, host_tensor *values, host_tensor *next,
                                 clf_error *error)
 {
@@ -96,7 +97,8 @@ static clf_status apply_updates(const clf_spec *spec, host_tensor *values, host_
             continue;
         const host_tensor *source = &values[spec->graph->values[input].update];
         TRY(clf_host_create(&source->shape, source->dtype, &next[input], error));
-        memcpy(next[input].data, source->data, (size_t)clf_shape_count(&source->shape) * sizeof(float));
+        memcpy(next[input].data, source->data,
+               (size_t)clf_shape_count(&source->shape) * sizeof(float));
     }
     for (clf_value value = 1; value < spec->graph->value_count; value++) {
         if (value <= spec->input_count && !next[value].data)
@@ -113,7 +115,8 @@ static clf_status run_reference(const model_check *check, host_tensor *values)
     const clf_spec *spec = check->model->spec;
     for (int i = 0; i < spec->input_count; i++) {
         const graph_value *input = &spec->graph->values[i + 1];
-        TRY(clf_data_host(&spec->inputs[i].data, &input->shape, input->dtype, &values[i + 1], check->error));
+        TRY(clf_data_host(&spec->inputs[i].data, &input->shape, input->dtype, &values[i + 1],
+                          check->error));
     }
     const int64_t steps = distinct_steps(check);
     for (int64_t step = 0; step < steps; step++) {
@@ -143,7 +146,8 @@ static clf_status compare_with_expected(const model_check *check)
             continue;
         const graph_value *value = &spec->graph->values[spec->outputs[i].value];
         host_tensor want;
-        TRY(clf_data_host(&spec->outputs[i].expected, &value->shape, value->dtype, &want, check->error));
+        TRY(clf_data_host(&spec->outputs[i].expected, &value->shape, value->dtype, &want,
+                          check->error));
         const clf_status status = compare_output(check, i, &want);
         clf_host_free(&want);
         TRY(status);

@@ -18,7 +18,8 @@ typedef struct group_fault {
     tolerance limit;
 } group_fault;
 
-static inline void report_progress(const model_check *check, const char *task, int64_t done, int64_t total)
+static inline void report_progress(const model_check *check, const char *task, int64_t done,
+                                   int64_t total)
 {
     if (check->params.progress)
         check->params.progress(check->params.user, task, done, total);

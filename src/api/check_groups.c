@@ -60,7 +60,8 @@ static clf_status fetch_operands(group_checker *self, const launch_group *group,
         if (copy->data)
             continue;
         if (value->kind != VALUE_RESULT && !value->update)
-            TRY(clf_data_host(&spec->inputs[id - 1].data, &value->shape, value->dtype, copy, error));
+            TRY(clf_data_host(&spec->inputs[id - 1].data, &value->shape, value->dtype, copy,
+                              error));
         else if (value->kind != VALUE_RESULT || is_stored(self, id))
             TRY(clf_plan_download(self->plan, id, copy, error));
         else
@@ -76,9 +77,10 @@ static size_t choose_samples(const host_tensor *got, int64_t wanted, int64_t *in
     const int64_t total = clf_shape_count(&got->shape), count = min64(wanted, total);
     for (int64_t i = 0; i < count; i++) {
         const int64_t start = total * i / count, length = total * (i + 1) / count - start;
-        indices[i] = i == 0           ? 0
-                     : i == count - 1 ? total - 1
-                                      : start + (int64_t)(clf_hash(&i, sizeof i).low % (uint64_t)length);
+        indices[i] = i == 0 ? 0
+                     : i == count - 1
+                         ? total - 1
+                         : start + (int64_t)(clf_hash(&i, sizeof i).low % (uint64_t)length);
     }
     int64_t chosen = count;
     for (int64_t i = 0; count < total && i < total && chosen < count + MOST_SUSPECTS; i++)
@@ -100,7 +102,8 @@ static clf_status check_result(group_checker *self, const launch_group *group, d
                               error));
     difference found = {0};
     for (size_t i = 0; i < count; i++)
-        clf_difference_add(&found, self->indices[i], host_get(got, self->indices[i]), self->samples[i]);
+        clf_difference_add(&found, self->indices[i], host_get(got, self->indices[i]),
+                           self->samples[i]);
     const int output = self->states[value].output;
     const tolerance limit = output ? self->check->model->spec->outputs[output - 1].limit
                             : got->dtype == CLF_I32 ? self->index_limit
@@ -159,7 +162,8 @@ static clf_status run_checker(group_checker *self)
         self->states[model->spec->outputs[i].value].output = i + 1;
     self->float_limit = clf_default_tolerance(self->graph, self->plan->params.math, CLF_F32);
     self->index_limit = clf_default_tolerance(self->graph, self->plan->params.math, CLF_I32);
-    const clf_status status = clf_plan_run_groups(model->plan, after_group, self, self->check->error);
+    const clf_status status =
+        clf_plan_run_groups(model->plan, after_group, self, self->check->error);
     for (int i = 0; i < self->graph->value_count; i++)
         clf_host_free(&self->values[i]);
     return status;

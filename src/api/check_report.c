@@ -35,7 +35,8 @@ static void add_difference(text *out, const graph_value *value, const difference
         clf_text_format(out, ", max_abs %s (limit %s)", rough(found->max_abs).text,
                         clf_number_name(limit.max_abs).text);
     if (found->misplaced)
-        clf_text_format(out, ", NaN or infinity misplaced in %" PRId64 " elements", found->misplaced);
+        clf_text_format(out, ", NaN or infinity misplaced in %" PRId64 " elements",
+                        found->misplaced);
     clf_text_format(out, "; worst element at index %" PRId64 " %s: got %s, want %s\n", found->worst,
                     clf_shape_name(&place).text, element_name(value, found->worst_got).text,
                     element_name(value, found->worst_want).text);
@@ -61,7 +62,8 @@ static void add_fault(text *out, const clf_graph *graph, const group_fault *faul
 
 static bool is_wrong(const clf_model *model, int output)
 {
-    return !clf_difference_within(&model->verdicts[output].found, model->spec->outputs[output].limit);
+    return !clf_difference_within(&model->verdicts[output].found,
+                                  model->spec->outputs[output].limit);
 }
 
 void clf_report_findings(clf_model *model, const group_fault *fault, int template_node,

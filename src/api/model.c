@@ -28,7 +28,8 @@ clf_status clf_model_create(clf_context *context, clf_spec *spec, const clf_plan
     if (model)
         *model = NULL;
     if (!spec || !model)
-        return INVALID(error, "clf_model_create: the %s is NULL", spec ? "place for the model" : "spec");
+        return INVALID(error, "clf_model_create: the %s is NULL",
+                       spec ? "place for the model" : "spec");
     clf_model *made = calloc(1, sizeof *made);
     if (!made)
         return OUT_OF_MEMORY(error);
@@ -68,7 +69,8 @@ static clf_status find_input(const clf_model *model, const char *name, clf_value
         return INVALID(error, "the %s is NULL", model ? "input's name" : "model");
     *value = clf_names_find(&model->spec->names, name);
     if (!*value || *value > model->spec->input_count)
-        return INVALID(error, "\"%s\" is not an input; it must be one of the spec's \"tensors\"", name);
+        return INVALID(error, "\"%s\" is not an input; it must be one of the spec's \"tensors\"",
+                       name);
     return CLF_OK;
 }
 
@@ -152,7 +154,8 @@ clf_status clf_model_get(clf_model *model, size_t output, clf_dtype host_type, v
     return clf_tensor_read(tensor, host_type, data, count, error);
 }
 
-/* The tensor's data starts with its elements in 16 bits. Going backwards overwrites none too soon. */
+/* The tensor's data starts with its elements in 16 bits. Going backwards overwrites none too soon.
+ */
 static void widen_in_place(host_tensor *tensor)
 {
     for (int64_t i = clf_shape_count(&tensor->shape) - 1; i >= 0; i--) {
@@ -187,8 +190,10 @@ static clf_status save_output(clf_model *model, int output, const char *folder, 
     host_tensor tensor;
     TRY(fetch_output(model, output, &tensor, error));
     text path = {0};
-    clf_text_format(&path, "%s/%s.npy", folder, spec->graph->values[spec->outputs[output].value].name);
-    const clf_status status = path.failed ? OUT_OF_MEMORY(error) : clf_npy_write(path.data, &tensor, error);
+    clf_text_format(&path, "%s/%s.npy", folder,
+                    spec->graph->values[spec->outputs[output].value].name);
+    const clf_status status =
+        path.failed ? OUT_OF_MEMORY(error) : clf_npy_write(path.data, &tensor, error);
     clf_text_free(&path);
     clf_host_free(&tensor);
     return status;

@@ -11,13 +11,14 @@ uint64_t clf_bytes_value(const unsigned char *bytes, int count, bool big_endian)
     return value;
 }
 
-clf_status clf_array_check_size(const stored_array *array, const os_file *file, clf_error *error)
+clf_status clf_stored_check_size(const stored_array *array, const os_file *file, clf_error *error)
 {
     const uint64_t end =
         array->offset + (uint64_t)clf_shape_count(&array->shape) * (uint64_t)array->element_bytes;
     if (end <= file->bytes)
         return CLF_OK;
-    return INVALID(error, "the file is cut short: shape %s needs %" PRIu64 " bytes, but it has %" PRIu64,
+    return INVALID(error,
+                   "the file is cut short: shape %s needs %" PRIu64 " bytes, but it has %" PRIu64,
                    clf_shape_name(&array->shape).text, end, file->bytes);
 }
 
@@ -54,8 +55,8 @@ static double decode(const stored_array *array, const unsigned char *element)
     }
 }
 
-clf_status clf_array_read(const stored_array *array, const os_file *file, int64_t first, int count,
-                          double *numbers, clf_error *error)
+clf_status clf_stored_read(const stored_array *array, const os_file *file, int64_t first, int count,
+                           double *numbers, clf_error *error)
 {
     const size_t bytes = (size_t)array->element_bytes;
     TRY(clf_file_read_at(file, array->offset + (uint64_t)first * bytes, numbers,

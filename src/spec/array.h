@@ -33,10 +33,10 @@ static inline bool host_is_big_endian(void)
 /* The unsigned integer in `count` bytes. */
 uint64_t clf_bytes_value(const unsigned char *bytes, int count, bool big_endian);
 /* Refuses an array that runs past the end of its file. */
-clf_status clf_array_check_size(const stored_array *array, const os_file *file, clf_error *error);
+clf_status clf_stored_check_size(const stored_array *array, const os_file *file, clf_error *error);
 /* Decodes `count` elements from `first` on, in the order that the file has them. */
-clf_status clf_array_read(const stored_array *array, const os_file *file, int64_t first, int count,
-                          double *numbers, clf_error *error);
+clf_status clf_stored_read(const stored_array *array, const os_file *file, int64_t first, int count,
+                           double *numbers, clf_error *error);
 
 /* `path` must outlive the array. */
 clf_status clf_npy_find(const char *path, stored_array *array, clf_error *error);

@@ -89,7 +89,7 @@ static clf_status read_elements(const stored_array *array, const os_file *file,
     double numbers[CHUNK];
     for (int64_t first = 0; first < to->count; first += CHUNK) {
         const int count = (int)min64(CHUNK, to->count - first);
-        TRY(clf_array_read(array, file, first, count, numbers, error));
+        TRY(clf_stored_read(array, file, first, count, numbers, error));
         if (!array->fortran_order)
             store(to, first, numbers, count);
         for (int i = 0; array->fortran_order && i < count; i++)

@@ -26,8 +26,11 @@ typedef struct json {
 json clf_json_member(const json *object, const char *key);
 json clf_json_first(const json *parent);
 json clf_json_next(const json *sibling);
-#define EACH_JSON(child, parent) \
-    for (json child = clf_json_first(parent); (child).item; (child) = clf_json_next(&(child)))
+/* for (EACH_JSON(child, &parent)) */
+#define EACH_JSON(child, parent)         \
+    json child = clf_json_first(parent); \
+    (child).item;                        \
+    (child) = clf_json_next(&(child))
 
 /* Puts the place, such as "ops[3].stride: ", before the message of a failure, and returns `status`.
  */

@@ -176,7 +176,8 @@ static void add_utf16(text *out, const unsigned char *bytes, size_t length)
         if (unit >> 10 == 0x36)
             first_half = unit & 0x3FF;
         else
-            add_utf8(out, unit >> 10 == 0x37 ? 0x10000 + (first_half << 10 | (unit & 0x3FF)) : unit);
+            add_utf8(out,
+                     unit >> 10 == 0x37 ? 0x10000 + (first_half << 10 | (unit & 0x3FF)) : unit);
     }
 }
 
@@ -189,9 +190,9 @@ clf_status clf_json_parse(const char *bytes, size_t length, cJSON **document, cl
         return parse_utf8(bytes, length, document, error);
     text utf8 = {0};
     add_utf16(&utf8, (const unsigned char *)bytes, length);
-    const clf_status status = utf8.failed
-                                  ? OUT_OF_MEMORY(error)
-                                  : parse_utf8(clf_text_string(&utf8), utf8.length, document, error);
+    const clf_status status =
+        utf8.failed ? OUT_OF_MEMORY(error)
+                    : parse_utf8(clf_text_string(&utf8), utf8.length, document, error);
     clf_text_free(&utf8);
     return status;
 }

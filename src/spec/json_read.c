@@ -45,8 +45,9 @@ void clf_json_complain(const json *value, const char *rule, clf_error *error)
     text quote = {0};
     if (value->item)
         clf_json_add_item(&quote, value->item);
-    (void)BAD_JSON(value, error, "%sis %.*s%s, but must be %s", value->parent ? "" : "the document ",
-                   LONGEST_QUOTE, value->item ? clf_text_string(&quote) : "missing",
+    (void)BAD_JSON(value, error, "%sis %.*s%s, but must be %s",
+                   value->parent ? "" : "the document ", LONGEST_QUOTE,
+                   value->item ? clf_text_string(&quote) : "missing",
                    quote.length > LONGEST_QUOTE ? "..." : "", rule);
     clf_text_free(&quote);
 }
@@ -69,7 +70,7 @@ static clf_status check_keys(const json *object, const char *const *keys, arena 
                              clf_error *error)
 {
     name_table seen = {0};
-    EACH_JSON (member, object) {
+    for (EACH_JSON(member, object)) {
         if (keys)
             TRY(check_known(&member, keys, error));
         if (clf_names_find(&seen, member.key))
@@ -140,7 +141,7 @@ clf_status clf_json_shape(const json *value, shape *dims, clf_error *error)
     TRY(clf_json_list(value, &dims->rank, error));
     if (dims->rank > CLF_MAX_RANK)
         return BAD_JSON(value, error, "has rank %d, but the limit is %d", dims->rank, CLF_MAX_RANK);
-    EACH_JSON (size, value)
+    for (EACH_JSON(size, value))
         TRY(clf_json_size(&size, &dims->dims[size.index], error));
     return clf_json_at(value, clf_shape_check(dims, error), error);
 }

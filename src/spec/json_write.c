@@ -50,8 +50,8 @@ static void add_value(text *out, const cJSON *item, int levels, int indent)
         add_scalar(out, item);
         return;
     }
-    const bool in_lines = levels > 0 && item->child &&
-                          (cJSON_IsObject(item) || cJSON_IsObject(item->child));
+    const bool in_lines =
+        levels > 0 && item->child && (cJSON_IsObject(item) || cJSON_IsObject(item->child));
     clf_text_add(out, cJSON_IsObject(item) ? "{" : "[");
     for (const cJSON *child = item->child; child; child = child->next) {
         if (in_lines)

@@ -36,7 +36,8 @@ static bool take_string(const char **at, char *string, size_t capacity)
 
 static clf_status malformed(const char *at, clf_error *error)
 {
-    return INVALID(error, "the header is malformed at `%.*s`", (int)min64(30, (int64_t)strcspn(at, "\n")), at);
+    return INVALID(error, "the header is malformed at `%.*s`",
+                   (int)min64(30, (int64_t)strcspn(at, "\n")), at);
 }
 
 static clf_status parse_type(const char **at, stored_array *array, clf_error *error)
@@ -60,7 +61,8 @@ static clf_status parse_type(const char **at, stored_array *array, clf_error *er
         array->big_endian = name[0] == '>' || (name[0] != '<' && host_is_big_endian());
         return CLF_OK;
     }
-    return INVALID(error, "the element type is %s, but must be f2, f4, f8, an integer or bool", name);
+    return INVALID(error, "the element type is %s, but must be f2, f4, f8, an integer or bool",
+                   name);
 }
 
 static clf_status parse_shape(const char **at, shape *dims, clf_error *error)
@@ -83,7 +85,8 @@ static clf_status parse_shape(const char **at, shape *dims, clf_error *error)
     return clf_shape_check(dims, error);
 }
 
-static clf_status parse_entry(const char **at, stored_array *array, unsigned *seen, clf_error *error)
+static clf_status parse_entry(const char **at, stored_array *array, unsigned *seen,
+                              clf_error *error)
 {
     const char *start = *at;
     char key[32];
@@ -114,7 +117,8 @@ static clf_status parse_dictionary(const char *at, stored_array *array, clf_erro
         if (!take(&at, ",") && *at != '}')
             return malformed(at, error);
     }
-    return seen == 7 ? CLF_OK : INVALID(error, "the header must have descr, fortran_order and shape");
+    return seen == 7 ? CLF_OK
+                     : INVALID(error, "the header must have descr, fortran_order and shape");
 }
 
 static clf_status read_header(const os_file *file, stored_array *array, clf_error *error)
@@ -138,11 +142,12 @@ static clf_status read_header(const os_file *file, stored_array *array, clf_erro
     char *header = calloc((size_t)length + 1, 1);
     if (!header)
         return OUT_OF_MEMORY(error);
-    clf_status status = clf_file_read_at(file, array->offset - length, header, (size_t)length, error);
+    clf_status status =
+        clf_file_read_at(file, array->offset - length, header, (size_t)length, error);
     if (status == CLF_OK)
         status = parse_dictionary(header, array, error);
     free(header);
-    return status == CLF_OK ? clf_array_check_size(array, file, error) : status;
+    return status == CLF_OK ? clf_stored_check_size(array, file, error) : status;
 }
 
 clf_status clf_npy_find(const char *path, stored_array *array, clf_error *error)
@@ -190,8 +195,8 @@ clf_status clf_npy_write(const char *path, const host_tensor *tensor, clf_error 
     text header = {0};
     add_header(&header, tensor);
     os_writer *writer = NULL;
-    const clf_status status = header.failed ? OUT_OF_MEMORY(error)
-                                            : clf_writer_open(path, ACCESS_NORMAL, &writer, error);
+    const clf_status status =
+        header.failed ? OUT_OF_MEMORY(error) : clf_writer_open(path, ACCESS_NORMAL, &writer, error);
     if (status == CLF_OK)
         clf_writer_add(writer, header.data, header.length);
     clf_text_free(&header);
@@ -199,6 +204,7 @@ clf_status clf_npy_write(const char *path, const host_tensor *tensor, clf_error 
     if (tensor->dtype == CLF_F16)
         write_halves(writer, tensor);
     else
-        clf_writer_add(writer, tensor->data, (size_t)clf_shape_count(&tensor->shape) * sizeof(float));
+        clf_writer_add(writer, tensor->data,
+                       (size_t)clf_shape_count(&tensor->shape) * sizeof(float));
     return clf_writer_commit(writer, error);
 }

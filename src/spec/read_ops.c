@@ -5,7 +5,8 @@
 
 #include <string.h>
 
-static const char *const common_keys[] = {"op", "in", "out", "dtype", "layout", "storage", "comment", NULL};
+static const char *const common_keys[] = {"op",     "in",      "out",     "dtype",
+                                          "layout", "storage", "comment", NULL};
 
 typedef struct op_reader {
     spec_reader *in;
@@ -28,9 +29,9 @@ static clf_status unknown_key(const op_reader *op, const json *member)
     text known = {0};
     for (const attr_definition *attr = op->definition->attrs; attr->name; attr++)
         clf_text_format(&known, "%s, ", attr->name);
-    const clf_status status =
-        BAD_JSON(member, op->in->error, "unknown key; %s takes %s%sout, dtype, layout, storage and comment",
-                 op->definition->name, clf_text_string(&known), is_common_key(op, "in") ? "in, " : "");
+    const clf_status status = BAD_JSON(
+        member, op->in->error, "unknown key; %s takes %s%sout, dtype, layout, storage and comment",
+        op->definition->name, clf_text_string(&known), is_common_key(op, "in") ? "in, " : "");
     clf_text_free(&known);
     return status;
 }
@@ -45,7 +46,7 @@ static clf_status read_numbers(const json *value, clf_attr *attr, clf_error *err
     if (attr->count > CLF_MAX_ATTR_NUMBERS)
         return BAD_JSON(value, error, "has %zu numbers, over the limit of %d", attr->count,
                         CLF_MAX_ATTR_NUMBERS);
-    EACH_JSON (number, value)
+    for (EACH_JSON(number, value))
         TRY(clf_json_number(&number, &attr->numbers[number.index], error));
     return CLF_OK;
 }
@@ -77,10 +78,11 @@ static clf_status read_attr(const op_reader *op, const json *value, clf_attr *at
 static clf_status read_attrs(op_reader *op)
 {
     clf_attr *attrs = NULL;
-    EACH_JSON (member, op->entry) {
+    for (EACH_JSON(member, op->entry)) {
         if (is_common_key(op, member.key))
             continue;
-        op->params.attrs = attrs = clf_arena_grow(&op->pool, attrs, op->params.attr_count, sizeof *attrs);
+        op->params.attrs = attrs =
+            clf_arena_grow(&op->pool, attrs, op->params.attr_count, sizeof *attrs);
         if (!attrs)
             return OUT_OF_MEMORY(op->in->error);
         TRY(read_attr(op, &member, &attrs[op->params.attr_count++]));
@@ -120,7 +122,7 @@ static clf_status read_inputs(op_reader *op)
     clf_value *inputs = make_inputs(op, count);
     if (!inputs)
         return OUT_OF_MEMORY(op->in->error);
-    EACH_JSON (name, &list)
+    for (EACH_JSON(name, &list))
         TRY(clf_read_name(op->in, &name, &inputs[name.index]));
     return CLF_OK;
 }
@@ -143,7 +145,7 @@ static clf_status read_result_names(op_reader *op)
         return read_result_name(op, &out, 0);
     if (!cJSON_IsArray(out.item) || cJSON_GetArraySize(out.item) != count)
         return MUST_BE(&out, count == 1 ? "a name" : "a list of three names", op->in->error);
-    EACH_JSON (name, &out)
+    for (EACH_JSON(name, &out))
         TRY(read_result_name(op, &name, name.index));
     return CLF_OK;
 }
@@ -153,9 +155,11 @@ static clf_status add_op(op_reader *op)
     spec_reader *in = op->in;
     clf_value results[CLF_MAX_RESULTS];
     const char *fault = NULL;
-    const clf_status status = clf_graph_add_op(in->spec->graph, &op->params, results, &fault, in->error);
+    const clf_status status =
+        clf_graph_add_op(in->spec->graph, &op->params, results, &fault, in->error);
     if (status != CLF_OK)
-        return clf_json_at(fault ? &(json){NULL, op->entry, fault, 0} : op->entry, status, in->error);
+        return clf_json_at(fault ? &(json){NULL, op->entry, fault, 0} : op->entry, status,
+                           in->error);
     for (int i = 0; i < op->definition->result_count; i++) {
         /* Whether the override applies is known only now that the result has a type. */
         graph_value *result = &in->spec->graph->values[results[i]];
@@ -192,7 +196,7 @@ clf_status clf_read_ops(spec_reader *in, const json *ops)
     TRY(clf_json_list(ops, &count, in->error));
     if (count > MAX_SPEC_OPS)
         return BAD_JSON(ops, in->error, "has %d ops, over the limit of %d", count, MAX_SPEC_OPS);
-    EACH_JSON (entry, ops) {
+    for (EACH_JSON(entry, ops)) {
         op_reader op = {.in = in, .entry = &entry, .params.size = sizeof op.params};
         const clf_status status = read_op(&op);
         clf_arena_free(&op.pool);

@@ -16,13 +16,13 @@ static clf_status read_outputs(spec_reader *in, const json *outputs, name_table 
         return OUT_OF_MEMORY(in->error);
     const tolerance float_limit = clf_default_tolerance(spec->graph, spec->math, CLF_F32),
                     index_limit = clf_default_tolerance(spec->graph, spec->math, CLF_I32);
-    EACH_JSON (name, outputs) {
+    for (EACH_JSON(name, outputs)) {
         spec_output *output = &spec->outputs[name.index];
         TRY(clf_read_name(in, &name, &output->value));
         const graph_value *value = &spec->graph->values[output->value];
         if (clf_names_find(positions, value->name))
-            return BAD_JSON(&name, in->error, "\"%.200s\" is already an output; each is listed once",
-                            value->name);
+            return BAD_JSON(&name, in->error,
+                            "\"%.200s\" is already an output; each is listed once", value->name);
         TRY(clf_json_at(&name, clf_graph_output(spec->graph, output->value, in->error), in->error));
         if (!clf_names_add(positions, &in->scratch, value->name, name.index + 1))
             return OUT_OF_MEMORY(in->error);
@@ -34,11 +34,12 @@ static clf_status read_outputs(spec_reader *in, const json *outputs, name_table 
 static clf_status read_updates(const spec_reader *in, const json *updates)
 {
     TRY(clf_json_object(updates, NULL, in->error));
-    EACH_JSON (entry, updates) {
+    for (EACH_JSON(entry, updates)) {
         clf_value input, next;
         TRY(clf_find_name(in, &entry, entry.key, &input));
         TRY(clf_read_name(in, &entry, &next));
-        TRY(clf_json_at(&entry, clf_graph_update(in->spec->graph, input, next, in->error), in->error));
+        TRY(clf_json_at(&entry, clf_graph_update(in->spec->graph, input, next, in->error),
+                        in->error));
     }
     return CLF_OK;
 }
@@ -54,7 +55,8 @@ static clf_status read_limit(const json *entry, const char *key, double *limit, 
 
 static clf_status read_expectation(spec_reader *in, const json *entry, spec_output *output)
 {
-    static const char *const keys[] = {"data", "fill", "file", "key", "nmse", "max_abs", "comment", NULL};
+    static const char *const keys[] = {"data", "fill",    "file",    "key",
+                                       "nmse", "max_abs", "comment", NULL};
     const graph_value *value = &in->spec->graph->values[output->value];
     shape dims = value->shape;
     TRY(clf_json_object(entry, keys, in->error));
@@ -70,10 +72,11 @@ static clf_status read_expectation(spec_reader *in, const json *entry, spec_outp
 static clf_status read_expect(spec_reader *in, const json *expect, const name_table *positions)
 {
     TRY(clf_json_object(expect, NULL, in->error));
-    EACH_JSON (entry, expect) {
+    for (EACH_JSON(entry, expect)) {
         const int position = clf_names_find(positions, entry.key);
         if (!position)
-            return BAD_JSON(&entry, in->error, "\"%.200s\" must be listed in \"outputs\"", entry.key);
+            return BAD_JSON(&entry, in->error, "\"%.200s\" must be listed in \"outputs\"",
+                            entry.key);
         TRY(read_expectation(in, &entry, &in->spec->outputs[position - 1]));
     }
     return CLF_OK;
@@ -129,8 +132,9 @@ static clf_status read_overrides(spec_reader *in, const clf_spec_params *params)
     for (word_kind kind = 0; kind < WORD_KINDS; kind++) {
         const int value = in->overrides[kind] = words[kind] ? clf_word_find(kind, words[kind]) : -1;
         if (words[kind] && (value < 0 || (kind == WORD_DTYPE && value == CLF_I32)))
-            return INVALID(in->error, "the %s override is \"%s\", but must be %s", clf_word_key(kind),
-                           words[kind], kind == WORD_DTYPE ? "f32, f16 or bf16" : clf_word_choices(kind));
+            return INVALID(in->error, "the %s override is \"%s\", but must be %s",
+                           clf_word_key(kind), words[kind],
+                           kind == WORD_DTYPE ? "f32, f16 or bf16" : clf_word_choices(kind));
     }
     return CLF_OK;
 }

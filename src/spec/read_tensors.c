@@ -26,7 +26,7 @@ static clf_status read_list(spec_reader *in, const json *list, clf_dtype dtype, 
     if (count != clf_shape_count(dims))
         return BAD_JSON(list, in->error, "has %d numbers, but shape %s takes %" PRId64, count,
                         clf_shape_name(dims).text, clf_shape_count(dims));
-    EACH_JSON (element, list)
+    for (EACH_JSON(element, list))
         TRY(read_element(&element, dtype, &numbers[element.index], in->error));
     source->list = numbers;
     return CLF_OK;
@@ -80,7 +80,9 @@ static clf_status read_bound(const json *random, const char *key, double *bound,
 static clf_status read_seed(const json *random, uint64_t *seed, clf_error *error)
 {
     const json value = clf_json_member(random, "seed");
-    const double number = !value.item ? 0 : cJSON_IsNumber(value.item) ? value.item->valuedouble : NAN;
+    const double number = !value.item                  ? 0
+                          : cJSON_IsNumber(value.item) ? value.item->valuedouble
+                                                       : NAN;
     if (number != floor(number) || fabs(number) >= 0x1p53)
         return MUST_BE(&value, "a whole number, below 2^53 in size", error);
     *seed = (uint64_t)(int64_t)number;
@@ -98,7 +100,8 @@ static clf_status read_random(const json *random, data_source *source, clf_error
     TRY(read_bound(random, "low", &low, error));
     TRY(read_bound(random, "high", &high, error));
     TRY(read_seed(random, &seed, error));
-    *source = (data_source){DATA_RANDOM, .random = {low, high, clf_random_start(random->parent->key, seed)}};
+    *source = (data_source){DATA_RANDOM,
+                            .random = {low, high, clf_random_start(random->parent->key, seed)}};
     return CLF_OK;
 }
 
@@ -112,7 +115,8 @@ clf_status clf_read_data(spec_reader *in, const json *entry, clf_dtype dtype, sh
     for (int kind = DATA_LIST; kind <= DATA_RANDOM; kind++) {
         const json member = clf_json_member(entry, keys[kind]);
         if (member.item && given.item)
-            return BAD_JSON(entry, in->error, "has both \"%s\" and \"%s\", but may have one source of data",
+            return BAD_JSON(entry, in->error,
+                            "has both \"%s\" and \"%s\", but may have one source of data",
                             given.key, member.key);
         if (member.item) {
             given = member;
@@ -159,7 +163,8 @@ static clf_status read_tensor(spec_reader *in, const json *entry, spec_input *in
         params.layout = (clf_layout)in->overrides[WORD_LAYOUT];
     if (in->overrides[WORD_STORAGE] >= 0 && params.dtype != CLF_I32)
         params.storage = (clf_storage)in->overrides[WORD_STORAGE];
-    TRY(clf_json_at(entry, clf_graph_input(in->spec->graph, entry->key, &params, &input->value, in->error),
+    TRY(clf_json_at(entry,
+                    clf_graph_input(in->spec->graph, entry->key, &params, &input->value, in->error),
                     in->error));
     return clf_define_name(in, input->value);
 }
@@ -175,7 +180,7 @@ clf_status clf_read_tensors(spec_reader *in, const json *tensors)
     spec->inputs = ARENA_NEW(&spec->pool, spec_input, spec->input_count);
     if (!spec->inputs)
         return OUT_OF_MEMORY(in->error);
-    EACH_JSON (entry, tensors)
+    for (EACH_JSON(entry, tensors))
         TRY(read_tensor(in, &entry, &spec->inputs[entry.index]));
     return CLF_OK;
 }

@@ -77,7 +77,8 @@ clf_status clf_find_name(const spec_reader *in, const json *place, const char *n
     if (*value)
         return CLF_OK;
     return BAD_JSON(place, in->error,
-                    "\"%.200s\" is not defined; a name is a tensor or an earlier op's result", name);
+                    "\"%.200s\" is not defined; a name is a tensor or an earlier op's result",
+                    name);
 }
 
 clf_status clf_read_name(const spec_reader *in, const json *string, clf_value *value)
@@ -90,6 +91,7 @@ clf_status clf_read_name(const spec_reader *in, const json *string, clf_value *v
 clf_status clf_define_name(const spec_reader *in, clf_value value)
 {
     clf_spec *spec = in->spec;
-    const bool added = clf_names_add(&spec->names, &spec->pool, spec->graph->values[value].name, value);
+    const bool added =
+        clf_names_add(&spec->names, &spec->pool, spec->graph->values[value].name, value);
     return added ? CLF_OK : OUT_OF_MEMORY(in->error);
 }

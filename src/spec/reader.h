@@ -30,8 +30,8 @@ clf_status clf_read_name(const spec_reader *in, const json *string, clf_value *v
 /* Lets later parts of the spec name a value that is in the graph. */
 clf_status clf_define_name(const spec_reader *in, clf_value value);
 
-/* The data, fill, file or random of `entry`, or DATA_NONE. `dims->rank` is -1 where a file must give
- * the shape. */
+/* The data, fill, file or random of `entry`, or DATA_NONE. `dims->rank` is -1 where a file must
+ * give the shape. */
 clf_status clf_read_data(spec_reader *in, const json *entry, clf_dtype dtype, shape *dims,
                          data_source *source);
 clf_status clf_read_tensors(spec_reader *in, const json *tensors);

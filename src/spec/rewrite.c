@@ -47,7 +47,8 @@ static clf_status set_new_file(rewriter *self, cJSON *entry, const host_tensor *
     const char *spec_path = self->spec->path, *dot = strrchr(spec_path + strlen(folder), '.');
     const int stem = (int)(dot ? (size_t)(dot - spec_path) : strlen(spec_path));
     text path = {0};
-    for (int attempt = 1; !path.failed && (attempt == 1 || clf_path_info(path.data).is_file); attempt++) {
+    for (int attempt = 1; !path.failed && (attempt == 1 || clf_path_info(path.data).is_file);
+         attempt++) {
         path.length = 0;
         clf_text_format(&path, "%.*s.%s", stem, spec_path, entry->string);
         clf_text_format(&path, attempt == 1 ? ".npy" : ".%d.npy", attempt);
@@ -102,8 +103,9 @@ static clf_status rewrite(rewriter *self, cJSON *document, output_fetcher *fetch
     }
     text out = {0};
     clf_json_add_document(&out, document);
-    const clf_status status = out.failed ? OUT_OF_MEMORY(self->error)
-                                         : clf_file_replace(spec->path, out.data, out.length, self->error);
+    const clf_status status = out.failed
+                                  ? OUT_OF_MEMORY(self->error)
+                                  : clf_file_replace(spec->path, out.data, out.length, self->error);
     clf_text_free(&out);
     return status;
 }
@@ -117,9 +119,10 @@ clf_status clf_spec_rewrite(const clf_spec *spec, output_fetcher *fetch, void *u
     size_t length;
     TRY(clf_file_read(spec->path, MAX_JSON_BYTES, &bytes, &length, error));
     cJSON *document = NULL;
-    clf_status status = hash_equal(clf_hash(bytes, length), spec->text_hash)
-                            ? clf_json_parse(bytes, length, &document, error)
-                            : INVALID(error, "%s: the file has changed since it was loaded", spec->path);
+    clf_status status =
+        hash_equal(clf_hash(bytes, length), spec->text_hash)
+            ? clf_json_parse(bytes, length, &document, error)
+            : INVALID(error, "%s: the file has changed since it was loaded", spec->path);
     free(bytes);
     rewriter self = {.spec = spec, .error = error};
     if (status == CLF_OK)

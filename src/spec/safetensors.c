@@ -48,14 +48,14 @@ static clf_status read_entry(const json *entry, const os_file *file, stored_arra
     int64_t range[2] = {0};
     if (!cJSON_IsArray(offsets.item) || cJSON_GetArraySize(offsets.item) != 2)
         return MUST_BE(&offsets, "a list of two offsets", error);
-    EACH_JSON (offset, &offsets)
+    for (EACH_JSON(offset, &offsets))
         TRY(clf_json_size(&offset, &range[offset.index], error));
     const int64_t bytes = clf_shape_count(&array->shape) * array->element_bytes;
     if (range[1] - range[0] != bytes)
         return BAD_JSON(&offsets, error, "span %" PRId64 " bytes, but %s %s takes %" PRId64,
                         range[1] - range[0], type_name, clf_shape_name(&array->shape).text, bytes);
     array->offset += (uint64_t)range[0];
-    return clf_json_at(entry, clf_array_check_size(array, file, error), error);
+    return clf_json_at(entry, clf_stored_check_size(array, file, error), error);
 }
 
 static clf_status read_entries(const json *root, const os_file *file, uint64_t data_start,
@@ -65,7 +65,7 @@ static clf_status read_entries(const json *root, const os_file *file, uint64_t d
     out->arrays = ARENA_NEW(pool, stored_array, cJSON_GetArraySize(root->item));
     if (!out->arrays)
         return OUT_OF_MEMORY(error);
-    EACH_JSON (entry, root) {
+    for (EACH_JSON(entry, root)) {
         if (strcmp(entry.key, "__metadata__") == 0)
             continue;
         out->arrays[entry.index] = (stored_array){.path = file->path, .offset = data_start};
@@ -87,8 +87,10 @@ static clf_status read_header_length(const os_file *file, size_t *length, clf_er
         return INVALID(error, "a .npy file holds one array, and takes no \"key\"");
     const uint64_t bytes = clf_bytes_value(start, LENGTH_BYTES, false);
     if (bytes > MAX_JSON_BYTES)
-        return INVALID(error, "not a .safetensors file, or its header of %" PRIu64
-                       " bytes is over the limit of %d", bytes, MAX_JSON_BYTES);
+        return INVALID(error,
+                       "not a .safetensors file, or its header of %" PRIu64
+                       " bytes is over the limit of %d",
+                       bytes, MAX_JSON_BYTES);
     if (bytes > file->bytes - LENGTH_BYTES)
         return INVALID(error, "the file is cut short, within its header");
     *length = (size_t)bytes;
@@ -108,7 +110,8 @@ static clf_status read_header(const os_file *file, arena *pool, safetensors *out
         status = clf_json_parse(header, length, &document, error);
     free(header);
     if (status == CLF_OK)
-        status = read_entries(&(json){.item = document}, file, LENGTH_BYTES + length, pool, out, error);
+        status =
+            read_entries(&(json){.item = document}, file, LENGTH_BYTES + length, pool, out, error);
     cJSON_Delete(document);
     return status;
 }
@@ -133,6 +136,7 @@ clf_status clf_safetensors_find(const safetensors *header, const char *key, stor
         return INVALID(error, "the file has no tensor \"%.200s\"", key);
     *array = header->arrays[number - 1];
     if (!array->element_bytes)
-        return INVALID(error, "the type of \"%.200s\" must be F64, F32, F16, BF16, an integer or BOOL", key);
+        return INVALID(
+            error, "the type of \"%.200s\" must be F64, F32, F16, BF16, an integer or BOOL", key);
     return CLF_OK;
 }

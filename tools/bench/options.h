@@ -1,0 +1,58 @@
+/* The command line. */
+#ifndef BENCH_OPTIONS_H
+#define BENCH_OPTIONS_H
+
+#include "base/error.h"
+
+#include <stdio.h>
+
+enum { EXIT_PASSED, EXIT_WRONG, EXIT_BAD_INPUT, EXIT_DEVICE };
+
+/* Each command takes some of these sets of flags. */
+enum {
+    FLAGS_JSON = 1 << 0,
+    FLAGS_PLAN = 1 << 1,
+    FLAGS_CHECK = 1 << 2,
+    FLAGS_REPLAY = 1 << 3,
+    FLAGS_TIME = 1 << 4,
+    FLAGS_PRODUCT = 1 << 5,
+    FLAGS_MATMUL = 1 << 6,
+    FLAGS_CONV = 1 << 7,
+};
+
+/* Numbers are 0, and texts NULL, where their flag was not given. */
+typedef struct options {
+    const char *command;
+    char **operands;
+    int operand_count;
+    bool help, json;
+
+    const char *device, *core, *dtype, *layout, *math, *storage, *templates, *cache_dir;
+    int64_t max_image, max_alloc, max_work_group;
+    bool no_fuse;
+
+    const char *save, *junit;
+    int64_t steps;
+    bool no_check, explain, update;
+
+    const char *versus, *trace, *baseline, *save_baseline;
+    bool profile;
+
+    const char *epilogue;
+    int64_t batch, stride, pad, dilation, groups;
+    bool trans_a, trans_b;
+} options;
+
+/* Moves the operands to the front of `arguments`, and points to them there. */
+clf_status options_parse(int count, char **arguments, unsigned flag_sets, options *out,
+                         clf_error *error);
+void options_print_help(FILE *stream);
+/* A whole number from `low` up. `name` is for the message. */
+clf_status parse_count(const char *name, const char *word, int64_t low, int64_t *count,
+                       clf_error *error);
+/* The index of `word` among `choices`, which are separated by '|', or -1. */
+int choice_index(const char *choices, const char *word);
+
+#define CORE_CHOICES "auto|cpu|portable|mma|wgmma"
+
+#endif
