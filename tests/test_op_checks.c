@@ -10,7 +10,7 @@
 
 /* An op, and the type and shape of its last result. */
 static const char *const accepted[][2] = {
-    {"map expr=1+2", "f32 []"},
+    {"map expr=1/2", "f32 []"},
     {"map [3,1]f16 [0]f16 expr=a+b", "f16 [3, 0]"},
     {"map [3]f16 [3]bf16 expr=a+b", "f32 [3]"},
     {"map [3]i32 []bf16 expr=a+b", "bf16 [3]"},
