@@ -1,13 +1,5 @@
 #include "support/variants.h"
 
-#include <stdlib.h>
-
-int test_rounds(int usual)
-{
-    const char *factor = getenv("CLFUSE_TEST_ROUNDS");
-    return factor ? usual * (int)strtol(factor, NULL, 10) : usual;
-}
-
 variant random_variant(random_source *random, int round)
 {
     static const context_kind roomy[] = {CONTEXT_DEFAULT, CONTEXT_PORTABLE, CONTEXT_GROUP_1,

@@ -3,6 +3,7 @@
 #define CLF_TESTS_VARIANTS_H
 
 #include "support/compare.h"
+#include "support/products.h"
 
 typedef struct variant {
     context_kind context;
@@ -13,8 +14,6 @@ typedef struct variant {
     int64_t elements; /* About how many a tensor needs in order to have many tiles, if it can. */
 } variant;
 
-/* A property test's `usual` count of rounds, times CLFUSE_TEST_ROUNDS if that is set. */
-int test_rounds(int usual);
 /* Any four rounds in a row have plain buffers, views, tiled images and tiled buffers. */
 variant random_variant(random_source *random, int round);
 /* An input of the variant's type, layout and storage. */
