@@ -87,10 +87,11 @@ if(CLFUSE_BENCH AND bench_sources)
 endif()
 
 file(GLOB overhead CONFIGURE_DEPENDS tools/overhead.c)
-if(CLFUSE_BENCH AND overhead)
+if(CLFUSE_BENCH AND overhead AND can_wrap)
   add_executable(clfuse-overhead ${overhead})
   target_include_directories(clfuse-overhead PRIVATE src)
   target_link_libraries(clfuse-overhead PRIVATE clfuse_static)
+  target_link_options(clfuse-overhead PRIVATE LINKER:--wrap=clEnqueueNDRangeKernel)
 endif()
 
 if(CLFUSE_INSTALL)

@@ -59,7 +59,8 @@ cross() {
         -DCMAKE_C_COMPILER=$triple-gcc -DCMAKE_C_FLAGS=-DCJSON_HIDE_SYMBOLS \
         -DCMAKE_FIND_ROOT_PATH="$root" -DCMAKE_FIND_ROOT_PATH_MODE_INCLUDE=ONLY \
         -DCMAKE_FIND_ROOT_PATH_MODE_LIBRARY=ONLY -DOpenCL_LIBRARY="$(echo "$root"/lib/libOpenCL.*)" \
-        -DCMAKE_INSTALL_PREFIX="$work/$1/install" -DCLFUSE_TESTS=OFF -DCLFUSE_WERROR=ON
+        -DCMAKE_INSTALL_PREFIX="$work/$1/install" -DCMAKE_INSTALL_MESSAGE=NEVER \
+        -DCLFUSE_TESTS=OFF -DCLFUSE_WERROR=ON
     file "$work/$1"/install/bin/*
 }
 

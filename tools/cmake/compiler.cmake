@@ -15,6 +15,12 @@ if(APPLE)
   add_compile_definitions(CL_SILENCE_DEPRECATION)
 endif()
 
+# Whether the linker has --wrap, with which a program can stand between the library and its calls.
+set(can_wrap OFF)
+if(CMAKE_SYSTEM_NAME MATCHES "Linux|Android")
+  set(can_wrap ON)
+endif()
+
 if(CLFUSE_FUZZ)
   set(CLFUSE_SANITIZE address,undefined,fuzzer-no-link)
 endif()
