@@ -179,12 +179,12 @@ KERNEL attention(
     total = 0.0f;
     UNROLL for (int i = 0; i < KEY_ITEMS; i++)
         total += of_member[i][TEAM];
-    const by_query scale = total == 0.0f ? (by_query)0.0f : 1.0f / total;
+    const by_query scale = 1.0f / total;
 
     // Indexed at run time, so that the fused maps are compiled only once.
     float results[COLUMNS_EACH][QUERIES_EACH];
     UNROLL for (int i = 0; i < COLUMNS_EACH; i++)
-        SPILL(QUERIES_EACH, sums[i] * scale, results[i]);
+        SPILL(QUERIES_EACH, total == 0.0f ? (by_query)0.0f : sums[i] * scale, results[i]);
     const idx first_query = at[QUERY_AXIS] + TEAM * QUERIES_EACH, first_column = at[LANE_AXIS];
     for (int query = 0; query < QUERIES_EACH; query++) {
         for (int i = 0; i < COLUMNS_EACH; i += 4) {

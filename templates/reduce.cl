@@ -28,10 +28,12 @@ typedef struct {
 #define FIRST_LANE(lanes) (lanes)
 #define AS_INTEGERS as_int
 #define AS_WIDE as_float
+#define TO_WIDE convert_float
 #else
 #define FIRST_LANE(lanes) (lanes).s0
-#define AS_INTEGERS JOIN(as_int, WIDTH)
-#define AS_WIDE JOIN(as_float, WIDTH)
+#define AS_INTEGERS JOIN(as_, JOIN(int, WIDTH))
+#define AS_WIDE JOIN(as_, JOIN(float, WIDTH))
+#define TO_WIDE JOIN(convert_, JOIN(float, WIDTH))
 #endif
 
 // Each statistic has NOTHING, its value for no elements; ELEMENT, its value for one; and `merge`.
@@ -62,7 +64,7 @@ INLINE state merge(state a, state b)
 
 // The second slot holds the bits of the index. NaN counts as largest.
 #define NOTHING {{(wide)-INFINITY, (wide)as_float(INT_MAX)}}
-#define ELEMENT(x, index) {{x, AS_WIDE((int)(index) + JOIN(vload, WIDTH)(0, lane_numbers) * ALONG)}}
+#define ELEMENT(x, index) {{x, AS_WIDE((int)(index) + LANES_OF(WIDTH, lane_numbers) * ALONG)}}
 constant int lane_numbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
 
 INLINE state merge(state a, state b)
@@ -138,7 +140,7 @@ INLINE state finish(state total)
 #if STATISTIC == SUM
     total.slot[0] /= DIVISOR;
 #elif STATISTIC == ARGMAX
-    total.slot[0] = total.slot[1];
+    total.slot[0] = AS_BITS ? total.slot[1] : TO_WIDE(AS_INTEGERS(total.slot[1]));
 #elif STATISTIC == MOMENTS
     total.SPREAD = rsqrt(total.SPREAD / total.COUNT + EPS);
 #endif

@@ -10,8 +10,9 @@
 
 #define LENGTH SIZE(LANE_AXIS)
 #define RADIX 8
-#ifndef SHUFFLE_ITEMS
-#define SHUFFLE_ITEMS 1
+
+#if SHUFFLE_ITEMS > 1
+#include "nvidia/shuffle.cl"
 #endif
 
 #if IN_REGISTERS

@@ -38,7 +38,7 @@ static attention describe(const lowering *op)
     return job;
 }
 
-/* The scratch that every block of queries uses in turn. */
+/* The scratch that every block of queries uses in turn. It holds at most half of the rows. */
 typedef struct score_block {
     view scores, weights;
     view visible; /* [queries, keys], if causal. */
@@ -48,7 +48,8 @@ static score_block make_block(builder *build, const attention *job)
 {
     shape dims = job->result.shape;
     dims.dims[job->query_axis + 1] = job->keys;
-    int64_t room = MAX_BLOCK_SCORES / job->keys;
+    const int64_t rows = clf_shape_count(&job->result.shape) / job->value_depth;
+    int64_t room = min64(MAX_BLOCK_SCORES / job->keys, ceil_div(rows, 2));
     for (int axis = job->query_axis; axis >= 0; axis--) {
         const int64_t blocks = ceil_div(dims.dims[axis], max64(room, 1));
         dims.dims[axis] = ceil_div(dims.dims[axis], blocks);

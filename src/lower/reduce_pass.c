@@ -160,6 +160,7 @@ void clf_reduce_pass(builder *build, const reduction *job, const int64_t *length
     clf_stage_define(&kernel, "SLOTS", kernel.carries);
     clf_stage_define(&kernel, "OF_PARTIALS", job->of_partials);
     clf_stage_define(&kernel, "FINISHES", finishes);
+    clf_stage_define(&kernel, "AS_BITS", job->bits);
     clf_stage_define_float(&kernel, "DIVISOR", finishes && job->divisor ? (double)job->divisor : 1);
     clf_stage_define_float(&kernel, "EPS", finishes ? job->eps : 0);
     clf_stage_add(build, &kernel);

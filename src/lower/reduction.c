@@ -186,8 +186,8 @@ void clf_build_statistics(builder *build, const reduction *job, view *slots)
     reduce_into(build, *job, results);
 }
 
-void clf_build_reduce(builder *build, reduce_kind kind, const view *in, axis_set axes,
-                      const target *result)
+static void build_reduce(builder *build, reduce_kind kind, const view *in, axis_set axes, bool bits,
+                         const target *result)
 {
     static const statistic statistics[] = {[REDUCE_SUM] = STATISTIC_SUM,
                                            [REDUCE_MEAN] = STATISTIC_SUM,
@@ -199,15 +199,22 @@ void clf_build_reduce(builder *build, reduce_kind kind, const view *in, axis_set
                            .inputs = {*in},
                            .input_count = 1,
                            .axes = axes,
-                           .divisor = kind == REDUCE_MEAN ? count : 0};
+                           .divisor = kind == REDUCE_MEAN ? count : 0,
+                           .bits = bits};
     if (kind == REDUCE_MEAN && count == 0)
         clf_build_map(build, "0 / 0", NULL, result);
     else
         clf_build_reduction(build, &job, result);
 }
 
+void clf_build_reduce(builder *build, reduce_kind kind, const view *in, axis_set axes,
+                      const target *result)
+{
+    build_reduce(build, kind, in, axes, false, result);
+}
+
 void clf_lower_reduce(builder *build, const lowering *op)
 {
     const reduce_settings *settings = &op->settings->reduce;
-    clf_build_reduce(build, settings->kind, &op->inputs[0], settings->axes, &op->results[0]);
+    build_reduce(build, settings->kind, &op->inputs[0], settings->axes, op->bits, &op->results[0]);
 }

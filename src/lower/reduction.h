@@ -30,6 +30,7 @@ typedef struct reduction {
     axis_set axes;
     int64_t divisor; /* Of the finished sum, unless it is 0. */
     double eps;
+    bool bits; /* An argmax gives the bits of its index, not its value. */
 } reduction;
 
 /* The result has the shape of `in`, with each of `axes` either dropped or of size 1. */

@@ -1,7 +1,6 @@
 #include "lower/row.h"
 
 #include "lower/team.h"
-#include "stage/templates.h"
 
 /* The floats that a work-item can keep, and on a GPU the vectors that it loads by preference. */
 enum { MAX_GPU_FLOATS = 64, MAX_CPU_FLOATS = 4096, USUAL_TURNS = 4, USUAL_GROUP = 128 };
@@ -17,8 +16,6 @@ bool clf_try_rows(builder *build, row_kind kind, const view *inputs, int axis, d
                   const target *result)
 {
     const view *in = &inputs[0];
-    if (in->shape.rank == 0)
-        return false;
     const int64_t length = in->shape.dims[axis], largest = largest_team(build, sizeof(float));
     const int lanes = lanes_for(build, in, length);
     const int64_t vectors = ceil_div(length, lanes), team = choose_team(build, vectors, largest);
@@ -38,14 +35,12 @@ bool clf_try_rows(builder *build, row_kind kind, const view *inputs, int axis, d
     kernel.block_items = team;
     if (works_in_teams(build))
         kernel.group_size = clamp64(USUAL_GROUP, team, largest);
-    if (build->limits->nvidia_sm && team > 1 && kernel.group_size >= WARP_ITEMS) {
-        kernel.nvidia_ptx = true;
-        clf_text_add(&kernel.defines, clf_template_text(build, "nvidia/shuffle.cl"));
-    }
+    kernel.nvidia_ptx = build->limits->nvidia_sm && team > 1 && kernel.group_size >= WARP_ITEMS;
     clf_stage_aligned_operand(&kernel, "x", in);
     if (kind == ROW_SOFTMAX_GRAD)
         clf_stage_aligned_operand(&kernel, "y", &inputs[1]);
     clf_stage_define(&kernel, "KIND", kind);
+    clf_stage_define(&kernel, "SHUFFLE_ITEMS", kernel.nvidia_ptx ? WARP_ITEMS : 1);
     clf_stage_define(&kernel, "TURNS", turns);
     clf_stage_define(&kernel, "IN_REGISTERS", works_in_teams(build));
     clf_stage_define_float(&kernel, "EPS", eps);

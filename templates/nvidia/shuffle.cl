@@ -1,7 +1,6 @@
 // Reads the `value` of another work-item of the warp: the one whose number differs in the bits of
 // `mask`. The whole warp must take part.
-#define SHUFFLE_ITEMS 32
-static inline float shuffle_across(float value, int mask)
+INLINE float shuffle_across(float value, int mask)
 {
     float other;
     asm volatile("shfl.sync.bfly.b32 %0, %1, %2, 31, -1;" : "=f"(other) : "f"(value), "r"(mask));
