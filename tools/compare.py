@@ -10,7 +10,6 @@ The results file is rewritten after every measurement, so a run that is cut shor
 
 import argparse
 import shlex
-import shutil
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -18,7 +17,7 @@ from pathlib import Path
 
 from comparison import process, results
 from comparison.results import Row
-from comparison.workloads import MODES, find_specs, parse_modes, spec_path
+from comparison.workloads import MODES, add_bench_option, find_specs, parse_modes, spec_path
 
 TOOLS = Path(__file__).resolve().parent
 
@@ -27,12 +26,11 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    built = TOOLS.parent / "build" / "opencl-bench"
     add = parser.add_argument
     add("specs", nargs="+", type=spec_path, metavar="SPEC", help="a spec, or a folder of them")
     add("--modes", type=parse_modes, default=["f16"], help="some of f16,bf16,tf32,f32 (f16)")
     add("-o", "--output", type=Path, metavar="FILE", help="write the results here, for chart.py")
-    add("--bench", default=str(built) if built.exists() else "opencl-bench", metavar="PROGRAM")
+    add_bench_option(parser)
     add("--layout", choices=["nchw", "nhwc"], default="nhwc", help="ours; PyTorch tries both")
     add("--timeout", type=float, default=120, help="seconds that one spec may take (120)")
     add("--no-compile", action="store_true", help="leave torch.compile out")
@@ -46,8 +44,6 @@ def parse_arguments() -> argparse.Namespace:
     options = parser.parse_args(words[:cut])
     options.bench_flags = words[cut + 1 :]
     options.specs = [str(path) for path in find_specs(options.specs)]
-    if not shutil.which(options.bench):
-        parser.error(f"cannot run {options.bench}: build it, or name it with --bench")
     try:
         options.earlier = results.load(options.peer_from or [])
     except (OSError, ValueError) as error:

@@ -1,6 +1,7 @@
-"""What is measured: specs, each in some modes."""
+"""What the scripts take on their command lines: specs, modes, and the opencl-bench to run."""
 
-from argparse import ArgumentTypeError
+import shutil
+from argparse import ArgumentParser, ArgumentTypeError
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -31,3 +32,20 @@ def find_specs(paths: Iterable[Path]) -> list[Path]:
     """A folder stands for the specs in it."""
     specs = (spec for p in paths for spec in (sorted(p.glob("*.json")) if p.is_dir() else [p]))
     return list(dict.fromkeys(specs))
+
+
+def _program(text: str) -> str:
+    if not shutil.which(text):
+        raise ArgumentTypeError(f"cannot run {text}: build it, or name it with --bench")
+    return text
+
+
+def add_bench_option(parser: ArgumentParser) -> None:
+    built = Path(__file__).resolve().parents[2] / "build" / "opencl-bench"
+    parser.add_argument(
+        "--bench",
+        type=_program,
+        default=str(built) if built.exists() else "opencl-bench",
+        metavar="PROGRAM",
+        help="default: build/opencl-bench, or else the one on the PATH",
+    )

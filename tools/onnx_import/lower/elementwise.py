@@ -1,0 +1,230 @@
+"""Operators that become `map`."""
+
+import functools
+import math
+
+from onnx_import import ops, patterns
+from onnx_import.node import Node, lowers
+from onnx_import.ops import compute
+from onnx_import.values import BOOL, FLOAT, INT, Unsupported, Value, narrowed
+
+_SIGN = "(({0} > 0) - ({0} < 0))"
+_COSH = "(exp({0} - 0.693147181) + exp(-{0} - 0.693147181))"
+ROUND_TO_EVEN = (
+    "floor({0}) + where({0} - floor({0}) == 0.5, floor({0}) - 2 * floor(floor({0}) / 2),"
+    " {0} - floor({0}) > 0.5)"
+)
+
+# The formula of each, and its attributes with their defaults. They are {1}, {2}...
+_SAME_NAME = "Abs Ceil Cos Erf Exp Floor HardSwish Log Mish Relu Sigmoid Sin Softplus Sqrt Tanh"
+UNARY: dict[str, tuple[str, dict[str, float]]] = {
+    **{name: (name.lower() + "({0})", {}) for name in _SAME_NAME.split()},
+    "Neg": ("-{0}", {}),
+    "Reciprocal": ("1 / {0}", {}),
+    "Sign": ("where({0} == {0}, " + _SIGN + ", {0})", {}),
+    "Round": (ROUND_TO_EVEN, {}),
+    "Softsign": ("{0} / (1 + abs({0}))", {}),
+    "Tan": ("sin({0}) / cos({0})", {}),
+    "Cosh": (_COSH, {}),
+    "Sinh": ("tanh({0}) * " + _COSH, {}),
+    "Acosh": ("log({0} + sqrt({0} - 1) * sqrt({0} + 1))", {}),
+    # Near zero the logarithms lose their digits, and a series takes over.
+    "Asinh": (
+        "where(abs({0}) < 0.1, {0} * (1 - {0} * {0} * (1 / 6 - 0.075 * {0} * {0})), "
+        + _SIGN
+        + " * log(abs({0}) + where(abs({0}) < 1e9, sqrt({0} * {0} + 1), abs({0}))))",
+        {},
+    ),
+    "Atanh": (
+        "where(abs({0}) < 0.1, {0} * (1 + {0} * {0} * (1 / 3 + 0.2 * {0} * {0})),"
+        " log((1 + {0}) / (1 - {0})) / 2)",
+        {},
+    ),
+    "LeakyRelu": ("leaky_relu({0}, {1})", {"alpha": 0.01}),
+    "ThresholdedRelu": ("where({0} > {1}, {0}, 0)", {"alpha": 1}),
+    "Elu": ("where({0} < 0, {1} * elu({0}), {0})", {"alpha": 1}),
+    "Celu": ("where({0} < 0, {1} * elu({0} / {1}), {0})", {"alpha": 1}),
+    "Selu": (
+        "{2} * where({0} < 0, {1} * elu({0}), {0})",
+        {"alpha": 1.67326319, "gamma": 1.05070102},
+    ),
+    "HardSigmoid": ("clamp({1} * {0} + {2}, 0, 1)", {"alpha": 0.2, "beta": 0.5}),
+    "Swish": ("{0} * sigmoid({1} * {0})", {"alpha": 1}),
+    "Shrink": ("where(abs({0}) > {2}, {0} - {1} * " + _SIGN + ", 0)", {"bias": 0, "lambd": 0.5}),
+}
+_ARITHMETIC = {"Add": patterns.ADD, "Sub": patterns.SUB, "Mul": patterns.MUL}
+_TESTS = {
+    "Equal": "{0} == {1}",
+    "Greater": "{0} > {1}",
+    "GreaterOrEqual": "{0} >= {1}",
+    "Less": "{0} < {1}",
+    "LessOrEqual": "{0} <= {1}",
+    "And": "min({0}, {1})",
+    "Or": "max({0}, {1})",
+    "Xor": "{0} != {1}",
+}
+_CHAINS = {
+    "Sum": patterns.ADD,
+    "Mean": patterns.ADD,
+    "Max": "max({0}, {1})",
+    "Min": "min({0}, {1})",
+}
+
+
+@lowers(*UNARY)
+def unary(node: Node) -> Value:
+    formula, defaults = UNARY[node.op_type]
+    return compute(formula, node[0], *(node.attr(name, value) for name, value in defaults.items()))
+
+
+def _angle(sine: Value, cosine: Value) -> Value:
+    """The angle within a quarter turn of zero: a guess, and two steps that each cube its error."""
+    angle = compute("{0} * {2} / (abs({0}) + {1})", sine, cosine, math.pi / 2)
+    for _ in range(2):
+        angle = compute("{0} + ({1} * cos({0}) - {2} * sin({0}))", angle, sine, cosine)
+    return angle
+
+
+@lowers("Asin", wide=True)
+def asin(node: Node) -> Value:
+    return _angle(node[0], compute("sqrt((1 - {0}) * (1 + {0}))", node[0]))
+
+
+@lowers("Acos", wide=True)
+def acos(node: Node) -> Value:
+    halves = compute("sqrt((1 - {0}) / 2)", node[0]), compute("sqrt((1 + {0}) / 2)", node[0])
+    return compute("2 * {0}", _angle(*halves))
+
+
+@lowers("Atan", wide=True)
+def atan(node: Node) -> Value:
+    x = compute("clamp({0}, -1e18, 1e18)", node[0])
+    cosine = compute("rsqrt(1 + {0} * {0})", x)
+    return _angle(compute("{0} * {1}", x, cosine), cosine)
+
+
+@lowers("Gelu")
+def gelu(node: Node) -> Value:
+    exact = node.choice("approximate", "none", "tanh") == "none"
+    return compute("gelu({0})" if exact else "gelu_tanh({0})", node[0])
+
+
+def _pair(node: Node) -> tuple[Value, Value]:
+    """Before opset 7, an attribute says where the second operand lines up with the first."""
+    broadcast, axis = node.attr("broadcast"), node.attr("axis")
+    if broadcast and axis is not None:
+        return node[0], ops.along(node[1], node[0].axis(axis), node[0].rank)
+    return node[0], node[1]
+
+
+@lowers(*_ARITHMETIC)
+def arithmetic(node: Node) -> Value:
+    return compute(_ARITHMETIC[node.op_type], *_pair(node))
+
+
+def _remainder(a: Value, b: Value) -> Value:
+    """With the sign of a. The second step mends a quotient that was rounded past a whole number."""
+    rest = compute("abs({0}) - floor(abs({0} / {1})) * abs({1})", a, b)
+    mended = "({1} + abs({2}) * (({1} < 0) - ({1} >= abs({2}))))"
+    return compute("where(abs({0}) < abs({2}), {0}, " + _SIGN + " * " + mended + ")", a, rest, b)
+
+
+@lowers("Div")
+def divide(node: Node) -> Value:
+    a, b = _pair(node)
+    if a.is_float:
+        return compute(patterns.DIV, a, b)
+    quotient = compute("({0} - {2}) / {1}", a, b, _remainder(a, b), dtype=FLOAT)
+    return compute(ROUND_TO_EVEN, quotient, dtype=INT)
+
+
+@lowers("Mod", wide=True)
+def modulo(node: Node) -> Value:
+    rest = _remainder(node[0], node[1])
+    return (
+        rest
+        if node.attr("fmod")
+        else compute("where({0} * {1} < 0, {0} + {1}, {0})", rest, node[1])
+    )
+
+
+@lowers("Pow")
+def power(node: Node) -> Value:
+    base, exponent = _pair(node)
+    if exponent.number == 2 and exponent.rank <= base.rank:
+        return compute(patterns.SQUARE, base)
+    if not base.is_float:
+        raise Unsupported("powers of integers would not be exact")
+    return compute(patterns.POW, base, exponent)
+
+
+@lowers(*_TESTS)
+def test(node: Node) -> Value:
+    return compute(_TESTS[node.op_type], *_pair(node), dtype=BOOL)
+
+
+@lowers("Not")
+def negate(node: Node) -> Value:
+    return compute("{0} == 0", node[0])
+
+
+@lowers("IsNaN")
+def is_nan(node: Node) -> Value:
+    return compute("{0} != {0}", node[0], dtype=BOOL)
+
+
+@lowers("IsInf")
+def is_inf(node: Node) -> Value:
+    signs = node.attr("detect_positive", 1), node.attr("detect_negative", 1)
+    formula = "({0} - {0} != 0) * ({1} * ({0} > 0) + {2} * ({0} < 0))"
+    return compute(formula, node[0], *signs, dtype=BOOL)
+
+
+@lowers(*_CHAINS)
+def chain(node: Node) -> Value:
+    total = functools.reduce(functools.partial(compute, _CHAINS[node.op_type]), node.operands)
+    return compute(patterns.DIV, total, len(node.operands)) if node.op_type == "Mean" else total
+
+
+@lowers("Where")
+def where(node: Node) -> Value:
+    return compute(patterns.WHERE, node[0], node[1], node[2], dtype=node[1].dtype)
+
+
+@lowers("Clip")
+def clip(node: Node) -> Value:
+    x = node[0]
+    for index, name, formula in (1, "min", "max({0}, {1})"), (2, "max", "min({0}, {1})"):
+        if (bound := node.optional(index) or node.attr(name)) is not None:
+            x = compute(formula, x, bound)
+    return x
+
+
+@lowers("PRelu")
+def prelu(node: Node) -> Value:
+    x, slope = node[0], node[1]
+    if node.opset < 7 and slope.rank == 1 and x.rank > 1:
+        slope = ops.along(slope, 1, x.rank)
+    return compute("leaky_relu({0}, {1})", x, slope)
+
+
+@lowers("Cast")
+def cast(node: Node) -> Value:
+    return ops.cast(node[0], narrowed(int(node.attr("to"))))
+
+
+@lowers("CastLike")
+def cast_like(node: Node) -> Value:
+    return ops.cast(node[0], node[1].dtype)
+
+
+@lowers("DequantizeLinear")
+def dequantize(node: Node) -> Value:
+    x, axis = node[0], node.attr("axis", 1)
+    if node.attr("block_size"):
+        raise Unsupported("quantisation in blocks")
+    scale, *zero = (
+        ops.along(y, x.axis(axis), x.rank) if y.size > 1 else ops.reshape(y, ())
+        for y in node.operands[1:]
+    )
+    return compute("{0} * ({1} - {2})", scale, x, zero[0] if zero else 0)
