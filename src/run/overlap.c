@@ -34,16 +34,28 @@ static int64_t gcd(int64_t a, int64_t b)
     return b ? gcd(b, a % b) : a;
 }
 
+/* Whether the remainder rules the value out: the terms before some place sum to a multiple of their
+ * common divisor, and those from there on cannot make up the difference. */
+static bool falls_between(const struct term *terms, int count, int64_t value, int64_t total)
+{
+    int64_t divisor = 0;
+    for (int i = 0; i < count; i++) {
+        divisor = gcd(terms[i].stride, divisor);
+        total -= terms[i].stride * terms[i].most;
+        if (value % divisor > total)
+            return true;
+    }
+    return false;
+}
+
 static bool search(const struct term *terms, int count, int64_t value, int *steps_left)
 {
     if (!count)
         return value == 0;
-    int64_t rest = 0, divisor = terms->stride;
-    for (int i = 1; i < count; i++) {
+    int64_t rest = 0;
+    for (int i = 1; i < count; i++)
         rest += terms[i].stride * terms[i].most;
-        divisor = gcd(divisor, terms[i].stride);
-    }
-    if (value % divisor)
+    if (falls_between(terms, count, value, rest + terms->stride * terms->most))
         return false;
     const int64_t last = min64(terms->most, floor_div(value, terms->stride));
     for (int64_t x = max64(ceil_div(value - rest, terms->stride), 0); x <= last; x++)

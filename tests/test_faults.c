@@ -1,0 +1,316 @@
+/* Fails each allocation and each OpenCL call in turn, and counts what the library holds. */
+#include "api/plan_cache.h"
+#include "support/compare.h"
+#include "support/faults.h"
+#include "support/scratch.h"
+#include "support/tensors.h"
+
+enum { SIDE = 32, COUNT = SIDE * SIDE, HELD_TENSORS = 4 };
+
+/* All that a trial makes, so that it can be released wherever the trial stops. */
+typedef struct trial {
+    clf_context *context, *own_context;
+    const char *folder;
+    cl_mem buffer;
+    clf_tensor *tensors[HELD_TENSORS];
+    clf_graph *graph;
+    clf_plan *plan;
+    clf_value x, w, y;
+    cl_event events[2];
+} trial;
+
+typedef clf_status scenario(trial *t, clf_error *error);
+
+static float identity[COUNT], ramp[COUNT];
+
+static void tidy(trial *t)
+{
+    release_tensors(t->tensors, HELD_TENSORS);
+    clf_plan_release(t->plan);
+    clf_graph_release(t->graph);
+    clf_context_release(t->own_context);
+    for (int i = 0; i < 2; i++)
+        if (t->events[i])
+            clReleaseEvent(t->events[i]);
+    *t = (trial){.context = t->context, .folder = t->folder, .buffer = t->buffer};
+}
+
+static void drop_kept_plans(clf_context *context)
+{
+    clf_plan_cache_release(context->kept);
+    ASSERT_OK(clf_plan_cache_create(context->session->info.memory_bytes, &context->kept, &error));
+}
+
+static clf_status filled(clf_context *context, const clf_tensor_params *params, const float *values,
+                         clf_tensor **tensor, clf_error *error)
+{
+    TRY(clf_tensor_create(context, params, tensor, error));
+    return clf_tensor_write(*tensor, CLF_F32, values, COUNT, error);
+}
+
+/* A call may fail, but one that succeeds must be right. */
+static clf_status expect_ramp(clf_tensor *tensor, float factor, clf_error *error)
+{
+    float got[COUNT];
+    TRY(clf_tensor_read(tensor, CLF_F32, got, COUNT, error));
+    for (int i = 0; i < COUNT; i++)
+        if (got[i] != factor * ramp[i])
+            fail_msg("after %s failed, element %d is %g", faults.failed, i, got[i]);
+    return CLF_OK;
+}
+
+static clf_status double_in_place(clf_context *context, clf_tensor *x, const clf_sync *sync,
+                                  clf_error *error)
+{
+    return clf_map(context, CLF_MAP(.y = x, .expr = CLF_EXPR("x + x", {"x", x, 0}), .sync = sync),
+                   error);
+}
+
+static clf_status whole_life(trial *t, clf_error *error)
+{
+    TRY(clf_context_create(CLF_CONTEXT(.cache_dir = t->folder), &t->own_context, error));
+    TRY(filled(t->own_context, CLF_TENSOR(CLF_SHAPE(COUNT)), ramp, &t->tensors[0], error));
+    TRY(double_in_place(t->own_context, t->tensors[0], NULL, error));
+    return expect_ramp(t->tensors[0], 2, error);
+}
+
+static clf_status copies(trial *t, clf_error *error)
+{
+    const bool images = t->context->session->limits.max_image_width > 0;
+    TRY(filled(t->context,
+               CLF_TENSOR(CLF_SHAPE(COUNT, 1), .storage = images ? CLF_IMAGE : CLF_BUFFER), ramp,
+               &t->tensors[0], error));
+    TRY(filled(t->context,
+               CLF_TENSOR(CLF_SHAPE(COUNT), .memory = t->buffer, .strides = (const int64_t[]){2}),
+               ramp, &t->tensors[1], error));
+    TRY(expect_ramp(t->tensors[0], 1, error));
+    return expect_ramp(t->tensors[1], 1, error);
+}
+
+static clf_status make_operands(trial *t, clf_error *error)
+{
+    TRY(filled(t->context, CLF_TENSOR(CLF_SHAPE(SIDE, SIDE)), ramp, &t->tensors[0], error));
+    return filled(t->context, CLF_TENSOR(CLF_SHAPE(SIDE, SIDE), .constant = true), identity,
+                  &t->tensors[1], error);
+}
+
+/* y = 2 * (x w), in launches with memory between them. */
+static clf_status make_plan(trial *t, clf_error *error)
+{
+    clf_value product;
+    TRY(make_operands(t, error));
+    TRY(clf_graph_create(&t->graph, error));
+    TRY(clf_graph_input(t->graph, "x", CLF_TENSOR(CLF_SHAPE(SIDE, SIDE)), &t->x, error));
+    TRY(clf_graph_input(t->graph, "w", CLF_TENSOR(CLF_SHAPE(SIDE, SIDE), .constant = true), &t->w,
+                        error));
+    TRY(clf_graph_op(t->graph, CLF_OP("matmul", CLF_INPUTS(t->x, t->w)), &product, error));
+    TRY(clf_graph_op(t->graph,
+                     CLF_OP("map", CLF_INPUTS(product), CLF_ATTRS(CLF_TEXT("expr", "p + p"))),
+                     &t->y, error));
+    TRY(clf_graph_output(t->graph, t->y, error));
+    TRY(clf_plan_create(t->context, t->graph, CLF_PLAN(.no_fuse = true), &t->plan, error));
+    TRY(clf_plan_bind(t->plan, t->x, t->tensors[0], error));
+    return clf_plan_bind(t->plan, t->w, t->tensors[1], error);
+}
+
+static clf_status graph_runs(trial *t, clf_error *error)
+{
+    TRY(make_plan(t, error));
+    clf_status status = clf_plan_run(t->plan, &(clf_sync){.done = &t->events[0]}, error);
+    if (status == CLF_OK)
+        status = clf_plan_run(t->plan, &(clf_sync){1, t->events, &t->events[1]}, error);
+    if (status != CLF_OK) /* The plan itself must still work. */
+        assert_int_equal(clf_plan_run(t->plan, NULL, NULL), CLF_OK);
+    clf_tensor *y;
+    TRY(clf_plan_tensor(t->plan, t->y, &y, error));
+    TRY(expect_ramp(y, 2, error));
+    return status;
+}
+
+static clf_status multiply(trial *t, clf_error *error)
+{
+    return clf_gemm(t->context,
+                    CLF_GEMM(.m = SIDE, .n = SIDE, .k = SIDE, .alpha = 3, .beta = 1,
+                             .a = clf_tensor_tile(t->tensors[0], 0),
+                             .b = clf_tensor_tile(t->tensors[1], 0),
+                             .c = clf_tensor_tile(t->tensors[2], 0)),
+                    error);
+}
+
+static clf_status calls(trial *t, clf_error *error)
+{
+    TRY(make_operands(t, error));
+    TRY(filled(t->context, CLF_TENSOR(CLF_SHAPE(SIDE, SIDE)), ramp, &t->tensors[2], error));
+    TRY(multiply(t, error));
+    TRY(multiply(t, error));
+    TRY(double_in_place(t->context, t->tensors[2], &(clf_sync){.done = t->events}, error));
+    TRY(clf_context_finish(t->context, error));
+    return expect_ramp(t->tensors[2], 14, error);
+}
+
+/* Fails the call with this number, unless it is 0, and returns whether there was such a call. */
+static bool attempt(scenario *run, trial *t, long number)
+{
+    clf_error error = {CLF_OK, ""};
+    faults.failed = NULL;
+    faults.countdown = number;
+    const clf_status status = run(t, &error);
+    tidy(t);
+    faults.countdown = 0;
+    if (t->context)
+        drop_kept_plans(t->context);
+    if (status != CLF_OK &&
+        (!faults.failed || status == CLF_INVALID || error.status != status || !error.message[0]))
+        fail_msg("call %ld (%s) gave status %d: %s", number, faults.failed, (int)status,
+                 error.message);
+    return faults.failed != NULL;
+}
+
+static void fail_each_call(scenario *run, trial t)
+{
+    attempt(run, &t, 0);
+    const fault_state before = faults;
+    const uint64_t bytes = t.context ? stats_of(t.context).live_bytes : 0;
+    long number = 1;
+    for (; attempt(run, &t, number); number++)
+        if (faults.blocks != before.blocks || faults.handles != before.handles ||
+            (t.context && stats_of(t.context).live_bytes != bytes))
+            fail_msg("call %ld (%s) left %ld blocks and %ld handles", number, faults.failed,
+                     faults.blocks - before.blocks, faults.handles - before.handles);
+    print_message("failed %ld calls in turn\n", number - 1);
+    assert_true(number > 10);
+}
+
+static void making_a_context_survives_any_fault(void **state)
+{
+    test_context(CONTEXT_DEFAULT); /* Keeps the driver loaded. */
+    fail_each_call(whole_life, (trial){.folder = *state});
+    fail_each_call(whole_life, (trial){.folder = ""});
+}
+
+static void copies_survive_any_fault(void **state)
+{
+    (void)state;
+    clf_context *context = test_context(CONTEXT_SMALL_IMAGES);
+    cl_mem buffer = make_buffer(context, CL_MEM_READ_WRITE, 2 * sizeof ramp, NULL);
+    fail_each_call(copies, (trial){.context = context, .buffer = buffer});
+    clReleaseMemObject(buffer);
+}
+
+static void plans_and_calls_survive_any_fault(void **state)
+{
+    (void)state;
+    fail_each_call(graph_runs, (trial){.context = test_context(CONTEXT_DEFAULT)});
+    fail_each_call(calls, (trial){.context = test_context(CONTEXT_DEFAULT)});
+}
+
+static void out_of_order_plans_survive_any_fault(void **state)
+{
+    (void)state;
+    clf_context *context = open_out_of_order(test_context(CONTEXT_DEFAULT));
+    if (!context)
+        skip();
+    fail_each_call(graph_runs, (trial){.context = context});
+    clf_context_release(context);
+}
+
+static void ten_thousand_runs_allocate_nothing(void **state)
+{
+    (void)state;
+    trial t = {.context = test_context(CONTEXT_DEFAULT)};
+    ASSERT_OK(make_plan(&t, &error));
+    t.tensors[2] = TENSOR(t.context, ramp, CLF_SHAPE(SIDE, SIDE));
+    ASSERT_OK(multiply(&t, &error));
+    ASSERT_OK(double_in_place(t.context, t.tensors[2], NULL, &error));
+    ASSERT_OK(clf_plan_run(t.plan, NULL, &error));
+    ASSERT_OK(clf_context_finish(t.context, &error));
+    const fault_state before = faults;
+    const clf_context_stats stats = stats_of(t.context);
+    for (int i = 0; i < 10000; i++) {
+        ASSERT_OK(clf_plan_run(t.plan, NULL, &error));
+        ASSERT_OK(double_in_place(t.context, t.tensors[2], NULL, &error));
+        if (i % 100 == 99)
+            ASSERT_OK(clf_context_finish(t.context, &error));
+    }
+    assert_int_equal(faults.arguments_set, before.arguments_set);
+    for (int i = 0; i < 100; i++)
+        ASSERT_OK(multiply(&t, &error));
+    assert_int_equal(faults.allocations, before.allocations);
+    assert_int_equal(faults.handles, before.handles);
+    assert_int_equal(stats_of(t.context).live_bytes, stats.live_bytes);
+    assert_int_equal(stats_of(t.context).plans, stats.plans);
+    tidy(&t);
+}
+
+static void a_hundred_lives_leave_nothing(void **state)
+{
+    const fault_state before = faults;
+    for (int i = 0; i < 100; i++)
+        attempt(whole_life, &(trial){.folder = *state}, 0);
+    assert_int_equal(faults.blocks, before.blocks);
+    assert_int_equal(faults.handles, before.handles);
+}
+
+static long launches_of_matmul(const trial *t, clf_tensor *weights)
+{
+    const long before = faults.launches;
+    ASSERT_OK(clf_matmul(t->context,
+                         CLF_MATMUL(.a = t->tensors[0], .b = weights, .y = t->tensors[2]), &error));
+    return faults.launches - before;
+}
+
+static void weights_that_take_turns_are_packed_once(void **state)
+{
+    (void)state;
+    trial t = {.context = test_context(CONTEXT_DEFAULT)};
+    const uint64_t bytes = stats_of(t.context).live_bytes;
+    float negated[COUNT];
+    for (int i = 0; i < COUNT; i++)
+        negated[i] = -identity[i];
+    ASSERT_OK(make_operands(&t, &error));
+    t.tensors[2] = TENSOR(t.context, NULL, CLF_SHAPE(SIDE, SIDE));
+    t.tensors[3] = TENSOR(t.context, negated, CLF_SHAPE(SIDE, SIDE), .constant = true);
+    const long first = launches_of_matmul(&t, t.tensors[1]),
+               repeated = launches_of_matmul(&t, t.tensors[1]);
+    launches_of_matmul(&t, t.tensors[3]);
+    for (int i = 0; i < 4; i++) {
+        assert_int_equal(launches_of_matmul(&t, t.tensors[i % 2 ? 3 : 1]), repeated);
+        ASSERT_OK(expect_ramp(t.tensors[2], i % 2 ? -1 : 1, &error));
+    }
+    tidy(&t);
+    if (first == repeated) /* This device's core takes the weights as they are. */
+        skip();
+    assert_int_equal(stats_of(t.context).live_bytes, bytes);
+}
+
+static void a_kernels_own_group_limit_is_obeyed(void **state)
+{
+    (void)state;
+    trial t = {.context = open_context(CLF_CONTEXT(.core = CLF_CORE_PORTABLE))};
+    faults.group_limit = 2;
+    faults.largest_group = 0;
+    attempt(graph_runs, &t, 0);
+    faults.group_limit = 0;
+    assert_in_range(faults.largest_group, 1, 2);
+    assert_true(stats_of(t.context).plans > 1);
+    clf_context_release(t.context);
+}
+
+int main(void)
+{
+    for (int i = 0; i < COUNT; i++) {
+        identity[i] = (float)(i / SIDE == i % SIDE);
+        ramp[i] = (float)i;
+    }
+    const struct CMUnitTest tests[] = {
+        SCRATCH_TEST(making_a_context_survives_any_fault),
+        cmocka_unit_test(copies_survive_any_fault),
+        cmocka_unit_test(plans_and_calls_survive_any_fault),
+        cmocka_unit_test(out_of_order_plans_survive_any_fault),
+        cmocka_unit_test(ten_thousand_runs_allocate_nothing),
+        SCRATCH_TEST(a_hundred_lives_leave_nothing),
+        cmocka_unit_test(weights_that_take_turns_are_packed_once),
+        cmocka_unit_test(a_kernels_own_group_limit_is_obeyed),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
