@@ -76,15 +76,15 @@ static void any_op_can_be_called(void **state)
 {
     (void)state;
     clf_context *context = test_context(CONTEXT_DEFAULT);
-    clf_tensor *x = TENSOR(context, FLOATS(1, 9, 7, 3), CLF_SHAPE(2, 2));
+    clf_tensor *x = TENSOR(context, FLOATS(7, 9, 1, 3), CLF_SHAPE(2, 2));
     clf_tensor *y = TENSOR(context, NULL, CLF_SHAPE(2), .dtype = CLF_I32);
     for (int axis = 0; axis < 2; axis++) {
-        ASSERT_OK(clf_call(context,
-                           CLF_CALL("reduce", CLF_TENSORS(x), .results = {y},
-                                    CLF_ATTRS(CLF_TEXT("kind", axis ? "max" : "argmax"),
-                                              CLF_NUMBERS("axes", axis))),
-                           &error));
-        ASSERT_VALUES(y, axis ? FLOATS(9, 7) : FLOATS(1, 0));
+        ASSERT_OK(
+            clf_call(context,
+                     CLF_CALL("reduce", CLF_TENSORS(x), .results = {y},
+                              CLF_ATTRS(CLF_TEXT("kind", "argmax"), CLF_NUMBERS("axes", axis))),
+                     &error));
+        ASSERT_VALUES(y, axis ? FLOATS(1, 1) : FLOATS(0, 0));
     }
 
     clf_tensor *gamma = TENSOR(context, FLOATS(1, 1), CLF_SHAPE(2));
@@ -193,6 +193,50 @@ static void the_least_recently_used_plan_goes(void **state)
     clf_context_release(context);
 }
 
+static void kept_plans_give_way_to_tensors(void **state)
+{
+    (void)state;
+    enum { ROWS = 64 };
+    clf_context *context = open_context(NULL);
+    float *values = small_numbers((size_t)ROWS * ROWS, 1);
+    clf_tensor *x = TENSOR(context, values, CLF_SHAPE(ROWS, ROWS));
+    clf_tensor *gamma = TENSOR(context, values, CLF_SHAPE(ROWS));
+    clf_tensor *dx = TENSOR(context, NULL, CLF_SHAPE(ROWS, ROWS));
+    const uint64_t own = stats_of(context).live_bytes;
+    /* The results that are not asked for lie in the plan's own memory. */
+    ASSERT_OK(clf_call(
+        context, CLF_CALL("layer_norm_grad", CLF_TENSORS(x, x, gamma), .results = {dx}), &error));
+    assert_true(stats_of(context).live_bytes > own);
+    context->session->info.memory_bytes = own + sizeof(float);
+    clf_tensor *last = TENSOR(context, NULL, .storage = CLF_BUFFER);
+    assert_int_equal(stats_of(context).live_bytes, own + sizeof(float));
+    RELEASE(x, gamma, dx, last);
+    clf_context_release(context);
+    test_free(values);
+}
+
+/* Drivers on CPUs use such memory where it lies. */
+static void host_memory_need_not_be_aligned(void **state)
+{
+    (void)state;
+    enum { COUNT = 256 };
+    clf_context *context = test_context(CONTEXT_DEFAULT);
+    static _Alignas(64) float host[COUNT + 1];
+    float *values = small_numbers(COUNT, 1);
+    cl_mem buffer = clCreateBuffer(opencl_context(context), CL_MEM_USE_HOST_PTR,
+                                   COUNT * sizeof *host, host + 1, NULL);
+    if (!buffer)
+        skip();
+    clf_tensor *x = TENSOR(context, values, CLF_SHAPE(COUNT), .memory = buffer);
+    ASSERT_OK(clf_map(context, CLF_MAP(.y = x, .expr = CLF_EXPR("x + x", {"x", x, 0})), &error));
+    for (int i = 0; i < COUNT; i++)
+        values[i] *= 2;
+    ASSERT_VALUES(x, values);
+    clf_tensor_release(x);
+    clReleaseMemObject(buffer);
+    test_free(values);
+}
+
 static void an_older_struct_has_no_epilogue(void **state)
 {
     (void)state;
@@ -219,6 +263,8 @@ int main(void)
         SCRATCH_TEST(an_edited_template_is_planned_again),
         cmocka_unit_test(mistakes_are_named),
         cmocka_unit_test(the_least_recently_used_plan_goes),
+        cmocka_unit_test(kept_plans_give_way_to_tensors),
+        cmocka_unit_test(host_memory_need_not_be_aligned),
         cmocka_unit_test(an_older_struct_has_no_epilogue),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

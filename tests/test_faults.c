@@ -254,8 +254,9 @@ static void a_hundred_lives_leave_nothing(void **state)
 static long launches_of_matmul(const trial *t, clf_tensor *weights)
 {
     const long before = faults.launches;
-    ASSERT_OK(clf_matmul(t->context,
-                         CLF_MATMUL(.a = t->tensors[0], .b = weights, .y = t->tensors[2]), &error));
+    ASSERT_OK(clf_matmul(
+        t->context,
+        CLF_MATMUL(.a = t->tensors[0], .b = weights, .y = t->tensors[2], .trans_b = true), &error));
     return faults.launches - before;
 }
 

@@ -183,7 +183,9 @@ static void constants_follow_writes_and_rebinding(void **state)
     clf_graph *graph = new_graph();
     const clf_value x = ADD_INPUT(graph, CLF_SHAPE(SIDE, SIDE));
     const clf_value w = ADD_INPUT(graph, CLF_SHAPE(SIDE, SIDE), .constant = true);
-    const clf_value y = add_output(graph, ADD_OP(graph, "matmul", CLF_INPUTS(x, w)));
+    /* A map of constants runs once on any device, whether or not its core packs weights. */
+    const clf_value prepared = ADD_MAP(graph, "w + 0", w);
+    const clf_value y = add_output(graph, ADD_OP(graph, "matmul", CLF_INPUTS(x, prepared)));
     clf_plan *plan = plan_of(context, graph);
     float identity[COUNT] = {0};
     for (int i = 0; i < SIDE; i++)
@@ -193,6 +195,9 @@ static void constants_follow_writes_and_rebinding(void **state)
     float *first = small_numbers(COUNT, 1), *second = small_numbers(COUNT, 2);
     give(plan, w, TENSOR(context, first, CLF_SHAPE(SIDE, SIDE)));
     ASSERT_VALUES(run_for(plan, y), first);
+    clf_launch_info info = {.size = sizeof info};
+    ASSERT_OK(clf_plan_launch(plan, 0, &info, &error));
+    assert_true(info.once);
     clf_tensor *weights = give(plan, w, TENSOR(context, second, CLF_SHAPE(SIDE, SIDE)));
     ASSERT_VALUES(run_for(plan, y), second);
     ASSERT_OK(clf_tensor_write(weights, CLF_F32, first, COUNT, &error));

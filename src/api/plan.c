@@ -2,6 +2,7 @@
 #include "api/plan.h"
 
 #include "api/core_choice.h"
+#include "api/plan_cache.h"
 #include "base/params.h"
 #include "device/queue.h"
 
@@ -129,6 +130,8 @@ clf_status clf_plan_ensure_executor(clf_plan *plan, clf_error *error)
                                 &plan->executor, &limit, &failure);
         if (status == CLF_OK)
             return CLF_OK;
+        if (status == CLF_NO_MEMORY && clf_plan_cache_make_room(plan->context->kept))
+            continue;
         if (limit < 1 || limit >= plan->max_work_group)
             return FAIL(error, status, "%s", failure.message);
         plan->max_work_group = limit;

@@ -95,6 +95,16 @@ void clf_plan_cache_put(plan_cache *cache, const plan_key *key, clf_plan *plan)
     clf_mutex_unlock(&cache->lock);
 }
 
+bool clf_plan_cache_make_room(plan_cache *cache)
+{
+    clf_mutex_lock(&cache->lock);
+    const bool any = cache->bytes > 0;
+    while (cache->bytes)
+        evict(cache, 1);
+    clf_mutex_unlock(&cache->lock);
+    return any;
+}
+
 void clf_plan_cache_forget(plan_cache *cache, uint64_t serial)
 {
     clf_mutex_lock(&cache->lock);

@@ -25,6 +25,8 @@ clf_plan *clf_plan_cache_take(plan_cache *cache, const plan_key *key);
 /* Keeps a plan that has just run and is still bound, and drops those least recently used to make
  * room. Its tensors are unbound. */
 void clf_plan_cache_put(plan_cache *cache, const plan_key *key, clf_plan *plan);
+/* Drops the plans that hold device memory, and returns whether there were any. */
+bool clf_plan_cache_make_room(plan_cache *cache);
 /* Drops the plans that hold a packed copy of the constant tensor with this serial. */
 void clf_plan_cache_forget(plan_cache *cache, uint64_t serial);
 

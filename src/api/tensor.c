@@ -27,11 +27,13 @@ clf_status clf_tensor_create(clf_context *context, const clf_tensor_params *para
     clf_tensor *made = malloc(sizeof *made);
     if (!made)
         return OUT_OF_MEMORY(error);
-    const clf_status status = clf_tensor_init(context, &own, made, error);
+    clf_error failure;
+    clf_status status = clf_tensor_init(context, &own, made, &failure);
+    if (status == CLF_NO_MEMORY && clf_plan_cache_make_room(context->kept))
+        status = clf_tensor_init(context, &own, made, &failure);
     if (status != CLF_OK) {
-        clf_error_prefix(error, "tensor: ");
         free(made);
-        return status;
+        return FAIL(error, status, "tensor: %s", failure.message);
     }
     clf_context_retain(context);
     *tensor = made;
