@@ -70,8 +70,7 @@ static clf_status poison_outputs(const model_check *check)
     for (int i = 0; i < spec->output_count; i++) {
         const graph_value *value = &spec->graph->values[spec->outputs[i].value];
         const data_source poison = {DATA_FILL, .fill = value->dtype == CLF_I32 ? -1e9 : NAN};
-        if (value->kind == VALUE_RESULT)
-            TRY(clf_model_upload(check->model, spec->outputs[i].value, &poison, check->error));
+        TRY(clf_model_upload(check->model, spec->outputs[i].value, &poison, check->error));
     }
     return CLF_OK;
 }

@@ -107,7 +107,7 @@ void clf_report_explanation(clf_model *model, const group_fault *fault, int temp
     int first_wrong = spec->graph->node_count;
     for (int i = 0; i < spec->output_count; i++) {
         const int producer = spec->graph->values[spec->outputs[i].value].producer;
-        if (is_wrong(model, i) && producer >= 0 && producer < first_wrong)
+        if (is_wrong(model, i) && producer < first_wrong)
             first_wrong = producer;
     }
     if (first_wrong < spec->graph->node_count) {

@@ -2,6 +2,7 @@
 
 #include "api/core_choice.h"
 #include "api/plan_cache.h"
+#include "api/record.h"
 #include "base/params.h"
 
 #include <stdlib.h>
@@ -10,7 +11,8 @@ static clf_status set_up(clf_context *context, const clf_context_params *params,
 {
     TRY(clf_session_open(params, &context->session, error));
     TRY(clf_check_core(context->session, error));
-    return clf_plan_cache_create(context->session->info.memory_bytes, &context->kept, error);
+    TRY(clf_plan_cache_create(context->session->info.memory_bytes, &context->kept, error));
+    return clf_record_from_environment(context, error);
 }
 
 clf_status clf_context_create(const clf_context_params *params, clf_context **context,

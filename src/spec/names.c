@@ -45,8 +45,12 @@ bool clf_names_add(name_table *table, arena *pool, const char *name, int number)
     return true;
 }
 
+size_t clf_name_length(const char *source)
+{
+    return strspn(source, "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz_0123456789");
+}
+
 bool clf_name_is_valid(const char *name)
 {
-    static const char allowed[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz_0123456789";
-    return *name && (*name < '0' || *name > '9') && !name[strspn(name, allowed)];
+    return *name && (*name < '0' || *name > '9') && !name[clf_name_length(name)];
 }

@@ -5,6 +5,35 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* An input that is also an output is copied, since outputs are taken before updates. */
+static clf_status copy_input(const spec_reader *in, clf_value *value)
+{
+    const graph_value input = in->spec->graph->values[*value];
+    clf_attr sizes = {.name = "shape", .count = (size_t)input.shape.rank};
+    for (int axis = 0; axis < input.shape.rank; axis++)
+        sizes.numbers[axis] = (double)input.shape.dims[axis];
+    return clf_graph_op(in->spec->graph,
+                        CLF_OP("reshape", CLF_INPUTS(*value), .attrs = &sizes, .attr_count = 1,
+                               .storage = input.storage, .names = {input.name}),
+                        value, in->error);
+}
+
+static clf_status read_output(spec_reader *in, const json *string, name_table *positions,
+                              clf_value *value)
+{
+    clf_graph *graph = in->spec->graph;
+    TRY(clf_read_name(in, string, value));
+    const char *name = graph->values[*value].name;
+    if (clf_names_find(positions, name))
+        return BAD_JSON(string, in->error, "\"%.200s\" is already an output; each is listed once",
+                        name);
+    if (!clf_names_add(positions, &in->scratch, name, string->index + 1))
+        return OUT_OF_MEMORY(in->error);
+    if (graph->values[*value].kind != VALUE_RESULT)
+        TRY(copy_input(in, value));
+    return clf_graph_output(graph, *value, in->error);
+}
+
 static clf_status read_outputs(spec_reader *in, const json *outputs, name_table *positions)
 {
     clf_spec *spec = in->spec;
@@ -18,15 +47,9 @@ static clf_status read_outputs(spec_reader *in, const json *outputs, name_table 
                     index_limit = clf_default_tolerance(spec->graph, spec->math, CLF_I32);
     for (EACH_JSON(name, outputs)) {
         spec_output *output = &spec->outputs[name.index];
-        TRY(clf_read_name(in, &name, &output->value));
-        const graph_value *value = &spec->graph->values[output->value];
-        if (clf_names_find(positions, value->name))
-            return BAD_JSON(&name, in->error,
-                            "\"%.200s\" is already an output; each is listed once", value->name);
-        TRY(clf_json_at(&name, clf_graph_output(spec->graph, output->value, in->error), in->error));
-        if (!clf_names_add(positions, &in->scratch, value->name, name.index + 1))
-            return OUT_OF_MEMORY(in->error);
-        output->limit = value->dtype == CLF_I32 ? index_limit : float_limit;
+        TRY(read_output(in, &name, positions, &output->value));
+        output->limit =
+            spec->graph->values[output->value].dtype == CLF_I32 ? index_limit : float_limit;
     }
     return CLF_OK;
 }
