@@ -65,7 +65,8 @@ static const function_case cases[] = {
     {"gelu_grad(2, x)", 1e-6, 0, 5e-7},
     {"gelu_grad(2, min(x, -2))", 6e-6, 0, 0},
 };
-enum { CASES = COUNT_OF(cases) };
+/* The kernel's data has a row for each operand, one for each case, and one of native_recip(x). */
+enum { CASES = COUNT_OF(cases), RECIPROCALS = OPERANDS + CASES };
 
 /* Every triple of a few special values, every pair of more, and then random ones of all sizes. */
 static void choose_points(float points[OPERANDS][POINTS])
@@ -115,7 +116,7 @@ static text kernel_source(const expr *formulas, int lanes, bool fast)
         (void)snprintf(result, sizeof result, "data[%d * row]", OPERANDS + i);
         clf_expr_print(&formulas[i], (const char *[]){"x", "y", "z"}, result, &out);
     }
-    clf_text_add(&out, "}\n");
+    clf_text_format(&out, "data[%d * row] = native_recip(x);\n}\n", RECIPROCALS);
     return out;
 }
 
@@ -153,7 +154,6 @@ static bool is_close(float got, double want, double relative, double absolute)
     return fabs(got - want) <= relative * fabs(want) + absolute + 200 * FLT_MIN;
 }
 
-/* `data` has a row for each operand, and then for each case. */
 static int count_faults(int index, const expr *formula, bool fast, float data[][POINTS])
 {
     const function_case *row = &cases[index];
@@ -171,9 +171,37 @@ static int count_faults(int index, const expr *formula, bool fast, float data[][
     return faults;
 }
 
+static clf_device_info test_device(void)
+{
+    clf_device_info device = {.size = sizeof device};
+    ASSERT_OK(clf_context_device(test_context(CONTEXT_DEFAULT), &device, &error));
+    return device;
+}
+
+static bool has_vector_unit(void)
+{
+    cl_uint width = 0;
+    clGetDeviceInfo(test_device().id, CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT, sizeof width, &width,
+                    NULL);
+    return width > 1;
+}
+
+/* Intel's CPU runtime gives 12 bits. No plan takes the fast forms there, but on a GPU they must
+ * pass. */
+static bool is_cpu_with_coarse_natives(float data[][POINTS])
+{
+    bool coarse = false;
+    for (int i = 0; i < POINTS; i++)
+        coarse |= data[0][i] == 3 && !is_close(data[RECIPROCALS][i], 1.0 / 3, 1e-6, 0);
+    return coarse && !test_device().is_gpu;
+}
+
 static void check_functions(int lanes, bool fast)
 {
-    static float data[OPERANDS + CASES][POINTS];
+    /* Unrolled lane by lane, so many functions take llvmpipe minutes to compile. */
+    if (lanes > 4 && !has_vector_unit())
+        skip();
+    static float data[RECIPROCALS + 1][POINTS];
     arena pool = {0};
     expr formulas[CASES];
     for (int i = 0; i < CASES; i++) {
@@ -186,9 +214,12 @@ static void check_functions(int lanes, bool fast)
     run_kernel(clf_text_string(&source), (size_t)(POINTS / lanes), data, sizeof data);
     clf_text_free(&source);
     int faults = 0;
-    for (int i = 0; i < CASES; i++)
+    const bool skipped = fast && is_cpu_with_coarse_natives(data);
+    for (int i = 0; !skipped && i < CASES; i++)
         faults += count_faults(i, &formulas[i], fast, data);
     clf_arena_free(&pool);
+    if (skipped)
+        skip();
     assert_int_equal(faults, 0);
 }
 
