@@ -1,6 +1,7 @@
 // Each result element combines a few elements of x, its taps: pools, their gradients, im2col,
 // col2im, upsampling and padding. A point of the space names one tap of one result element, and the
-// reach of x says where that tap lies. Rules with several taps have the space [N, C, H, W, 2 tap axes].
+// reach of x says where that tap lies. Rules with several taps have the space [N, C, H, W] and then
+// two axes of taps. src/lower/taps.h lists the rules.
 //PREFIX
 
 #if NEEDS_LONG
@@ -61,15 +62,15 @@ INLINE float window_area(const idx *at)
 }
 #endif
 
-#if IS_BACKWARD
-// The last two axes of x are the positions of windows. Gives the place, along `axis`, that the
-// result element has in the window found, and drops a window that misses it.
+#if IS_BACKWARD || SCANS_IMAGE
+// Gives the place, along `axis`, that an element of the image has in a window, and drops the tap if
+// the window misses it. One of the two is the result's; the last two axes of x give the other.
 INLINE wide place_in_window(tap *found, const idx *at, int axis)
 {
-    const wide dilation = WINDOW(DILATION, axis);
-    const wide start = (wide)found->index[x_RANK - 2 + axis] * WINDOW(STRIDE, axis);
-    const wide distance = (wide)at[2 + axis] + WINDOW(PAD, axis) - start;
-    const wide place = distance / dilation;
+    const wide own = at[2 + axis], other = found->index[x_RANK - 2 + axis];
+    const wide position = IS_BACKWARD ? other : own, element = IS_BACKWARD ? own : other;
+    const wide distance = element + WINDOW(PAD, axis) - position * WINDOW(STRIDE, axis);
+    const wide dilation = WINDOW(DILATION, axis), place = distance / dilation;
     found->counts &= distance >= 0 && distance % dilation == 0 && place < WINDOW(KERNEL, axis);
     if (VISITS_EVERY_TAP)
         found->counts &= place == at[4 + axis];
@@ -86,13 +87,13 @@ INLINE tap find_tap(const idx *at)
 #define FOLLOW(axis, may_leave, divisor) \
     follow_reach(&found, at, axis, x_DIM_##axis, may_leave, x_INDEX_##axis(at), divisor);
     EACH_REACH(FOLLOW)
-#if IS_BACKWARD
+#if IS_BACKWARD || SCANS_IMAGE
     const wide row = place_in_window(&found, at, 0), column = place_in_window(&found, at, 1);
+#elif RULE_ARGMAX
+    const wide row = at[4], column = at[5];
 #endif
-#if RULE_ARGMAX
-    found.number = at[4] * KERNEL_1 + at[5];
-#elif RULE_MAX_GRAD
-    found.number = found.counts ? row * KERNEL_1 + column : NO_TAP;
+#if RULE_ARGMAX || RULE_MAX_GRAD
+    found.number = (uint)row * KERNEL_1 + (uint)column;
 #elif RULE_MEAN_GRAD
     found.weight = 1.0f / window_area(found.index);
 #elif RULE_COLUMN_SUM

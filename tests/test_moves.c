@@ -54,6 +54,18 @@ static void upsample_finds_its_places_in_long_rows(void **state)
     check_upsample(&plain, 3, dims, size, true, false);
 }
 
+static void an_infinity_spreads_only_where_it_has_weight(void **state)
+{
+    (void)state;
+    clf_graph *graph = new_graph();
+    const double data[] = {1, INFINITY, 3, 4, NAN, 6};
+    const clf_value x = ADD_INPUT(graph, CLF_SHAPE(1, 1, 6));
+    ADD_OP(graph, "upsample", CLF_INPUTS(x),
+           CLF_ATTRS(CLF_NUMBERS("scale", 3), CLF_TEXT("mode", "bilinear")));
+    COMPARE(graph, FILLS(DATA(x, data)));
+    clf_graph_release(graph);
+}
+
 static compare_counts check_pad(const variant *how, int rank, const int64_t *dims,
                                 const int64_t *pad, const char *mode, double value)
 {
@@ -147,9 +159,8 @@ static void concat_of_many_inputs_needs_few_programs(void **state)
     (void)state;
     int64_t sizes[MOST_PARTS];
     for (int i = 0; i < MOST_PARTS; i++)
-        sizes[i] = i;
-    assert_in_range(check_concat(&plain, 2, (int64_t[]){0, 16}, 0, sizes, MOST_PARTS).programs, 1,
-                    3);
+        sizes[i] = 16 * (int64_t)i;
+    assert_int_equal(check_concat(&plain, 2, (int64_t[]){3, 0}, 1, sizes, MOST_PARTS).programs, 1);
 }
 
 /* Some of the indices are out of range, on either side. */
@@ -217,6 +228,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(upsample_is_right),
         cmocka_unit_test(upsample_finds_its_places_in_long_rows),
+        cmocka_unit_test(an_infinity_spreads_only_where_it_has_weight),
         cmocka_unit_test(pad_is_right),
         cmocka_unit_test(pad_handles_empty_inputs_and_long_mirrors),
         cmocka_unit_test(concat_is_right),

@@ -208,8 +208,8 @@ static void a_byte_order_mark_and_crlf_change_nothing(void **state)
 {
     (void)state;
     clf_graph *graph = new_graph();
-    const char *const sources[] = {"//PREFIX\n//ARGS\n//BINOP\n",
-                                   "\xEF\xBB\xBF//PREFIX\r\n//ARGS\r//BINOP\r\n"};
+    const char *const sources[] = {"//PREFIX\n//ARGS\n//BINOP\nSTORE",
+                                   "\xEF\xBB\xBF//PREFIX\r\n//ARGS\r//BINOP\r\nSTORE"};
     for (int i = 0; i < 2; i++) {
         ADD_OP(graph, "template",
                CLF_ATTRS(CLF_TEXT("source", sources[i]), CLF_NUMBERS("shape", 1)));
@@ -251,6 +251,7 @@ static void faults_in_markers_and_reads_are_named(void **state)
         {"", "[*, *]", "mine.cl:1: //PREFIX is missing"},
         {"//PREFIX\n// ARGS\n//BINOP\n", "[*, *]", "mine.cl:3: //ARGS is missing"},
         {"//PREFIX\nf(//ARGS\n)\n//BINOPS\n", "[*, *]", "mine.cl:4: //BINOP is missing"},
+        {"//PREFIX\n//ARGS\n//BINOP\n}", "[*, *]", "mine.cl:3: STORE(at, value) is missing"},
         {TEMPLATE("//ARGS"), "[*, *]", "mine.cl:7: //ARGS is repeated; it is already on line 3"},
         {TEMPLATE(""), "", "for each of the 1 inputs"},
         {TEMPLATE(""), "[*, *], [*]", "for each of the 1 inputs"},
@@ -285,6 +286,21 @@ static void a_compile_error_gives_the_users_file_and_line(void **state)
     clf_graph_release(graph);
 }
 
+static void a_row_that_no_launch_can_take_is_refused(void **state)
+{
+    (void)state;
+    clf_graph *graph = new_graph();
+    const clf_value x = ADD_INPUT(graph, CLF_SHAPE(2, 65 * 16384), .storage = CLF_BUFFER);
+    add_output(graph, ADD_OP(graph, "template", CLF_INPUTS(x),
+                             CLF_ATTRS(CLF_TEXT("source", TEMPLATE("")), CLF_NUMBERS("shape", 2),
+                                       CLF_TEXT("reads", "[i0, *]"))));
+    clf_plan *plan = NULL;
+    ASSERT_OK(clf_plan_create(test_context(CONTEXT_SMALL_ALLOC), graph, NULL, &plan, &error));
+    ASSERT_FAILS(clf_plan_compile(plan, &error), CLF_UNSUPPORTED, "template");
+    clf_plan_release(plan);
+    clf_graph_release(graph);
+}
+
 static void the_manual_shows_the_examples_as_they_are(void **state)
 {
     (void)state;
@@ -313,6 +329,7 @@ int main(void)
         cmocka_unit_test(a_template_needs_no_input_and_no_axis),
         cmocka_unit_test(faults_in_markers_and_reads_are_named),
         cmocka_unit_test(a_compile_error_gives_the_users_file_and_line),
+        cmocka_unit_test(a_row_that_no_launch_can_take_is_refused),
         cmocka_unit_test(the_manual_shows_the_examples_as_they_are),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,4 +1,5 @@
 /* Pools, their gradients, im2col and col2im on the device. */
+#include "base/integer.h"
 #include "support/variants.h"
 
 #include <math.h>
@@ -33,8 +34,10 @@ static window_case random_window(random_source *random, const char *op, int64_t 
         dilation[i] = is_average ? 1 : random_integer(random, 1, 3);
         pad[i] = random_integer(random, 0, 3);
         pad[axes + i] = random_integer(random, 0, 3);
-        made.dims[2 + i] =
-            (kernel[i] - 1) * dilation[i] + 1 + (int64_t)(side * random_real(random, 0.3, 1.2));
+        const int64_t least = (kernel[i] - 1) * dilation[i] + 1 - pad[i] - pad[axes + i];
+        const double spare =
+            random_integer(random, 0, 7) ? side * random_real(random, 0.3, 1.2) : 0;
+        made.dims[2 + i] = max64(least, 1) + (int64_t)spare;
     }
     add_attr(&made, "kernel", kernel, axes);
     add_attr(&made, "stride", stride, axes);
@@ -209,6 +212,13 @@ static void an_empty_image_gives_empty_windows(void **state)
     check_window("avg_pool", NULL, &plain, square_window(2, 0, 3, 2, 1, 2), NULL);
 }
 
+static void a_window_may_be_far_larger_than_the_image(void **state)
+{
+    (void)state;
+    check_window("avg_pool", NULL, &plain, square_window(2, 5, 9, 1 << 24, 3, 1 << 23), NULL);
+    check_window("max_pool_grad", "max_pool", &plain, square_window(2, 5, 40, 9, 2, 6), NULL);
+}
+
 static void strides_and_pads_near_the_limit_do_not_overflow(void **state)
 {
     (void)state;
@@ -232,6 +242,7 @@ int main(void)
         cmocka_unit_test(large_windows_are_right),
         cmocka_unit_test(global_and_unpadded_large_windows_are_right),
         cmocka_unit_test(an_empty_image_gives_empty_windows),
+        cmocka_unit_test(a_window_may_be_far_larger_than_the_image),
         cmocka_unit_test(strides_and_pads_near_the_limit_do_not_overflow),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

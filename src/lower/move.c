@@ -3,6 +3,8 @@
 
 #include <math.h>
 
+enum { MOST_SPECIALISED_PARTS = 8 };
+
 void clf_lower_pad(builder *build, const lowering *op)
 {
     const pad_settings *settings = &op->settings->pad;
@@ -22,6 +24,17 @@ void clf_lower_pad(builder *build, const lowering *op)
     clf_build_taps(build, &work, &op->results[0]);
 }
 
+/* A copy whose size along `axis` stays out of the source. */
+static bool try_copy_of_any_size(builder *build, const view *in, int axis, const target *result)
+{
+    const target copy = clf_target_prepend(build, result, "x", in);
+    stage kernel;
+    clf_stage_start(build, &kernel, "map.cl", &copy);
+    clf_stage_vectorise(build, &kernel, TEXEL_LANES);
+    kernel.varying = AXIS(axis);
+    return clf_stage_try(build, &kernel);
+}
+
 void clf_lower_concat(builder *build, const lowering *op)
 {
     const int axis = op->settings->axis;
@@ -31,7 +44,9 @@ void clf_lower_concat(builder *build, const lowering *op)
         if (!count)
             continue;
         const target part = clf_target_slice(build, &op->results[0], axis, start, count, 1);
-        clf_build_copy(build, &op->inputs[i], &part);
+        if (op->input_count <= MOST_SPECIALISED_PARTS ||
+            !try_copy_of_any_size(build, &op->inputs[i], axis, &part))
+            clf_build_copy(build, &op->inputs[i], &part);
         start += count;
     }
 }

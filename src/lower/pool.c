@@ -1,4 +1,5 @@
 /* Max and average pools, and their gradients. */
+#include "base/integer.h"
 #include "lower/reduction.h"
 #include "lower/taps.h"
 
@@ -43,10 +44,14 @@ static void slide(builder *build, tap_rule rule, const window_settings *window, 
     work.window = window;
     work.fill = rule == RULE_MEAN ? 0 : -INFINITY;
     for (int i = 0; i < 2; i++) {
-        work.taps[i] = window->kernel[i];
-        work.reach[FIRST_SPATIAL_AXIS + i] =
-            reach_window(FIRST_SPATIAL_AXIS + i, window->stride[i], FIRST_TAP_AXIS + i,
-                         window->dilation[i], window->pad_begin[i]);
+        const int spatial = FIRST_SPATIAL_AXIS + i, tap = FIRST_TAP_AXIS + i;
+        /* Padding can make a window of any size, so the work is bounded by the image. */
+        const bool scans = window->kernel[i] > window->image[i];
+        work.scans_image |= scans;
+        work.taps[i] = scans ? max64(window->image[i], 1) : window->kernel[i];
+        work.reach[spatial] = scans ? reach_axis(tap)
+                                    : reach_window(spatial, window->stride[i], tap,
+                                                   window->dilation[i], window->pad_begin[i]);
     }
     clf_build_taps(build, &work, result);
 }

@@ -6,6 +6,7 @@
 #include <math.h>
 
 enum {
+    FEW_TAPS = 4,
     MOST_TAPS_ALONE = 256, /* More than these are shared among a work-group. */
     MOST_TAPS_ALONE_ON_CPU = 4096,
     FEWEST_TAPS_IN_A_SHARE = 16,
@@ -40,10 +41,10 @@ target clf_target_as_planes(builder *build, const target *in)
 }
 
 void clf_stage_vectorise_moves(const builder *build, stage *kernel, const view *source,
-                               bool lanes_are_loaded_together)
+                               bool lanes_are_cheap)
 {
     const int64_t size = kernel->space.dims[clf_target_lane_axis(build, &kernel->target)];
-    const int lanes = lanes_are_loaded_together ? lanes_for(build, source, ceil_pow2(size)) : 1;
+    const int lanes = lanes_are_cheap ? lanes_for(build, source, ceil_pow2(size)) : 1;
     clf_stage_vectorise(build, kernel, (int)max64(lanes, TEXEL_LANES));
 }
 
@@ -158,15 +159,16 @@ static void choose_lanes(const builder *build, stage *kernel, const tap_work *wo
     clf_stage_define(kernel, "LANES_SHARE_TAPS", shared);
     clf_stage_define(kernel, "X_LANE_AXIS", x_axis);
     clf_stage_define(kernel, "LANE_SCALE", scale);
-    clf_stage_vectorise_moves(build, kernel, &work->x, shared || (scale && build->limits->is_cpu));
+    const bool loads_vectors = shared || (scale && build->limits->is_cpu);
+    clf_stage_vectorise_moves(build, kernel, &work->x,
+                              loads_vectors || work->taps[0] * work->taps[1] <= FEW_TAPS);
 }
 
 /* Even a CPU shares very many taps, since one long sum would lose precision. */
 static void share_taps(builder *build, stage *kernel, int64_t taps)
 {
     const device_limits *limits = build->limits;
-    const bool long_loops = !works_in_teams(build) && !limits->short_loops;
-    if (taps <= (long_loops ? MOST_TAPS_ALONE_ON_CPU : MOST_TAPS_ALONE))
+    if (taps <= (works_in_teams(build) ? MOST_TAPS_ALONE : MOST_TAPS_ALONE_ON_CPU))
         return;
     const int64_t share_bytes = 2 * (int64_t)sizeof(float) * kernel->lanes;
     const int64_t room = min64(limits->max_work_group, limits->local_bytes / 2 / share_bytes);
@@ -187,6 +189,7 @@ static void define_rule(stage *kernel, const tap_work *work)
     clf_stage_define(kernel, "OUTSIDE_IS_FILL", work->outside == PAD_CONSTANT);
     clf_stage_define(kernel, "OUTSIDE_IS_MIRRORED", work->outside == PAD_REFLECT);
     clf_stage_define(kernel, "VISITS_EVERY_TAP", work->visits_every_tap);
+    clf_stage_define(kernel, "SCANS_IMAGE", work->scans_image);
     clf_stage_define(kernel, "X_IS_EMPTY", !clf_shape_count(&work->x.shape));
     clf_stage_define_fill(kernel, work->fill, work->moves_ints);
 }

@@ -32,6 +32,7 @@ typedef struct tap_work {
     const window_settings *window; /* For pools and the backward rules. */
     const view *winners;           /* For RULE_MAX_GRAD: what RULE_ARGMAX gave. */
     bool visits_every_tap;         /* For the backward rules: tap i is place i of its window. */
+    bool scans_image; /* For pools: taps run over all of x along an axis, not over the window. */
 } tap_work;
 
 /* Work on x, whose axes start out following those of the result. */
@@ -45,9 +46,10 @@ void clf_build_taps(builder *build, const tap_work *work, const target *result);
 view clf_view_as_planes(const view *in);
 target clf_target_as_planes(builder *build, const target *in);
 
-/* These two serve any kernel that moves elements of `source` to the stage's target. */
+/* These two serve any kernel that moves elements of `source` to the stage's target. It gets a full
+ * vector if each lane is cheap, and else a texel. */
 void clf_stage_vectorise_moves(const builder *build, stage *kernel, const view *source,
-                               bool lanes_are_loaded_together);
+                               bool lanes_are_cheap);
 /* Defines FILL_BITS: `value` as a float, or as an int where the kernel moves ints. */
 void clf_stage_define_fill(stage *kernel, double value, bool moves_ints);
 

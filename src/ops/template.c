@@ -66,6 +66,9 @@ static clf_status check_markers(op_check *op, const template_settings *user)
         if (found > due)
             return BAD_OP(op, "%s:%d: %s is missing; it must come before this %s", user->name,
                           number, clf_marker_name(due), clf_marker_name(found));
+        if (found == MARKER_BINOP && !strstr(line, "STORE"))
+            return BAD_OP(op, "%s:%d: STORE(at, value) is missing; it must follow this //BINOP",
+                          user->name, number);
         lines[due++] = number;
     }
     if (due != NO_MARKER)
