@@ -25,23 +25,21 @@
     TURN_LOOP (int turn = 0; turn < TURNS; turn++) \
         if (at[LANE_AXIS] = (turn * BLOCK_ITEMS + MY_ITEM) * LANES, at[LANE_AXIS] < LENGTH)
 
-INLINE float combine(float a, float b, bool largest)
-{
-    return largest ? fmax(a, b) : a + b;
-}
+#define COMBINE(a, b) (largest ? fmax(a, b) : (a) + (b))
 
 // The sum or the largest of all lanes of the whole team. Every member gets the same bits.
 INLINE float over_team(vec part, bool largest, local float *shared)
 {
-    float lanes[LANES];
-    SPILL(LANES, part, lanes);
-    UNROLL for (int span = LANES / 2; span > 0; span /= 2)
-        UNROLL for (int i = 0; i < span; i++)
-            lanes[i] = combine(lanes[i], lanes[i + span], largest);
-    float total = lanes[0];
+#if LANES > 1
+    UNROLL for (int left = LANES; left > 1; left /= 2)
+        part = (vec)(COMBINE(part.even, part.odd), part.hi);
+    float total = part.s0;
+#else
+    float total = part;
+#endif
 #if SHUFFLE_ITEMS > 1
     UNROLL for (int span = 1; span < SHUFFLE_ITEMS && span < BLOCK_ITEMS; span *= 2)
-        total = combine(total, shuffle_across(total, span), largest);
+        total = COMBINE(total, shuffle_across(total, span));
 #endif
 #if BLOCK_ITEMS > SHUFFLE_ITEMS
     const int me = get_local_id(0);
@@ -52,7 +50,7 @@ INLINE float over_team(vec part, bool largest, local float *shared)
         total = shared[first];
         UNROLL for (int i = 1; i < RADIX; i++)
             if (i < count)
-                total = combine(total, shared[first + i * span], largest);
+                total = COMBINE(total, shared[first + i * span]);
         barrier(CLK_LOCAL_MEM_FENCE);
     }
 #endif

@@ -1,9 +1,9 @@
 /* Layer, RMS and group norms, and their gradients. */
 #include "lower/norm.h"
 
-#include "base/integer.h"
 #include "base/number.h"
 #include "lower/row.h"
+#include "lower/team.h"
 
 #include <stdio.h>
 
@@ -35,19 +35,20 @@ static reduction moments_of(const view *x, axis_set axes, const lowering *op)
     return (reduction){STATISTIC_MOMENTS, {*x}, 1, .axes = axes, .eps = op->settings->norm.eps};
 }
 
-static target with_gamma_and_beta(builder *build, const lowering *op)
+/* `weights` are gamma and beta, as far as the op has them. */
+static target weighted(builder *build, const lowering *op, const target *result,
+                       const view *weights)
 {
     if (op->input_count == 1)
-        return op->results[0];
-    return clf_target_prepend(build, &op->results[0],
-                              op->input_count == 2 ? "acc * gamma" : "acc * gamma + beta",
-                              &op->inputs[1]);
+        return *result;
+    return clf_target_prepend(build, result,
+                              op->input_count == 2 ? "acc * gamma" : "acc * gamma + beta", weights);
 }
 
 void clf_lower_layer_norm(builder *build, const lowering *op)
 {
     const view *x = &op->inputs[0];
-    const target result = with_gamma_and_beta(build, op);
+    const target result = weighted(build, op, &op->results[0], &op->inputs[1]);
     if (clf_try_rows(build, ROW_LAYER_NORM, x, x->shape.rank - 1, op->settings->norm.eps, &result))
         return;
     const reduction job = moments_of(x, last_axis(x), op);
@@ -72,7 +73,7 @@ static view mean_of(builder *build, const view *a, const view *b, axis_set axes)
 void clf_lower_rms_norm(builder *build, const lowering *op)
 {
     const view *x = &op->inputs[0];
-    const target result = with_gamma_and_beta(build, op);
+    const target result = weighted(build, op, &op->results[0], &op->inputs[1]);
     if (clf_try_rows(build, ROW_RMS_NORM, x, x->shape.rank - 1, op->settings->norm.eps, &result))
         return;
     char formula[64];
@@ -96,29 +97,25 @@ static axis_set within_group(const view *grouped)
     return AXIS(grouped->shape.rank) - AXIS(2);
 }
 
-/* A shape of rank `rank` that starts with the given sizes and goes on with ones. */
-static shape padded_shape(int rank, int64_t first, int64_t second, int64_t third)
+/* The shape of a grouped view with one element for each channel of `batch` samples. */
+static shape each_channel(const view *grouped, int64_t batch)
 {
-    shape dims = {rank, {first, second, third}};
-    for (int i = 3; i < rank; i++)
+    shape dims = grouped->shape;
+    dims.dims[0] = batch;
+    for (int i = 3; i < dims.rank; i++)
         dims.dims[i] = 1;
     return dims;
 }
 
-/* A small pass gives each channel its three coefficients, so that the large one is a plain map. */
-static void finish_group_norm(builder *build, const lowering *op, const reduction *job)
+/* A small pass gives each channel three coefficients, so that the large one need not know groups.
+ */
+static void normalise_by_channel(builder *build, const lowering *op, const view *grouped,
+                                 const view *moments, const view *weights)
 {
-    static const char *const moment_names[] = {"mean", "residue", "inverse_deviation"};
-    static const char *const weight_names[] = {NULL, "gamma", "beta"};
-    const view *x = &op->inputs[0];
-    const int64_t batch = x->shape.dims[0], channels = x->shape.dims[1];
-    const int64_t groups = op->settings->norm.groups;
-    const shape each_group = {3, {batch, groups, 1}}, weight = {3, {1, groups, channels / groups}};
-    const shape each_channel = {3, {batch, groups, channels / groups}};
-    view moments[MAX_SLOTS], operands[4] = {*x};
-    clf_build_statistics(build, job, moments);
+    const shape dims = each_channel(grouped, grouped->shape.dims[0]);
+    view operands[4] = {op->inputs[0]};
     for (int i = 1; i < COUNT_OF(operands); i++)
-        operands[i] = clf_build_scratch(build, &each_channel, CLF_F32, clf_order_row_major());
+        operands[i] = clf_build_scratch(build, &dims, CLF_F32, clf_order_row_major());
 
     stage kernel;
     const target centre = clf_target_of(build, &operands[1]);
@@ -126,21 +123,46 @@ static void finish_group_norm(builder *build, const lowering *op, const reductio
     kernel.label = "coefficients";
     clf_stage_aligned_operand(&kernel, "scale", &operands[2])->written = true;
     clf_stage_aligned_operand(&kernel, "shift", &operands[3])->written = true;
-    for (int i = 0; i < COUNT_OF(moment_names); i++) {
-        const view moment = reshaped(&moments[i], &each_group);
-        clf_stage_aligned_operand(&kernel, moment_names[i], &moment);
-    }
-    for (int i = 1; i < op->input_count && i < COUNT_OF(weight_names); i++) {
-        const view weights = reshaped(&op->inputs[i], &weight);
-        clf_stage_aligned_operand(&kernel, weight_names[i], &weights);
-    }
+    clf_stage_aligned_operand(&kernel, "mean", &moments[SLOT_MEAN]);
+    clf_stage_aligned_operand(&kernel, "residue", &moments[SLOT_RESIDUE]);
+    clf_stage_aligned_operand(&kernel, "inverse_deviation", &moments[SLOT_SPREAD]);
+    for (int i = 0; i < op->input_count - 1; i++)
+        clf_stage_aligned_operand(&kernel, i ? "beta" : "gamma", &weights[i]);
     clf_stage_define(&kernel, "WEIGHTS", op->input_count - 1);
     clf_stage_add(build, &kernel);
 
-    const shape against_x = padded_shape(x->shape.rank, batch, channels, 1);
+    shape against_x = operands[0].shape;
+    for (int i = 2; i < against_x.rank; i++)
+        against_x.dims[i] = 1;
     for (int i = 1; i < COUNT_OF(operands); i++)
         operands[i] = reshaped(&operands[i], &against_x);
     clf_build_map(build, "(x - centre) * scale + shift", operands, &op->results[0]);
+}
+
+static void finish_group_norm(builder *build, const lowering *op, const reduction *job)
+{
+    const view x = in_groups(&op->inputs[0], op);
+    const shape weight = each_channel(&x, 1);
+    shape each_group = each_channel(&x, x.shape.dims[0]);
+    each_group.dims[2] = 1;
+    view moments[MAX_SLOTS], weights[2];
+    clf_build_statistics(build, job, moments);
+    for (int i = 0; i < MAX_SLOTS; i++)
+        moments[i] = reshaped(&moments[i], &each_group);
+    for (int i = 0; i < op->input_count - 1; i++)
+        weights[i] = reshaped(&op->inputs[i + 1], &weight);
+
+    const bool vectors_span_groups =
+        clf_target_lane_axis(build, &op->results[0]) == 1 &&
+        x.shape.dims[2] % lanes_for(build, &x, op->inputs[0].shape.dims[1]);
+    if (vectors_span_groups) {
+        normalise_by_channel(build, op, &x, moments, weights);
+        return;
+    }
+    target result;
+    clf_target_reshape(build, &op->results[0], &x.shape, &result);
+    result = weighted(build, op, &result, weights);
+    normalise(build, &x, moments, &result);
 }
 
 void clf_build_group_norm_of_partials(builder *build, const lowering *op, const view *partials)
@@ -208,7 +230,7 @@ void clf_lower_layer_norm_grad(builder *build, const lowering *op)
 void clf_lower_group_norm_grad(builder *build, const lowering *op)
 {
     const view x = in_groups(&op->inputs[1], op);
-    const shape weight = padded_shape(x.shape.rank, 1, x.shape.dims[1], x.shape.dims[2]);
+    const shape weight = each_channel(&x, 1);
     const norm_gradient in = {.dy = in_groups(&op->inputs[0], op),
                               .x = x,
                               .gamma = reshaped(&op->inputs[2], &weight),

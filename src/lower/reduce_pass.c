@@ -31,6 +31,10 @@ static sharing share_out(const builder *build, const reduction *job, int64_t gat
     const int64_t inner_size = in->shape.dims[inner];
     sharing share = {.along = job->axes & AXIS(inner), .columns = 1};
     share.width = lanes_for(build, in, inner_size);
+    /* Short rows that start anywhere are best read an element at a time by neighbouring items. */
+    if (works_in_teams(build) && share.along && inner_size < (int64_t)WARP_ITEMS * share.width &&
+        inner_size % share.width)
+        share.width = 1;
     const int slot_bytes = (share.along ? 1 : share.width) * (int)sizeof(float);
     /* Only half of a team writes to local memory. */
     share.largest_group = largest_team(build, clf_slot_count(job->kind) * slot_bytes / 2);
