@@ -16,6 +16,13 @@
 #define MY_KEY(i) ((i) * KEY_ITEMS + MEMBER)
 #define MY_VECTOR(i) ((i) / 4 * KEY_ITEMS + MEMBER)
 
+// PoCL keeps values in memory across a barrier, even in a group of one.
+#if BLOCK_ITEMS > 1
+#define SYNC barrier(CLK_LOCAL_MEM_FENCE)
+#else
+#define SYNC
+#endif
+
 typedef VECTOR(QUERIES_EACH) by_query;
 
 // Four neighbours in a row of x, with zeros outside the box. `corner` is the offset of row `from`.
@@ -101,7 +108,7 @@ INLINE by_query adjust(PARAMS, by_query scores, const idx *at, int key)
 INLINE void add_values(by_query *sums, by_query fade, const local by_query *weights,
                        const local float4 *tile)
 {
-#define SLICE (COLUMNS_EACH % 16 == 0 ? 16 : COLUMNS_EACH % 8 == 0 ? 8 : 4)
+#define SLICE (COLUMNS_EACH % 8 == 0 ? 8 : 4)
     UNROLL for (int first = 0; first < COLUMNS_EACH; first += SLICE) {
         by_query shares[SLICE];
         UNROLL for (int i = 0; i < SLICE; i++)
@@ -147,9 +154,9 @@ KERNEL attention(
             if (DEPTH > CHUNK)
                 stage_queries(PASS, at, depth, (local float *)staged);
             stage_keys(PASS, at, depth, tile);
-            barrier(CLK_LOCAL_MEM_FENCE);
+            SYNC;
             add_scores(scores, staged, tile);
-            barrier(CLK_LOCAL_MEM_FENCE);
+            SYNC;
         }
         UNROLL for (int i = 0; i < KEYS_EACH; i++) {
             scores[i] = adjust(PASS, scores[i], at, MY_KEY(i));
@@ -157,7 +164,7 @@ KERNEL attention(
         }
         of_member[MEMBER][TEAM] = new_top;
         stage_values(PASS, at, tile);
-        barrier(CLK_LOCAL_MEM_FENCE);
+        SYNC;
 
         UNROLL for (int i = 0; i < KEY_ITEMS; i++)
             new_top = max(new_top, of_member[i][TEAM]);
@@ -169,13 +176,13 @@ KERNEL attention(
         const by_query fade = exp(top - new_top);
         total = total * fade + share;
         top = new_top;
-        barrier(CLK_LOCAL_MEM_FENCE);
+        SYNC;
         add_values(sums, fade, weights, tile);
-        barrier(CLK_LOCAL_MEM_FENCE);
+        SYNC;
     }
 
     of_member[MEMBER][TEAM] = total;
-    barrier(CLK_LOCAL_MEM_FENCE);
+    SYNC;
     total = 0.0f;
     UNROLL for (int i = 0; i < KEY_ITEMS; i++)
         total += of_member[i][TEAM];
