@@ -181,6 +181,21 @@ static void wraps_a_sub_buffer_of_its_own_context(void **state)
     clf_session_close(other);
 }
 
+static void notices_misaligned_host_memory(void **state)
+{
+    device_session *session = *state;
+    static _Alignas(16) float host[32];
+    for (int first = 0; first < 2; first++) {
+        device_memory memory;
+        cl_mem handle =
+            clCreateBuffer(session->context, CL_MEM_USE_HOST_PTR, 64, host + first, NULL);
+        ASSERT_OK(clf_memory_wrap(session, handle, &memory, &error));
+        assert_int_equal(memory.misaligned, first);
+        clf_memory_release(session, &memory);
+        clReleaseMemObject(handle);
+    }
+}
+
 static void a_launch_waits_for_its_list_and_is_timed(void **state)
 {
     device_session *session = *state;
@@ -318,6 +333,7 @@ int main(void)
         cmocka_unit_test(the_environment_gives_the_default_core),
         cmocka_unit_test(copies_any_run_of_texels_and_counts_memory),
         cmocka_unit_test(wraps_a_sub_buffer_of_its_own_context),
+        cmocka_unit_test(notices_misaligned_host_memory),
         cmocka_unit_test(a_launch_waits_for_its_list_and_is_timed),
         cmocka_unit_test(outlives_the_callers_hold_on_an_out_of_order_queue),
         cmocka_unit_test(reports_what_is_wrong_with_a_source),

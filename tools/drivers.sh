@@ -66,29 +66,54 @@ select_driver() {
     esac
 }
 
-# Oclgrind exits 0 whatever it finds, so anything on standard error is a failure.
-replay_quietly() {
+# Calls a command with each set of specs and flags. The last forces attention out of local memory.
+each_small_set() {
+    local status=0 tiled=(--storage image --dtype f16 --layout nhwc --max-image 16)
+    "$@" tests/cases tests/small docs/examples/{sharpen,distance}.json || status=1
+    "$@" tests/small "${tiled[@]}" || status=1
+    "$@" tests/small/product*.json --core portable || status=1
+    "$@" tests/small/product*.json --core cpu || status=1
+    OCLGRIND_LOCAL_MEM_SIZE=2048 "$@" tests/small/attention.json || status=1
+    return $status
+}
+
+# Oclgrind exits 0 whatever it finds, so there anything on standard error is a failure.
+replay() {
     local status=0
     echo "replay $*"
     "$bench" replay "$@" 2>"$work/stderr" || status=$?
     head -n 40 "$work/stderr"
-    [[ $status == 0 && ! -s $work/stderr ]]
+    [[ ! ${OCLGRIND_DATA_RACES:-} || ! -s $work/stderr ]] || status=1
+    return $status
 }
 
-replay_small() {
-    local status=0
-    export XDG_CACHE_HOME=$folder/cache POCL_WORK_GROUP_SPECIALIZATION=0
-    replay_quietly tests/cases tests/small || status=1
-    replay_quietly tests/small --storage image --dtype f16 --layout nhwc --max-image 16 || status=1
-    CLFUSE_CORE=portable replay_quietly tests/small/product*.json || status=1
-    CLFUSE_CORE=cpu replay_quietly tests/small/product*.json || status=1
+# Marks a copy of each portable template, and looks for the marks in the small sets' kernels. Specs
+# have no run-time scalars, so they cannot reach scalar.cl.
+check_coverage() {
+    local name names status=0
+    rm -rf "$work/templates"
+    cp -r templates "$work"
+    names=$(cd templates && find . -name '*.cl' ! -path './nvidia/*' ! -name scalar.cl)
+    for name in $names; do
+        echo "mark($name)" >>"$work/templates/$name"
+    done
+    each_small_set "$bench" source --templates "$work/templates" >"$work/sources"
+    for name in $names; do
+        grep -qF "mark($name)" "$work/sources" || { echo "No small spec uses $name." && status=1; }
+    done
     return $status
 }
 
 try_driver() {
     select_driver "$1"
     "$bench" devices
-    if [[ $small || $1 == oclgrind ]]; then replay_small; else run_tests "$folder"; fi
+    if [[ $small || $1 == oclgrind ]]; then
+        export XDG_CACHE_HOME=$folder/cache POCL_WORK_GROUP_SPECIALIZATION=0
+        each_small_set replay
+        [[ $1 != oclgrind ]] || check_coverage
+    else
+        run_tests "$folder"
+    fi
 }
 
 small=

@@ -40,7 +40,8 @@ static clf_status report_log(const device_session *session, cl_program program, 
 static clf_status compile(const device_session *session, cl_program program, clf_status blame,
                           clf_error *error)
 {
-    const cl_int code = clBuildProgram(program, 1, &session->info.id, BUILD_OPTIONS, NULL, NULL);
+    const cl_int code =
+        clBuildProgram(program, 1, &session->info.id, session->build_options, NULL, NULL);
     /* NVIDIA's assembler reports its errors as an invalid binary. */
     if (code == CL_BUILD_PROGRAM_FAILURE || code == CL_INVALID_BINARY)
         return report_log(session, program, blame, error);

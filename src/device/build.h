@@ -5,9 +5,6 @@
 #include "base/text.h"
 #include "device/program.h"
 
-/* -w, because some drivers print their warnings. */
-#define BUILD_OPTIONS "-cl-std=CL1.2 -cl-mad-enable -w"
-
 /* A zeroed one holds nothing. */
 typedef struct built_program {
     cl_program handle;

@@ -12,6 +12,12 @@
 /* From cl_khr_icd and cl_nv_device_attribute_query, whose headers not every system has. */
 enum { PLATFORM_NOT_FOUND = -1001, NVIDIA_MAJOR = 0x4000, NVIDIA_MINOR = 0x4001 };
 
+/* -w, because some drivers print their warnings. */
+#define BUILD_OPTIONS "-cl-std=CL1.2 -cl-mad-enable -w"
+/* Oclgrind miscomputes the odd integer widths that its optimiser makes, and refuses an intrinsic
+ * that inlining leaves. */
+#define OCLGRIND_OPTIONS BUILD_OPTIONS " -cl-opt-disable -Dalways_inline=noinline"
+
 /* Two threads that list devices for the first time together get none from PoCL, or crash it. */
 static os_mutex discovery_lock = OS_MUTEX_INIT;
 
@@ -135,9 +141,15 @@ static const char *ask_text(inquiry *from, cl_uint what)
 static void ask_names(inquiry *from, device_facts *facts)
 {
     clf_device_info *info = &facts->info;
-    const char *names[] = {ask_text(from, CL_DEVICE_NAME),      ask_text(from, CL_PLATFORM_NAME),
-                           ask_text(from, CL_DRIVER_VERSION),   ask_text(from, CL_DEVICE_VERSION),
-                           ask_text(from, CL_PLATFORM_VERSION), ask_text(from, CL_DEVICE_VENDOR)};
+    const char *name = ask_text(from, CL_DEVICE_NAME);
+    facts->build_options = mentions(name, "Oclgrind") ? OCLGRIND_OPTIONS : BUILD_OPTIONS;
+    const char *names[] = {name,
+                           ask_text(from, CL_PLATFORM_NAME),
+                           ask_text(from, CL_DRIVER_VERSION),
+                           ask_text(from, CL_DEVICE_VERSION),
+                           ask_text(from, CL_PLATFORM_VERSION),
+                           ask_text(from, CL_DEVICE_VENDOR),
+                           facts->build_options};
     (void)snprintf(info->name, sizeof info->name, "%s", names[0]);
     (void)snprintf(info->platform, sizeof info->platform, "%s", names[1]);
     (void)snprintf(info->driver, sizeof info->driver, "%s", names[2]);

@@ -13,6 +13,7 @@ typedef struct device_facts {
     clf_device_info info;
     device_limits limits;
     cl_platform_id platform;
+    const char *build_options;
     hash128 identity; /* Differs wherever a program's binary may. */
     bool is_pocl;
     bool shares_memory; /* With the host, as an integrated GPU does. */

@@ -147,6 +147,8 @@ clf_status clf_memory_wrap(device_session *session, cl_mem handle, device_memory
     cl_mem_object_type type;
     cl_mem_flags flags;
     size_t bytes;
+    void *host;
+    TRY(ask_memory(handle, CL_MEM_HOST_PTR, &host, sizeof host, error));
     TRY(ask_memory(handle, CL_MEM_CONTEXT, &context, sizeof(cl_context), error));
     TRY(ask_memory(handle, CL_MEM_TYPE, &type, sizeof type, error));
     TRY(ask_memory(handle, CL_MEM_FLAGS, &flags, sizeof flags, error));
@@ -157,6 +159,8 @@ clf_status clf_memory_wrap(device_session *session, cl_mem handle, device_memory
                            .bytes = bytes,
                            .readable = !(flags & CL_MEM_WRITE_ONLY),
                            .writable = !(flags & CL_MEM_READ_ONLY),
+                           .misaligned =
+                               (flags & CL_MEM_USE_HOST_PTR) && (uintptr_t)host % sizeof(cl_float4),
                            .wrapped = true};
     if (type == CL_MEM_OBJECT_IMAGE2D)
         TRY(describe_image(&found, error));

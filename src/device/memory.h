@@ -17,6 +17,7 @@ typedef struct device_memory {
     cl_mem root;
     uint64_t root_offset;
     bool readable, writable; /* By kernels. */
+    bool misaligned;         /* Over host memory that does not start at a multiple of 16 bytes. */
     bool wrapped;            /* The caller's, and so left out of the statistics. */
 } device_memory;
 

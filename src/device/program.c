@@ -108,8 +108,7 @@ static void evict(program_cache *cache)
 /* A reference to the program for this request, which may not be built yet; NULL without memory. */
 static device_program *claim(device_session *session, const program_request *request)
 {
-    const char *recipe = request->sm90a ? BUILD_OPTIONS " sm_90a" : BUILD_OPTIONS;
-    const hash128 key = clf_hash_more(request->hash, recipe, strlen(recipe));
+    const hash128 key = clf_hash_more(request->hash, &request->sm90a, sizeof request->sm90a);
     program_cache *cache = session->programs;
     clf_mutex_lock(&cache->lock);
     device_program **link = find(cache, key), *program = *link;

@@ -124,6 +124,7 @@ static clf_status start(device_session *session, const clf_context_params *param
                       : make_queue(session, params, &facts, error));
     session->info = facts.info;
     session->limits = facts.limits;
+    session->build_options = facts.build_options;
     TRY(apply_settings(session, params, error));
     TRY(clf_disk_open(params, &facts, &session->disk, error));
     return clf_programs_open(session, facts.is_pocl, error);

@@ -21,6 +21,7 @@ typedef struct device_session {
     /* The rest is for device/ alone. */
     arena pool;
     bool owns_queue;
+    const char *build_options;
     struct program_cache *programs;
     struct disk_cache *disk;
     os_mutex lock; /* Guards the two below. */
