@@ -105,8 +105,9 @@ def check(pretrained: Pretrained, folder: Path, options: argparse.Namespace) -> 
     line = opencl_bench("bench")
     if line["ok"]:
         print(
-            f"{pretrained.name} f32: {line['median_us'] / 1000:.1f} ms in {line['launches']} launches"
-            f" on {line['device']}, ONNX Runtime {peer_us / 1000:.1f} ms on the CPU"
+            f"{pretrained.name} f32: {line['median_us'] / 1000:.1f} ms in"
+            f" {line['launches']} launches on {line['device']},"
+            f" ONNX Runtime {peer_us / 1000:.1f} ms on the CPU"
         )
     return passed and line["ok"]
 

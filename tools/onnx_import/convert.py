@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 import onnx
-from onnx import GraphProto, ModelProto, NodeProto, helper, numpy_helper
+from onnx import GraphProto, ModelProto, NodeProto, TensorProto, helper, numpy_helper
 
 from onnx_import import fold, lower, ops, patterns
 from onnx_import.node import LOWERINGS, Node, NotConstant
@@ -58,6 +58,15 @@ def _live_nodes(graph: GraphProto) -> tuple[list[NodeProto], Counter[str]]:
     return live[::-1], readers
 
 
+def _initializer(tensor: TensorProto) -> Value:
+    try:
+        value = constant(numpy_helper.to_array(tensor))
+    except (ValueError, LookupError, TypeError) as error:
+        raise BadModel(f"the initializer '{tensor.name}' cannot be read: {error}") from error
+    value.name = tensor.name
+    return value
+
+
 def _lower(node: Node) -> Sequence[Value | None]:
     if folded := fold.fold(node):
         return folded
@@ -92,25 +101,20 @@ class _Converter:
         scope = outer.new_child({})
         for tensor in graph.initializer:
             if tensor.name not in outer or graph is not self.model.graph:
-                scope[tensor.name] = constant(numpy_helper.to_array(tensor))
-                self._name(scope[tensor.name], tensor.name)
+                scope[tensor.name] = _initializer(tensor)
         scope.update(zip((info.name for info in graph.input), arguments, strict=False))
         nodes, readers = _live_nodes(graph)
         for node in nodes:
             for name, value in zip(node.output, self._node(node, scope, readers), strict=False):
                 scope[name] = value
-                self._name(value, name)
+                if value and not value.name:
+                    value.name = name
         if missing := [info.name for info in graph.output if info.name not in scope]:
             raise BadModel(f"nothing computes the output '{missing[0]}'")
         outputs = [value for info in graph.output if (value := scope[info.name])]
         if len(outputs) < len(graph.output):
             raise _AfterRefusal
         return outputs
-
-    @staticmethod
-    def _name(value: Value | None, name: str) -> None:
-        if value and not value.name:
-            value.name = name
 
     def _node(
         self, proto: NodeProto, scope: Scope, readers: Counter[str]
@@ -132,7 +136,7 @@ class _Converter:
         except Unsupported as error:
             if not (doubtful and isinstance(error, NotConstant)):
                 self._refuse(proto, str(error))
-        except (ValueError, IndexError, TypeError, ArithmeticError) as error:
+        except (ValueError, LookupError, TypeError, ArithmeticError) as error:
             self._refuse(proto, f"it is malformed: {error}")
         self.doubtful.update(filter(None, proto.output))
         return self._stand_ins(proto, scope)

@@ -43,7 +43,14 @@ def import_model(
     model: onnx.ModelProto, folder: Path, arrays: Mapping[str, Array], dims: Mapping[str, int]
 ) -> Imported:
     """Writes the spec and its weights into `folder`, or raises BadModel and writes nothing."""
-    model = _with_functions_inlined(model)
+    try:
+        model = _with_functions_inlined(model)
+    except (
+        RuntimeError,
+        onnx.checker.ValidationError,
+        onnx.shape_inference.InferenceError,
+    ) as error:
+        raise BadModel(f"its functions cannot be inlined: {error}") from error
     graph = model.graph
     if not graph.output:
         raise BadModel("the model has no outputs")

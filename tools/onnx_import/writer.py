@@ -15,6 +15,7 @@ from onnx_import.values import MAX_RANK, Array, BadModel, Unsupported, Value, st
 Json = dict[str, Any]
 
 SPEC, WEIGHTS = "model.json", "model.safetensors"
+_FLOAT_MAX = float(np.finfo(np.float32).max)
 _FILE_TYPES = {"f32": "<f4", "bf16": "<f4", "f16": "<f2", "i32": "<i4"}
 
 
@@ -24,14 +25,9 @@ def _json_number(number: float) -> float | str:
 
 def _is_literal(x: Value, result: Value) -> bool:
     """Whether a map can hold x as a number in its expression, and still have its shape."""
-    shaped = x.rank == 0 or any(y.rank == result.rank and y.number is None for y in result.inputs)
-    is_plain = x.number is not None and abs(x.number) <= float(np.finfo(np.float32).max)
-    return (
-        result.op == "map"
-        and is_plain
-        and shaped
-        and any(y.size > 1 or y.array is None for y in result.inputs)
-    )
+    if result.op != "map" or x.number is None or not abs(x.number) <= _FLOAT_MAX:
+        return False
+    return any(y.number is None and y.rank >= x.rank for y in result.inputs)
 
 
 def _operands(value: Value) -> list[Value]:

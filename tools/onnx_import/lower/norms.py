@@ -23,7 +23,7 @@ def _into_conv(conv: Value, scale: Array, shift: Array) -> Value | None:
     known = [x.array.astype(np.float64) for x in conv.inputs[1:] if x.array is not None]
     if conv.op != "conv" or len(known) < len(conv.inputs) - 1:
         return None
-    weights = constant(known[0] * scale.reshape(-1, *[1] * (conv.rank - 2)), conv.dtype)
+    weights = constant(known[0] * scale.reshape(-1, *[1] * (conv.rank - 1)), conv.dtype)
     bias = constant(shift + scale * sum(known[1:]), conv.dtype)
     weights.name = conv.inputs[1].name
     return ops.op("conv", [conv.inputs[0], weights, bias], conv.shape, **conv.attrs)
