@@ -53,7 +53,8 @@ INLINE float $_read1($_PARAMS, idx at)
 {
     const float4 texel = $_texel($_PASS, at);
     const int lane = (int)(at + (idx)$_start) & 3;
-    return lane < 2 ? (lane == 0 ? texel.x : texel.y) : (lane == 2 ? texel.z : texel.w);
+    const float2 pair = lane & 2 ? texel.hi : texel.lo;
+    return lane & 1 ? pair.y : pair.x;
 }
 
 #define $_HAS_RUN(n, aligned) ((aligned) && $_ALIGN >= 4)
