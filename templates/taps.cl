@@ -9,6 +9,7 @@ typedef long wide;
 #else
 typedef idx wide;
 #endif
+typedef JOIN(int, LANES) ivec;
 #define as_int1 as_int
 #define AS_INTS(n, value) JOIN(as_int, n)(value)
 #define FILL as_float((int)FILL_BITS)
@@ -176,17 +177,20 @@ INLINE total read_taps(PARAMS, const idx *at, int count)
 // How taps combine.
 
 #if !RULE_COPY
-INLINE total combine(total a, total b)
+// `in_order` promises that all of b's taps come after a's.
+INLINE total combine(total a, total b, bool in_order)
 {
 #if RULE_ARGMAX
     // As in PyTorch, the last NaN wins, or else the first of the largest.
-#define NUMBER(side) AS_INTS(LANES, side.number)
-#define B_WINS                                                               \
-    (b.value != b.value ? a.value == a.value || NUMBER(b) > NUMBER(a)        \
-                        : b.value > a.value || (b.value == a.value && NUMBER(b) < NUMBER(a)))
-    const vec value = B_WINS ? b.value : a.value;
-    a.number = B_WINS ? b.number : a.number;
-    a.value = value;
+    const ivec a_number = AS_INTS(LANES, a.number), b_number = AS_INTS(LANES, b.number);
+    ivec b_wins = b.value > a.value;
+    if (in_order)
+        b_wins |= b.value != b.value || a_number == NO_TAP;
+    else
+        b_wins |= (b.value != b.value && (a.value == a.value || b_number > a_number)) ||
+                  (b.value == a.value && b_number < a_number);
+    a.value = b_wins ? b.value : a.value;
+    a.number = b_wins ? b.number : a.number;
 #elif RULE_MAX
     a.value = b.value > a.value || b.value != b.value ? b.value : a.value;
 #else
@@ -202,13 +206,13 @@ INLINE total combine_taps(PARAMS, const idx *at)
     idx point[RANK];
     move_to_lane(point, at, 0);
     const wide taps = (wide)EXTENT(4) * EXTENT(5);
-#if !IS_CPU && !CARRIED && SIZE_4 * SIZE_5 <= 25
+#if !CARRIED && SIZE_4 * SIZE_5 <= (!IS_CPU ? 25 : LANES_SHARE_TAPS && x_IS_PLAIN ? 9 : 0)
     UNROLL
 #endif
     for (wide i = MY_ITEM; i < taps; i += BLOCK_ITEMS) {
         point[4] = BEGIN_4 + i / EXTENT(5);
         point[5] = BEGIN_5 + i % EXTENT(5);
-        sum = combine(sum, read_taps(PASS, point, LANES_INSIDE(at)));
+        sum = combine(sum, read_taps(PASS, point, LANES_INSIDE(at)), true);
     }
     return sum;
 }
@@ -247,7 +251,7 @@ KERNEL taps(
     for (int half_left = BLOCK_ITEMS / 2; half_left > 0; half_left /= 2) {
         barrier(CLK_LOCAL_MEM_FENCE);
         if (MY_ITEM < half_left)
-            shares[MY_ITEM] = combine(shares[MY_ITEM], shares[MY_ITEM + half_left]);
+            shares[MY_ITEM] = combine(shares[MY_ITEM], shares[MY_ITEM + half_left], false);
     }
     if (MY_ITEM > 0 || !inside)
         return;
@@ -258,7 +262,7 @@ KERNEL taps(
 #if RULE_ARGMAX
         before.number = CARRY_IN(1, at);
 #endif
-        sum = combine(before, sum);
+        sum = combine(before, sum, false);
     }
     if (!IS_LAST_CUT) {
         CARRY_OUT(0, at, sum.value);

@@ -31,7 +31,7 @@ static window_case random_window(random_source *random, const char *op, int64_t 
     for (int i = 0; i < axes; i++) {
         kernel[i] = random_integer(random, 1, 4);
         stride[i] = random_integer(random, 1, 3);
-        dilation[i] = is_average ? 1 : random_integer(random, 1, 3);
+        dilation[i] = is_average || random_integer(random, 0, 1) ? 1 : random_integer(random, 1, 3);
         pad[i] = random_integer(random, 0, 3);
         pad[axes + i] = random_integer(random, 0, 3);
         const int64_t least = (kernel[i] - 1) * dilation[i] + 1 - pad[i] - pad[axes + i];
@@ -166,6 +166,13 @@ static void maxima_treat_ties_nan_and_infinity_as_pytorch_does(void **state)
         check_window("max_pool", NULL, &how, square_window(8, 9, 23, 2, 1, 2), data);
         check_window("max_pool_grad", "max_pool", &how, square_window(8, 9, 23, 2, 1, 2), data);
     }
+    /* A team shares these windows, so it meets the taps out of order. */
+    variant teams = plain;
+    teams.context = CONTEXT_PORTABLE;
+    check_window("max_pool_grad", "max_pool", &teams, square_window(4, 18, 23, 17, 2, 1), data);
+    for (size_t i = 0; i < sizeof data / sizeof *data; i++)
+        data[i] = isnan(data[i]) ? 0 : data[i];
+    check_window("max_pool_grad", "max_pool", &teams, square_window(4, 18, 23, 17, 2, 1), data);
 }
 
 static void pools_work_on_hundreds_of_tiles_with_one_program(void **state)

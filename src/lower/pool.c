@@ -37,12 +37,28 @@ static void reduce_windows(builder *build, reduce_kind kind, const window_settin
                      result);
 }
 
+/* Whether each window holds the edge of the image that is nearest to any of its padding. */
+static bool holds_its_edges(const window_settings *window)
+{
+    for (int i = 0; i < 2; i++) {
+        const int64_t last_start =
+            (window->positions[i] - 1) * window->stride[i] - window->pad_begin[i];
+        if (window->dilation[i] > 1 || window->pad_begin[i] >= window->kernel[i] ||
+            last_start >= window->image[i] || !window->image[i])
+            return false;
+    }
+    return true;
+}
+
 static void slide(builder *build, tap_rule rule, const window_settings *window, const view *x,
                   const target *result)
 {
     tap_work work = clf_taps_of(rule, x);
     work.window = window;
     work.fill = rule == RULE_MEAN ? 0 : -INFINITY;
+    /* Seeing an element twice leaves a maximum as it is, and saves a test for each tap. */
+    if (rule == RULE_MAX && holds_its_edges(window))
+        work.outside = PAD_EDGE;
     for (int i = 0; i < 2; i++) {
         const int spatial = FIRST_SPATIAL_AXIS + i, tap = FIRST_TAP_AXIS + i;
         /* Padding can make a window of any size, so the work is bounded by the image. */
