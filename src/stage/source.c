@@ -1,4 +1,5 @@
 /* Specialises a template by replacing its markers. */
+#include "base/marker.h"
 #include "stage/prefix.h"
 #include "stage/templates.h"
 
@@ -15,29 +16,19 @@ static void add_line_directive(const char *file, int line, text *out)
     clf_text_add(out, "\"\n");
 }
 
-static bool is_marker(const char *comment, const char *end, const char *marker)
-{
-    const size_t length = strlen(marker);
-    return (size_t)(end - comment) >= length && memcmp(comment, marker, length) == 0 &&
-           (comment + length == end || strchr(" \t\r", comment[length]));
-}
-
 /* Returns false, having added nothing, if the line's comment is not a marker. */
 static bool replace_marker(builder *build, const form *kernel, const char *line, const char *end,
                            text *out)
 {
-    const char *comment = line;
-    while (comment < end && strncmp(comment, "//", 2) != 0)
-        comment++;
-    const bool prefix = is_marker(comment, end, "//PREFIX"),
-               args = is_marker(comment, end, "//ARGS");
-    if (!prefix && !args && !is_marker(comment, end, "//BINOP"))
+    const char *comment;
+    const marker found = clf_marker_on(line, end, &comment);
+    if (found == NO_MARKER)
         return false;
     clf_text_append(out, line, (size_t)(comment - line));
     clf_text_add(out, "\n");
-    if (prefix)
+    if (found == MARKER_PREFIX)
         clf_form_prefix(build, kernel, out);
-    else if (args)
+    else if (found == MARKER_ARGS)
         clf_form_args(kernel, out);
     else
         clf_form_binop(build, kernel, out);
