@@ -27,6 +27,7 @@ struct clf_context {
     atomic_size_t
         references; /* The caller's, and one for each of the caller's tensors and plans. */
     atomic_uint_least64_t last_serial, plans_made;
+    atomic_int best_core; /* The best that passed its self-check, or CLF_CORE_AUTO before that. */
     struct plan_cache *kept;          /* The plans of one-call forms. */
     _Atomic(run_observer *) recorder; /* Or NULL. */
 };

@@ -55,11 +55,17 @@ static void finish(builder *build, product *work, int side, int own_axis)
     clf_build_product(build, work);
 }
 
+/* A single tap is no window, which opens the plain matrix paths to it. */
+static int64_t tap_distance(const window_settings *window, int axis)
+{
+    return window->kernel[axis] > 1 ? window->dilation[axis] : 0;
+}
+
 static void slide(factor *image, const window_settings *window, int position, int tap)
 {
     for (int i = 0; i < 2; i++)
         image->reach[HEIGHT + i] = reach_window(position + i, window->stride[i], tap + i,
-                                                window->dilation[i], window->pad_begin[i]);
+                                                tap_distance(window, i), window->pad_begin[i]);
 }
 
 void clf_lower_conv(builder *build, const lowering *op)
@@ -82,7 +88,7 @@ void clf_lower_conv_transpose(builder *build, const lowering *op)
         grouped_factor(&op->inputs[1], 0, window->groups, (int[]){1, SUM, 2}, SUM_HEIGHT);
     for (int i = 0; i < 2; i++) {
         reach *back = &work.factors[0].reach[HEIGHT + i];
-        *back = reach_window(HEIGHT + i, 1, SUM_HEIGHT + i, -window->dilation[i],
+        *back = reach_window(HEIGHT + i, 1, SUM_HEIGHT + i, -tap_distance(window, i),
                              -window->pad_begin[i]);
         back->divisor = window->stride[i];
     }

@@ -79,7 +79,7 @@ int clf_build_alignment(const builder *build, const view *in)
 build_mark clf_build_mark(const builder *build)
 {
     const schedule *out = build->out;
-    return (build_mark){out->program_count, out->store_count, out->launch_count};
+    return (build_mark){out->program_count, out->store_count, out->launch_count, out->choice_count};
 }
 
 void clf_build_undo(builder *build, build_mark mark)
@@ -87,4 +87,5 @@ void clf_build_undo(builder *build, build_mark mark)
     build->out->program_count = mark.programs;
     build->out->store_count = mark.stores;
     build->out->launch_count = mark.launches;
+    build->out->choice_count = mark.choices;
 }

@@ -54,10 +54,18 @@ int clf_build_alignment(const builder *build, const view *in);
 
 /* How far a schedule had got, so that what follows can be undone. */
 typedef struct build_mark {
-    int programs, stores, launches;
+    int programs, stores, launches, choices;
 } build_mark;
 build_mark clf_build_mark(const builder *build);
 void clf_build_undo(builder *build, build_mark mark);
+
+/* One way to do a piece of work, with an estimate of its time in any unit. */
+typedef struct candidate {
+    choice_name name;
+    double cost;
+} candidate;
+/* The index of the candidate that tuning chose for `key`, or else of the cheapest. */
+int clf_build_choose(builder *build, hash128 key, const candidate *candidates, int count);
 
 /* A target that only stores. */
 target clf_target_of(builder *build, const view *out);
@@ -87,6 +95,8 @@ stage_operand *clf_stage_aligned_operand(stage *kernel, const char *name, const 
 /* Sets the lanes and lane axis, and the block along it, to `lanes` on the target's lane axis. */
 void clf_stage_vectorise(const builder *build, stage *kernel, int lanes);
 void clf_stage_define(stage *kernel, const char *name, int64_t number);
+/* Defines owner_name. */
+void clf_stage_define_for(stage *kernel, const char *owner, const char *name, int64_t number);
 void clf_stage_define_float(stage *kernel, const char *name, double number);
 /* A kernel argument of type `idx`, for a number that should stay out of the source. */
 void clf_stage_parameter(stage *kernel, const char *name, int64_t number);

@@ -2,7 +2,18 @@
 #ifndef CLF_STAGE_OPTIONS_H
 #define CLF_STAGE_OPTIONS_H
 
+#include "base/hash.h"
 #include "base/limits.h"
+
+typedef struct choice_name {
+    char text[48];
+} choice_name;
+
+/* The kernel that was measured to be fastest for one piece of work. */
+typedef struct tuned_choice {
+    hash128 key;
+    choice_name name;
+} tuned_choice;
 
 typedef struct plan_options {
     device_limits limits;
@@ -12,6 +23,9 @@ typedef struct plan_options {
     clf_storage storage;
     bool no_fuse;
     const char *templates_dir; /* NULL for the embedded templates. */
+    const tuned_choice *tuned;
+    int tuned_count;
+    int trial; /* Above 0, each choice takes the candidate of this rank, or its last. */
 } plan_options;
 
 #endif

@@ -5,6 +5,7 @@
 
 #include "base/arena.h"
 #include "base/hash.h"
+#include "stage/options.h"
 #include "tensor/placement.h"
 
 #include <clfuse/graph.h>
@@ -68,6 +69,14 @@ typedef struct launch_group {
     int first_launch, launch_count;
 } launch_group;
 
+/* A kernel that was picked from several, and that tuning may pick differently. */
+typedef struct choice {
+    tuned_choice taken;
+    int candidate_count;
+    int first_launch; /* The kernel, and what finishes its work, are the next step launches. */
+    int group;
+} choice;
+
 typedef struct schedule {
     arena pool;
     program_source *programs;
@@ -75,7 +84,8 @@ typedef struct schedule {
     tile_size *objects; /* To allocate. Stores whose lives do not overlap share them. */
     launch *launches;
     launch_group *groups;
-    int program_count, store_count, object_count, launch_count, group_count;
+    choice *choices;
+    int choice_count, program_count, store_count, object_count, launch_count, group_count;
     view *values; /* Where each clf_value lies; the store is -1 for one that is never stored. */
 } schedule;
 

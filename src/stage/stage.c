@@ -64,6 +64,11 @@ void clf_stage_define(stage *kernel, const char *name, int64_t number)
                     number);
 }
 
+void clf_stage_define_for(stage *kernel, const char *owner, const char *name, int64_t number)
+{
+    clf_text_format(&kernel->defines, "#define %s_%s %" PRId64 "\n", owner, name, number);
+}
+
 void clf_stage_define_float(stage *kernel, const char *name, double number)
 {
     clf_text_format(&kernel->defines, "#define %s ", name);

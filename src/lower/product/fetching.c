@@ -2,7 +2,6 @@
 
 #include "base/integer.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
 enum {
@@ -10,12 +9,6 @@ enum {
     LONGEST_SHORT_LOOP = 2048, /* See device_limits.short_loops. */
     MOST_PARTS = 256
 };
-
-geometry clf_fetching_orient(const builder *build, const geometry *form)
-{
-    const int lane_axis = clf_target_lane_axis(build, &form->work.result);
-    return clf_geometry_set_of(form, lane_axis) == SET_ROW ? clf_geometry_swapped(form) : *form;
-}
 
 void clf_fetching_repack(builder *build, geometry *form, int side, set_id set)
 {
@@ -90,13 +83,6 @@ geometry clf_fetching_split(builder *build, const block_grid *grid, int64_t want
     return clf_geometry_split(build, form, ceil_div(terms, part_size), part_size);
 }
 
-static void define_for(stage *kernel, const char *owner, const char *name, int64_t number)
-{
-    char full[48];
-    (void)snprintf(full, sizeof full, "%s_%s", owner, name);
-    clf_stage_define(kernel, full, number);
-}
-
 static void define_set(stage *kernel, const geometry *form, set_id set)
 {
     static const char *const names[] = {"ROW", "COLUMN", "SUM", "BATCH"};
@@ -107,10 +93,10 @@ static void define_set(stage *kernel, const geometry *form, set_id set)
     clf_text_add(&kernel->defines, "\n");
     if (set == SET_BATCH)
         return;
-    define_for(kernel, names[set], "AXIS", list->axes[0]);
-    define_for(kernel, names[set], "OUTER", list->axes[list->count - 1]);
-    define_for(kernel, names[set], "PAD", list->pad);
-    define_for(kernel, names[set], "IS_WHOLE",
+    clf_stage_define_for(kernel, names[set], "AXIS", list->axes[0]);
+    clf_stage_define_for(kernel, names[set], "OUTER", list->axes[list->count - 1]);
+    clf_stage_define_for(kernel, names[set], "PAD", list->pad);
+    clf_stage_define_for(kernel, names[set], "IS_WHOLE",
                form->work.space.dims[list->axes[0]] % list->pad == 0);
     kernel->grain[list->axes[0]] = list->pad;
 }
@@ -129,38 +115,30 @@ static void define_factor(stage *kernel, const geometry *form, int side)
         aligned &= !moves || (!along->first && !along->scale[1]);
         if (!clf_factor_is_checked(in, own, &form->work.space))
             continue;
-        define_for(kernel, name, checked ? "X" : "Y", own);
-        define_for(kernel, name, checked++ ? "X_DIVISOR" : "Y_DIVISOR", along->divisor);
+        clf_stage_define_for(kernel, name, checked ? "X" : "Y", own);
+        clf_stage_define_for(kernel, name, checked++ ? "X_DIVISOR" : "Y_DIVISOR", along->divisor);
         run_is_checked |= moves && run.length > 1;
         divided |= along->divisor > 1;
     }
     clf_text_format(&kernel->defines, "#define %s_SET %s\n", name, side ? "COLUMN" : "ROW");
-    define_for(kernel, name, "RUN", run.length);
-    define_for(kernel, name, "RUN_AXIS", run.axis);
-    define_for(kernel, name, "ALONG_SUM", run.axis >= form->work.result.shape.rank);
-    define_for(kernel, name, "RUN_IS_WHOLE", form->work.space.dims[run.axis] % run.length == 0);
-    define_for(kernel, name, "RUN_IS_ALIGNED", aligned && !run_is_checked);
-    define_for(kernel, name, "RUN_IS_CHECKED", run_is_checked);
-    define_for(kernel, name, "IS_DIVIDED", divided);
+    clf_stage_define_for(kernel, name, "RUN", run.length);
+    clf_stage_define_for(kernel, name, "RUN_AXIS", run.axis);
+    clf_stage_define_for(kernel, name, "ALONG_SUM", run.axis >= form->work.result.shape.rank);
+    clf_stage_define_for(kernel, name, "RUN_IS_WHOLE", form->work.space.dims[run.axis] % run.length == 0);
+    clf_stage_define_for(kernel, name, "RUN_IS_ALIGNED", aligned && !run_is_checked);
+    clf_stage_define_for(kernel, name, "RUN_IS_CHECKED", run_is_checked);
+    clf_stage_define_for(kernel, name, "IS_DIVIDED", divided);
 }
 
 void clf_fetching_start(builder *build, stage *kernel, const char *template_name,
                         const geometry *form, const block_grid *grid)
 {
-    clf_stage_start(build, kernel, template_name, &form->work.result);
-    kernel->space = form->work.space;
-    kernel->varying = form->work.varying;
+    clf_geometry_start_stage(build, kernel, template_name, form);
     kernel->carries = form->split_axis < 0;
-    kernel->flops = clf_geometry_flops(form);
-    kernel->lane_axis = innermost(form, SET_COLUMN);
     for (int set = 0; set < SET_COUNT; set++)
         define_set(kernel, form, (set_id)set);
     define_factor(kernel, form, 0);
     define_factor(kernel, form, 1);
-    if (form->split_axis >= 0) {
-        clf_stage_define(kernel, "SPLIT_AXIS", form->split_axis);
-        clf_stage_parameter(kernel, "SPLIT_SIZE", form->split_size);
-    }
     if (grid) {
         kernel->count_items = count_items;
         kernel->context = grid;

@@ -4,8 +4,6 @@
 
 #include "lower/product/geometry.h"
 
-/* The form whose columns hold the axis that the result is best written along, if either does. */
-geometry clf_fetching_orient(const builder *build, const geometry *form);
 /* Copies a constant factor in buffers, once, so that it is contiguous along `set`. */
 void clf_fetching_repack(builder *build, geometry *form, int side, set_id set);
 /* Fetches a factor along whichever of its lines and its sum is contiguous, at most `longest`

@@ -21,6 +21,15 @@ int64_t clf_factor_step(const factor *in, int axis)
     return step;
 }
 
+int64_t clf_factor_scale(const factor *in, int axis)
+{
+    for (int i = 0; i < in->view.shape.rank; i++)
+        for (int term = 0; term < 2; term++)
+            if (in->reach[i].scale[term] && in->reach[i].axis[term] == axis)
+                return in->reach[i].scale[term];
+    return 0;
+}
+
 bool clf_factor_is_checked(const factor *in, int own_axis, const shape *space)
 {
     const reach *along = &in->reach[own_axis];
@@ -94,6 +103,12 @@ geometry clf_geometry_swapped(const geometry *form)
         swapped.runs[side] = form->runs[!side];
     }
     return swapped;
+}
+
+geometry clf_geometry_oriented(const builder *build, const geometry *form)
+{
+    const int lane_axis = clf_target_lane_axis(build, &form->work.result);
+    return clf_geometry_set_of(form, lane_axis) == SET_ROW ? clf_geometry_swapped(form) : *form;
 }
 
 int64_t clf_geometry_count(const geometry *form, set_id set, const box *part)
@@ -174,4 +189,50 @@ axis_order clf_factor_order(const geometry *form, int side, set_id set)
         if (!(placed & AXIS(own)))
             order.axes[--left] = own;
     return order;
+}
+
+void clf_geometry_start_stage(builder *build, stage *kernel, const char *template_name, const geometry *form)
+{
+    clf_stage_start(build, kernel, template_name, &form->work.result);
+    kernel->space = form->work.space;
+    kernel->varying = form->work.varying;
+    kernel->flops = clf_geometry_flops(form);
+    kernel->lane_axis = innermost(form, SET_COLUMN);
+    if (form->split_axis >= 0) {
+        clf_stage_define(kernel, "SPLIT_AXIS", form->split_axis);
+        clf_stage_parameter(kernel, "SPLIT_SIZE", form->split_size);
+    }
+}
+
+geometry clf_geometry_typical(const geometry *form)
+{
+    geometry typical = *form;
+    for (int axis = 0; axis < form->work.result.shape.rank; axis++) {
+        int64_t *size = &typical.work.space.dims[axis];
+        if (form->work.varying & AXIS(axis))
+            typical.work.result.shape.dims[axis] = *size = *size <= 64 ? 64 : max64(ceil_pow2(*size), 256);
+    }
+    return typical;
+}
+
+/* Tuning records hold this hash, so what it covers is part of their format. */
+hash128 clf_geometry_key(const builder *build, const geometry *form)
+{
+    const product *work = &form->work;
+    const int64_t whole[] = {work->result.view_count, work->result.step_count, work->result.views[0].dtype,
+                             build->options->math};
+    hash128 key = clf_hash(whole, sizeof whole);
+    for (int set = 0; set < SET_COUNT; set++)
+        for (int i = 0; i < form->sets[set].count; i++) {
+            const int axis = form->sets[set].axes[i];
+            const int64_t along[] = {set, work->space.dims[axis]};
+            key = clf_hash_more(key, along, sizeof along);
+            for (int side = 0; side < 2; side++) {
+                const factor *in = &work->factors[side];
+                const int64_t read[] = {clf_factor_scale(in, axis), clf_factor_step(in, axis) == 1, in->view.dtype,
+                                        clf_build_store(build, &in->view)->tiling.storage};
+                key = clf_hash_more(key, read, sizeof read);
+            }
+        }
+    return key;
 }

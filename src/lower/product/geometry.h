@@ -30,6 +30,8 @@ typedef struct geometry {
 geometry clf_geometry_of(const builder *build, const product *work);
 /* The same product with the factors, and so the rows and columns, exchanged. */
 geometry clf_geometry_swapped(const geometry *form);
+/* The form whose columns hold the axis that the result is best written along, if either does. */
+geometry clf_geometry_oriented(const builder *build, const geometry *form);
 /* The set that an axis of the space is in. */
 set_id clf_geometry_set_of(const geometry *form, int axis);
 
@@ -44,6 +46,16 @@ double clf_geometry_flops(const geometry *form);
 /* Gives the result one more axis, along which `parts` parts of the sum go to `scratch`. */
 geometry clf_geometry_split(builder *build, const geometry *form, int64_t parts, int64_t part_size);
 
+/* Starts a stage over the product's space, with its lanes along the innermost column axis. */
+void clf_geometry_start_stage(builder *build, stage *kernel, const char *template_name, const geometry *form);
+/* The product with a varying size rounded up to one of a few. Kernels are chosen for this, so that
+ * many sizes share a program. */
+geometry clf_geometry_typical(const geometry *form);
+/* Equal for products that the same kernel suits. */
+hash128 clf_geometry_key(const builder *build, const geometry *form);
+
+/* The coefficient of an axis of the space in the factor's reach, or 0. */
+int64_t clf_factor_scale(const factor *in, int axis);
 /* How far a factor's offset moves for a step along an axis of the space. */
 int64_t clf_factor_step(const factor *in, int axis);
 bool clf_factor_follows(const factor *in, int own_axis, int axis);

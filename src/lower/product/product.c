@@ -1,7 +1,8 @@
 /* Chooses the kernel for a product. */
 #include "lower/product/cores.h"
 
-enum { MOST_THIN_ROWS = 4, FEWEST_THIN_TERMS = 64, MOST_DIRECT_WORK = 256 };
+enum { MOST_THIN_ROWS = 4, FEWEST_THIN_TERMS = 64, MOST_DIRECT_WORK = 256, MMA_GROUP = 256 };
+#define WORTH_COPYING_FLOPS 5e8
 
 static int64_t count(const geometry *form, set_id set)
 {
@@ -23,9 +24,48 @@ static bool suits_direct(const builder *build, const geometry *form)
 
 static bool suits_thin(const builder *build, const geometry *form)
 {
-    return count(form, SET_ROW) <= MOST_THIN_ROWS && count(form, SET_SUM) >= FEWEST_THIN_TERMS &&
+    const bool has_tensor_cores = build->options->core >= CLF_CORE_MMA && !clf_tensor_math(build, form).in_planes;
+    return count(form, SET_ROW) <= (has_tensor_cores ? 1 : MOST_THIN_ROWS) && count(form, SET_SUM) >= FEWEST_THIN_TERMS &&
            build->options->core != CLF_CORE_CPU &&
            !clf_target_has_images(build, &form->work.result);
+}
+
+tensor_math clf_tensor_math(const builder *build, const geometry *form)
+{
+    const clf_dtype a = form->work.factors[0].view.dtype, b = form->work.factors[1].view.dtype;
+    /* tf32 holds any f16 or bf16 exactly. */
+    const bool has_f32 = dtype_bytes(a) == 4 || dtype_bytes(b) == 4;
+    return (tensor_math){a == b && !has_f32 ? a : CLF_F32, has_f32 && build->options->math != CLF_MATH_TF32};
+}
+
+static int count_step_launches(const builder *build, build_mark since)
+{
+    int launches = 0;
+    for (int i = since.launches; i < build->out->launch_count; i++)
+        launches += build->out->launches[i].phase == PHASE_STEP;
+    return launches;
+}
+
+/* For small work, copying the factors into shape costs more than the faster core gains. */
+static bool try_wgmma(builder *build, const geometry *form)
+{
+    const build_mark mark = clf_build_mark(build);
+    const int choices = build->out->choice_count;
+    if (build->options->core != CLF_CORE_WGMMA || !clf_product_wgmma(build, form))
+        return false;
+    const geometry typical = clf_geometry_typical(form);
+    if (build->options->core_forced || build->status != CLF_OK || clf_geometry_flops(&typical) >= WORTH_COPYING_FLOPS)
+        return true;
+    if (count_step_launches(build, mark) == count_step_launches(build, (build_mark){.launches = build->out->choices[choices].first_launch}))
+        return true;
+    clf_build_undo(build, mark);
+    return false;
+}
+
+static bool suits_mma(const builder *build, const geometry *form)
+{
+    return build->options->core >= CLF_CORE_MMA && !clf_tensor_math(build, form).in_planes &&
+           build->limits->max_work_group >= MMA_GROUP;
 }
 
 void clf_build_product(builder *build, const product *work)
@@ -46,6 +86,10 @@ void clf_build_product(builder *build, const product *work)
         clf_product_thin(build, &swapped);
     else if (build->options->core == CLF_CORE_CPU)
         clf_product_cpu(build, &form);
+    else if (try_wgmma(build, &form))
+        return;
+    else if (suits_mma(build, &form))
+        clf_product_mma(build, &form);
     else
         clf_product_portable(build, &form);
 }

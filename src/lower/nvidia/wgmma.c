@@ -1,0 +1,167 @@
+/* The stage of the wgmma core. */
+#include "lower/nvidia/wgmma.h"
+
+#include "base/integer.h"
+#include "lower/product/cores.h"
+#include "lower/product/fetching.h"
+
+enum { MOST_STAGES = 10, STEPS_PER_PASS = 16 };
+
+static bool add_map_axis(map_box *boxed, int own, int64_t count, int64_t step)
+{
+    for (int i = 0; i < boxed->rank; i++)
+        if (boxed->axes[i] == own) {
+            boxed->steps[i] = count > 1 ? step : boxed->steps[i];
+            boxed->counts[i] *= count;
+            return true;
+        }
+    if (boxed->rank == MAP_AXES)
+        return false;
+    boxed->axes[boxed->rank] = own;
+    boxed->counts[boxed->rank] = count;
+    boxed->steps[boxed->rank++] = count > 1 ? step : 1;
+    return true;
+}
+
+/* A box lands in local memory in the order of its map's axes: the contiguous set's, then the other's. */
+static bool box_of(const wgmma_work *work, const wgmma_tile *tile, int side, map_box *boxed)
+{
+    const geometry *form = &work->form;
+    const factor *in = &form->work.factors[side];
+    const set_id inner = work->across[side] ? (set_id)side : SET_SUM;
+    const set_id sets[] = {inner, inner == SET_SUM ? (set_id)side : SET_SUM};
+    *boxed = (map_box){0};
+    for (int i = 0; i < COUNT_OF(sets); i++)
+        for (int j = 0; j < form->sets[sets[i]].count; j++) {
+            const int axis = form->sets[sets[i]].axes[j];
+            int64_t count = sets[i] == SET_SUM ? work->depths[axis] : tile->boxes[axis];
+            if (work->across[side] && sets[i] != SET_SUM)
+                count = min64(count, SLAB_ROWS);
+            for (int own = 0; own < in->view.shape.rank && count > 1; own++)
+                if (clf_factor_follows(in, own, axis) &&
+                    !add_map_axis(boxed, own, count, clf_factor_scale(in, axis)))
+                    return false;
+        }
+    for (int own = 0; own < in->view.shape.rank; own++)
+        if ((in->view.shape.dims[own] > 1 || clf_factor_is_checked(in, own, &form->work.space)) &&
+            !add_map_axis(boxed, own, 1, 1))
+            return false;
+    return true;
+}
+
+static void add_factor(builder *build, stage *kernel, const wgmma_work *work, int side, int lines,
+                       const map_box *boxed)
+{
+    const char *name = side ? "b" : "a";
+    const factor *in = &work->form.work.factors[side];
+    stage_operand *operand = clf_stage_operand(kernel, name, &in->view);
+    for (int own = 0; own < in->view.shape.rank; own++)
+        operand->reach[own] = in->reach[own];
+    clf_stage_map(build, kernel, operand, side ? "b_map" : "a_map", boxed);
+    int64_t bytes = (int64_t)dtype_bytes(in->view.dtype) * (work->across[side] ? lines / SLAB_ROWS : 1);
+    for (int i = 0; i < boxed->rank; i++)
+        bytes *= boxed->counts[i];
+    clf_stage_define_for(kernel, name, "TILE", lines);
+    clf_stage_define_for(kernel, name, "ACROSS", work->across[side]);
+    clf_stage_define_for(kernel, name, "LINE_AXIS", innermost(&work->form, (set_id)side));
+    clf_stage_define_for(kernel, name, "BOX_BYTES", bytes);
+}
+
+/* Tiles that run at one time share the larger factor's lines, so that it is read from memory once. */
+static axis_order tile_order(const geometry *form)
+{
+    const bool b_is_larger =
+        clf_view_span(&form->work.factors[1].view) > clf_view_span(&form->work.factors[0].view);
+    const int64_t b_bytes = clf_view_span(&form->work.factors[1].view) * dtype_bytes(form->work.factors[1].view.dtype);
+    /* A small b stays in the cache either way, and a fixed order keeps programs few. */
+    const bool rows_first = b_is_larger && b_bytes > 16 << 20;
+    const set_id outward[] = {rows_first ? SET_ROW : SET_COLUMN, rows_first ? SET_COLUMN : SET_ROW, SET_BATCH};
+    axis_order order;
+    axis_set placed = 0;
+    int left = form->work.space.rank;
+    for (int i = 0; i < COUNT_OF(outward); i++)
+        for (int j = 0; j < form->sets[outward[i]].count; j++) {
+            order.axes[--left] = form->sets[outward[i]].axes[j];
+            placed |= AXIS(order.axes[left]);
+        }
+    for (int axis = 0; axis < form->work.space.rank; axis++)
+        if (!(placed & AXIS(axis)))
+            order.axes[--left] = axis;
+    return order;
+}
+
+static void define_axes(stage *kernel, const wgmma_work *work, const geometry *before_split)
+{
+    const geometry *form = &work->form;
+    clf_text_add(&kernel->defines, "#define EACH_ROW_AXIS(DO)");
+    for (int i = 0; i < form->sets[SET_ROW].count; i++)
+        clf_text_format(&kernel->defines, " DO(%d)", form->sets[SET_ROW].axes[i]);
+    clf_text_add(&kernel->defines, "\n#define EACH_SUM_AXIS(DO)");
+    for (int i = 0; i < form->sets[SET_SUM].count; i++)
+        clf_text_format(&kernel->defines, " DO(%d, %d)", form->sets[SET_SUM].axes[i],
+                        (int)work->depths[before_split->sets[SET_SUM].axes[i]]);
+    clf_text_add(&kernel->defines, "\n");
+}
+
+static int64_t count_items(const stage *kernel, const box *part)
+{
+    (void)part;
+    return *(const int64_t *)kernel->context * kernel->group_size;
+}
+
+static bool add_stage(builder *build, const wgmma_work *whole, const wgmma_tile *tile, const map_box *boxes)
+{
+    wgmma_work work = *whole;
+    const int64_t part_steps = ceil_div(work.steps, tile->parts);
+    if (tile->parts > 1)
+        work.form = clf_geometry_split(build, &whole->form, tile->parts, part_steps);
+    const geometry *form = &work.form;
+    const int consumers = tile->rows > SLAB_ROWS ? 2 : 1;
+    const int64_t groups = min64(tile->count * tile->parts, build->limits->compute_units);
+    const choice_name label = clf_wgmma_tile_name(tile);
+
+    stage kernel;
+    clf_geometry_start_stage(build, &kernel, "nvidia/wgmma.cl", form);
+    kernel.lanes = 8;
+    for (int axis = 0; axis < whole->form.work.result.shape.rank; axis++)
+        kernel.block[axis] = tile->boxes[axis];
+    kernel.order = tile_order(form);
+    kernel.group_size = (int64_t)(consumers + 1) * WARPGROUP;
+    kernel.count_items = count_items;
+    kernel.context = &groups;
+    kernel.nvidia_ptx = kernel.sm90a = true;
+    kernel.label = label.text;
+    kernel.flops /= work.in_planes ? 3 : 1;
+    add_factor(build, &kernel, &work, 0, tile->rows, &boxes[0]);
+    add_factor(build, &kernel, &work, 1, tile->columns, &boxes[1]);
+    define_axes(&kernel, &work, &whole->form);
+    clf_stage_parameter(&kernel, "TILES", tile->count * tile->parts);
+    clf_stage_define(&kernel, "CONSUMERS", consumers);
+    clf_stage_define(&kernel, "TAKE_TURNS", tile->take_turns);
+    clf_stage_define(&kernel, "STEPS", work.steps);
+    clf_stage_define(&kernel, "STEPS_PER_PASS", work.in_planes ? STEPS_PER_PASS : 0);
+    clf_stage_define(&kernel, "DEPTH_BYTES", work.depth_bytes);
+    clf_stage_define(&kernel, "STAGES",
+                     min64(HOPPER_LOCAL_BYTES / ((tile->rows + tile->columns) * work.depth_bytes), MOST_STAGES));
+    clf_stage_define(&kernel, "COLUMNS_ARE_WHOLE", form->work.space.dims[kernel.lane_axis] % tile->columns == 0);
+    kernel.whole = ~0U;
+    if (!clf_stage_try(build, &kernel))
+        return false;
+    clf_fetching_sum_parts(build, form, &whole->form.work.result);
+    return true;
+}
+
+bool clf_product_wgmma(builder *build, const geometry *given)
+{
+    const build_mark mark = clf_build_mark(build);
+    wgmma_work work;
+    if (clf_wgmma_prepare(build, given, &work)) {
+        const wgmma_tile tile = clf_wgmma_choose_tile(build, &work);
+        map_box boxes[2];
+        if (box_of(&work, &tile, 0, &boxes[0]) && box_of(&work, &tile, 1, &boxes[1]) &&
+            add_stage(build, &work, &tile, boxes))
+            return true;
+    }
+    clf_build_undo(build, mark);
+    return false;
+}

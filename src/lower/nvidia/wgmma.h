@@ -1,0 +1,38 @@
+/* The parts of the wgmma core: its operands, its tiles, and its stage. */
+#ifndef CLF_LOWER_NVIDIA_WGMMA_H
+#define CLF_LOWER_NVIDIA_WGMMA_H
+
+#include "lower/nvidia/tensor_map.h"
+#include "lower/product/geometry.h"
+
+enum { SLAB_ROWS = 64 };
+
+/* A product whose factors tensor copies can read. */
+typedef struct wgmma_work {
+    geometry form;
+    bool across[2];           /* A factor is contiguous along its lines, not along the sum. */
+    bool in_planes;           /* Exact f32, as three tf32 products. */
+    int64_t depths[MAX_AXES]; /* A step's box along each summed axis. */
+    int64_t depth_bytes, steps;
+} wgmma_work;
+
+typedef struct wgmma_tile {
+    int rows, columns;
+    bool take_turns;
+    int64_t parts;           /* Of the sum. */
+    int64_t boxes[MAX_AXES]; /* Along each axis of the result. */
+    int64_t count;           /* Tiles in all, for one part. */
+} wgmma_tile;
+
+/* Adds whatever copies the factors need. Returns false if the core cannot do the product, perhaps
+ * after adding some. */
+bool clf_wgmma_prepare(builder *build, const geometry *given, wgmma_work *out);
+/* Where a conv's channels are too few to fill a step, reads each row of its window as one run. */
+void clf_join_channels_and_taps(builder *build, geometry *form, clf_dtype dtype);
+/* The most points along an axis of the space that one copy of this factor can cover. */
+int64_t clf_wgmma_longest_box(const factor *in, int axis);
+wgmma_tile clf_wgmma_choose_tile(builder *build, const wgmma_work *work);
+/* Such as "wgmma 128x256". */
+choice_name clf_wgmma_tile_name(const wgmma_tile *tile);
+
+#endif

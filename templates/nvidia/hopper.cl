@@ -1,0 +1,138 @@
+// Hopper's barriers, tensor copies (TMA) and warpgroup products (wgmma).
+
+// The OpenCL front end targets sm_90 and rejects sm_90a instructions, so they travel as PTX comments.
+#define SM90A(text) "/*90a " text " 90a*/"
+#define TEXT_OF(x) TEXT_OF_NOW(x)
+#define TEXT_OF_NOW(x) #x
+
+
+// Through a shuffle, so that the assembler knows it to be the same across a warp.
+INLINE uint my_warpgroup(void)
+{
+    uint group;
+    __asm__ volatile("shfl.sync.idx.b32 %0, %1, 0, 31, -1;" : "=r"(group) : "r"((uint)get_local_id(0) / 128));
+    return group;
+}
+
+// The warpgroup that only loads gives its registers to those that compute.
+#define START_WITH_REGISTERS(count) __asm__ volatile("/*90a-entry .maxnreg " TEXT_OF(count) " 90a*/")
+#define GIVE_REGISTERS(left) __asm__ volatile(SM90A("setmaxnreg.dec.sync.aligned.u32 " TEXT_OF(left) ";"))
+#define TAKE_REGISTERS(count) __asm__ volatile(SM90A("setmaxnreg.inc.sync.aligned.u32 " TEXT_OF(count) ";"))
+
+INLINE void barrier_init(uint place, uint arrivals)
+{
+    __asm__ volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(place), "r"(arrivals) : "memory");
+}
+
+INLINE void barriers_publish(void) { __asm__ volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
+
+// Waits for the end of the phase of this parity. A new barrier counts as having ended phase 1.
+INLINE void barrier_wait(uint place, uint parity)
+{
+    __asm__ volatile("{.reg .pred p; again: mbarrier.try_wait.parity.shared::cta.b64 p, [%0], %1; @!p bra again;}"
+                     ::"r"(place), "r"(parity) : "memory");
+}
+
+// Arrives once for the calling warp.
+INLINE void barrier_arrive(uint place)
+{
+    __asm__ volatile("{.reg .pred p; setp.eq.u32 p, %1, 0; @p mbarrier.arrive.shared::cta.b64 _, [%0];}"
+                     ::"r"(place), "r"((uint)get_local_id(0) % 32) : "memory");
+}
+
+INLINE void barrier_expect(uint place, uint bytes)
+{
+    __asm__ volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(place), "r"(bytes) : "memory");
+}
+
+// A place in a ring of buffers, and the parity of the lap.
+typedef struct {
+    uint slot, lap;
+} ring_place;
+
+INLINE ring_place ring_advance(ring_place from, uint steps, uint size)
+{
+    from.slot += steps % size;
+    from.lap ^= (steps / size ^ (from.slot >= size)) & 1;
+    from.slot -= from.slot >= size ? size : 0;
+    return from;
+}
+
+// A kernel wrote the map, perhaps over an older one that this unit still holds.
+INLINE void map_acquire(global const void *map)
+{
+    __asm__ volatile(SM90A("fence.proxy.tensormap::generic.acquire.gpu [%0], 128;") ::"l"(map) : "memory");
+}
+
+// Starts copying the box at c0, c1, ... to local memory. Elements outside the tensor become zeros.
+#define BOX_COPY(rank, list) \
+    __asm__ volatile("cp.async.bulk.tensor." #rank "d.shared::cluster.global.mbarrier::complete_tx::bytes " \
+                     "[%0], [%1, {" list "}], [%2];" \
+                     ::"r"(to), "l"(map), "r"(done), "r"(c0), "r"(c1), "r"(c2), "r"(c3), "r"(c4) : "memory")
+INLINE void box_load(uint to, global const void *map, uint done, int rank, int c0, int c1, int c2, int c3, int c4)
+{
+    if (rank == 2)
+        BOX_COPY(2, "%3, %4");
+    else if (rank == 3)
+        BOX_COPY(3, "%3, %4, %5");
+    else if (rank == 4)
+        BOX_COPY(4, "%3, %4, %5, %6");
+    else
+        BOX_COPY(5, "%3, %4, %5, %6, %7");
+}
+#define BOX_LOAD(x, to, done, at) box_load(to, x##_MAP, done, x##_MAP_RANK, x##_COORDINATES(at))
+
+// Tiles in local memory, as the copies swizzle them. In the first form each line of `bytes` runs along
+// the sum. In the second, lines of 128 bytes run across it, in blocks of `depth` lines.
+INLINE ulong tile_along_sum(uint place, uint bytes)
+{
+    const ulong mode = bytes == 128 ? 1 : bytes == 64 ? 2 : 3;
+    return ((place & 0x3ffff) >> 4 | 1 << 16) | (ulong)(bytes / 2) << 32 | mode << 62;
+}
+
+INLINE ulong tile_across_sum(uint place, uint depth)
+{
+    return ((place & 0x3ffff) >> 4 | depth * 8 << 16) | 64ul << 32 | 1ul << 62;
+}
+
+#define PRODUCTS_BEGIN() __asm__ volatile(SM90A("wgmma.fence.sync.aligned;") ::: "memory")
+#define PRODUCTS_COMMIT() __asm__ volatile(SM90A("wgmma.commit_group.sync.aligned;") ::: "memory")
+#define PRODUCTS_WAIT(pending) __asm__ volatile(SM90A("wgmma.wait_group.sync.aligned " #pending ";") ::: "memory")
+// Keeps the compiler from touching sums before the wait that completes them.
+#define PIN(sums, count) UNROLL for (int pinned = 0; pinned < (count); pinned++) __asm__ volatile("" : "+f"((sums)[pinned]))
+
+// The sums of a product of n columns, as operands and by name.
+#define SUMS_4(d, i) "+f"((d)[i]), "+f"((d)[i + 1]), "+f"((d)[i + 2]), "+f"((d)[i + 3])
+#define SUMS_16(d, i) SUMS_4(d, i), SUMS_4(d, i + 4), SUMS_4(d, i + 8), SUMS_4(d, i + 12)
+#define SUMS_OF_32(d) SUMS_16(d, 0)
+#define SUMS_OF_64(d) SUMS_OF_32(d), SUMS_16(d, 16)
+#define SUMS_OF_96(d) SUMS_OF_64(d), SUMS_16(d, 32)
+#define SUMS_OF_128(d) SUMS_OF_96(d), SUMS_16(d, 48)
+#define SUMS_OF_160(d) SUMS_OF_128(d), SUMS_16(d, 64)
+#define SUMS_OF_192(d) SUMS_OF_160(d), SUMS_16(d, 80)
+#define SUMS_OF_224(d) SUMS_OF_192(d), SUMS_16(d, 96)
+#define SUMS_OF_256(d) SUMS_OF_224(d), SUMS_16(d, 112)
+#define NAMES_OF_32 "%0,%1,%2,%3,%4,%5,%6,%7,%8,%9,%10,%11,%12,%13,%14,%15"
+#define NAMES_OF_64 NAMES_OF_32 ",%16,%17,%18,%19,%20,%21,%22,%23,%24,%25,%26,%27,%28,%29,%30,%31"
+#define NAMES_OF_96 NAMES_OF_64 ",%32,%33,%34,%35,%36,%37,%38,%39,%40,%41,%42,%43,%44,%45,%46,%47"
+#define NAMES_OF_128 NAMES_OF_96 ",%48,%49,%50,%51,%52,%53,%54,%55,%56,%57,%58,%59,%60,%61,%62,%63"
+#define NAMES_OF_160 NAMES_OF_128 ",%64,%65,%66,%67,%68,%69,%70,%71,%72,%73,%74,%75,%76,%77,%78,%79"
+#define NAMES_OF_192 NAMES_OF_160 ",%80,%81,%82,%83,%84,%85,%86,%87,%88,%89,%90,%91,%92,%93,%94,%95"
+#define NAMES_OF_224 NAMES_OF_192 ",%96,%97,%98,%99,%100,%101,%102,%103,%104,%105,%106,%107,%108,%109,%110,%111"
+#define NAMES_OF_256 NAMES_OF_224 ",%112,%113,%114,%115,%116,%117,%118,%119,%120,%121,%122,%123,%124,%125,%126,%127"
+
+#define KIND_f16 "k16.f32.f16.f16"
+#define KIND_bf16 "k16.f32.bf16.bf16"
+#define KIND_f32 "k8.f32.tf32.tf32"
+#define FLAGS_f16(flags) ", " flags
+#define FLAGS_bf16(flags) ", " flags
+#define FLAGS_f32(flags) ""
+
+// sums = (keep ? sums : 0) + a * b, for 64 rows, n columns and 32 bytes of depth. `a` is the text of the
+// first factor, whose inputs come last, and `flags` says which factors lie across the sum.
+#define WGMMA(n, type, sums, a, b_tile, keep, flags, ...)                                             \
+    __asm__ volatile(SM90A("{.reg .pred p; setp.ne.b32 p, %[kept], 0; wgmma.mma_async.sync.aligned.m64n" \
+                           TEXT_OF(n) JOIN(KIND_, type) " {" JOIN(NAMES_OF_, n) "}, " a ", %[b], p, 1, 1" \
+                           JOIN(FLAGS_, type)(flags) ";}")                                            \
+                     : JOIN(SUMS_OF_, n)(sums) : [b] "l"(b_tile), [kept] "r"((uint)(keep)), __VA_ARGS__)
+

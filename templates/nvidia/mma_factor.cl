@@ -1,0 +1,70 @@
+// One factor's tile for the mma core, in local memory in the direction that it is read in. A dollar
+// sign stands for its name.
+#include "product/share.cl"
+
+// Bytes in a line. The padding spreads neighbouring lines over the banks.
+#define $_PITCH ($_ALONG_SUM ? TILE_DEPTH * MATH_BYTES + 16 : ($_TILE + 8) * MATH_BYTES)
+#define $_TILE_BYTES (($_ALONG_SUM ? $_TILE : TILE_DEPTH) * $_PITCH)
+#define $_BYTE(line, k) ($_ALONG_SUM ? (line) * $_PITCH + (k) * MATH_BYTES : (k) * $_PITCH + (line) * MATH_BYTES)
+#define $_IS_COPIED_RAW \
+    ($_HAS_MATH_TYPE && $_IS_PLAIN && $_RUN * MATH_BYTES == 16 && $_RUN_IS_ALIGNED && $_ALIGN >= $_RUN && $_RUN_IS_WHOLE)
+
+// Starts fetching the tile at depth k: straight to local memory if it can, and else to `held`.
+INLINE void $_start_tile(PARAMS, const cursor *lines, idx k, local uchar *tile, VECTOR($_RUN) *held)
+{
+#if $_IS_COPIED_RAW
+    UNROLL for (int i = 0; i < $_SHARE; i++) {
+        const cursor line = lines[i], sum = $_sum(PASS, k + $_MY_DEPTH(i));
+        const bool real = $_COUNT(line, sum) > 0 && $_INSIDE(line, sum);
+        if ($_IS_MINE(i))
+            __asm__ volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;"
+                             ::"r"(SHARED(tile) + $_BYTE($_MY_LINE(i), $_MY_DEPTH(i))),
+                             "l"($_find($_PASS, real ? $_PLACE(line, sum) : 0)), "r"(real ? 16 : 0) : "memory");
+    }
+#else
+    $_fetch_share(PASS, lines, k, held);
+#endif
+}
+
+INLINE void $_finish_tile(local uchar *tile, const VECTOR($_RUN) *held)
+{
+#if !$_IS_COPIED_RAW
+    UNROLL for (int i = 0; i < $_SHARE; i++) {
+        local uchar *place = tile + $_BYTE($_MY_LINE(i), $_MY_DEPTH(i));
+        if (!$_IS_MINE(i))
+            continue;
+#if MATH_BYTES == 4
+        *(local VECTOR($_RUN) *)place = held[i];
+#elif $_RUN == 1
+        *(local ushort *)place = (ushort)PACK((float2)(held[i], 0.0f));
+#elif $_RUN == 4
+        *(local uint2 *)place = (uint2)(PACK(held[i].lo), PACK(held[i].hi));
+#else
+        *(local uint4 *)place = (uint4)(PACK(held[i].s01), PACK(held[i].s23), PACK(held[i].s45), PACK(held[i].s67));
+#endif
+    }
+#endif
+}
+
+// 16 lines by 32 bytes of depth, as a warp's fragments: the two halves of the lines, for each half of
+// the depth.
+INLINE void $_fragments(local const uchar *tile, int line, int k, uint *parts)
+{
+    const int lane = get_local_id(0) % 32;
+#if $_ALONG_SUM
+    __asm__ volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+                     : "=r"(parts[0]), "=r"(parts[1]), "=r"(parts[2]), "=r"(parts[3])
+                     : "r"(SHARED(tile) + $_BYTE(line + lane % 16, k) + lane / 16 * 16) : "memory");
+#elif MATH_BYTES == 2
+    __asm__ volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
+                     : "=r"(parts[0]), "=r"(parts[1]), "=r"(parts[2]), "=r"(parts[3])
+                     : "r"(SHARED(tile) + $_BYTE(line + (lane & 8), k + lane / 16 * 8 + lane % 8)) : "memory");
+#else
+    UNROLL for (int i = 0; i < 4; i++)
+        parts[i] = *(local const uint *)(tile + $_BYTE(line + i % 2 * 8 + lane / 4, k + i / 2 * 4 + lane % 4));
+#endif
+#if MATH_BYTES == 4
+    UNROLL for (int i = 0; i < 4; i++)
+        __asm__("cvt.rna.tf32.f32 %0, %1;" : "=r"(parts[i]) : "f"(as_float(parts[i])));
+#endif
+}
