@@ -1,5 +1,8 @@
 #include "api/core_choice.h"
 
+#include "api/self_check.h"
+#include "plan/fusion.h"
+
 clf_status clf_check_core(const device_session *session, clf_error *error)
 {
     const int sm = session->limits.nvidia_sm;
@@ -14,14 +17,30 @@ clf_status clf_check_core(const device_session *session, clf_error *error)
     return CLF_OK;
 }
 
+static bool has_products(const clf_graph *graph)
+{
+    for (int i = 0; i < graph->node_count; i++) {
+        const op_id op = graph->nodes[i].op;
+        if (op == OP_matmul || op == OP_attention || clf_result_order(op) == ORDER_CHANNELS_LAST)
+            return true;
+    }
+    return false;
+}
+
 clf_status clf_choose_core(clf_context *context, const clf_graph *graph, plan_options *options,
                            clf_error *error)
 {
-    (void)graph, (void)error;
     const device_session *session = context->session;
-    options->core_forced = session->core != CLF_CORE_AUTO;
-    options->core = options->core_forced     ? session->core
-                    : session->limits.is_cpu ? CLF_CORE_CPU
-                                             : CLF_CORE_PORTABLE;
+    const clf_core forced = session->core;
+    options->core_forced = forced != CLF_CORE_AUTO;
+    options->core = forced ? forced : session->limits.is_cpu ? CLF_CORE_CPU : CLF_CORE_PORTABLE;
+    if (session->limits.nvidia_sm < 80 || (forced && forced < CLF_CORE_MMA) || !has_products(graph))
+        return CLF_OK;
+    clf_core best;
+    TRY(clf_best_core(context, &best, error));
+    if (forced > best)
+        return FAIL(error, CLF_UNSUPPORTED, "the %s core fails its self-check on %s with driver %s",
+                    forced == CLF_CORE_MMA ? "mma" : "wgmma", session->info.name, session->info.driver);
+    options->core = forced ? forced : best;
     return CLF_OK;
 }

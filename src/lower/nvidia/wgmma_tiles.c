@@ -91,11 +91,11 @@ static double cycles_of(const builder *build, const wgmma_work *work, const wgmm
     const double per_element = tile->parts > 1 ? 4 * STORE_CYCLES_PER_BYTE : epilogue_cycles_per_element(result);
     /* One warpgroup alone stores more slowly than two. */
     const double alone = tile->take_turns || tile->rows == SLAB_ROWS ? 1.5 : 1;
-    const double store = TILE_CYCLES + elements * per_element * alone;
+    const double finish = TILE_CYCLES + elements * per_element * alone;
     if (tile->take_turns)
-        return (rounds - 1) * fmax(sum, (sum + store) / 2) + sum + store;
+        return (rounds - 1) * fmax(sum, (sum + finish) / 2) + sum + finish;
     const double parts_bytes = 4.0 * (double)tile->parts * (double)clf_shape_count(&result->shape);
-    return rounds * (sum + store) + (tile->parts > 1 ? LAUNCH_CYCLES + parts_bytes / MEMORY_BYTES_PER_CYCLE : 0);
+    return rounds * (sum + finish) + (tile->parts > 1 ? LAUNCH_CYCLES + parts_bytes / MEMORY_BYTES_PER_CYCLE : 0);
 }
 
 static bool is_possible(const wgmma_work *work, const struct tile_shape *kind)

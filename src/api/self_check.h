@@ -1,0 +1,11 @@
+/* The tensor cores rest on driver behaviour that NVIDIA does not document, so each is tried on a small
+ * product before it is trusted. */
+#ifndef CLF_API_SELF_CHECK_H
+#define CLF_API_SELF_CHECK_H
+
+#include "api/context.h"
+
+/* The best of wgmma, mma and portable that computes rightly. The answer is kept for each driver. */
+clf_status clf_best_core(clf_context *context, clf_core *best, clf_error *error);
+
+#endif

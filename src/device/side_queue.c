@@ -1,0 +1,16 @@
+#include "device/side_queue.h"
+
+#include "device/status.h"
+
+clf_status clf_session_side_queue(const device_session *session, cl_command_queue *queue, clf_error *error)
+{
+    cl_int code;
+    *queue = clCreateCommandQueue(session->context, session->info.id, CL_QUEUE_PROFILING_ENABLE, &code);
+    return CL_STATUS(code, "clCreateCommandQueue", error);
+}
+
+void clf_side_queue_release(cl_command_queue queue)
+{
+    if (queue)
+        (void)clReleaseCommandQueue(queue);
+}

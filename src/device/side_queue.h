@@ -1,0 +1,12 @@
+/* A second queue on a session's device, for work that must not wait for the caller's. */
+#ifndef CLF_DEVICE_SIDE_QUEUE_H
+#define CLF_DEVICE_SIDE_QUEUE_H
+
+#include "device/session.h"
+
+/* In order, with profiling. */
+clf_status clf_session_side_queue(const device_session *session, cl_command_queue *queue, clf_error *error);
+/* Accepts NULL. */
+void clf_side_queue_release(cl_command_queue queue);
+
+#endif

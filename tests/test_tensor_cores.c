@@ -1,0 +1,69 @@
+/* The wgmma and mma.sync cores against the reference. Skipped where the device has neither. */
+#include "support/products.h"
+
+static clf_context *context_or_skip(clf_core core, clf_math math)
+{
+    clf_context *context = NULL;
+    if (clf_context_create(CLF_CONTEXT(.core = core, .math = math), &context, NULL) == CLF_UNSUPPORTED)
+        skip();
+    assert_non_null(context);
+    return context;
+}
+
+static void compare_products(uint64_t salt, clf_core core, clf_math math, product_mix mix)
+{
+    clf_context *context = context_or_skip(core, math);
+    random_source source = random_start(salt);
+    for (int turn = 0; turn < test_rounds(7); turn++) {
+        clf_graph *graph = random_product(&source, &mix, turn);
+        COMPARE(graph, .context = context, .plan = CLF_PLAN(.math = math), .seed = (uint64_t)turn,
+                .views = turn % 5 == 4, .twice = true);
+        clf_graph_release(graph);
+    }
+    clf_context_release(context);
+}
+
+static void f16_on_friendly_shapes(void **state)
+{
+    const product_mix mix = {.dtype = CLF_F16, .layout = CLF_NHWC, .scale = 256, .multiple = 8};
+    compare_products(1, *(clf_core *)*state, CLF_MATH_EXACT, mix);
+}
+
+static void bf16_on_any_shape(void **state)
+{
+    compare_products(2, *(clf_core *)*state, CLF_MATH_EXACT, (product_mix){.dtype = CLF_BF16, .scale = 150});
+}
+
+static void f16_with_few_channels(void **state)
+{
+    compare_products(3, *(clf_core *)*state, CLF_MATH_EXACT, (product_mix){.dtype = CLF_F16, .scale = 12});
+}
+
+static void tf32_and_mixed_types(void **state)
+{
+    compare_products(4, *(clf_core *)*state, CLF_MATH_TF32, (product_mix){.scale = 100});
+}
+
+static void exact_f32(void **state)
+{
+    compare_products(5, *(clf_core *)*state, CLF_MATH_EXACT, (product_mix){.dtype = CLF_F32, .scale = 150});
+}
+
+static void images(void **state)
+{
+    const product_mix mix = {.dtype = CLF_F16, .storage = CLF_IMAGE, .scale = 70};
+    compare_products(6, *(clf_core *)*state, CLF_MATH_EXACT, mix);
+}
+
+int main(void)
+{
+    static clf_core wgmma = CLF_CORE_WGMMA, mma = CLF_CORE_MMA;
+#define ON(core, test) {#core " " #test, test, NULL, NULL, &(core)}
+    const struct CMUnitTest tests[] = {
+        ON(wgmma, f16_on_friendly_shapes), ON(wgmma, bf16_on_any_shape), ON(wgmma, f16_with_few_channels),
+        ON(wgmma, tf32_and_mixed_types),   ON(wgmma, exact_f32),         ON(mma, f16_on_friendly_shapes),
+        ON(mma, bf16_on_any_shape),        ON(mma, f16_with_few_channels), ON(mma, tf32_and_mixed_types),
+        ON(mma, images),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
