@@ -5,9 +5,11 @@
 #include <clfuse/common.h>
 
 #if defined(__MINGW32__) && !defined(__clang__)
-#define PRINTF_LIKE(format_index) __attribute__((format(gnu_printf, format_index, format_index + 1)))
+#define PRINTF_LIKE(format_index) \
+    __attribute__((format(gnu_printf, (format_index), (format_index) + 1)))
 #elif defined(__GNUC__)
-#define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, format_index + 1)))
+#define PRINTF_LIKE(format_index) \
+    __attribute__((format(printf, (format_index), (format_index) + 1)))
 #else
 #define PRINTF_LIKE(format_index)
 #endif

@@ -68,12 +68,30 @@ INLINE vec fn_normal_cdf(vec x)
 
 #if FAST_MATH
 
-#define FN_EXP(x) native_exp2(FN_LOG2E * (x))
-#define FN_DIVIDE(a, b) ((a) * native_recip(b))
+#if NVIDIA_SM
+// One instruction each, where the built-ins add three for denormals.
+#define FN_QUICK(name, instruction)                                \
+    INLINE vec name(vec x)                                         \
+    {                                                              \
+        float lanes[LANES];                                        \
+        SPILL(LANES, x, lanes);                                    \
+        UNROLL for (int i = 0; i < LANES; i++)                     \
+            __asm__(instruction " %0, %0;" : "+f"(lanes[i]));      \
+        return LANES_OF(LANES, lanes);                             \
+    }
+FN_QUICK(fn_quick_exp2, "ex2.approx.ftz.f32")
+FN_QUICK(fn_quick_recip, "rcp.approx.ftz.f32")
+#else
+#define fn_quick_exp2 native_exp2
+#define fn_quick_recip native_recip
+#endif
+
+#define FN_EXP(x) fn_quick_exp2(FN_LOG2E * (x))
+#define FN_DIVIDE(a, b) ((a) * fn_quick_recip(b))
 
 // The sigmoid of x / log2(e), so that callers fold that factor into their own. An infinite power
 // has the reciprocal 0, which is right.
-INLINE vec fn_sigmoid2(vec x) { return native_recip(1.0f + native_exp2(-x)); }
+INLINE vec fn_sigmoid2(vec x) { return fn_quick_recip(1.0f + fn_quick_exp2(-x)); }
 #define FN_SIGMOID(scale, x) fn_sigmoid2((FN_LOG2E * (scale)) * (x))
 
 // The subtraction cancels near 0, where x itself is close enough.
@@ -91,7 +109,7 @@ INLINE vec fn_gelu(vec x)
     p = p * a - 0.463915503f;
     p = p * a - 1.14870398f;
     p = p * a - 1.00019239f;
-    return fn_relu(x) - a * native_exp2(p);
+    return fn_relu(x) - a * fn_quick_exp2(p);
 }
 
 #else

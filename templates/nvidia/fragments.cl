@@ -12,14 +12,14 @@ INLINE float swap_with(float value, int lane_mask)
 // the 16 sums of 32 columns so that each has 8 columns in a run, for wide loads and stores.
 INLINE void gather_runs(float *sums)
 {
-    UNROLL for (int bit = 1; bit <= 2; bit *= 2) {
+    UNROLL for (int bit = 1; bit <= 2; bit++) {
         const bool upper = get_local_id(0) & bit;
         UNROLL for (int i = 0; i < 16; i++) {
             if (i & 4 * bit)
                 continue;
-            const float got = swap_with(upper ? sums[i] : sums[i + 4 * bit], bit);
-            sums[i] = upper ? got : sums[i];
-            sums[i + 4 * bit] = upper ? sums[i + 4 * bit] : got;
+            const float near = sums[i], far = sums[i + 4 * bit], got = swap_with(upper ? near : far, bit);
+            sums[i] = upper ? got : near;
+            sums[i + 4 * bit] = upper ? far : got;
         }
     }
 }

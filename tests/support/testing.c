@@ -47,3 +47,9 @@ double random_real(random_source *source, double low, double high)
 {
     return low + (high - low) * (double)(next_bits(source) >> 11) * 0x1p-53;
 }
+
+/* CLFUSE_TEST_FILTER, a pattern with * and ?, runs only the tests that it matches. */
+__attribute__((constructor)) static void apply_filter(void)
+{
+    cmocka_set_test_filter(getenv("CLFUSE_TEST_FILTER"));
+}

@@ -8,11 +8,15 @@
 enum { SHORTEST_PART = 128 };
 /* A second launch takes about as long as this many terms of the sum for one 128 x 128 tile. */
 #define LAUNCH_TERMS 48.0
+/* And so does storing such a part and reading it back. */
+#define PART_TERMS 40.0
 
-static double time_of(const device_limits *limits, const geometry *form, const local_tile *tile, bool split)
+static double time_of(const device_limits *limits, const geometry *form, const local_tile *tile,
+                      bool split)
 {
     const int64_t units = limits->compute_units, terms = clf_geometry_count(form, SET_SUM, NULL);
-    const int64_t blocks = clf_fetching_count_blocks(&(block_grid){form, tile->rows, tile->columns, 0}, NULL);
+    const int64_t blocks =
+        clf_fetching_count_blocks(&(block_grid){form, tile->rows, tile->columns, 0}, NULL);
     const int64_t parts = split ? min64(2 * units / blocks, terms / SHORTEST_PART) : 1;
     if (split && parts < 2)
         return -1;
@@ -20,8 +24,9 @@ static double time_of(const device_limits *limits, const geometry *form, const l
     /* A unit needs about 512 work-items to hide its waits. */
     const double crowding = 0.5 + 0.5 * (double)min64(rounds * local_tile_items(tile), 512) / 512;
     const double area = (double)tile->rows * tile->columns / (128 * 128);
-    return (double)(rounds * (ceil_div(terms, parts) + tile->depth)) * area / (tile->speed * crowding) +
-           (split ? LAUNCH_TERMS : 0);
+    return (double)(rounds * (ceil_div(terms, parts) + tile->depth)) * area /
+               (tile->speed * crowding) +
+           (split ? LAUNCH_TERMS + (double)rounds * area * PART_TERMS : 0);
 }
 
 void clf_product_in_local_tiles(builder *build, const geometry *form, const local_core *core)
@@ -33,16 +38,18 @@ void clf_product_in_local_tiles(builder *build, const geometry *form, const loca
         const local_tile *tile = &core->tiles[way / 2];
         candidate *added = &candidates[count];
         added->cost = time_of(build->limits, &typical, tile, way % 2);
-        (void)snprintf(added->name.text, sizeof added->name.text, "%s %dx%dx%d%s", core->name, tile->rows,
-                       tile->columns, tile->depth, way % 2 ? " split" : "");
+        (void)snprintf(added->name.text, sizeof added->name.text, "%s %dx%dx%d%s", core->name,
+                       tile->rows, tile->columns, tile->depth, way % 2 ? " split" : "");
         ways[count] = way;
         count += added->cost >= 0;
     }
-    const int chosen = clf_build_choose(build, clf_geometry_key(build, &typical), candidates, count);
+    const int chosen =
+        clf_build_choose(build, clf_geometry_key(build, &typical), candidates, count);
     const local_tile *tile = &core->tiles[ways[chosen] / 2];
     block_grid grid = {form, tile->rows, tile->columns, local_tile_items(tile)};
     const int64_t wanted_blocks = ways[chosen] % 2 ? 2 * (int64_t)build->limits->compute_units : 0;
-    const geometry split = clf_fetching_split(build, &grid, wanted_blocks, tile->depth, SHORTEST_PART);
+    const geometry split =
+        clf_fetching_split(build, &grid, wanted_blocks, tile->depth, SHORTEST_PART);
     grid.form = &split;
 
     stage kernel;
