@@ -141,7 +141,7 @@ static void copies_any_run_of_texels_and_counts_memory(void **state)
         const size_t first = (size_t)random_integer(&random, 0, TEXELS - 1);
         const size_t count = (size_t)random_integer(&random, 0, TEXELS - (int64_t)first);
         for (size_t i = first; i < first + count; i++)
-            wanted[i][turn % 4] = (float)(turn * TEXELS + i);
+            wanted[i][turn % 4] = (float)(turn * TEXELS + (int)i);
         ASSERT_OK(
             clf_memory_write(session, &image, first * TEXEL, wanted[first], count * TEXEL, &error));
         ASSERT_OK(clf_memory_read(session, &image, 0, got, sizeof got, &error));
