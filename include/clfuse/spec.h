@@ -126,8 +126,8 @@ typedef struct clf_output_check {
     double worst_got, worst_want;
 } clf_output_check;
 
-/* Gives every input the spec's data, poisons the outputs, runs, and compares. A wrong result is
- * CLF_OK, with `ok` false. `params` may be NULL. */
+/* Starts from the spec's data, poisons the outputs, runs, and compares; no input may have been set
+ * or bound. A wrong result is CLF_OK, with `ok` false. `params` may be NULL. */
 CLF_API clf_status clf_model_check(clf_model *model, const clf_check_params *params,
                                    clf_check_result *result, clf_error *error);
 /* What the last check found of one output. */

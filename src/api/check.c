@@ -52,12 +52,12 @@ static bool needs_sampling(const model_check *check)
             clf_spec_flops(spec) * (double)distinct_steps(check) > MOST_REFERENCE_FLOPS);
 }
 
-/* Brings the inputs back to the spec's data. */
+/* Brings the updated inputs back to the spec's data. */
 static clf_status restart(const model_check *check)
 {
     clf_model *model = check->model;
     for (int i = 0; i < model->spec->input_count; i++)
-        if (model->inputs[i] == INPUT_FROM_CALLER || model->spec->graph->values[i + 1].update)
+        if (model->spec->graph->values[i + 1].update)
             model->inputs[i] = INPUT_EMPTY;
     model->loaded = false;
     report_progress(check, "loading", 0, 1);
@@ -237,8 +237,7 @@ static clf_status run_check(const model_check *check, clf_check_result *result)
 clf_status clf_model_check(clf_model *model, const clf_check_params *params,
                            clf_check_result *result, clf_error *error)
 {
-    if (!model)
-        return INVALID(error, "the model is NULL");
+    REQUIRE(model, error);
     model_check check = {.model = model, .error = error};
     clf_check_result own = {.mismatch = "", .explanation = "", .note = ""};
     TRY(clf_params_write(result, &own, sizeof own, "clf_check_result", error));
@@ -246,6 +245,10 @@ clf_status clf_model_check(clf_model *model, const clf_check_params *params,
     if (check.params.steps < 0)
         return INVALID(error, "steps is %" PRId64 ", but must be at least 1", check.params.steps);
     check.params.steps += !check.params.steps;
+    for (int i = 0; i < model->spec->input_count; i++)
+        if (model->inputs[i] == INPUT_FROM_CALLER)
+            return INVALID(error, "\"%s\" has the caller's data, but a check needs the spec's own",
+                           model->spec->graph->values[i + 1].name);
     memset(model->verdicts, 0, (size_t)model->spec->output_count * sizeof *model->verdicts);
     clf_text_free(&model->mismatch);
     clf_text_free(&model->explanation);
@@ -257,8 +260,7 @@ clf_status clf_model_check(clf_model *model, const clf_check_params *params,
 clf_status clf_model_output_check(const clf_model *model, size_t output, clf_output_check *check,
                                   clf_error *error)
 {
-    if (!model)
-        return INVALID(error, "the model is NULL");
+    REQUIRE(model, error);
     TRY(clf_spec_check_index("output", output, model->spec->output_count, error));
     const difference *found = &model->verdicts[output].found;
     const tolerance limit = model->spec->outputs[output].limit;

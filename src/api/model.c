@@ -25,11 +25,9 @@ static clf_status open_model(clf_model *model, clf_context *context, const clf_p
 clf_status clf_model_create(clf_context *context, clf_spec *spec, const clf_plan_params *params,
                             clf_model **model, clf_error *error)
 {
-    if (model)
-        *model = NULL;
-    if (!spec || !model)
-        return INVALID(error, "clf_model_create: the %s is NULL",
-                       spec ? "place for the model" : "spec");
+    REQUIRE(model, error);
+    *model = NULL;
+    REQUIRE(spec, error);
     clf_model *made = calloc(1, sizeof *made);
     if (!made)
         return OUT_OF_MEMORY(error);
@@ -129,8 +127,7 @@ clf_status clf_model_load(clf_model *model, clf_error *error)
 
 clf_status clf_model_run(clf_model *model, const clf_sync *sync, clf_error *error)
 {
-    if (!model)
-        return INVALID(error, "the model is NULL");
+    REQUIRE(model, error);
     TRY(clf_model_load(model, error));
     TRY(clf_plan_run(model->plan, sync, error));
     model->has_run = true;

@@ -1,6 +1,7 @@
 /* Loading and describing op-specs. */
 #include "spec/spec.h"
 
+#include "api/context.h"
 #include "base/params.h"
 
 #include <stdlib.h>
@@ -8,8 +9,7 @@
 
 clf_status clf_spec_load(const clf_spec_params *params, clf_spec **spec, clf_error *error)
 {
-    if (!spec)
-        return INVALID(error, "clf_spec_load: the place for the spec is NULL");
+    REQUIRE(spec, error);
     *spec = NULL;
     clf_spec_params own;
     TRY(clf_params_read(&own, sizeof own, params, "clf_spec_params", error));
@@ -38,8 +38,7 @@ void clf_spec_release(clf_spec *spec)
 
 clf_status clf_spec_describe(const clf_spec *spec, clf_spec_info *info, clf_error *error)
 {
-    if (!spec)
-        return INVALID(error, "the spec is NULL");
+    REQUIRE(spec, error);
     clf_spec_info own = {.name = spec->name,
                          .graph = spec->graph,
                          .input_count = (size_t)spec->input_count,
@@ -72,8 +71,7 @@ static clf_status describe_value(const clf_spec *spec, clf_value id, clf_spec_va
 clf_status clf_spec_input(const clf_spec *spec, size_t index, clf_spec_value *input,
                           clf_error *error)
 {
-    if (!spec)
-        return INVALID(error, "the spec is NULL");
+    REQUIRE(spec, error);
     TRY(clf_spec_check_index("input", index, spec->input_count, error));
     return describe_value(spec, spec->inputs[index].value, input, error);
 }
@@ -81,16 +79,14 @@ clf_status clf_spec_input(const clf_spec *spec, size_t index, clf_spec_value *in
 clf_status clf_spec_output(const clf_spec *spec, size_t index, clf_spec_value *output,
                            clf_error *error)
 {
-    if (!spec)
-        return INVALID(error, "the spec is NULL");
+    REQUIRE(spec, error);
     TRY(clf_spec_check_index("output", index, spec->output_count, error));
     return describe_value(spec, spec->outputs[index].value, output, error);
 }
 
 clf_status clf_spec_op(const clf_spec *spec, size_t index, clf_op_params *op, clf_error *error)
 {
-    if (!spec)
-        return INVALID(error, "the spec is NULL");
+    REQUIRE(spec, error);
     TRY(clf_spec_check_index("op", index, spec->graph->node_count, error));
     const graph_node *node = &spec->graph->nodes[index];
     const graph_value *first = &spec->graph->values[node->results[0]];

@@ -34,7 +34,8 @@ static bool is_separator(char letter)
 #endif
 }
 
-char *clf_path_beside(arena *pool, const char *neighbour, const char *name)
+/* `name`, taken from the folder that holds the file `neighbour`, which may be NULL. */
+static char *path_beside(arena *pool, const char *neighbour, const char *name)
 {
     const bool has_drive = is_separator(':') && name[0] && name[1] == ':';
     const bool is_absolute = is_separator(name[0]) || has_drive;
@@ -55,7 +56,7 @@ clf_status clf_read_path(const spec_reader *in, const json *value, const char **
     const char *name = cJSON_GetStringValue(value->item);
     if (!name || !*name)
         return MUST_BE(value, "the path of a file", in->error);
-    *path = clf_path_beside(&in->spec->pool, in->spec->path, name);
+    *path = path_beside(&in->spec->pool, in->spec->path, name);
     return *path ? CLF_OK : OUT_OF_MEMORY(in->error);
 }
 

@@ -11,12 +11,26 @@ typedef struct rewriter {
     const clf_spec *spec;
     clf_error *error;
     arena pool;
-    name_table taken; /* Paths that hold an input, or an output already written. */
+    name_table taken; /* The names of the files that hold an input, or an output already written. */
 } rewriter;
+
+/* Files go by their names alone, since one file has many paths. */
+static const char *file_name(const char *path)
+{
+    const char *name = path + strlen(path);
+    while (name > path && name[-1] != '/' && name[-1] != '\\')
+        name--;
+    return name;
+}
+
+static bool is_taken(const rewriter *self, const char *path)
+{
+    return clf_names_find(&self->taken, file_name(path)) != 0;
+}
 
 static clf_status take_path(rewriter *self, const char *path)
 {
-    if (clf_names_find(&self->taken, path) || clf_names_add(&self->taken, &self->pool, path, 1))
+    if (is_taken(self, path) || clf_names_add(&self->taken, &self->pool, file_name(path), 1))
         return CLF_OK;
     return OUT_OF_MEMORY(self->error);
 }
@@ -41,10 +55,7 @@ static clf_status set_data(cJSON *entry, const host_tensor *tensor, clf_error *e
 /* Writes SPEC.OUTPUT.npy beside the spec, with a number before .npy if such a file is there. */
 static clf_status set_new_file(rewriter *self, cJSON *entry, const host_tensor *tensor)
 {
-    const char *folder = clf_path_beside(&self->pool, self->spec->path, "");
-    if (!folder)
-        return OUT_OF_MEMORY(self->error);
-    const char *spec_path = self->spec->path, *dot = strrchr(spec_path + strlen(folder), '.');
+    const char *spec_path = self->spec->path, *dot = strrchr(file_name(spec_path), '.');
     const int stem = (int)(dot ? (size_t)(dot - spec_path) : strlen(spec_path));
     text path = {0};
     for (int attempt = 1; !path.failed && (attempt == 1 || clf_path_info(path.data).is_file);
@@ -54,7 +65,7 @@ static clf_status set_new_file(rewriter *self, cJSON *entry, const host_tensor *
         clf_text_format(&path, attempt == 1 ? ".npy" : ".%d.npy", attempt);
     }
     const clf_status status =
-        path.failed || !cJSON_AddStringToObject(entry, "file", path.data + strlen(folder))
+        path.failed || !cJSON_AddStringToObject(entry, "file", file_name(path.data))
             ? OUT_OF_MEMORY(self->error)
             : clf_npy_write(path.data, tensor, self->error);
     clf_text_free(&path);
@@ -66,7 +77,7 @@ static clf_status set_values(rewriter *self, cJSON *entry, const spec_output *ou
 {
     const data_source *old = &output->expected;
     if (old->kind == DATA_FILE && !cJSON_GetObjectItemCaseSensitive(entry, "key") &&
-        !clf_names_find(&self->taken, old->file.path)) {
+        !is_taken(self, old->file.path)) {
         TRY(take_path(self, old->file.path));
         return clf_npy_write(old->file.path, tensor, self->error);
     }

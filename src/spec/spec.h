@@ -43,8 +43,4 @@ double clf_spec_flops(const clf_spec *spec);
 /* Refuses an index that is not below `count`. */
 clf_status clf_spec_check_index(const char *what, size_t index, int count, clf_error *error);
 
-/* `name`, taken from the folder that holds the file `neighbour`, which may be NULL. Returns NULL if
- * out of memory. */
-char *clf_path_beside(arena *pool, const char *neighbour, const char *name);
-
 #endif

@@ -9,7 +9,7 @@
 enum { BASELINE_VERSION = 1, MAX_BASELINE_BYTES = 4 << 20 };
 /* Runs differ from each other by more than the batches of one run do. */
 #define LEAST_MARGIN 0.1
-#define DEVIATIONS 3
+#define DEVIATIONS 2
 
 static cJSON *member(const cJSON *object, const char *key)
 {

@@ -1,0 +1,50 @@
+/* What the libFuzzer targets share. */
+#ifndef CLF_TESTS_FUZZ_H
+#define CLF_TESTS_FUZZ_H
+
+#include "spec/data.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+static inline void require(bool holds)
+{
+    if (!holds)
+        abort();
+}
+
+/* For the caller to free(). */
+static inline char *as_string(const uint8_t *data, size_t size)
+{
+    char *string = calloc(size + 1, 1);
+    require(string != NULL);
+    return size ? memcpy(string, data, size) : string;
+}
+
+/* A file with no name, which Linux lets the readers open by its descriptor. */
+typedef struct fuzz_file {
+    FILE *stream;
+    char path[32];
+} fuzz_file;
+
+static inline fuzz_file as_file(const uint8_t *data, size_t size)
+{
+    fuzz_file file = {.stream = tmpfile()};
+    require(file.stream && fwrite(data, 1, size, file.stream) == size && fflush(file.stream) == 0);
+    (void)snprintf(file.path, sizeof file.path, "/proc/self/fd/%d", fileno(file.stream));
+    return file;
+}
+
+/* What a reader has accepted must then give its data. */
+static inline void make_data(const data_source *source, const shape *dims, clf_dtype dtype)
+{
+    void *elements = NULL;
+    if (source->kind != DATA_NONE && clf_shape_count(dims) <= 65536)
+        require(clf_data_make(source, dims, dtype, &elements, NULL) == CLF_OK);
+    free(elements);
+}
+
+#endif
