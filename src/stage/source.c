@@ -26,6 +26,8 @@ static bool replace_marker(builder *build, const form *kernel, const char *line,
         return false;
     clf_text_append(out, line, (size_t)(comment - line));
     clf_text_add(out, "\n");
+    if (kernel->stage->user_source)
+        add_line_directive(clf_marker_name(found), 1, out);
     if (found == MARKER_PREFIX)
         clf_form_prefix(build, kernel, out);
     else if (found == MARKER_ARGS)
