@@ -290,7 +290,7 @@ static void a_row_that_no_launch_can_take_is_refused(void **state)
 {
     (void)state;
     clf_graph *graph = new_graph();
-    const clf_value x = ADD_INPUT(graph, CLF_SHAPE(2, 65 * 16384), .storage = CLF_BUFFER);
+    const clf_value x = ADD_INPUT(graph, CLF_SHAPE(2, (int64_t)65 * 16384), .storage = CLF_BUFFER);
     add_output(graph, ADD_OP(graph, "template", CLF_INPUTS(x),
                              CLF_ATTRS(CLF_TEXT("source", TEMPLATE("")), CLF_NUMBERS("shape", 2),
                                        CLF_TEXT("reads", "[i0, *]"))));

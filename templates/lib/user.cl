@@ -20,7 +20,8 @@
             value = LANES_OF(LANES, clf_lanes);                                                   \
             break;                                                                                \
         } else                                                                                    \
-            for (idx at[RANK], clf_once = clf_move(at, clf_first, clf_lane); clf_once; clf_once = 0) \
+            for (idx at[RANK], clf_once = clf_move(at, clf_first, clf_lane); clf_once;            \
+                 clf_once = 0)                                                                    \
                 for (float value = 0.0f; clf_once; clf_lanes[clf_lane] = value, clf_once = 0)
 
 INLINE idx clf_move(idx *at, const idx *first, int lane)
