@@ -34,9 +34,10 @@ static clf_status multiply(clf_context *trial, clf_tensor **tensors, float *host
     const int64_t shapes[3][2] = {{ROWS, DEPTH}, {DEPTH, COLUMNS}, {ROWS, COLUMNS}};
     for (int i = 0; i < 3; i++) {
         const int count = (int)(shapes[i][0] * shapes[i][1]);
-        TRY(clf_tensor_create(trial, CLF_TENSOR(CLF_SHAPE(shapes[i][0], shapes[i][1]),
-                                                .dtype = i < 2 ? CLF_F16 : CLF_F32),
-                              &tensors[i], error));
+        TRY(clf_tensor_create(
+            trial,
+            CLF_TENSOR(CLF_SHAPE(shapes[i][0], shapes[i][1]), .dtype = i < 2 ? CLF_F16 : CLF_F32),
+            &tensors[i], error));
         for (int j = 0; j < count; j++)
             host[j] = pattern(j, i);
         TRY(clf_tensor_write(tensors[i], CLF_F32, host, (size_t)count, error));
@@ -45,27 +46,26 @@ static clf_status multiply(clf_context *trial, clf_tensor **tensors, float *host
     return clf_tensor_read(tensors[2], CLF_F32, host, (size_t)ROWS * COLUMNS, error);
 }
 
-/* Runs in a context of its own, so that it waits for none of the caller's work. Only a lack of
- * memory, which says nothing about the core, is an error. */
-static clf_status try_core(const device_session *session, clf_core core, bool *passed, clf_error *error)
+/* Runs in a context of its own, so that it waits for none of the caller's work. */
+clf_status clf_try_core(const device_session *session, clf_core core, clf_error *error)
 {
     float *host = malloc(sizeof *host * ROWS * DEPTH);
     clf_context *trial = NULL;
     clf_tensor *tensors[3] = {0};
     cl_command_queue queue = NULL;
-    clf_status status = host ? clf_session_side_queue(session, &queue, error) : OUT_OF_MEMORY(error);
+    clf_status status =
+        host ? clf_session_side_queue(session, &queue, error) : OUT_OF_MEMORY(error);
     if (status == CLF_OK)
-        status = clf_context_create(CLF_CONTEXT(.queue = queue, .core = core, .cache_dir = ""), &trial, error);
+        status = clf_context_create(CLF_CONTEXT(.queue = queue, .core = core, .cache_dir = "",
+                                                .templates_dir = session->templates_dir),
+                                    &trial, error);
     clf_side_queue_release(queue);
-    *passed = false;
     if (status == CLF_OK) {
         atomic_store(&trial->best_core, core);
-        clf_error failure;
-        const clf_status ran = multiply(trial, tensors, host, &failure);
-        *passed = ran == CLF_OK && is_right(host);
-        if (ran == CLF_NO_MEMORY)
-            status = FAIL(error, ran, "%s", failure.message);
+        status = multiply(trial, tensors, host, error);
     }
+    if (status == CLF_OK && !is_right(host))
+        status = FAIL(error, CLF_DEVICE_ERROR, "its result is wrong");
     for (int i = 0; i < 3; i++)
         clf_tensor_release(tensors[i]);
     clf_context_release(trial);
@@ -92,13 +92,18 @@ clf_status clf_best_core(clf_context *context, clf_core *best, clf_error *error)
         *best = recorded_core(session);
     if (!*best) {
         unsigned char core = session->limits.nvidia_sm == 90 ? CLF_CORE_WGMMA : CLF_CORE_MMA;
-        for (bool passed = false; core > CLF_CORE_PORTABLE; core--) {
-            TRY(try_core(session, (clf_core)core, &passed, error));
-            if (passed)
+        for (; core > CLF_CORE_PORTABLE; core--) {
+            clf_error failure;
+            const clf_status status = clf_try_core(session, (clf_core)core, &failure);
+            if (status == CLF_OK)
                 break;
+            /* That says nothing about the core. */
+            if (status == CLF_NO_MEMORY)
+                return FAIL(error, status, "%s", failure.message);
         }
         /* With nowhere to keep it, the next process checks again. */
-        (void)clf_record_put(session, RECORD_NAME, &core, 1, NULL);
+        if (!session->templates_dir)
+            (void)clf_record_put(session, RECORD_NAME, &core, 1, NULL);
         *best = (clf_core)core;
     }
     atomic_store(&context->best_core, *best);
