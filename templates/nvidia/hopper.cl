@@ -129,10 +129,16 @@ INLINE ulong tile_across_sum(uint place, uint depth)
 #define FLAGS_f32(flags) ""
 
 // sums = (keep ? sums : 0) + a * b, for 64 rows, n columns and 32 bytes of depth. `a` is the text of the
-// first factor, whose inputs come last, and `flags` says which factors lie across the sum.
-#define WGMMA(n, type, sums, a, b_tile, keep, flags, ...)                                             \
+// first factor, `inputs` is a macro of `of` that gives its operands, and `flags` says which factors lie
+// across the sum. (NVIDIA's OpenCL 1.2 has no variadic macros.)
+#define WGMMA(n, type, sums, a, inputs, of, b_tile, keep, flags)                                       \
     __asm__ volatile(SM90A("{.reg .pred p; setp.ne.b32 p, %[kept], 0; wgmma.mma_async.sync.aligned.m64n" \
                            TEXT_OF(n) JOIN(KIND_, type) " {" JOIN(NAMES_OF_, n) "}, " a ", %[b], p, 1, 1" \
-                           JOIN(FLAGS_, type)(flags) ";}")                                            \
-                     : JOIN(SUMS_OF_, n)(sums) : [b] "l"(b_tile), [kept] "r"((uint)(keep)), __VA_ARGS__)
-
+                           JOIN(FLAGS_, type)(flags) ";}")                                             \
+                     : JOIN(SUMS_OF_, n)(sums) : [b] "l"(b_tile), [kept] "r"((uint)(keep)), inputs(of))
+#define A_IN_LOCAL(tile) [a] "l"(tile)
+#define A_IN_REGISTERS(parts) [a0] "r"((parts)[0]), [a1] "r"((parts)[1]), [a2] "r"((parts)[2]), [a3] "r"((parts)[3])
+#define WGMMA_LOCAL(n, type, sums, a_tile, b_tile, keep, a_across, b_across) \
+    WGMMA(n, type, sums, "%[a]", A_IN_LOCAL, a_tile, b_tile, keep, TEXT_OF(a_across) ", " TEXT_OF(b_across))
+#define WGMMA_REGISTERS(n, type, sums, a_parts, b_tile, keep, b_across) \
+    WGMMA(n, type, sums, "{%[a0], %[a1], %[a2], %[a3]}", A_IN_REGISTERS, a_parts, b_tile, keep, TEXT_OF(b_across))

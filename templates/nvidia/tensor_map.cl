@@ -2,8 +2,8 @@
 //PREFIX
 #include "nvidia/hopper.cl"
 
-#define SET(field, rest, ...) \
-    __asm__ volatile(SM90A("tensormap.replace.tile." field " [%0], " rest ";") ::"l"(map), __VA_ARGS__ : "memory")
+#define SET(field, rest, operand) \
+    __asm__ volatile(SM90A("tensormap.replace.tile." field " [%0], " rest ";") ::"l"(map), operand : "memory")
 #define SET_AXIS(i)                                                          \
     SET("global_dim.global.b1024.b32", #i ", %1", "r"((uint)MAP_DIM_##i));   \
     SET("box_dim.global.b1024.b32", #i ", %1", "r"((uint)MAP_BOX_##i));      \

@@ -70,9 +70,9 @@ INLINE void multiply(uint ring, uint barriers, ring_place *next, int steps, uint
         PRODUCTS_BEGIN();
         UNROLL for (int i = 0; i < DEPTH_BYTES / 32; i++)
             UNROLL for (int slab = 0; slab < SLABS; slab++)
-                WGMMA(b_TILE, a_TYPE, sums[slab], "%[a]", TILE_AT(b, stage + A_BYTES, i), step | i,
-                      TEXT_OF(a_ACROSS) ", " TEXT_OF(b_ACROSS),
-                      [a] "l"(TILE_AT(a, stage + first_row * DEPTH_BYTES, i) + slab * 4 * DEPTH_BYTES));
+                WGMMA_LOCAL(b_TILE, a_TYPE, sums[slab],
+                            TILE_AT(a, stage + first_row * DEPTH_BYTES, i) + slab * 4 * DEPTH_BYTES,
+                            TILE_AT(b, stage + A_BYTES, i), step | i, a_ACROSS, b_ACROSS);
         PRODUCTS_COMMIT();
         PRODUCTS_WAIT(1);
         if (step > 0)
