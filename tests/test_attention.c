@@ -93,28 +93,33 @@ static void blocks_of_queries(void **state)
     clf_graph_release(graph);
 }
 
-static clf_plan *plan_heads(int64_t length, int64_t depth)
+static uint64_t programs_made(void)
+{
+    clf_context_stats stats = {.size = sizeof stats};
+    ASSERT_OK(clf_context_get_stats(test_context(CONTEXT_DEFAULT), &stats, &error));
+    return stats.compiled + stats.cached;
+}
+
+static void compile_heads(int64_t queries, int64_t keys, int64_t depth)
 {
     clf_graph *graph = new_graph();
-    const clf_value x = ADD_INPUT(graph, CLF_SHAPE(2, 3, length, depth), .dtype = CLF_F16);
-    add_output(graph, ADD_OP(graph, "attention", CLF_INPUTS(x, x, x), CLF_ATTRS(causal_modes[1])));
+    const clf_value q = ADD_INPUT(graph, CLF_SHAPE(2, 3, queries, depth), .dtype = CLF_F16);
+    const clf_value k = ADD_INPUT(graph, CLF_SHAPE(2, 3, keys, depth), .dtype = CLF_F16);
+    add_output(graph, ADD_OP(graph, "attention", CLF_INPUTS(q, k, k), CLF_ATTRS(causal_modes[1])));
     clf_plan *plan;
     ASSERT_OK(clf_plan_create(test_context(CONTEXT_DEFAULT), graph, NULL, &plan, &error));
+    ASSERT_OK(clf_plan_compile(plan, &error));
+    clf_plan_release(plan);
     clf_graph_release(graph);
-    return plan;
 }
 
 static void many_lengths_share_programs(void **state)
 {
     (void)state;
-    clf_context_stats before = {.size = sizeof before}, after = before;
-    ASSERT_OK(clf_context_get_stats(test_context(CONTEXT_DEFAULT), &before, &error));
+    const uint64_t before = programs_made();
     for (int length = 1; length <= 200; length++) {
-        clf_plan *plan = plan_heads(length, 64);
-        ASSERT_OK(clf_plan_compile(plan, &error));
-        clf_plan_release(plan);
-        ASSERT_OK(clf_context_get_stats(test_context(CONTEXT_DEFAULT), &after, &error));
-        assert_in_range(after.compiled + after.cached - before.compiled - before.cached, 1, 8);
+        compile_heads(length, length, 64);
+        assert_in_range(programs_made() - before, 1, 8);
     }
 }
 

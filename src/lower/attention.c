@@ -71,6 +71,7 @@ static void mark_visible(builder *build, const view *visible, int64_t shift)
     stage kernel;
     clf_stage_start(build, &kernel, "causal.cl", &result);
     kernel.label = "causal";
+    kernel.varying = AXIS(0) | AXIS(1);
     clf_stage_parameter(&kernel, "shift", shift);
     clf_stage_add(build, &kernel);
 }

@@ -20,7 +20,8 @@ static int64_t local_bytes(const flash_tile *tile)
 static flash_tile choose_tile(const builder *build, const attention *job)
 {
     const int64_t items = largest_team(build, 1);
-    flash_tile tile = {.queries_each = build->limits->float_vector_width < 16 ? 8 : 16, .keys_each = 8};
+    flash_tile tile = {.queries_each = build->limits->float_vector_width < 16 ? 8 : 16,
+                       .keys_each = 8};
     if (works_in_teams(build))
         tile = (flash_tile){.queries_each = 4, .keys_each = 4};
     tile.key_items = min64(items, MAX_KEY_ITEMS);

@@ -12,6 +12,15 @@ static int64_t choose_team(const builder *build, int64_t vectors, int64_t larges
     return works_in_teams(build) ? min64(wanted, largest) : 1;
 }
 
+/* Empty if all sizes are 1. */
+static axis_set outermost_axis(const shape *dims, const axis_order *order)
+{
+    for (int i = 0; i < dims->rank; i++)
+        if (dims->dims[order->axes[i]] > 1)
+            return AXIS(order->axes[i]);
+    return 0;
+}
+
 bool clf_try_rows(builder *build, row_kind kind, const view *inputs, int axis, double eps,
                   const target *result)
 {
@@ -32,6 +41,7 @@ bool clf_try_rows(builder *build, row_kind kind, const view *inputs, int axis, d
     kernel.lane_axis = axis;
     kernel.block[axis] = 0;
     kernel.whole = AXIS(axis);
+    kernel.varying = outermost_axis(&result->shape, &kernel.order) & ~AXIS(axis);
     kernel.block_items = team;
     if (works_in_teams(build))
         kernel.group_size = clamp64(USUAL_GROUP, team, largest);
