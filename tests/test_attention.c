@@ -116,10 +116,15 @@ static void compile_heads(int64_t queries, int64_t keys, int64_t depth)
 static void many_lengths_share_programs(void **state)
 {
     (void)state;
-    const uint64_t before = programs_made();
-    for (int length = 1; length <= 200; length++) {
-        compile_heads(length, length, 64);
-        assert_in_range(programs_made() - before, 1, 8);
+    for (int deep = 0; deep < 2; deep++) {
+        const uint64_t before = programs_made();
+        for (int length = 1; length <= 200; length++) {
+            if (deep)
+                compile_heads(length + 600, 512, 256);
+            else
+                compile_heads(length, length, 64);
+            assert_in_range(programs_made() - before, 1, 8);
+        }
     }
 }
 

@@ -12,17 +12,8 @@ static int64_t choose_team(const builder *build, int64_t vectors, int64_t larges
     return works_in_teams(build) ? min64(wanted, largest) : 1;
 }
 
-/* Empty if all sizes are 1. */
-static axis_set outermost_axis(const shape *dims, const axis_order *order)
-{
-    for (int i = 0; i < dims->rank; i++)
-        if (dims->dims[order->axes[i]] > 1)
-            return AXIS(order->axes[i]);
-    return 0;
-}
-
-bool clf_try_rows(builder *build, row_kind kind, const view *inputs, int axis, double eps,
-                  const target *result)
+static bool try_rows(builder *build, row_kind kind, const view *inputs, int axis, double eps,
+                     const target *result)
 {
     const view *in = &inputs[0];
     const int64_t length = in->shape.dims[axis], largest = largest_team(build, sizeof(float));
@@ -41,7 +32,7 @@ bool clf_try_rows(builder *build, row_kind kind, const view *inputs, int axis, d
     kernel.lane_axis = axis;
     kernel.block[axis] = 0;
     kernel.whole = AXIS(axis);
-    kernel.varying = outermost_axis(&result->shape, &kernel.order) & ~AXIS(axis);
+    kernel.varying = AXIS(0) & ~AXIS(axis);
     kernel.block_items = team;
     if (works_in_teams(build))
         kernel.group_size = clamp64(USUAL_GROUP, team, largest);
@@ -55,4 +46,20 @@ bool clf_try_rows(builder *build, row_kind kind, const view *inputs, int axis, d
     clf_stage_define(&kernel, "IN_REGISTERS", works_in_teams(build));
     clf_stage_define_float(&kernel, "EPS", eps);
     return clf_stage_try(build, &kernel);
+}
+
+bool clf_try_rows(builder *build, row_kind kind, const view *inputs, int axis, double eps,
+                  const target *result)
+{
+    /* As a matrix, any number of rows in any arrangement share one program. */
+    const int64_t length = result->shape.dims[axis];
+    const shape matrix = {2, {clf_shape_count(&result->shape) / length, length}};
+    view flat_inputs[2];
+    target flat_result;
+    bool flat = axis == result->shape.rank - 1;
+    for (int i = 0; flat && i < (kind == ROW_SOFTMAX_GRAD ? 2 : 1); i++)
+        flat = clf_view_reshape(&inputs[i], &matrix, &flat_inputs[i]);
+    if (flat && clf_target_reshape(build, result, &matrix, &flat_result))
+        return try_rows(build, kind, flat_inputs, 1, eps, &flat_result);
+    return try_rows(build, kind, inputs, axis, eps, result);
 }
