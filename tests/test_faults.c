@@ -5,12 +5,17 @@
 #include "support/scratch.h"
 #include "support/tensors.h"
 
+#include <string.h>
+
 enum { SIDE = 32, COUNT = SIDE * SIDE, HELD_TENSORS = 4 };
 
 /* All that a trial makes, so that it can be released wherever the trial stops. */
 typedef struct trial {
     clf_context *context, *own_context;
-    const char *folder;
+    const char *folder, *spec_path;
+    hash128 *sources; /* Of the first plan that a spec gave. */
+    clf_spec *spec;
+    clf_model *model;
     cl_mem buffer;
     clf_tensor *tensors[HELD_TENSORS];
     clf_graph *graph;
@@ -28,11 +33,17 @@ static void tidy(trial *t)
     release_tensors(t->tensors, HELD_TENSORS);
     clf_plan_release(t->plan);
     clf_graph_release(t->graph);
+    clf_model_release(t->model);
+    clf_spec_release(t->spec);
     clf_context_release(t->own_context);
     for (int i = 0; i < 2; i++)
         if (t->events[i])
             clReleaseEvent(t->events[i]);
-    *t = (trial){.context = t->context, .folder = t->folder, .buffer = t->buffer};
+    *t = (trial){.context = t->context,
+                 .folder = t->folder,
+                 .spec_path = t->spec_path,
+                 .sources = t->sources,
+                 .buffer = t->buffer};
 }
 
 static void drop_kept_plans(clf_context *context)
@@ -148,6 +159,46 @@ static clf_status calls(trial *t, clf_error *error)
     return expect_ramp(t->tensors[2], 14, error);
 }
 
+static clf_status planning(trial *t, clf_error *error)
+{
+    clf_spec_info spec = {.size = sizeof spec};
+    size_t count;
+    TRY(clf_spec_load(CLF_SPEC(.path = t->spec_path), &t->spec, error));
+    TRY(clf_spec_describe(t->spec, &spec, error));
+    TRY(clf_plan_create(t->context, spec.graph, NULL, &t->plan, error));
+    TRY(clf_plan_launch_count(t->plan, &count, error));
+    hash128 sources = {0, 0};
+    for (size_t i = 0; i < count; i++) {
+        clf_launch_info info = {.size = sizeof info};
+        TRY(clf_plan_launch(t->plan, i, &info, error));
+        sources = clf_hash_more(sources, info.source, strlen(info.source));
+    }
+    if (!faults.failed)
+        *t->sources = sources;
+    else if (!hash_equal(sources, *t->sources))
+        fail_msg("%s: after %s failed, the sources differ", t->spec_path, faults.failed);
+    return CLF_OK;
+}
+
+static clf_status recorded_check(trial *t, clf_error *error)
+{
+    clf_check_result result = {.size = sizeof result};
+    TRY(clf_context_create(CLF_CONTEXT(.queue = clf_context_queue(t->context)), &t->own_context,
+                           error));
+    TRY(clf_spec_load(
+        CLF_SPEC(.text = "{\"version\": 1, \"tensors\": {\"x\": {\"shape\": [1024]}},"
+                         "\"ops\": [{\"op\": \"map\", \"out\": \"y\", \"expr\": \"x + x\"}],"
+                         "\"outputs\": [\"y\"]}"),
+        &t->spec, error));
+    TRY(clf_model_create(t->own_context, t->spec, NULL, &t->model, error));
+    TRY(clf_context_record(t->own_context, CLF_RECORD(.folder = t->folder), error));
+    TRY(clf_model_check(t->model, NULL, &result, error));
+    if (!result.ok)
+        fail_msg("after %s failed, the check says: %s", faults.failed, result.mismatch);
+    TRY(clf_model_run(t->model, NULL, error));
+    return clf_model_save(t->model, t->folder, error);
+}
+
 /* Fails the call with this number, unless it is 0, and returns whether there was such a call. */
 static bool attempt(scenario *run, trial *t, long number)
 {
@@ -177,7 +228,6 @@ static void fail_each_call(scenario *run, trial t)
             (t.context && stats_of(t.context).live_bytes != bytes))
             fail_msg("call %ld (%s) left %ld blocks and %ld handles", number, faults.failed,
                      faults.blocks - before.blocks, faults.handles - before.handles);
-    print_message("failed %ld calls in turn\n", number - 1);
     assert_true(number > 10);
 }
 
@@ -212,6 +262,37 @@ static void out_of_order_plans_survive_any_fault(void **state)
         skip();
     fail_each_call(graph_runs, (trial){.context = context});
     clf_context_release(context);
+}
+
+static void plan_each_spec(const char *folder, context_kind kind)
+{
+    arena pool = {0};
+    path_info *entries;
+    size_t count;
+    hash128 sources;
+    ASSERT_OK(clf_folder_list(folder, &pool, &entries, &count, &error));
+    for (size_t i = 0; i < count; i++) {
+        const scratch_path path = scratch_join(folder, entries[i].name);
+        if (strstr(entries[i].name, ".json"))
+            fail_each_call(planning, (trial){.context = test_context(kind),
+                                             .spec_path = path.text,
+                                             .sources = &sources});
+    }
+    clf_arena_free(&pool);
+}
+
+static void reading_and_planning_specs_survive_any_fault(void **state)
+{
+    (void)state;
+    plan_each_spec("tests/cases", CONTEXT_DEFAULT);
+    plan_each_spec("tests/small", CONTEXT_ALL_PORTABLE);
+    plan_each_spec("docs/examples", CONTEXT_DEFAULT);
+}
+
+static void checking_and_recording_survive_any_fault(void **state)
+{
+    fail_each_call(recorded_check,
+                   (trial){.context = test_context(CONTEXT_DEFAULT), .folder = *state});
 }
 
 static void ten_thousand_runs_allocate_nothing(void **state)
@@ -308,6 +389,8 @@ int main(void)
         cmocka_unit_test(copies_survive_any_fault),
         cmocka_unit_test(plans_and_calls_survive_any_fault),
         cmocka_unit_test(out_of_order_plans_survive_any_fault),
+        cmocka_unit_test(reading_and_planning_specs_survive_any_fault),
+        SCRATCH_TEST(checking_and_recording_survive_any_fault),
         cmocka_unit_test(ten_thousand_runs_allocate_nothing),
         SCRATCH_TEST(a_hundred_lives_leave_nothing),
         cmocka_unit_test(weights_that_take_turns_are_packed_once),

@@ -1,5 +1,7 @@
 #include "support/faults.h"
 
+#include "base/arena.h"
+
 #include <clfuse/common.h>
 
 fault_state faults;
@@ -94,6 +96,13 @@ WRAP(void, free, (void *block))
 ALLOCATES(malloc, (size_t size), (size), true)
 ALLOCATES(calloc, (size_t count, size_t size), (count, size), true)
 ALLOCATES(realloc, (void *old, size_t size), (old, size), !old)
+/* Any of these may be the one that needs a new block. */
+ALLOCATES(clf_arena_alloc, (arena *pool, size_t count, size_t size), (pool, count, size), false)
+ALLOCATES(clf_arena_string, (arena *pool, const char *string), (pool, string), false)
+ALLOCATES(clf_arena_copy, (arena *pool, const void *items, size_t count, size_t size),
+    (pool, items, count, size), false)
+ALLOCATES(clf_arena_grow, (arena *pool, void *items, size_t count, size_t size),
+    (pool, items, count, size), false)
 
 ASKS(clGetPlatformInfo, cl_platform_id)
 ASKS(clGetDeviceInfo, cl_device_id)
