@@ -100,6 +100,7 @@ static clf_status wrap_buffer(const clf_tensor_params *params, const shape *dims
     strided.offset = params->offset;
     TRY(check_bounds(&strided, tensor->only_tile.bytes, error));
     tensor->placement = clf_place_in_buffer(&strided);
+    tensor->placement.tiling.misaligned |= tensor->only_tile.misaligned;
     tensor->offset = params->offset;
     tensor->overlaps_itself = clf_view_overlaps_itself(&strided);
     return CLF_OK;
