@@ -13,7 +13,8 @@ enum { SIDE = 32, COUNT = SIDE * SIDE, HELD_TENSORS = 4 };
 typedef struct trial {
     clf_context *context, *own_context;
     const char *folder, *spec_path;
-    hash128 *sources; /* Of the first plan that a spec gave. */
+    bool empties_folder; /* After each attempt, so that all make the same calls. */
+    hash128 *sources;    /* Of the first plan that a spec gave. */
     clf_spec *spec;
     clf_model *model;
     cl_mem buffer;
@@ -41,6 +42,7 @@ static void tidy(trial *t)
             clReleaseEvent(t->events[i]);
     *t = (trial){.context = t->context,
                  .folder = t->folder,
+                 .empties_folder = t->empties_folder,
                  .spec_path = t->spec_path,
                  .sources = t->sources,
                  .buffer = t->buffer};
@@ -199,6 +201,21 @@ static clf_status recorded_check(trial *t, clf_error *error)
     return clf_model_save(t->model, t->folder, error);
 }
 
+static void empty_folder(const char *folder)
+{
+    arena pool = {0};
+    path_info *entries;
+    size_t count;
+    ASSERT_OK(clf_folder_list(folder, &pool, &entries, &count, &error));
+    for (size_t i = 0; i < count; i++) {
+        const scratch_path path = scratch_join(folder, entries[i].name);
+        if (entries[i].is_folder)
+            empty_folder(path.text);
+        ASSERT_OK(clf_path_remove(path.text, &error));
+    }
+    clf_arena_free(&pool);
+}
+
 /* Fails the call with this number, unless it is 0, and returns whether there was such a call. */
 static bool attempt(scenario *run, trial *t, long number)
 {
@@ -208,6 +225,8 @@ static bool attempt(scenario *run, trial *t, long number)
     const clf_status status = run(t, &error);
     tidy(t);
     faults.countdown = 0;
+    if (t->empties_folder)
+        empty_folder(t->folder);
     if (t->context)
         drop_kept_plans(t->context);
     if (status != CLF_OK &&
@@ -235,7 +254,7 @@ static void making_a_context_survives_any_fault(void **state)
 {
     test_context(CONTEXT_DEFAULT); /* Keeps the driver loaded. */
     fail_each_call(whole_life, (trial){.folder = *state});
-    fail_each_call(whole_life, (trial){.folder = ""});
+    fail_each_call(whole_life, (trial){.folder = *state, .empties_folder = true});
 }
 
 static void copies_survive_any_fault(void **state)
@@ -291,8 +310,9 @@ static void reading_and_planning_specs_survive_any_fault(void **state)
 
 static void checking_and_recording_survive_any_fault(void **state)
 {
-    fail_each_call(recorded_check,
-                   (trial){.context = test_context(CONTEXT_DEFAULT), .folder = *state});
+    fail_each_call(recorded_check, (trial){.context = test_context(CONTEXT_DEFAULT),
+                                           .folder = *state,
+                                           .empties_folder = true});
 }
 
 static void ten_thousand_runs_allocate_nothing(void **state)
