@@ -4,7 +4,8 @@
 static clf_context *context_or_skip(clf_core core, clf_math math)
 {
     clf_context *context = NULL;
-    if (clf_context_create(CLF_CONTEXT(.core = core, .math = math), &context, NULL) == CLF_UNSUPPORTED)
+    if (clf_context_create(CLF_CONTEXT(.core = core, .math = math), &context, NULL) ==
+        CLF_UNSUPPORTED)
         skip();
     assert_non_null(context);
     return context;
@@ -31,12 +32,14 @@ static void f16_on_friendly_shapes(void **state)
 
 static void bf16_on_any_shape(void **state)
 {
-    compare_products(2, *(clf_core *)*state, CLF_MATH_EXACT, (product_mix){.dtype = CLF_BF16, .scale = 150});
+    compare_products(2, *(clf_core *)*state, CLF_MATH_EXACT,
+                     (product_mix){.dtype = CLF_BF16, .scale = 150});
 }
 
 static void f16_with_few_channels(void **state)
 {
-    compare_products(3, *(clf_core *)*state, CLF_MATH_EXACT, (product_mix){.dtype = CLF_F16, .scale = 12});
+    compare_products(3, *(clf_core *)*state, CLF_MATH_EXACT,
+                     (product_mix){.dtype = CLF_F16, .scale = 12});
 }
 
 static void tf32_and_mixed_types(void **state)
@@ -46,7 +49,8 @@ static void tf32_and_mixed_types(void **state)
 
 static void exact_f32(void **state)
 {
-    compare_products(5, *(clf_core *)*state, CLF_MATH_EXACT, (product_mix){.dtype = CLF_F32, .scale = 150});
+    compare_products(5, *(clf_core *)*state, CLF_MATH_EXACT,
+                     (product_mix){.dtype = CLF_F32, .scale = 150});
 }
 
 static void images(void **state)
@@ -55,15 +59,55 @@ static void images(void **state)
     compare_products(6, *(clf_core *)*state, CLF_MATH_EXACT, mix);
 }
 
+static void attention(void **state)
+{
+    clf_context *context = context_or_skip(*(clf_core *)*state, CLF_MATH_EXACT);
+    static const int64_t depths[] = {64, 128, 40, 256, 20, 160};
+    random_source source = random_start(7);
+    for (int turn = 0; turn < test_rounds(8); turn++) {
+        clf_graph *graph = new_graph();
+        const clf_dtype dtype = turn % 4 == 3 ? CLF_BF16 : CLF_F16;
+        const int64_t queries = random_integer(&source, 1, 300),
+                      keys = random_integer(&source, 1, 700);
+        const int64_t depth = depths[turn % 6], value_depth = depths[random_integer(&source, 0, 5)];
+        const int64_t heads = turn % 5 == 1 ? 70 : 3, key_heads = turn % 2 ? heads : 1;
+        const clf_value inputs[] = {
+            ADD_INPUT(graph, CLF_SHAPE(2, heads, queries, depth), .dtype = dtype),
+            ADD_INPUT(graph, CLF_SHAPE(2, key_heads, keys, depth), .dtype = dtype),
+            ADD_INPUT(graph, CLF_SHAPE(2, key_heads, keys, value_depth), .dtype = dtype),
+            ADD_INPUT(graph, CLF_SHAPE(2, 1, queries, keys), .dtype = dtype)};
+        const clf_attr causal[] = {CLF_NUMBERS("causal", 0), CLF_TEXT("causal", "end"),
+                                   CLF_NUMBERS("causal", 1)};
+        const clf_value y =
+            ADD_OP(graph, "attention", .inputs = inputs, .input_count = turn % 4 < 2 ? 3 : 4,
+                   .attrs = &causal[turn % 3], .attr_count = 1);
+        ADD_MAP(graph, "2 * y", y);
+        COMPARE(graph, .context = context, .views = turn % 7 == 6, .twice = true,
+                FILLS(RANGE(inputs[0], -6, 6)));
+        clf_graph_release(graph);
+    }
+    clf_context_release(context);
+}
+
 int main(void)
 {
     static clf_core wgmma = CLF_CORE_WGMMA, mma = CLF_CORE_MMA;
-#define ON(core, test) {#core " " #test, test, NULL, NULL, &(core)}
+#define ON(core, test)                             \
+    {                                              \
+#core " " #test, test, NULL, NULL, &(core) \
+    }
     const struct CMUnitTest tests[] = {
-        ON(wgmma, f16_on_friendly_shapes), ON(wgmma, bf16_on_any_shape), ON(wgmma, f16_with_few_channels),
-        ON(wgmma, tf32_and_mixed_types),   ON(wgmma, exact_f32),         ON(mma, f16_on_friendly_shapes),
-        ON(mma, bf16_on_any_shape),        ON(mma, f16_with_few_channels), ON(mma, tf32_and_mixed_types),
+        ON(wgmma, f16_on_friendly_shapes),
+        ON(wgmma, bf16_on_any_shape),
+        ON(wgmma, f16_with_few_channels),
+        ON(wgmma, tf32_and_mixed_types),
+        ON(wgmma, exact_f32),
+        ON(mma, f16_on_friendly_shapes),
+        ON(mma, bf16_on_any_shape),
+        ON(mma, f16_with_few_channels),
+        ON(mma, tf32_and_mixed_types),
         ON(mma, images),
+        ON(wgmma, attention),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -133,6 +133,8 @@ void clf_lower_attention(builder *build, const lowering *op)
         clf_build_map(build, "0", NULL, &job.result);
         return;
     }
+    if (clf_try_wgmma_attention(build, &job))
+        return;
     const bool deep = max64(job.depth, job.value_depth) > DEEP_HEAD &&
                       job.queries >= ceil_div(MANY_SCORES, job.keys);
     if (!deep && clf_try_flash_attention(build, &job))

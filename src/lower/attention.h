@@ -19,4 +19,7 @@ typedef struct attention {
  * many tiles, or are too many for the driver's loops. */
 bool clf_try_flash_attention(builder *build, const attention *job);
 
+/* The same on Hopper's tensor cores, for f16 and bf16. */
+bool clf_try_wgmma_attention(builder *build, const attention *job);
+
 #endif

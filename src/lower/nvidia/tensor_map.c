@@ -13,7 +13,8 @@ bool clf_map_can_describe(const builder *build, const view *in, int unit_axis)
     for (int i = 0; i < in->shape.rank; i++) {
         const int64_t size = in->shape.dims[i], stride = in->strides[i];
         if (size > INT32_MAX / 2 ||
-            (size > 1 && (i == unit_axis ? stride != 1 : stride % grain || stride > INT64_C(1) << 36)))
+            (size > 1 &&
+             (i == unit_axis ? stride != 1 : stride % grain || stride > INT64_C(1) << 36)))
             return false;
     }
     return true;
@@ -35,15 +36,19 @@ static view write_map(builder *build, const view *in, const map_box *boxed)
     stage kernel;
     clf_stage_start(build, &kernel, "nvidia/tensor_map.cl", &result);
     /* All sizes are arguments, so that one program writes every map. */
-    clf_stage_operand(&kernel, "tensor", &(view){.store = in->store, .dtype = in->dtype, .offset = in->offset});
+    clf_stage_operand(&kernel, "tensor",
+                      &(view){.store = in->store, .dtype = in->dtype, .offset = in->offset});
     for (int i = 0; i < MAP_AXES; i++) {
         const bool used = i < boxed->rank;
         const int64_t size = used ? in->shape.dims[boxed->axes[i]] : 1;
-        const int64_t stride = size > 1 ? in->strides[boxed->axes[i]] * dtype_bytes(in->dtype) : VECTOR_BYTES;
+        const int64_t stride =
+            size > 1 ? in->strides[boxed->axes[i]] * dtype_bytes(in->dtype) : VECTOR_BYTES;
         clf_stage_parameter(&kernel, names[i][0], size);
-        clf_stage_parameter(&kernel, names[i][1], used ? (boxed->counts[i] - 1) * boxed->steps[i] + 1 : 1);
+        clf_stage_parameter(&kernel, names[i][1],
+                            used ? (boxed->counts[i] - 1) * boxed->steps[i] + 1 : 1);
         clf_stage_parameter(&kernel, names[i][2], used ? boxed->steps[i] : 1);
-        clf_stage_parameter(&kernel, names[i][3], i ? stride / VECTOR_BYTES : max64(boxed->rank, 2));
+        clf_stage_parameter(&kernel, names[i][3],
+                            i ? stride / VECTOR_BYTES : max64(boxed->rank, 2));
     }
     kernel.group_size = 1;
     kernel.label = "tensor map";
@@ -55,14 +60,15 @@ static view write_map(builder *build, const view *in, const map_box *boxed)
     return map;
 }
 
-void clf_stage_map(builder *build, stage *kernel, const stage_operand *operand, const char *map_name,
-                   const map_box *boxed)
+void clf_stage_map(builder *build, stage *kernel, const stage_operand *operand,
+                   const char *map_name, const map_box *boxed)
 {
     const view map = write_map(build, &operand->view, boxed);
     const char *name = operand->name;
     clf_stage_operand(kernel, map_name, &map);
-    clf_text_format(&kernel->defines, "#define %s_MAP %s_find(%s_PASS, 0)\n#define %s_MAP_RANK %d\n", name,
-                    map_name, map_name, name, (int)max64(boxed->rank, 2));
+    clf_text_format(&kernel->defines,
+                    "#define %s_MAP %s_find(%s_PASS, 0)\n#define %s_MAP_RANK %d\n", name, map_name,
+                    map_name, name, (int)max64(boxed->rank, 2));
     clf_text_format(&kernel->defines, "#define %s_COORDINATES(at)", name);
     for (int i = 0; i < MAP_AXES; i++) {
         clf_text_add(&kernel->defines, i ? ", " : " ");
@@ -72,4 +78,23 @@ void clf_stage_map(builder *build, stage *kernel, const stage_operand *operand, 
             clf_text_add(&kernel->defines, "0");
     }
     clf_text_add(&kernel->defines, "\n");
+}
+
+static int64_t count_items(const stage *kernel, const box *part)
+{
+    (void)part;
+    return *(const int64_t *)kernel->context;
+}
+
+void clf_stage_persist(builder *build, stage *kernel, int64_t tiles, int warpgroups)
+{
+    int64_t *items = BUILD_NEW(build, int64_t, 1);
+    kernel->group_size = (int64_t)warpgroups * WARPGROUP;
+    if (items)
+        *items = min64(tiles, build->limits->compute_units) * kernel->group_size;
+    kernel->context = items;
+    kernel->count_items = count_items;
+    kernel->whole = ~0U;
+    kernel->nvidia_ptx = kernel->sm90a = true;
+    clf_stage_parameter(kernel, "TILES", tiles);
 }

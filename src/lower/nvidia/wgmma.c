@@ -23,7 +23,8 @@ static bool add_map_axis(map_box *boxed, int own, int64_t count, int64_t step)
     return true;
 }
 
-/* A box lands in local memory in the order of its map's axes: the contiguous set's, then the other's. */
+/* A box lands in local memory in the order of its map's axes: the contiguous set's, then the
+ * other's. */
 static bool box_of(const wgmma_work *work, const wgmma_tile *tile, int side, map_box *boxed)
 {
     const geometry *form = &work->form;
@@ -58,7 +59,8 @@ static void add_factor(builder *build, stage *kernel, const wgmma_work *work, in
     for (int own = 0; own < in->view.shape.rank; own++)
         operand->reach[own] = in->reach[own];
     clf_stage_map(build, kernel, operand, side ? "b_map" : "a_map", boxed);
-    int64_t bytes = (int64_t)dtype_bytes(in->view.dtype) * (work->across[side] ? lines / SLAB_ROWS : 1);
+    int64_t bytes =
+        (int64_t)dtype_bytes(in->view.dtype) * (work->across[side] ? lines / SLAB_ROWS : 1);
     for (int i = 0; i < boxed->rank; i++)
         bytes *= boxed->counts[i];
     clf_stage_define_for(kernel, name, "TILE", lines);
@@ -67,15 +69,18 @@ static void add_factor(builder *build, stage *kernel, const wgmma_work *work, in
     clf_stage_define_for(kernel, name, "BOX_BYTES", bytes);
 }
 
-/* Tiles that run at one time share the larger factor's lines, so that it is read from memory once. */
+/* Tiles that run at one time share the larger factor's lines, so that it is read from memory once.
+ */
 static axis_order tile_order(const geometry *form)
 {
     const bool b_is_larger =
         clf_view_span(&form->work.factors[1].view) > clf_view_span(&form->work.factors[0].view);
-    const int64_t b_bytes = clf_view_span(&form->work.factors[1].view) * dtype_bytes(form->work.factors[1].view.dtype);
+    const int64_t b_bytes =
+        clf_view_span(&form->work.factors[1].view) * dtype_bytes(form->work.factors[1].view.dtype);
     /* A small b stays in the cache either way, and a fixed order keeps programs few. */
     const bool rows_first = b_is_larger && b_bytes > 16 << 20;
-    const set_id outward[] = {rows_first ? SET_ROW : SET_COLUMN, rows_first ? SET_COLUMN : SET_ROW, SET_BATCH};
+    const set_id outward[] = {rows_first ? SET_ROW : SET_COLUMN, rows_first ? SET_COLUMN : SET_ROW,
+                              SET_BATCH};
     axis_order order;
     axis_set placed = 0;
     int left = form->work.space.rank;
@@ -103,13 +108,8 @@ static void define_axes(stage *kernel, const wgmma_work *work, const geometry *b
     clf_text_add(&kernel->defines, "\n");
 }
 
-static int64_t count_items(const stage *kernel, const box *part)
-{
-    (void)part;
-    return *(const int64_t *)kernel->context * kernel->group_size;
-}
-
-static bool add_stage(builder *build, const wgmma_work *whole, const wgmma_tile *tile, const map_box *boxes)
+static bool add_stage(builder *build, const wgmma_work *whole, const wgmma_tile *tile,
+                      const map_box *boxes)
 {
     wgmma_work work = *whole;
     const int64_t part_steps = ceil_div(work.steps, tile->parts);
@@ -117,7 +117,6 @@ static bool add_stage(builder *build, const wgmma_work *whole, const wgmma_tile 
         work.form = clf_geometry_split(build, &whole->form, tile->parts, part_steps);
     const geometry *form = &work.form;
     const int consumers = tile->rows > SLAB_ROWS ? 2 : 1;
-    const int64_t groups = min64(tile->count * tile->parts, build->limits->compute_units);
     const choice_name label = clf_wgmma_tile_name(tile);
 
     stage kernel;
@@ -126,25 +125,24 @@ static bool add_stage(builder *build, const wgmma_work *whole, const wgmma_tile 
     for (int axis = 0; axis < whole->form.work.result.shape.rank; axis++)
         kernel.block[axis] = tile->boxes[axis];
     kernel.order = tile_order(form);
-    kernel.group_size = (int64_t)(consumers + 1) * WARPGROUP;
-    kernel.count_items = count_items;
-    kernel.context = &groups;
-    kernel.nvidia_ptx = kernel.sm90a = true;
+    clf_stage_persist(build, &kernel, tile->count * tile->parts, consumers + 1);
     kernel.label = label.text;
     kernel.flops /= work.in_planes ? 3 : 1;
     add_factor(build, &kernel, &work, 0, tile->rows, &boxes[0]);
     add_factor(build, &kernel, &work, 1, tile->columns, &boxes[1]);
     define_axes(&kernel, &work, &whole->form);
-    clf_stage_parameter(&kernel, "TILES", tile->count * tile->parts);
+
     clf_stage_define(&kernel, "CONSUMERS", consumers);
     clf_stage_define(&kernel, "TAKE_TURNS", tile->take_turns);
     clf_stage_define(&kernel, "STEPS", work.steps);
     clf_stage_define(&kernel, "STEPS_PER_PASS", work.in_planes ? STEPS_PER_PASS : 0);
     clf_stage_define(&kernel, "DEPTH_BYTES", work.depth_bytes);
-    clf_stage_define(&kernel, "STAGES",
-                     min64(HOPPER_LOCAL_BYTES / ((tile->rows + tile->columns) * work.depth_bytes), MOST_STAGES));
-    clf_stage_define(&kernel, "COLUMNS_ARE_WHOLE", form->work.space.dims[kernel.lane_axis] % tile->columns == 0);
-    kernel.whole = ~0U;
+    clf_stage_define(
+        &kernel, "STAGES",
+        min64(HOPPER_LOCAL_BYTES / ((tile->rows + tile->columns) * work.depth_bytes), MOST_STAGES));
+    clf_stage_define(&kernel, "COLUMNS_ARE_WHOLE",
+                     form->work.space.dims[kernel.lane_axis] % tile->columns == 0);
+
     if (!clf_stage_try(build, &kernel))
         return false;
     clf_fetching_sum_parts(build, form, &whole->form.work.result);

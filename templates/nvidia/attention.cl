@@ -1,0 +1,207 @@
+// Attention on Hopper's tensor cores, with an online softmax. As in wgmma.cl, one work-item feeds a
+// ring by tensor copies: a block of keys, then its values. Each of two warpgroups takes 64 queries.
+// The space is the result's axes, then the keys, then the depth.
+//PREFIX
+#include "nvidia/fragments.cl"
+#include "nvidia/hopper.cl"
+
+#define QUERIES 128
+#define Q_BYTES (QUERIES * DEPTH * 2)
+#define STAGE_BYTES (KEYS * (DEPTH > VALUE_DEPTH ? DEPTH : VALUE_DEPTH) * 2)
+#define FULL(slot) (barriers + 16 * (slot))
+#define EMPTY(slot) (FULL(slot) + 8)
+#define LOG2E 1.44269504f
+
+// Lines of 64 elements, one copy each.
+#define LOAD_LINES(x, axis, length, lines, to, slot)            \
+    barrier_expect(FULL(slot), lines * length * 2);             \
+    UNROLL for (at[axis] = 0; at[axis] < length; at[axis] += 64) \
+        BOX_LOAD(x, to + at[axis] * lines * 2, FULL(slot), at)
+
+INLINE int count_blocks(PARAMS, idx first_query)
+{
+    const idx visible = CAUSAL ? clamp((idx)(first_query + QUERIES + SHIFT), (idx)1, (idx)SIZE(KEY_AXIS)) : SIZE(KEY_AXIS);
+    return CEIL_DIV(visible, KEYS);
+}
+
+// Causal tiles come longest first, so that the short ones fill the end.
+#define EACH_TILE for (idx tile = TILES - 1 - get_group_id(0); tile >= 0; tile -= get_num_groups(0))
+
+INLINE void produce(PARAMS, uint queries, uint ring, uint barriers)
+{
+    ring_place next = {0, 1}, q_place = {0, 1};
+    EACH_TILE {
+        LOCATE(tile);
+        barrier_wait(EMPTY(STAGES + q_place.slot), q_place.lap);
+        LOAD_LINES(q, DEPTH_AXIS, DEPTH, QUERIES, queries + q_place.slot * Q_BYTES, STAGES + q_place.slot);
+        q_place = ring_advance(q_place, 1, Q_STAGES);
+        const int blocks = count_blocks(PASS, at[QUERY_AXIS]);
+        _Pragma("nounroll") for (int block = 0; block < blocks; block++) {
+            at[KEY_AXIS] = block * KEYS;
+            barrier_wait(EMPTY(next.slot), next.lap);
+            LOAD_LINES(k, DEPTH_AXIS, DEPTH, KEYS, ring + next.slot * STAGE_BYTES, next.slot);
+            next = ring_advance(next, 1, STAGES);
+            barrier_wait(EMPTY(next.slot), next.lap);
+            LOAD_LINES(v, LANE_AXIS, VALUE_DEPTH, KEYS, ring + next.slot * STAGE_BYTES, next.slot);
+            next = ring_advance(next, 1, STAGES);
+        }
+    }
+}
+
+INLINE float quick_exp2(float x)
+{
+    __asm__("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
+    return x;
+}
+
+// Score i of a work-item is in row i / 2 % 2 of its two, which are 8 apart.
+#define ROW_OF(i) ((i) / 2 % 2)
+#define KEY_OF(i) ((i) / 4 * 8 + (i) % 2)
+
+// `at` is the work-item's first query and key. `first_query` is its warpgroup's.
+INLINE void hide(PARAMS, const idx *at, idx first_query, float *scores)
+{
+#if MASKED
+    UNROLL for (int i = 0; i < KEYS / 2; i++) {
+        const bool real = at[QUERY_AXIS] + 8 * ROW_OF(i) < SIZE(QUERY_AXIS) && at[KEY_AXIS] + KEY_OF(i) < SIZE(KEY_AXIS);
+        const idx offset = mask_REACHED(at) + 8 * ROW_OF(i) * JOIN(mask_STEP_, QUERY_AXIS) + KEY_OF(i) * JOIN(mask_STEP_, KEY_AXIS);
+        scores[i] = scores[i] * SCALE + READ(mask, real ? offset : 0);
+    }
+#endif
+    const idx block_end = at[KEY_AXIS] / KEYS * KEYS + KEYS;
+    if (block_end <= SIZE(KEY_AXIS) && (!CAUSAL || block_end <= first_query + SHIFT + 1))
+        return;
+    UNROLL for (int i = 0; i < KEYS / 2; i++) {
+        const idx end = CAUSAL ? min((idx)(at[QUERY_AXIS] + 8 * ROW_OF(i) + SHIFT + 1), (idx)SIZE(KEY_AXIS)) : SIZE(KEY_AXIS);
+        scores[i] = KEY_OF(i) < end - at[KEY_AXIS] ? scores[i] : -INFINITY;
+    }
+}
+
+// Turns scores into weights, and rescales all that was summed under a smaller maximum.
+INLINE void weigh(float *scores, float *largest, float *totals, float *sums, uint *weights)
+{
+    const float factor = MASKED ? LOG2E : SCALE * LOG2E;
+    float top[2] = {largest[0], largest[1]}, shrink[2];
+    UNROLL for (int i = 0; i < KEYS / 2; i++)
+        top[ROW_OF(i)] = fmax(top[ROW_OF(i)], scores[i]);
+    UNROLL for (int row = 0; row < 2; row++) {
+        top[row] = fmax(top[row], swap_with(top[row], 1));
+        const float before = largest[row];
+        largest[row] = fmax(top[row], swap_with(top[row], 2));
+        top[row] = largest[row] == -INFINITY ? 0.0f : largest[row];
+        shrink[row] = quick_exp2((before - top[row]) * factor);
+        totals[row] *= shrink[row];
+    }
+    UNROLL for (int i = 0; i < KEYS / 2; i++) {
+        // A mask may be near the largest float, so it is subtracted before it is scaled.
+        scores[i] = quick_exp2(MASKED ? (scores[i] - top[ROW_OF(i)]) * factor : fma(scores[i], factor, -top[ROW_OF(i)] * factor));
+        totals[ROW_OF(i)] += scores[i];
+    }
+    UNROLL for (int i = 0; i < KEYS / 4; i++)
+        weights[i] = JOIN(pack_, v_TYPE)((float2)(scores[2 * i], scores[2 * i + 1]));
+    UNROLL for (int i = 0; i < VALUE_DEPTH / 2; i++)
+        sums[i] *= shrink[ROW_OF(i)];
+}
+
+INLINE void finish(PARAMS, idx *at, float *totals, float *sums)
+{
+    UNROLL for (int i = 0; i < VALUE_DEPTH / 2; i += 16)
+        gather_runs(sums + i);
+    UNROLL for (int row = 0; row < 2; row++) {
+        totals[row] += swap_with(totals[row], 1);
+        totals[row] += swap_with(totals[row], 2);
+    }
+    UNROLL for (int row = 0; row < 2; row++, at[QUERY_AXIS] += 8) {
+        const float share = native_recip(totals[row]);
+        UNROLL for (int i = 0; i < VALUE_DEPTH / 2; i += 16) {
+            at[LANE_AXIS] = 2 * i + get_local_id(0) % 4 * 8;
+            if (at[QUERY_AXIS] >= SIZE(QUERY_AXIS) || at[LANE_AXIS] >= SIZE(LANE_AXIS))
+                continue;
+            vec value = totals[row] == 0.0f ? 0.0f : run_of(sums + i, row) * share;
+            //BINOP
+            STORE(at, value);
+        }
+    }
+}
+
+INLINE void consume(PARAMS, uint queries, uint ring, uint barriers, uint me)
+{
+    const uint id = get_local_id(0);
+    ring_place next = {0, 0}, q_place = {0, 0};
+    EACH_TILE {
+        LOCATE(tile);
+        const int blocks = count_blocks(PASS, at[QUERY_AXIS]);
+        const idx first_query = at[QUERY_AXIS] + 64 * me;
+        at[QUERY_AXIS] = first_query + id % 128 / 32 * 16 + id % 32 / 4;
+        float sums[VALUE_DEPTH / 2], largest[2] = {-INFINITY, -INFINITY}, totals[2] = {0.0f, 0.0f};
+        UNROLL for (int i = 0; i < VALUE_DEPTH / 2; i++)
+            sums[i] = 0.0f;
+        const uint q_tile = queries + q_place.slot * Q_BYTES + me * 64 * 128;
+        barrier_wait(FULL(STAGES + q_place.slot), q_place.lap);
+        _Pragma("nounroll") for (int block = 0; block < blocks; block++) {
+            float scores[KEYS / 2];
+            const ring_place keys = next, values = ring_advance(keys, 1, STAGES);
+            next = ring_advance(values, 1, STAGES);
+            barrier_wait(FULL(keys.slot), keys.lap);
+            PRODUCTS_BEGIN();
+            UNROLL for (int i = 0; i < DEPTH / 16; i++)
+                WGMMA_LOCAL(KEYS, q_TYPE, scores, tile_along_sum(q_tile, 128) + i / 4 * QUERIES * 8 + i % 4 * 2,
+                            tile_along_sum(ring + keys.slot * STAGE_BYTES, 128) + i / 4 * KEYS * 8 + i % 4 * 2, i, 0, 0);
+            PRODUCTS_COMMIT();
+            PRODUCTS_WAIT(0);
+            PIN(scores, KEYS / 2);
+            barrier_arrive(EMPTY(keys.slot));
+
+            uint weights[KEYS / 4];
+            at[KEY_AXIS] = block * KEYS + id % 4 * 2;
+            hide(PASS, at, first_query, scores);
+            weigh(scores, largest, totals, sums, weights);
+            barrier_wait(FULL(values.slot), values.lap);
+            PIN(sums, VALUE_DEPTH / 2);
+            UNROLL for (int i = 0; i < KEYS / 4; i++)
+                __asm__ volatile("" : "+r"(weights[i]));
+            PRODUCTS_BEGIN();
+            UNROLL for (int i = 0; i < KEYS / 16; i++)
+                WGMMA_REGISTERS(VALUE_DEPTH, v_TYPE, sums, weights + 4 * i,
+                                tile_across_sum(ring + values.slot * STAGE_BYTES, KEYS) + i * 128, 1, 1);
+            PRODUCTS_COMMIT();
+            PRODUCTS_WAIT(0);
+            PIN(sums, VALUE_DEPTH / 2);
+            barrier_arrive(EMPTY(values.slot));
+        }
+        barrier_arrive(EMPTY(STAGES + q_place.slot));
+        q_place = ring_advance(q_place, 1, Q_STAGES);
+        finish(PASS, at, totals, sums);
+    }
+}
+
+KERNEL attention(
+//ARGS
+)
+{
+    local uchar tiles[Q_STAGES * Q_BYTES + STAGES * STAGE_BYTES] __attribute__((aligned(1024)));
+    local ulong barrier_words[2 * (STAGES + Q_STAGES)];
+    const uint barriers = SHARED(barrier_words), role = my_warpgroup();
+    if (get_local_id(0) == 0) {
+        for (int slot = 0; slot < STAGES + Q_STAGES; slot++) {
+            barrier_init(FULL(slot), 1);
+            barrier_init(EMPTY(slot), 8);
+        }
+        barriers_publish();
+    }
+    if (get_local_id(0) == 256) {
+        map_acquire(q_MAP);
+        map_acquire(k_MAP);
+        map_acquire(v_MAP);
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+    START_WITH_REGISTERS(168);
+    if (role == 2) {
+        GIVE_REGISTERS(40);
+        if (get_local_id(0) == 256)
+            produce(PASS, SHARED(tiles), SHARED(tiles) + Q_STAGES * Q_BYTES, barriers);
+    } else {
+        TAKE_REGISTERS(232);
+        consume(PASS, SHARED(tiles), SHARED(tiles) + Q_STAGES * Q_BYTES, barriers, role);
+    }
+}
