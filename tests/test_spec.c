@@ -229,7 +229,7 @@ static void a_huge_tensor_loads_without_its_data(void **state)
     clf_spec_release(spec);
 }
 
-static clf_status load_chain(int ops, clf_error *error)
+static clf_status load_chain(int ops, int spaces, clf_error *error)
 {
     text source = {0};
     clf_text_add(
@@ -237,8 +237,8 @@ static clf_status load_chain(int ops, clf_error *error)
         requote("{'version': 1, 'tensors': {'v0': {'shape': []}}, 'outputs': ['v1'], 'ops': [")
             .text);
     for (int i = 0; i < ops; i++)
-        clf_text_format(&source, "%s{\"op\": \"map\", \"out\": \"v%d\", \"expr\": \"-v%d\"}",
-                        i ? "," : "", i + 1, i);
+        clf_text_format(&source, "%s{\"op\": \"map\", \"out\": \"v%d\", \"expr\": \"-v%d%*s\"}",
+                        i ? "," : "", i + 1, i, spaces, "");
     clf_text_add(&source, "]}");
     clf_spec *spec;
     const clf_status status = clf_spec_load(CLF_SPEC(.text = source.data), &spec, error);
@@ -261,11 +261,12 @@ static void assert_repeat_fails(const char *piece, int times, const char *messag
 static void limits_are_enforced(void **state)
 {
     (void)state;
-    ASSERT_OK(load_chain(MAX_SPEC_OPS, &error));
-    ASSERT_FAILS(load_chain(MAX_SPEC_OPS + 1, &error), CLF_INVALID,
+    ASSERT_OK(load_chain(MAX_SPEC_OPS, 0, &error));
+    ASSERT_FAILS(load_chain(MAX_SPEC_OPS + 1, 0, &error), CLF_INVALID,
                  "ops: has 50001 ops, over the limit");
+    ASSERT_FAILS(load_chain(20, 60000, &error), CLF_INVALID, "ops[17].expr: with this one");
     assert_repeat_fails("[", MAX_JSON_DEPTH, "nesting is deeper than the limit of 32");
-    assert_repeat_fails("0,", MAX_JSON_ITEMS, "over the limit of 1500000 keys and values");
+    assert_repeat_fails("0,", MAX_JSON_ITEMS, "over the limit of 1200000 keys and values");
     assert_repeat_fails("                ", MAX_JSON_BYTES / 16, "over the limit of 33554432");
 }
 

@@ -9,7 +9,7 @@
 #include <cjson/cJSON.h>
 
 /* cJSON takes about 80 bytes an item, so these keep a document under 200 MB. */
-enum { MAX_JSON_BYTES = 32 << 20, MAX_JSON_ITEMS = 1500000, MAX_JSON_DEPTH = 32 };
+enum { MAX_JSON_BYTES = 32 << 20, MAX_JSON_ITEMS = 1200000, MAX_JSON_DEPTH = 32 };
 
 /* Takes UTF-8, or UTF-16 with a byte-order mark. Free the result with cJSON_Delete. */
 clf_status clf_json_parse(const char *bytes, size_t length, cJSON **document, clf_error *error);
@@ -57,8 +57,8 @@ void clf_json_add_string(text *out, const char *string);
 /* In the form that clf_json_number reads. */
 void clf_json_add_number(text *out, double number);
 void clf_json_add_float(text *out, float number);
-/* All on one line. */
-void clf_json_add_item(text *out, const cJSON *item);
+/* On one line, leaving out the members that would start after `out` has `most` bytes. */
+void clf_json_add_start(text *out, const cJSON *item, size_t most);
 /* A document, with a line for each member and for each of their members that is an object. */
 void clf_json_add_document(text *out, const cJSON *document);
 

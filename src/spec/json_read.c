@@ -44,7 +44,7 @@ void clf_json_complain(const json *value, const char *rule, clf_error *error)
 {
     text quote = {0};
     if (value->item)
-        clf_json_add_item(&quote, value->item);
+        clf_json_add_start(&quote, value->item, LONGEST_QUOTE);
     (void)BAD_JSON(value, error, "%sis %.*s%s, but must be %s",
                    value->parent ? "" : "the document ", LONGEST_QUOTE,
                    value->item ? clf_text_string(&quote) : "missing",

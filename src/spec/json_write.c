@@ -44,7 +44,7 @@ static void add_scalar(text *out, const cJSON *item)
 }
 
 /* Members that are `levels` or fewer below `item` may get lines of their own. */
-static void add_value(text *out, const cJSON *item, int levels, int indent)
+static void add_value(text *out, const cJSON *item, int levels, int indent, size_t most)
 {
     if (!cJSON_IsObject(item) && !cJSON_IsArray(item)) {
         add_scalar(out, item);
@@ -53,14 +53,14 @@ static void add_value(text *out, const cJSON *item, int levels, int indent)
     const bool in_lines =
         levels > 0 && item->child && (cJSON_IsObject(item) || cJSON_IsObject(item->child));
     clf_text_add(out, cJSON_IsObject(item) ? "{" : "[");
-    for (const cJSON *child = item->child; child; child = child->next) {
+    for (const cJSON *child = item->child; child && out->length <= most; child = child->next) {
         if (in_lines)
             clf_text_format(out, "\n%*s", indent + 2, "");
         if (cJSON_IsObject(item)) {
             clf_json_add_string(out, child->string);
             clf_text_add(out, ": ");
         }
-        add_value(out, child, levels - 1, indent + 2);
+        add_value(out, child, levels - 1, indent + 2, most);
         clf_text_add(out, !child->next ? "" : in_lines ? "," : ", ");
     }
     if (in_lines)
@@ -68,13 +68,13 @@ static void add_value(text *out, const cJSON *item, int levels, int indent)
     clf_text_add(out, cJSON_IsObject(item) ? "}" : "]");
 }
 
-void clf_json_add_item(text *out, const cJSON *item)
+void clf_json_add_start(text *out, const cJSON *item, size_t most)
 {
-    add_value(out, item, 0, 0);
+    add_value(out, item, 0, 0, most);
 }
 
 void clf_json_add_document(text *out, const cJSON *document)
 {
-    add_value(out, document, 2, 0);
+    add_value(out, document, 2, 0, SIZE_MAX);
     clf_text_add(out, "\n");
 }

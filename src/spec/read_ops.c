@@ -2,6 +2,7 @@
 #include "spec/reader.h"
 
 #include "ops/op.h"
+#include "ops/template.h"
 
 #include <string.h>
 
@@ -98,6 +99,18 @@ static clf_value *make_inputs(op_reader *op, int count)
     return inputs;
 }
 
+static clf_status count_text(const json *place, const char *source, size_t *total, size_t limit,
+                             clf_error *error)
+{
+    *total += strlen(source);
+    if (*total <= limit)
+        return CLF_OK;
+    return BAD_JSON(
+        place, error,
+        "with this one, the spec's ops of its kind have %zu bytes of text, over the limit of %zu",
+        *total, limit);
+}
+
 static clf_status read_map_inputs(op_reader *op)
 {
     clf_error *error = op->in->error;
@@ -106,6 +119,7 @@ static clf_status read_map_inputs(op_reader *op)
     expr formula;
     TRY(clf_json_string(&member, &source, error));
     TRY(clf_json_at(&member, clf_expr_parse(source, &op->pool, &formula, error), error));
+    TRY(count_text(&member, source, &op->in->expr_bytes, MAX_SPEC_EXPR_BYTES, error));
     clf_value *inputs = make_inputs(op, formula.name_count);
     if (!inputs)
         return OUT_OF_MEMORY(error);
@@ -187,7 +201,12 @@ static clf_status read_op(op_reader *op)
     op->params.dtype = format.dtype;
     op->params.layout = format.layout;
     op->params.storage = format.storage;
-    return add_op(op);
+    TRY(add_op(op));
+    if (id != OP_template)
+        return CLF_OK;
+    const template_settings *user = op->in->spec->graph->nodes[op->entry->index].settings.user;
+    return count_text(op->entry, user->source, &op->in->template_bytes, MAX_SPEC_TEMPLATE_BYTES,
+                      error);
 }
 
 clf_status clf_read_ops(spec_reader *in, const json *ops)

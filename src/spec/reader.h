@@ -9,7 +9,8 @@
 typedef struct spec_reader {
     clf_spec *spec;
     clf_error *error;
-    int overrides[WORD_KINDS]; /* -1 where there is none. */
+    int overrides[WORD_KINDS];         /* -1 where there is none. */
+    size_t expr_bytes, template_bytes; /* So far. */
     arena scratch;
     name_table header_paths; /* To an index into `headers`, plus 1: each is parsed once. */
     safetensors *headers;
