@@ -109,7 +109,7 @@ INLINE void add_values(by_query *sums, by_query fade, const local by_query *weig
                        const local float4 *tile)
 {
 #define SLICE (COLUMNS_EACH % 8 == 0 ? 8 : 4)
-    UNROLL for (int first = 0; first < COLUMNS_EACH; first += SLICE) {
+    UNROLL_LANES for (int first = 0; first < COLUMNS_EACH; first += SLICE) {
         by_query shares[SLICE];
         UNROLL for (int i = 0; i < SLICE; i++)
             shares[i] = 0.0f;
@@ -140,7 +140,7 @@ KERNEL attention(
 #endif
     // The maximum never falls to -inf, so that a masked key adds exp(-inf) and not NaN.
     by_query top = -FLT_MAX, total = 0.0f, sums[COLUMNS_EACH];
-    UNROLL for (int i = 0; i < COLUMNS_EACH; i++)
+    UNROLL_LANES for (int i = 0; i < COLUMNS_EACH; i++)
         sums[i] = 0.0f;
     if (DEPTH <= CHUNK)
         stage_queries(PASS, at, 0, (local float *)staged);
@@ -158,7 +158,7 @@ KERNEL attention(
             add_scores(scores, staged, tile);
             SYNC;
         }
-        UNROLL for (int i = 0; i < KEYS_EACH; i++) {
+        UNROLL_LANES for (int i = 0; i < KEYS_EACH; i++) {
             scores[i] = adjust(PASS, scores[i], at, MY_KEY(i));
             new_top = scores[i] > new_top ? scores[i] : new_top;
         }
@@ -168,7 +168,7 @@ KERNEL attention(
 
         UNROLL for (int i = 0; i < KEY_ITEMS; i++)
             new_top = max(new_top, of_member[i][TEAM]);
-        UNROLL for (int i = 0; i < KEYS_EACH; i++) {
+        UNROLL_LANES for (int i = 0; i < KEYS_EACH; i++) {
             const by_query weight = exp(scores[i] - new_top);
             weights[MY_KEY(i) * QUERY_ITEMS + TEAM] = weight;
             share += weight;
@@ -190,7 +190,7 @@ KERNEL attention(
 
     // Indexed at run time, so that the fused maps are compiled only once.
     float results[COLUMNS_EACH][QUERIES_EACH];
-    UNROLL for (int i = 0; i < COLUMNS_EACH; i++)
+    UNROLL_LANES for (int i = 0; i < COLUMNS_EACH; i++)
         SPILL(QUERIES_EACH, total == 0.0f ? (by_query)0.0f : sums[i] * scale, results[i]);
     const idx first_query = at[QUERY_AXIS] + TEAM * QUERIES_EACH, first_column = at[LANE_AXIS];
     for (int query = 0; query < QUERIES_EACH; query++) {
