@@ -20,6 +20,7 @@ variant random_variant(random_source *random, int round)
         how.context = random_integer(random, 0, 1) ? CONTEXT_SMALL_ALLOC : tight[round / 4 % 2];
         how.elements = 200000;
     }
+    how.crossed = round % 4 >= 2 && !random_integer(random, 0, 2);
     return how;
 }
 
@@ -39,13 +40,13 @@ compare_counts compare_variant(clf_graph *graph, const variant *how, const clf_o
                                const compare_params *params)
 {
     clf_op_params stored = *op;
-    stored.storage = how->storage;
+    stored.storage = (how->storage == CLF_IMAGE) != how->crossed ? CLF_IMAGE : CLF_BUFFER;
     const clf_value result = add_op(graph, &stored);
     if (how->fused) {
         clf_tensor_params made = {.size = sizeof made};
         ASSERT_OK(clf_graph_describe(graph, result, &made, &error));
         const clf_value other = add_variant_input(graph, how, made.rank, made.shape);
-        ADD_OP(graph, "map", CLF_INPUTS(result, other), .storage = how->storage,
+        ADD_OP(graph, "map", CLF_INPUTS(result, other), .storage = stored.storage,
                CLF_ATTRS(CLF_TEXT("expr", "2 * result - other")));
     }
     compare_params all = *params;

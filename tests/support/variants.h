@@ -11,6 +11,7 @@ typedef struct variant {
     clf_layout layout;
     clf_storage storage;
     bool views, fused;
+    bool crossed;     /* The result is in images if the inputs are in buffers, and the reverse. */
     int64_t elements; /* About how many a tensor needs in order to have many tiles, if it can. */
 } variant;
 
