@@ -14,9 +14,6 @@ enum { PLATFORM_NOT_FOUND = -1001, NVIDIA_MAJOR = 0x4000, NVIDIA_MINOR = 0x4001 
 
 /* -w, because some drivers print their warnings. */
 #define BUILD_OPTIONS "-cl-std=CL1.2 -cl-mad-enable -w"
-/* Oclgrind miscomputes the odd integer widths that its optimiser makes, and refuses an intrinsic
- * that inlining leaves. */
-#define OCLGRIND_OPTIONS BUILD_OPTIONS " -cl-opt-disable -Dalways_inline=noinline"
 
 /* Two threads that list devices for the first time together get none from PoCL, or crash it. */
 static os_mutex discovery_lock = OS_MUTEX_INIT;
@@ -141,15 +138,9 @@ static const char *ask_text(inquiry *from, cl_uint what)
 static void ask_names(inquiry *from, device_facts *facts)
 {
     clf_device_info *info = &facts->info;
-    const char *name = ask_text(from, CL_DEVICE_NAME);
-    facts->build_options = mentions(name, "Oclgrind") ? OCLGRIND_OPTIONS : BUILD_OPTIONS;
-    const char *names[] = {name,
-                           ask_text(from, CL_PLATFORM_NAME),
-                           ask_text(from, CL_DRIVER_VERSION),
-                           ask_text(from, CL_DEVICE_VERSION),
-                           ask_text(from, CL_PLATFORM_VERSION),
-                           ask_text(from, CL_DEVICE_VENDOR),
-                           facts->build_options};
+    const char *names[] = {ask_text(from, CL_DEVICE_NAME),      ask_text(from, CL_PLATFORM_NAME),
+                           ask_text(from, CL_DRIVER_VERSION),   ask_text(from, CL_DEVICE_VERSION),
+                           ask_text(from, CL_PLATFORM_VERSION), ask_text(from, CL_DEVICE_VENDOR)};
     (void)snprintf(info->name, sizeof info->name, "%s", names[0]);
     (void)snprintf(info->platform, sizeof info->platform, "%s", names[1]);
     (void)snprintf(info->driver, sizeof info->driver, "%s", names[2]);
@@ -191,6 +182,18 @@ static void ask_limits(inquiry *from, const char *platform_name, device_limits *
                             ask_count(from, NVIDIA_MINOR, sizeof(cl_uint));
 }
 
+static const char *build_options(const device_facts *facts)
+{
+    /* Oclgrind miscomputes the odd integer widths that its optimiser makes, and refuses an
+     * intrinsic that inlining leaves. */
+    if (mentions(facts->info.name, "Oclgrind"))
+        return BUILD_OPTIONS " -cl-opt-disable -Dalways_inline=noinline";
+    /* PoCL 7 hides the image functions behind a macro of OpenCL C 3.0. PoCL 3 does not. */
+    if (facts->is_pocl && facts->limits.max_image_width && strtol(facts->info.driver, NULL, 10) > 3)
+        return BUILD_OPTIONS " -D__opencl_c_images=1";
+    return BUILD_OPTIONS;
+}
+
 clf_status clf_device_query(cl_device_id device, device_facts *facts, clf_error *error)
 {
     *facts = (device_facts){.info = {.size = sizeof facts->info, .id = device}};
@@ -210,6 +213,9 @@ clf_status clf_device_query(cl_device_id device, device_facts *facts, clf_error 
     info->memory_bytes = (uint64_t)ask_number(&from, CL_DEVICE_GLOBAL_MEM_SIZE, sizeof(cl_ulong));
     facts->shares_memory = ask_number(&from, CL_DEVICE_HOST_UNIFIED_MEMORY, sizeof(cl_bool));
     facts->platform = from.platform;
+    facts->build_options = build_options(facts);
+    facts->identity =
+        clf_hash_more(facts->identity, facts->build_options, strlen(facts->build_options));
     clf_device_show_limits(info, limits);
     clf_arena_free(&from.pool);
     return cl_check(from.code, "describe a device", error);
