@@ -103,12 +103,12 @@ static void add_operands(stage *kernel, const reduction *job, const reach *reach
 {
     static const char *const input_names[] = {"in0", "in1", "in2", "in3"};
     static const char *const slot_names[] = {NULL, "slot1", "slot2", "slot3"};
-    for (int i = 0; i < job->input_count; i++) {
+    for (int i = 0; i < job->input_count && i < MAX_SLOTS; i++) {
         stage_operand *in = clf_stage_operand(kernel, input_names[i], &job->inputs[i]);
         for (int axis = 0; axis < job->inputs[i].shape.rank; axis++)
             in->reach[axis] = reaches[axis];
     }
-    for (int i = 1; i < results->count; i++) {
+    for (int i = 1; i < results->count && i < MAX_SLOTS; i++) {
         view slot = results->slots[i].views[0];
         clf_view_reshape(&slot, &kernel->target.shape, &slot);
         clf_stage_aligned_operand(kernel, slot_names[i], &slot)->written = true;

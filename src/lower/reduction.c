@@ -106,7 +106,7 @@ static void simplify(builder *build, reduction *job, slot_targets *results)
 static shape choose_lengths(const reduction *job, int64_t capacity, int64_t *lengths)
 {
     shape parts = job->inputs[0].shape;
-    for (int i = parts.rank - 1; i >= 0; i--) {
+    for (int i = parts.rank; i-- > 0;) {
         lengths[i] = job->axes & AXIS(i) ? clamp64(capacity, 1, parts.dims[i]) : 1;
         capacity /= lengths[i];
         parts.dims[i] = ceil_div(parts.dims[i], lengths[i]);
@@ -132,10 +132,12 @@ static void keep_short_runs(builder *build, reduction *job)
 {
     const shape dims = job->inputs[0].shape;
     const int inner = dims.rank - 1;
+    if (job->of_partials || inner < 2)
+        return;
     reduction first = *job;
     first.axes &= ~AXIS(inner);
-    if (job->of_partials || inner < 2 || job->axes >> (inner - 1) != 2 ||
-        dims.dims[inner] > SHORT_RUN || clf_shape_count(&dims) < LARGE_INPUT ||
+    const bool in_runs = (job->axes & AXIS(inner)) && !(job->axes & AXIS(inner - 1));
+    if (!in_runs || dims.dims[inner] > SHORT_RUN || clf_shape_count(&dims) < LARGE_INPUT ||
         clf_count_along(&dims, first.axes) < SHORT_RUN || !join_inputs(&first, inner - 1))
         return;
     take_partials(build, &first);

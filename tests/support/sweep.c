@@ -23,7 +23,7 @@ void sweep_shape(sweep_case *current, int least_rank, int most_rank, int64_t mos
     random_source *random = &current->random;
     clf_tensor_params *like = &current->like;
     like->rank = (int)random_integer(random, least_rank, most_rank);
-    double shares[CLF_MAX_RANK], total = random_real(random, 0, 0.3);
+    double shares[CLF_MAX_RANK] = {0}, total = random_real(random, 0, 0.3);
     for (int i = 0; i < like->rank; i++)
         total += shares[i] = random_real(random, 0.05, 1);
     for (int i = 0; i < like->rank; i++) {
