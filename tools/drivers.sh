@@ -48,6 +48,8 @@ select_driver() {
     intel)
         conda_install intel intel-opencl-rt
         use_library "$(find "$work/intel" -name libintelocl.so | head -n 1)"
+        # CLBlast would bring in the system's C++ library first, which is too old for this driver.
+        export LD_PRELOAD=$work/intel/lib/libstdc++.so.6
         ;;
     rusticl)
         unpack_mesa
