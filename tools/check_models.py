@@ -12,6 +12,7 @@ import statistics
 import sys
 import tempfile
 import time
+import warnings
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -48,7 +49,11 @@ def resnet(folder: Path) -> Pretrained:
     path = folder / "resnet18.onnx"
     # Unfolded, so that the batch norms are left to the importer.
     names = {"input_names": ["picture"], "output_names": ["logits"]}
-    torch.onnx.export(network, (picture,), path, dynamo=False, do_constant_folding=False, **names)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", DeprecationWarning)  # The new exporter needs onnxscript.
+        torch.onnx.export(
+            network, (picture,), path, dynamo=False, do_constant_folding=False, **names
+        )
     variants = ["--storage image --max-image 256", "--dtype f16"]
     return Pretrained("resnet18", path, {"picture": picture.numpy()}, True, variants)
 

@@ -136,7 +136,7 @@ class _Converter:
         except Unsupported as error:
             if not (doubtful and isinstance(error, NotConstant)):
                 self._refuse(proto, str(error))
-        except (ValueError, LookupError, TypeError, ArithmeticError) as error:
+        except (ValueError, LookupError, TypeError, AttributeError, ArithmeticError) as error:
             self._refuse(proto, f"it is malformed: {error}")
         self.doubtful.update(filter(None, proto.output))
         return self._stand_ins(proto, scope)

@@ -13,10 +13,11 @@ ONLY_FOLDED |= {"BlackmanWindow", "HammingWindow", "HannWindow"}
 
 # The evaluator knows only the newest meaning of some operators, so it gets those with just one.
 # Reshapes, slices and the like of constants are folded as they are lowered.
-_ALSO_LOWERED = """Abs Add And Cast Ceil Concat Cos CumSum DequantizeLinear Div Equal Exp Expand
-    Floor Greater GreaterOrEqual Less LessOrEqual Log MatMul Max Min Mod Mul Neg Not Or Pow
-    Reciprocal ReduceMax ReduceMin ReduceProd ReduceSum Relu Round ScatterND Sin Sqrt Sub Tile
-    Trilu Where Xor"""
+_ALSO_LOWERED = """Abs Add And ArgMax ArgMin Cast Ceil Clip Concat Cos CumSum DequantizeLinear Div
+    Einsum Equal Erf Exp Expand Floor Gemm Greater GreaterOrEqual IsInf IsNaN Less LessOrEqual Log
+    MatMul Max Mean Min Mod Mul Neg Not OneHot Or Pow Reciprocal ReduceMax ReduceMean ReduceMin
+    ReduceProd ReduceSum Relu Round ScatterElements ScatterND Sigmoid Sign Sin Sqrt Sub Sum Tanh
+    Tile Trilu Where Xor"""
 _FOLDED = ONLY_FOLDED | set(_ALSO_LOWERED.split())
 
 

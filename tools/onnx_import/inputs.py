@@ -59,7 +59,7 @@ def bind(
     _check_names("--dim", dims, named)
     sizes = dict(dims)
     for info in infos:
-        if not info.type.tensor_type.elem_type:
+        if info.type.tensor_type.elem_type not in helper.get_all_tensor_dtypes():
             raise BadModel(f"the input '{info.name}' is not a tensor")
         if info.name in arrays:
             _bind_sizes(info, arrays[info.name], sizes)

@@ -54,6 +54,10 @@ def import_model(
     graph = model.graph
     if not graph.output:
         raise BadModel("the model has no outputs")
+    names = [graph.name, *(x.name for x in (*graph.input, *graph.initializer, *graph.output))]
+    names += [name for node in graph.node for name in node.output]
+    if not all(isinstance(name, str) for name in names):  # Protobuf hands over the bytes then.
+        raise BadModel("a name in the model is not UTF-8")
     frozen = convert.needed_as_constants(graph)
     values = inputs.bind(graph, arrays, dims, frozen)
     results = convert.convert(model, dict(values))

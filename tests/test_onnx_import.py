@@ -1,0 +1,238 @@
+"""The ONNX importer: its command line, what it folds and recognises, and what it refuses."""
+
+import json
+import unittest
+from typing import Any
+
+from support.scripts import BENCH, ROOT, ScriptTest, require
+
+require("numpy", "onnx", files=(BENCH,))
+
+import numpy as np
+import onnx
+import onnx.parser
+from onnx import numpy_helper
+from onnx.reference import ReferenceEvaluator
+
+from onnx_import import fold, model, writer
+from onnx_import.node import LOWERINGS
+from onnx_import.values import Array, BadModel
+
+
+def random(*shape: int) -> Array:
+    return np.random.default_rng(shape).uniform(-1, 1, shape).astype(np.float32)
+
+
+def parse(text: str, opset: int = 17, /, **weights: Any) -> onnx.ModelProto:
+    parsed = onnx.parser.parse_model(
+        f'<ir_version: 8, opset_import: ["": {opset}, "x": 1]> g {text}'
+    )
+    for name, value in weights.items():
+        array = np.asarray(value, np.float32 if isinstance(value, float) else None)
+        parsed.graph.initializer.append(numpy_helper.from_array(array, name))
+    return parsed
+
+
+class Importer(ScriptTest):
+    def spec(self, source: onnx.ModelProto, **inputs: Array) -> writer.Json:
+        return model.import_model(source, self.folder, inputs, {}).spec
+
+    def ops(self, source: onnx.ModelProto, **inputs: Array) -> list[str]:
+        """Each op's name, or a map's expression, once the spec has matched ONNX's evaluator."""
+        spec = self.spec(source, **inputs)
+        wanted = ReferenceEvaluator(source).run(None, inputs)
+        writer.add_expectations(self.folder, [*map(np.asarray, wanted)])
+        self.command(BENCH, "replay", self.folder / writer.SPEC)
+        return [op.get("expr", op["op"]) for op in spec["ops"]]
+
+    def refusal(self, source: onnx.ModelProto, **inputs: Array) -> str:
+        with self.assertRaises(BadModel) as caught:
+            self.spec(source, **inputs)
+        self.assertEqual(list(self.folder.iterdir()), [])
+        return str(caught.exception)
+
+
+class Folding(Importer):
+    def test_shape_arithmetic_leaves_no_ops(self) -> None:
+        source = parse(
+            """(float[n, 3, 4] x) => (float[n, 12] y) {
+                shape = Shape(x)  size = Gather(shape, first)  rows = Clip(size, least)
+                sizes = Concat<axis = 0>(rows, rest)  y = Reshape(x, sizes) }""",
+            first=[0],
+            least=1,
+            rest=[-1],
+        )
+        self.assertEqual(self.ops(source, x=random(2, 3, 4)), ["reshape"])
+
+    def conv_and_norm(self, outputs: str) -> onnx.ModelProto:
+        weights = {name: random(4) + 2 + i for i, name in enumerate(["b", "s", "t", "m", "v"])}
+        text = f"""(float[1, 3, 5, 5] x) => ({outputs}) {{
+            c = Conv<pads = [1, 0, 1, 0]>(x, w, b)  y = BatchNormalization(c, s, t, m, v) }}"""
+        return parse(text, w=random(4, 3, 3, 3), **weights)
+
+    def test_batch_norm_goes_into_the_conv(self) -> None:
+        self.assertEqual(self.ops(self.conv_and_norm("float y"), x=random(1, 3, 5, 5)), ["conv"])
+
+    def test_a_conv_with_another_reader_runs_once(self) -> None:
+        ops = self.ops(self.conv_and_norm("float y, float c"), x=random(1, 3, 5, 5))
+        self.assertEqual((ops[0], len(ops)), ("conv", 2))
+
+    def test_a_constant_condition_picks_its_branch(self) -> None:
+        source = parse(
+            """(float[2] x) => (float[2] y) { y = If(no) <
+                then_branch = a () => (float[2] r) { r = x.Unknown(x) },
+                else_branch = b () => (float[2] r) { r = Relu(x) }> }""",
+            no=False,
+        )
+        self.assertEqual([op["expr"] for op in self.spec(source)["ops"]], ["relu(x)"])
+
+
+class Patterns(Importer):
+    def test_layer_norm(self) -> None:
+        text = """(float[2, 3, 8] x) => (float y) {
+            m = ReduceMean<axes = [AXIS]>(x)  d = Sub(x, m)  p = Pow(d, two)
+            v = ReduceMean<axes = [AXIS]>(p)  e = Add(v, eps)  r = Sqrt(e)  n = Div(d, r)
+            s = Mul(gamma, n)  y = Add(s, beta) }"""
+        weights = {"two": 2.0, "eps": 0.01, "gamma": random(8), "beta": random(8) + 1}
+        last, middle = (parse(text.replace("AXIS", axis), **weights) for axis in ("-1", "1"))
+        self.assertEqual(self.ops(last, x=random(2, 3, 8)), ["layer_norm"])
+        self.assertNotIn("layer_norm", [op["op"] for op in self.spec(middle)["ops"]])
+
+    def test_rms_norm(self) -> None:
+        text = """(float[3, 8] x) => (float y) {
+            p = Mul(x, x)  v = ReduceMean<axes = [1]>(p)  e = Add(v, eps)  r = Sqrt(e)
+            i = Div(one, r)  n = Mul(x, i)  y = Mul(gamma, n) }"""
+        source = parse(text, eps=0.01, one=1.0, gamma=random(8))
+        self.assertEqual(self.ops(source, x=random(3, 8)), ["rms_norm"])
+
+    def test_gelu_however_it_is_bracketed(self) -> None:
+        text = "(float[8] x) => (float y) { a = Div(x, root)  e = Erf(a)  g = Add(e, one) %s }"
+        for end in "h = Mul(x, g) y = Mul(h, half)", "h = Mul(half, x) y = Mul(g, h)":
+            source = parse(text % end, root=2**0.5, one=1.0, half=0.5)
+            self.assertEqual(self.ops(source, x=random(8)), ["gelu(x)"])
+            near_miss = parse(text % end, root=1.41, one=1.0, half=0.5)
+            self.assertNotIn("gelu", json.dumps(self.spec(near_miss)))
+
+    def test_gelu_with_tanh(self) -> None:
+        text = """(float[8] x) => (float y) {
+            h = Mul(x, half)  c = Pow(x, three)  k = Mul(c, small)  s = Add(x, k)  u = Mul(s, slope)
+            t = Tanh(u)  g = Add(t, one)  y = Mul(h, g) }"""
+        source = parse(text, half=0.5, three=3.0, small=0.044715, slope=0.7978845608, one=1.0)
+        self.assertEqual(self.ops(source, x=random(8)), ["gelu_tanh(x)"])
+
+    def test_attention_with_a_causal_and_a_padding_mask(self) -> None:
+        text = """(float[2, 2, 4, 8] q, float[2, 2, 8, 4] kt, float[2, 2, 4, 8] v,
+                   float[2, 1, 1, 4] mask) => (float y) {
+            s = MatMul(q, kt)  d = Div(s, root)  c = Where(causal, d, low)  m = Add(c, mask)
+            p = Softmax(m)  y = MatMul(p, v) }"""
+        source = parse(text, root=3.0, causal=np.tri(4, dtype=bool), low=-3e38)
+        inputs = {"q": random(2, 2, 4, 8), "kt": random(2, 2, 8, 4), "mask": random(2, 1, 1, 4)}
+        ops = self.ops(source, v=random(2, 2, 4, 8) ** 2, **inputs)
+        self.assertEqual(ops[-1], "attention")
+        self.assertFalse({"matmul", "softmax"} & set(ops))
+
+
+class Meanings(Importer):
+    """Cases that the conformance tests leave out."""
+
+    def test_old_softmax_takes_all_later_axes_as_one(self) -> None:
+        self.spec(
+            parse("(float[2, 2, 2] x) => (float y) { y = Softmax(x) }", 11), x=np.ones((2, 2, 2))
+        )
+        writer.add_expectations(self.folder, [np.full((2, 2, 2), 0.25)])
+        self.command(BENCH, "replay", self.folder / writer.SPEC)
+
+    def test_only_matching_resizes_become_upsample(self) -> None:
+        text = """(float[1, 1, 2, 3] x) => (float y) {
+            y = Resize<coordinate_transformation_mode = "asymmetric",
+                       nearest_mode = "%s">(x, "", s) }"""
+        scales = np.array([1, 1, 1, 3], np.float32)
+        for rounding, op in ("floor", "upsample"), ("round_prefer_floor", "gather"):
+            self.assertEqual(self.ops(parse(text % rounding, s=scales), x=random(1, 1, 2, 3)), [op])
+
+    def test_integer_division_rounds_toward_zero(self) -> None:
+        source = parse("(int64[5] a, int64[5] b) => (int64 y) { y = Div(a, b) }")
+        self.spec(source, a=np.array([7, -7, 21, 0, 16777215]), b=np.array([2, 2, -7, 3, 4096]))
+        writer.add_expectations(self.folder, [np.array([3, -3, -3, 0, 4095])])
+        self.command(BENCH, "replay", self.folder / writer.SPEC)
+
+    def test_inverse_functions_keep_their_digits_near_zero(self) -> None:
+        for name in "Asin", "Atanh", "Asinh":
+            self.ops(parse(f"(float[8] x) => (float y) {{ y = {name}(x) }}"), x=random(8) * 1e-4)
+
+
+class Interface(Importer):
+    def test_inputs_stay_settable_and_outputs_keep_their_order(self) -> None:
+        text = """(int64[3] ids, float[2] unused) => (float b, float a, int64 ids) {
+            a = Gather(table, ids)  b = Identity(a) }"""
+        spec = self.spec(parse(text, table=random(5, 2)))
+        self.assertEqual(spec["outputs"], ["b", "a", "ids_2"])
+        self.assertEqual(spec["tensors"]["ids"], {"shape": [3], "dtype": "i32", "fill": 0})
+        self.assertNotIn("const", spec["tensors"]["unused"])
+        self.assertTrue(spec["tensors"]["table"]["const"])
+
+    def test_names_that_a_spec_cannot_hold_stay_distinct(self) -> None:
+        source = parse("(float[2] a, float[2] b) => (float y) { y = Sub(a, b) }")
+        for index, name in enumerate(["0/é", "0.é"]):
+            source.graph.input[index].name = source.graph.node[0].input[index] = name
+        self.assertEqual(self.spec(source)["ops"][0]["expr"], "_0__ - _0___2")
+
+    def test_a_given_input_is_constant_only_where_it_is_a_shape(self) -> None:
+        text = "(float[6] x, int64[2] s) => (float y) { t = Abs(s)  y = Reshape(x, t) }"
+        self.assertIn("'t' must be a constant", self.refusal(parse(text)))
+        spec = self.spec(parse(text), x=random(6), s=np.array([-2, 3]))
+        self.assertEqual((list(spec["tensors"]), spec["ops"][0]["shape"]), (["x"], [2, 3]))
+        self.assertNotIn("const", spec["tensors"]["x"])
+
+    def test_integers_that_f32_cannot_count_are_refused(self) -> None:
+        source = parse("(int64[1] a) => (int64 y) { y = Add(a, big) }", big=[2**24 + 1])
+        self.assertIn("exact only up to", self.refusal(source))
+
+    def test_the_manual_lists_every_operator(self) -> None:
+        section = (ROOT / "docs/onnx.md").read_text().split("## Operators")[1].split("##")[0]
+        rows = [line.split("|")[2] for line in section.splitlines() if line.startswith("|")][2:]
+        listed = {name.strip() for row in rows for name in row.split(",")}
+        self.assertEqual(listed, {*LOWERINGS, *fold.ONLY_FOLDED, *model.EXPANDED})
+
+
+class CommandLine(ScriptTest):
+    def convert(self, text: str, *flags: str, status: int) -> str:
+        onnx.save(parse(text), self.folder / "m.onnx")
+        out = self.folder / "out"
+        done = self.tool("onnx2spec.py", self.folder / "m.onnx", "-o", out, *flags, status=status)
+        self.assertEqual(out.exists(), status == 0)
+        return done.stderr
+
+    def test_every_unsupported_node_is_named_at_once(self) -> None:
+        text = """(float[1, 1, 9] x) => (float y) {
+            a = Bernoulli(x)  b = AveragePool<kernel_shape = [2], dilations = [2]>(a)
+            c = x.Custom(x)  d = Relu(c)  e = NonZero(d)  f = Relu<odd = 1>(x)
+            y = Sum(b, e, f) }"""
+        named = [
+            line.split(":")[0].strip() for line in self.convert(text, status=2).splitlines()[1:]
+        ]
+        wanted = ["Bernoulli 'a'", "AveragePool 'b'", "x.Custom 'c'", "NonZero 'e'", "Relu 'f'"]
+        self.assertEqual(named, wanted)
+
+    def test_sizes_come_from_dim_and_from_inputs(self) -> None:
+        text = "(float[n, m] x, float[m] b) => (float y) { y = Add(x, b) }"
+        np.save(self.folder / "b.npy", np.arange(3.0))
+        given = f"--input=b={self.folder / 'b.npy'}"
+        self.assertIn("--dim n=N --dim m=N", self.convert(text, status=2))
+        self.assertIn("only n, m", self.convert(text, "--dim=k=1", status=2))
+        self.assertIn("[3], not [4]", self.convert(text, given, "--dim=m=4", status=2))
+        self.assertIn("cannot read", self.convert(text, given + "x", status=2))
+        self.convert(text, given, "--dim=n=2", status=0)
+        spec = json.loads((self.folder / "out/model.json").read_text())
+        self.assertEqual(spec["tensors"]["x"]["shape"], [2, 3])
+
+    def test_a_file_that_is_no_model(self) -> None:
+        whole = parse("(float[2] NAME) => (float y) { y = Relu(NAME) }").SerializeToString()
+        for contents in b"", b"not a model", whole[:-9], whole.replace(b"NAME", b"N\xffME"):
+            (self.folder / "m.onnx").write_bytes(contents)
+            done = self.tool("onnx2spec.py", self.folder / "m.onnx", "-o", self.folder, status=2)
+            self.assertIn("m.onnx: ", done.stderr)
+
+
+if __name__ == "__main__":
+    unittest.main()
