@@ -123,3 +123,5 @@ run 0 conv 1 4 6 6 8 3 --pad 1 --epilogue 'silu(acc + bias) + 1e-1*skip' --steps
 has "$out" '1 launch,' 'TFLOP/s.*GB/s; conv' 'clblast: not timed, since it does one matmul or conv'
 run 0 matmul 5 6 7 --batch 2 --trans-b --steps 2 --json --vs openblas --profile
 has "$out" '"openblas_us":[0-9]|cannot be loaded' '"peak_share":[0-9]' '"peak_gbps":[0-9]'
+run 0 matmul 5 6 7 --batch 2 --trans-b --steps 2 --json --vs clblast
+has "$out" '"clblast_ratio":[0-9]|built without it|it failed with status'
