@@ -1,14 +1,6 @@
 /* Checking one step a group of launches at a time, on sampled elements. */
 #include "api/check.h"
 
-#include "base/integer.h"
-
-#include <math.h>
-#include <stdlib.h>
-
-enum { FEWEST_SAMPLES = 256, MOST_SAMPLES = 16384, MOST_SUSPECTS = 16 };
-#define FLOPS_A_RESULT 2e7
-
 typedef struct value_state {
     int readers; /* Operands of nodes that have not run yet. */
     int output;  /* Its place among the outputs, from 1, or 0. */
@@ -27,8 +19,6 @@ typedef struct group_checker {
     value_state *states;
     clf_value *needed; /* By the present group. */
     int needed_count, group;
-    int64_t indices[MOST_SAMPLES + MOST_SUSPECTS];
-    double samples[MOST_SAMPLES + MOST_SUSPECTS];
 } group_checker;
 
 static bool is_stored(const group_checker *self, clf_value value)
@@ -70,40 +60,14 @@ static clf_status fetch_operands(group_checker *self, const launch_group *group,
     return CLF_OK;
 }
 
-/* One element from each of `wanted` equal stretches, the first and last among them; then some that
- * are NaN or infinite, since poison that was never overwritten is. */
-static size_t choose_samples(const host_tensor *got, int64_t wanted, int64_t *indices)
-{
-    const int64_t total = clf_shape_count(&got->shape), count = min64(wanted, total);
-    for (int64_t i = 0; i < count; i++) {
-        const int64_t start = total * i / count, length = total * (i + 1) / count - start;
-        indices[i] = i == 0 ? 0
-                     : i == count - 1
-                         ? total - 1
-                         : start + (int64_t)(clf_hash(&i, sizeof i).low % (uint64_t)length);
-    }
-    int64_t chosen = count;
-    for (int64_t i = 0; count < total && i < total && chosen < count + MOST_SUSPECTS; i++)
-        if (!isfinite(host_get(got, i)))
-            indices[chosen++] = i;
-    return (size_t)chosen;
-}
-
 static clf_status check_result(group_checker *self, const launch_group *group, double flops,
                                clf_value value, clf_error *error)
 {
     host_tensor *got = &self->values[value];
     self->needed[self->needed_count++] = value;
     TRY(clf_plan_download(self->plan, value, got, error));
-    const double affordable = FLOPS_A_RESULT * (double)clf_shape_count(&got->shape) / (flops + 1);
-    const size_t count = choose_samples(
-        got, (int64_t)fmax(FEWEST_SAMPLES, fmin(affordable, MOST_SAMPLES)), self->indices);
-    TRY(clf_reference_samples(self->graph, self->values, value, self->indices, count, self->samples,
-                              error));
-    difference found = {0};
-    for (size_t i = 0; i < count; i++)
-        clf_difference_add(&found, self->indices[i], host_get(got, self->indices[i]),
-                           self->samples[i]);
+    difference found;
+    TRY(clf_difference_sampled(self->graph, self->values, value, flops, &found, error));
     const int output = self->states[value].output;
     const tolerance limit = output ? self->check->model->spec->outputs[output - 1].limit
                             : got->dtype == CLF_I32 ? self->index_limit

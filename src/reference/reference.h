@@ -67,6 +67,11 @@ typedef struct tolerance {
 void clf_difference_add(difference *total, int64_t index, double got, double want);
 /* Of two tensors with as many elements. */
 difference clf_difference_of(const host_tensor *got, const host_tensor *want);
+/* Between the result `value`, which is present, and the reference, on as many samples as are cheap
+ * for a result that takes `flops` in all. */
+clf_status clf_difference_sampled(const clf_graph *graph, const host_tensor *values,
+                                  clf_value value, double flops, difference *found,
+                                  clf_error *error);
 /* Infinite if an element is misplaced, or if all of `want` is zero and some of `got` is not. */
 double clf_difference_nmse(const difference *total);
 bool clf_difference_within(const difference *total, tolerance limit);
