@@ -10,5 +10,6 @@
 #include <clfuse/plan.h>
 #include <clfuse/spec.h>
 #include <clfuse/tensor.h>
+#include <clfuse/tune.h>
 
 #endif

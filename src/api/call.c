@@ -116,6 +116,8 @@ static clf_status run(clf_context *context, const call *request, clf_error *erro
     clf_plan *plan = clf_plan_cache_take(context->kept, &key);
     if (!plan)
         TRY(make_plan(context, request, &plan, error));
+    else if (plan->winner_changes != atomic_load(&context->winners.changes))
+        clf_plan_drop_schedule(plan);
     lend_tensors(plan, request);
     const clf_status status = clf_plan_step(plan, request->sync, error);
     if (status == CLF_OK)

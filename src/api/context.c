@@ -24,6 +24,7 @@ clf_status clf_context_create(const clf_context_params *params, clf_context **co
     if (!made)
         return OUT_OF_MEMORY(error);
     atomic_init(&made->references, 1);
+    clf_winners_init(&made->winners);
     const clf_status status = set_up(made, params, error);
     if (status == CLF_OK)
         *context = made;
@@ -46,6 +47,7 @@ void clf_context_release(clf_context *context)
     if (recorder)
         recorder->release(recorder);
     clf_plan_cache_release(context->kept);
+    clf_winners_destroy(&context->winners);
     clf_session_close(context->session);
     free(context);
 }

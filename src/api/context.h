@@ -2,6 +2,7 @@
 #ifndef CLF_API_CONTEXT_H
 #define CLF_API_CONTEXT_H
 
+#include "api/winners.h"
 #include "device/session.h"
 
 #include <clfuse/tensor.h>
@@ -30,6 +31,7 @@ struct clf_context {
     atomic_int best_core; /* The best that passed its self-check, or CLF_CORE_AUTO before that. */
     struct plan_cache *kept;          /* The plans of one-call forms. */
     _Atomic(run_observer *) recorder; /* Or NULL. */
+    winners winners;
 };
 
 /* Refuses a public call's NULL argument, by name. */

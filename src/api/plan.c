@@ -4,9 +4,11 @@
 #include "api/core_choice.h"
 #include "api/plan_cache.h"
 #include "base/params.h"
+#include "device/clblast.h"
 #include "device/queue.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 static clf_status set_up(clf_plan *plan, clf_error *error)
 {
@@ -96,20 +98,41 @@ void clf_plan_release(clf_plan *plan)
     clf_context_release(context);
 }
 
+static bool names_clblast(winner_list tuned)
+{
+    for (int i = 0; i < tuned.count; i++)
+        if (strcmp(tuned.items[i].name.text, CLBLAST_NAME) == 0)
+            return true;
+    return false;
+}
+
+clf_status clf_plan_options(const clf_plan *plan, plan_options *options, clf_error *error)
+{
+    device_session *session = plan->context->session;
+    winner_list tuned;
+    TRY(clf_winners_get(&plan->context->winners, session, &tuned, error));
+    *options = (plan_options){.limits = session->limits,
+                              .math = plan->params.math,
+                              .storage = plan->params.storage,
+                              .no_fuse = plan->params.no_fuse,
+                              .templates_dir = session->templates_dir,
+                              .tuned = tuned.items,
+                              .tuned_count = tuned.count};
+    options->limits.max_work_group = plan->max_work_group;
+    if (!session->core && names_clblast(tuned) && clf_clblast_available(session))
+        options->clblast = CLBLAST_IF_TUNED;
+    return clf_choose_core(plan->context, plan->graph, options, error);
+}
+
 clf_status clf_plan_ensure_schedule(clf_plan *plan, clf_error *error)
 {
     if (!plan->settled)
         TRY(clf_plan_settle(plan, error));
     if (plan->scheduled)
         return CLF_OK;
-    const device_session *session = plan->context->session;
-    plan_options options = {.limits = session->limits,
-                            .math = plan->params.math,
-                            .storage = plan->params.storage,
-                            .no_fuse = plan->params.no_fuse,
-                            .templates_dir = session->templates_dir};
-    options.limits.max_work_group = plan->max_work_group;
-    TRY(clf_choose_core(plan->context, plan->graph, &options, error));
+    plan_options options;
+    plan->winner_changes = atomic_load(&plan->context->winners.changes);
+    TRY(clf_plan_options(plan, &options, error));
     TRY(clf_plan_schedule(plan->graph, plan->boundaries, &options, &plan->schedule, error));
     plan->scheduled = true;
     atomic_fetch_add(&plan->context->plans_made, 1);

@@ -27,7 +27,8 @@ struct clf_plan {
     bool complete;                           /* Nothing is left unbound. */
     clf_value call_results[CLF_MAX_RESULTS]; /* The outputs of a one-call form. */
     int64_t max_work_group;
-    executor *executor; /* NULL until compiled. */
+    unsigned winner_changes; /* Those of the context that the schedule has seen. */
+    executor *executor;      /* NULL until compiled. */
     cl_event last; /* Outlives executors, so that runs stay in order when it is planned anew. */
 };
 
@@ -52,6 +53,8 @@ clf_status clf_plan_provide(clf_plan *plan, clf_value value, clf_error *error);
  * the schedule if any has changed. */
 clf_status clf_plan_settle(clf_plan *plan, clf_error *error);
 void clf_plan_drop_schedule(clf_plan *plan);
+/* What the plan would be scheduled with now. */
+clf_status clf_plan_options(const clf_plan *plan, plan_options *options, clf_error *error);
 
 static inline bool is_written(const graph_value *value)
 {

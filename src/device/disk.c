@@ -160,6 +160,14 @@ clf_status clf_disk_put(disk_cache *disk, entry_kind kind, hash128 key, const ch
     return CLF_OK;
 }
 
+clf_context_params clf_session_cache(const device_session *session)
+{
+    const disk_cache *disk = session->disk;
+    return *CLF_CONTEXT(.cache_dir = clf_text_string(&disk->folders[PLACE_OWN]),
+                        .shipped_cache_dir = clf_text_string(&disk->folders[PLACE_SHIPPED]),
+                        .cache_bytes = disk->cap);
+}
+
 bool clf_record_get(device_session *session, const char *name, void **bytes, size_t *length)
 {
     const hash128 key = clf_hash(name, strlen(name));

@@ -41,6 +41,9 @@ clf_status clf_session_finish(device_session *session, clf_error *error);
 /* `plans` is left at 0, for the layer that plans to fill in. */
 clf_context_stats clf_session_stats(device_session *session);
 
+/* Parameters that give another session the same disk cache. `cache_dir` is never NULL. */
+clf_context_params clf_session_cache(const device_session *session);
+
 /* Small named records, such as tuning results, kept for each device and driver beside the program
  * cache and never evicted. `name` is any string. A record that is missing or damaged gives false;
  * else `bytes`, which a zero byte follows, is the caller's to free(). */

@@ -16,3 +16,14 @@ void clf_side_queue_release(cl_command_queue queue)
     if (queue)
         (void)clReleaseCommandQueue(queue);
 }
+
+clf_status clf_session_open_beside(const device_session *session, device_session **side,
+                                   clf_error *error)
+{
+    clf_context_params params = clf_session_cache(session);
+    params.core = session->core;
+    TRY(clf_session_side_queue(session, &params.queue, error));
+    const clf_status status = clf_session_open(&params, side, error);
+    clf_side_queue_release(params.queue);
+    return status;
+}

@@ -1,5 +1,6 @@
 #include "lower/lower.h"
 
+#include "lower/clblast.h"
 #include "lower/product/product.h"
 
 /* Where b serves every batch, the batches are just more rows. */
@@ -33,6 +34,8 @@ void clf_build_matmul(builder *build, const view *a, const view *b, const target
     factor *left = &work.factors[0], *right = &work.factors[1];
     if (clf_shape_count(&result->shape))
         fold_batches(build, &left->view, &right->view, &work.result);
+    if (clf_try_clblast(build, &left->view, &right->view, &work.result))
+        return;
     work.space = work.result.shape;
     const int row = work.space.rank - 2, column = row + 1, sum = work.space.rank++;
     work.space.dims[sum] = a->shape.dims[a->shape.rank - 1];

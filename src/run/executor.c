@@ -1,6 +1,7 @@
 #include "run/executor.h"
 
 #include "base/integer.h"
+#include "device/clblast.h"
 #include "device/queue.h"
 
 #include <inttypes.h>
@@ -16,8 +17,9 @@ typedef struct bound_store {
 
 typedef struct ready_launch {
     device_kernel kernel;
-    uint64_t set_in; /* 0 until the arguments are first set. */
-    bool rebound;    /* Since the last step that ended. */
+    clblast_call gemm; /* In place of the kernel, if it has a shape. */
+    uint64_t set_in;   /* 0 until the arguments are first set. */
+    bool rebound;      /* Since the last step that ended. */
 } ready_launch;
 
 struct executor {
@@ -50,6 +52,8 @@ static clf_status create_kernel(executor *self, int index, device_program **prog
                                 int64_t *group_limit, clf_error *error)
 {
     const launch *wanted = &self->steps->launches[index];
+    if (wanted->gemm)
+        return clf_clblast_prepare(wanted->gemm, &self->launches[index].gemm, error);
     const program_source *source = &self->steps->programs[wanted->program];
     device_program **program = &programs[wanted->program];
     if (!*program) {
@@ -138,22 +142,29 @@ static clf_status set_integer(device_kernel *kernel, int index, int64_t number, 
     return clf_kernel_set(kernel, index, &narrow, sizeof narrow, error);
 }
 
-static clf_status set_argument(const executor *self, const binding *bindings, device_kernel *kernel,
+static clf_status set_argument(const executor *self, const binding *bindings, ready_launch *ready,
                                int index, const launch_argument *argument, clf_error *error)
 {
+    device_kernel *kernel = &ready->kernel;
     if (argument->kind == ARGUMENT_INTEGER)
         return set_integer(kernel, index, argument->number, argument->bytes, error);
     const store *array = &self->steps->stores[argument->store];
     const binding *bound = &bindings[array->value];
     if (argument->kind == ARGUMENT_SCALAR)
         return clf_kernel_set(kernel, index, &bound->scalar, sizeof bound->scalar, error);
-    if (argument->kind == ARGUMENT_OFFSET)
-        return set_integer(kernel, index,
-                           argument->number + (array->value ? bound->tensor->offset : 0),
-                           argument->bytes, error);
+    if (argument->kind == ARGUMENT_OFFSET) {
+        const int64_t offset = argument->number + (array->value ? bound->tensor->offset : 0);
+        if (!ready->gemm.shape)
+            return set_integer(kernel, index, offset, argument->bytes, error);
+        ready->gemm.offsets[index / 2] = offset;
+        return CLF_OK;
+    }
     const device_memory *tile = array->value ? &bound->tensor->tiles[argument->number]
                                              : &self->objects[array->objects[argument->number]];
-    return clf_kernel_set(kernel, index, &tile->handle, sizeof(cl_mem), error);
+    if (!ready->gemm.shape)
+        return clf_kernel_set(kernel, index, &tile->handle, sizeof(cl_mem), error);
+    ready->gemm.memory[index / 2] = tile->handle;
+    return CLF_OK;
 }
 
 static clf_status refresh_arguments(executor *self, const binding *bindings, int index,
@@ -166,7 +177,7 @@ static clf_status refresh_arguments(executor *self, const binding *bindings, int
         const launch_argument *argument = &wanted->arguments[i];
         if (!ready->set_in || (argument->kind != ARGUMENT_INTEGER &&
                                self->stores[argument->store].changed_in > ready->set_in)) {
-            TRY(set_argument(self, bindings, &ready->kernel, i, argument, error));
+            TRY(set_argument(self, bindings, ready, i, argument, error));
             changed = true;
         }
     }
@@ -239,9 +250,11 @@ static clf_status enqueue_one(executor *self, int index, const clf_sync *sync, c
     if (index < 0)
         return clf_queue_marker(self->session, sync, error);
     const launch *wanted = &self->steps->launches[index];
+    ready_launch *ready = &self->launches[index];
     const clf_status status =
-        clf_kernel_launch(self->session, &self->launches[index].kernel, wanted->global_size,
-                          wanted->group_size, sync, error);
+        wanted->gemm ? clf_clblast_enqueue(self->session, &ready->gemm, sync, error)
+                     : clf_kernel_launch(self->session, &ready->kernel, wanted->global_size,
+                                         wanted->group_size, sync, error);
     if (status != CLF_OK)
         clf_error_prefix(error, "%s: ", wanted->label);
     return status;

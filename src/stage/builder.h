@@ -52,6 +52,11 @@ bool clf_build_is_plain(const builder *build, const view *in);
  * that of its unit axis. */
 int clf_build_alignment(const builder *build, const view *in);
 
+/* Copies and hashes the source, unless it is there. Gives its index, or -1 if out of memory. */
+int clf_build_add_program(builder *build, program_source added);
+/* False if out of memory. */
+bool clf_build_add_launch(builder *build, const launch *added);
+
 /* How far a schedule had got, so that what follows can be undone. */
 typedef struct build_mark {
     int programs, stores, launches, choices;

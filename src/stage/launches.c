@@ -5,23 +5,35 @@
 
 #include <math.h>
 #include <stdio.h>
+#include <string.h>
 
-static int add_program(builder *build, const stage *described, const text *source)
+int clf_build_add_program(builder *build, program_source added)
 {
     schedule *out = build->out;
-    const hash128 hash = clf_hash(source->data, source->length);
+    added.hash = clf_hash(added.source, strlen(added.source));
     for (int i = out->program_count - 1; i >= 0; i--)
-        if (hash_equal(out->programs[i].hash, hash))
+        if (hash_equal(out->programs[i].hash, added.hash))
             return i;
     program_source *programs =
         clf_arena_grow(&out->pool, out->programs, (size_t)out->program_count, sizeof *programs);
-    const char *kept = clf_arena_string(&out->pool, source->data);
-    if (!programs || !kept)
+    added.source = clf_arena_string(&out->pool, added.source);
+    if (!programs || !added.source)
         return -1;
     out->programs = programs;
-    programs[out->program_count] = (program_source){
-        kept, hash, described->nvidia_ptx, described->sm90a, described->user_source != NULL};
+    programs[out->program_count] = added;
     return out->program_count++;
+}
+
+bool clf_build_add_launch(builder *build, const launch *added)
+{
+    schedule *out = build->out;
+    launch *launches =
+        clf_arena_grow(&out->pool, out->launches, (size_t)out->launch_count, sizeof *launches);
+    if (!launches)
+        return false;
+    out->launches = launches;
+    launches[out->launch_count++] = *added;
+    return true;
 }
 
 static int64_t count_items(const stage *described, const box *part)
@@ -124,15 +136,11 @@ static bool add_launches(builder *build, const form *kernel, int program)
                     .flops = described->flops / kernel->box_count,
                     .bytes = bytes_moved(kernel) / kernel->box_count};
     for (int i = 0; i < kernel->box_count; i++) {
-        launch *launches =
-            clf_arena_grow(&out->pool, out->launches, (size_t)out->launch_count, sizeof *launches);
-        if (!launches || !added.label ||
-            !add_arguments(&out->pool, kernel, &kernel->boxes[i], &added))
-            return false;
         const int64_t items = max64(count_items(described, &kernel->boxes[i]), 1);
         added.global_size = (size_t)round_up(items, described->group_size);
-        out->launches = launches;
-        launches[out->launch_count++] = added;
+        if (!added.label || !add_arguments(&out->pool, kernel, &kernel->boxes[i], &added) ||
+            !clf_build_add_launch(build, &added))
+            return false;
     }
     return true;
 }
@@ -143,7 +151,11 @@ void clf_form_launch(builder *build, const form *kernel)
     clf_form_source(build, kernel, &source);
     if (build->status == CLF_OK) {
         const bool whole = !source.failed && !kernel->stage->defines.failed;
-        const int program = whole ? add_program(build, kernel->stage, &source) : -1;
+        const program_source added = {.source = source.data,
+                                      .nvidia_ptx = kernel->stage->nvidia_ptx,
+                                      .sm90a = kernel->stage->sm90a,
+                                      .from_user = kernel->stage->user_source != NULL};
+        const int program = whole ? clf_build_add_program(build, added) : -1;
         if (program < 0 || !add_launches(build, kernel, program))
             BUILD_OUT_OF_MEMORY(build);
     }

@@ -15,6 +15,11 @@ typedef struct tuned_choice {
     choice_name name;
 } tuned_choice;
 
+/* A plain product first chooses between these two. */
+#define OWN_KERNEL_NAME "clfuse"
+#define CLBLAST_NAME "clblast"
+typedef enum clblast_use { CLBLAST_NEVER, CLBLAST_IF_TUNED, CLBLAST_ALWAYS } clblast_use;
+
 typedef struct plan_options {
     device_limits limits;
     clf_core core;    /* Never CLF_CORE_AUTO. Work that it cannot do goes to the next core down. */
@@ -26,6 +31,7 @@ typedef struct plan_options {
     const tuned_choice *tuned;
     int tuned_count;
     int trial; /* Above 0, each choice takes the candidate of this rank, or its last. */
+    clblast_use clblast;
 } plan_options;
 
 #endif

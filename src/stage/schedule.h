@@ -4,6 +4,7 @@
 #define CLF_STAGE_SCHEDULE_H
 
 #include "base/arena.h"
+#include "base/gemm_shape.h"
 #include "base/hash.h"
 #include "stage/options.h"
 #include "tensor/placement.h"
@@ -58,6 +59,9 @@ typedef struct launch {
     int argument_count;
     const char *label;
     double flops, bytes;
+    /* If not NULL, CLBlast runs in place of the program, on a tile and an offset for each matrix.
+     */
+    const gemm_shape *gemm;
 } launch;
 
 /* Nodes that run as one: an op, and the maps that are fused into it. Just after its launches, all

@@ -12,9 +12,19 @@ if(NOT (OpenCL_FOUND AND CJSON_INCLUDE_DIR AND CJSON_LIBRARY AND XXHASH_INCLUDE_
                       "ocl-icd-opencl-dev, libcjson-dev and libxxhash-dev.")
 endif()
 
-if(CLFUSE_BENCH AND CLFUSE_CLBLAST)
+if(CLFUSE_CLBLAST)
   find_path(CLBLAST_INCLUDE_DIR clblast_c.h)
   find_library(CLBLAST_LIBRARY clblast)
+endif()
+# The library opens CLBlast at run time, by this name.
+if(WIN32)
+  set(clblast_file clblast.dll)
+elseif(APPLE)
+  set(clblast_file libclblast.1.dylib)
+elseif(ANDROID)
+  set(clblast_file libclblast.so)
+else()
+  set(clblast_file libclblast.so.1)
 endif()
 
 # Plain names, which the installed CMake package and pkg-config file can repeat.
