@@ -9,6 +9,7 @@ int command_replay(const options *settings);
 int command_bench(const options *settings);
 int command_matmul(const options *settings);
 int command_conv(const options *settings);
+int command_tune(const options *settings);
 int command_source(const options *settings);
 int command_cache(const options *settings);
 

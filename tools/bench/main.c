@@ -21,6 +21,8 @@ static const struct command {
      command_matmul},
     {"conv", "N C H W K R [S]", "Time [N, C, H, W] under K filters of R x S",
      FLAGS_BENCH | FLAGS_PRODUCT | FLAGS_CONV, command_conv},
+    {"tune", "SPEC...", "Time the candidate kernels, and keep the winners", FLAGS_PLAN | FLAGS_TUNE,
+     command_tune},
     {"source", "SPEC...", "Print the specialised kernels", FLAGS_PLAN, command_source},
     {"cache", "list|clear|warm SPEC...", "Show, empty or fill the program cache", FLAGS_PLAN,
      command_cache},
@@ -42,6 +44,7 @@ static int print_help(FILE *stream, int exit_status)
         "  opencl-bench bench tools/workloads/conv/08.json --dtype f16 --layout nhwc --profile\n"
         "  opencl-bench matmul 1024 1024 1024 --vs clblast\n"
         "  opencl-bench conv 1 32 56 56 64 3 --pad 1 --epilogue 'silu(acc + bias) + skip'\n"
+        "  opencl-bench tune tools/workloads/matmul --dtype f16\n"
         "  opencl-bench source tools/workloads/fused/linear-gelu.json\n"
         "\nExit status: 0 all passed; 1 a result is wrong or slower than its baseline;\n"
         "2 bad input or usage; 3 the device or driver failed.\n",

@@ -53,6 +53,7 @@ static const flag flags[] = {
     {"--pad", "N", NOT_NEGATIVE, FIELD(pad), FLAGS_CONV, "conv: default 0"},
     {"--dilation", "N", POSITIVE, FIELD(dilation), FLAGS_CONV, "conv: default 1"},
     {"--groups", "N", POSITIVE, FIELD(groups), FLAGS_CONV, "conv: default 1"},
+    {"--candidates", "N", POSITIVE, FIELD(candidates), FLAGS_TUNE, "tune: the most kernels to try for an op (default 6)"},
     {"--help", "", SWITCH, FIELD(help), FLAGS_JSON, "Print this text"},
 };
 /* clang-format on */

@@ -18,6 +18,7 @@ enum {
     FLAGS_PRODUCT = 1 << 5,
     FLAGS_MATMUL = 1 << 6,
     FLAGS_CONV = 1 << 7,
+    FLAGS_TUNE = 1 << 8,
 };
 
 /* Numbers are 0, and texts NULL, where their flag was not given. */
@@ -41,6 +42,8 @@ typedef struct options {
     const char *epilogue;
     int64_t batch, stride, pad, dilation, groups;
     bool trans_a, trans_b;
+
+    int64_t candidates;
 } options;
 
 /* Moves the operands to the front of `arguments`, and points to them there. */
