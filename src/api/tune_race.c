@@ -10,10 +10,11 @@ enum { FEWEST_ROUNDS = 3, MOST_STEPS = 64 };
 /* A smaller gain may not be there in the next process. */
 #define LEAST_GAIN 1.02
 
-/* A fault of the candidate becomes its verdict. Want of memory says nothing about it. */
-static clf_status judge(entrant *runner, clf_status status, clf_error *error)
+/* A fault becomes the candidate's verdict. But want of memory may pass, so it must not make the
+ * default lose for good. */
+static clf_status judge(entrant *runner, bool is_default, clf_status status, clf_error *error)
 {
-    if (status == CLF_NO_MEMORY)
+    if (status == CLF_NO_MEMORY && is_default)
         return FAIL(error, status, "%s", runner->reason.message);
     if (status != CLF_OK)
         runner->verdict = CLF_VERDICT_FAILED;
@@ -61,7 +62,7 @@ static int fastest(const entrant *entrants, int count)
 static clf_status race(rig *track, entrant *entrants, int count, clf_error *error)
 {
     for (int i = 0; i < count; i++)
-        TRY(judge(&entrants[i], qualify(track, &entrants[i]), error));
+        TRY(judge(&entrants[i], i == 0, qualify(track, &entrants[i]), error));
     const double deadline = clf_os_seconds() + RACE_SECONDS;
     for (int round = 0; round < MOST_ROUNDS; round++) {
         if (round >= FEWEST_ROUNDS && clf_os_seconds() > deadline)
@@ -70,7 +71,7 @@ static clf_status race(rig *track, entrant *entrants, int count, clf_error *erro
         const double limit = best < 0 ? INFINITY : HOPELESS * quartile(&entrants[best], 2);
         for (entrant *runner = entrants; runner < entrants + count; runner++)
             if (runner->verdict == CLF_VERDICT_RIGHT && runner->times[0] <= limit)
-                TRY(judge(runner, time_round(track, runner), error));
+                TRY(judge(runner, runner == entrants, time_round(track, runner), error));
     }
     return CLF_OK;
 }
