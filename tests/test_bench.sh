@@ -101,6 +101,20 @@ run 1 replay "$wrong" --templates "$work/templates" --update && has "$wrong" '12
 run 0 source "$good" --templates "$work/templates" && has "$out" 'value \+= 1.0f'
 lacks "$out" '^ok '
 
+# Tuning. Which of two right kernels wins is left open.
+echo '{"version": 1, "tensors": {"a": {"shape": [40, 20]}, "b": {"shape": [20, 24]}},
+    "ops": [{"op": "matmul", "out": "y", "in": ["a", "b"]}], "outputs": ["y"]}' >"$work/product.json"
+tuning=(--core portable --max-work-group 64 --candidates 2 --cache-dir "$work/cache")
+run 0 tune "$work/product.json" "$good" "${tuning[@]}"
+has "$out" '1 choice,.*default/tuned [0-9]' 'portable 32x32x16 .* us.* default' 'winner' '0 choices'
+run 0 tune "$work/product.json" --json "${tuning[@]}"
+has "$out" '"name":"portable 16x32x8","verdict":"right","us":[0-9]' '"ratio":[0-9.]+,"ok":true'
+run 0 cache list --cache-dir "$work/cache" && has "$out" 'record +clfuse tuning 1'
+echo '#error unfit' >"$work/templates/product/portable.cl"
+cat templates/product/portable.cl >>"$work/templates/product/portable.cl"
+run 1 tune "$work/product.json" --templates "$work/templates" "${tuning[@]}"
+has "$out" 'portable 16x32x8 +failed: ' && has "$err" 'no candidate is right'
+
 # Recording and updating.
 CLFUSE_RECORD=$work/recorded run 0 replay "$good" --steps 2
 run 0 replay "$work/recorded" && has "$out" '2 of 2 passed'
