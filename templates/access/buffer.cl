@@ -38,18 +38,25 @@ INLINE float $_read1($_PARAMS, idx at) { return $_GET(1, at, false); }
 
 #if $_IS_WRITTEN
 INLINE void $_write1($_PARAMS, idx at, float value) { $_PUT(1, at, value); }
-#define $_SAVER(n)                                                                       \
-    INLINE void $_save##n($_PARAMS, idx at, idx stride, int count, VECTOR(n) value)      \
-    {                                                                                    \
-        if (stride == 1 && count >= n && $_HAS_RUN(n, true)) {                           \
-            $_PUT(n, at, value);                                                         \
-            return;                                                                      \
-        }                                                                                \
-        float lanes[n];                                                                  \
-        SPILL(n, value, lanes);                                                          \
-        UNROLL_LANES for (int lane = 0; lane < n; lane++)                                \
-            if (lane < count)                                                            \
-                $_write1($_PASS, at + lane * stride, lanes[lane]);                       \
+INLINE void $_save1($_PARAMS, idx at, idx stride, int count, float value)
+{
+    if (count > 0)
+        $_write1($_PASS, at, value);
+}
+#define $_SAVER(n)                                                                    \
+    APART void $_scatter##n($_PARAMS, idx at, idx stride, int count, float##n value)  \
+    {                                                                                 \
+        float lanes[n];                                                               \
+        SPILL(n, value, lanes);                                                       \
+        UNROLL_LANES for (int lane = 0; lane < n; lane++)                             \
+            $_save1($_PASS, at + lane * stride, 0, count - lane, lanes[lane]);        \
+    }                                                                                 \
+    INLINE void $_save##n($_PARAMS, idx at, idx stride, int count, float##n value)    \
+    {                                                                                 \
+        if (stride == 1 && count >= n && $_HAS_RUN(n, true))                          \
+            $_PUT(n, at, value);                                                      \
+        else                                                                          \
+            $_scatter##n($_PASS, at, stride, count, value);                           \
     }
-$_SAVER(1) $_SAVER(4) $_SAVER(8) $_SAVER(16)
+$_SAVER(4) $_SAVER(8) $_SAVER(16)
 #endif

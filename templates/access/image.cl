@@ -21,7 +21,7 @@
 
 #if $_IS_WRITTEN
 #define $_WRITE_SLOT(slot) if ($_HOLDS(slot)) write_imagef($_image##slot, place, value); else
-INLINE void $_write_texel($_PARAMS, idx at, int count, float4 value)
+APART void $_write_texel($_PARAMS, idx at, int count, float4 value)
 {
     $_FIND(at);
     // Rounded here, since drivers may round halves toward zero.
@@ -43,7 +43,7 @@ INLINE void $_save4($_PARAMS, idx at, idx stride, int count, float4 value)
 $_SAVER(8, 4) $_SAVER(16, 8)
 #else
 #define $_READ_SLOT(slot) $_HOLDS(slot) ? read_imagef($_image##slot, place):
-INLINE float4 $_texel($_PARAMS, idx at)
+APART float4 $_texel($_PARAMS, idx at)
 {
     $_FIND(at);
     return $_EACH_SLOT($_READ_SLOT)(float4)0.0f;

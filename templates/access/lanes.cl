@@ -5,6 +5,13 @@ INLINE float $_load1($_PARAMS, idx at, idx stride, int count, bool aligned)
 }
 
 #define $_LOADER(n)                                                                    \
+    APART float##n $_gather##n($_PARAMS, idx at, idx stride, int count)                \
+    {                                                                                  \
+        float lanes[n];                                                                \
+        $_UNROLL for (int lane = 0; lane < n; lane++)                                  \
+            lanes[lane] = $_load1($_PASS, at + lane * stride, 0, count - lane, false); \
+        return LANES_OF(n, lanes);                                                     \
+    }                                                                                  \
     INLINE float##n $_load##n($_PARAMS, idx at, idx stride, int count, bool aligned)   \
     {                                                                                  \
         if (stride == 0 && count >= n)                                                 \
@@ -13,10 +20,7 @@ INLINE float $_load1($_PARAMS, idx at, idx stride, int count, bool aligned)
             return $_GET(n, at, aligned);                                              \
         if (count <= 0)                                                                \
             return 0.0f;                                                               \
-        float lanes[n];                                                                \
-        $_UNROLL for (int lane = 0; lane < n; lane++)                                  \
-            lanes[lane] = $_load1($_PASS, at + lane * stride, 0, count - lane, false); \
-        return LANES_OF(n, lanes);                                                     \
+        return $_gather##n($_PASS, at, stride, count);                                 \
     }
 // Choosing among many slots is too much code to repeat for each lane.
 #if $_SLOTS > 4

@@ -56,8 +56,8 @@ ROUNDINGS(1) ROUNDINGS(4) ROUNDINGS(8) ROUNDINGS(16)
 SINGLE(f32, UNCHANGED, UNCHANGED)
 SINGLE(i32, FROM_I32, TO_I32)
 SINGLE(bf16, FROM_BF16, TO_BF16)
-INLINE float get1_f16(global const f16_t *p, int align) { return vload_half(0, (global const half *)p); }
-INLINE void put1_f16(global f16_t *p, int align, float v) { vstore_half_rte(v, 0, (global half *)p); }
+APART float get1_f16(global const f16_t *p, int align) { return vload_half(0, (global const half *)p); }
+APART void put1_f16(global f16_t *p, int align, float v) { vstore_half_rte(v, 0, (global half *)p); }
 
 CONVERTED(4, i32, FROM_I32, TO_I32) BOTH_HALVES(8, 4, i32) BOTH_HALVES(16, 8, i32)
 

@@ -15,6 +15,12 @@ typedef INDEX_TYPE idx;
 #else
 #define UNROLL_LANES UNROLL
 #endif
+// For code that is long, or slow anyway. PoCL compiles three copies of all that a kernel inlines.
+#if IS_CPU
+#define APART static __attribute__((noinline))
+#else
+#define APART INLINE
+#endif
 #if IN_PLACE
 #define UNALIASED
 #else
