@@ -109,8 +109,10 @@ static bool can_join(fuser *work, int group, int index)
     const clf_value first = graph->nodes[group].results[0], result = node->results[0];
     const value_use *uses = work->out->uses;
     int operands = host->operand_count;
+    bool reads_only_constants = true;
     for (int i = 0; i < node->input_count; i++) {
         const graph_value *read = &graph->values[node->inputs[i]];
+        reads_only_constants &= uses[node->inputs[i]].constant;
         if (source_group(work, node->inputs[i]) != group)
             operands++;
         else if (read->dtype == CLF_I32 ||
@@ -121,9 +123,11 @@ static bool can_join(fuser *work, int group, int index)
     if (clf_result_order(graph->nodes[group].op) == ORDER_VIEW && host->group.node_count == 1 &&
         uses[first].reader_count > 1 && !graph->values[first].is_output)
         return false;
+    const bool runs_once =
+        uses[graph->nodes[host->group.nodes[host->group.node_count - 1]].results[0]].constant;
     const int arguments = work->options->limits.max_argument_bytes / 8 - RESERVED_ARGUMENTS;
     return clf_shape_equal(&graph->values[first].shape, &graph->values[result].shape) &&
-           (!uses[first].constant || uses[result].constant || graph->values[result].is_output) &&
+           (!runs_once || reads_only_constants) &&
            host->group.node_count < MAX_GROUP_NODES &&
            operands * ARGUMENTS_PER_OPERAND <= arguments &&
            !feeds_other_operand(work, group, index);

@@ -49,7 +49,7 @@ static axis_order choose_order(const planning *work, clf_value value, const grap
         (void)order_for_reshape(work, value, &order);
         break;
     case ORDER_VIEW:
-        break;
+        return producer->op == OP_slice ? order_of_operand(work, producer, dims) : order;
     }
     return order;
 }

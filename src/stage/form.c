@@ -34,7 +34,7 @@ static void free_varying(port *operand, axis_set varying)
         const reach *along = &operand->reach[i];
         if (!(along->scale[0] && varying & AXIS(along->axis[0])))
             continue;
-        operand->free_dims |= AXIS(i);
+        operand->free_dims |= operand->sized ? AXIS(i) : 0;
         for (int outer = 0; outer < in->shape.rank && in->strides[i]; outer++)
             if (outer != i && in->shape.dims[outer] > 1 && in->strides[outer] > 1 &&
                 in->strides[outer] >= in->strides[i] * in->shape.dims[i])
@@ -50,6 +50,7 @@ static void list_ports(builder *build, form *kernel)
     for (int i = 0; i < described->operand_count; i++) {
         const stage_operand *given = &described->operands[i];
         port *added = add_port(build, kernel, given->name, -1, &given->view, given->written);
+        added->sized = true;
         for (int axis = 0; axis < MAX_AXES; axis++)
             added->reach[axis] = given->reach[axis];
     }

@@ -14,6 +14,7 @@ typedef struct port {
     reach reach[MAX_AXES];
     store store;
     bool written;
+    bool sized;                       /* The template knows it by name, and may ask its sizes. */
     int slots;                        /* The tiles that one launch takes. */
     axis_set free_dims, free_strides; /* Those that are arguments, not constants. */
 } port;

@@ -65,7 +65,10 @@ static bool try_map(builder *build, const target *result, int most_lanes)
     clf_stage_vectorise(build, &kernel, lanes);
     if (across >= 0)
         make_innermost(&kernel.order, kernel.space.rank, across);
-    kernel.varying = AXIS(kernel.order.axes[0]);
+    int outer = 0;
+    while (outer + 1 < kernel.space.rank && kernel.space.dims[kernel.order.axes[outer]] == 1)
+        outer++;
+    kernel.varying = AXIS(kernel.order.axes[outer]);
     return clf_stage_try(build, &kernel);
 }
 

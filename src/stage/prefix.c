@@ -34,6 +34,18 @@ static void add_device(const builder *build, const form *kernel, text *out)
     define(out, "", "IN_PLACE", build->in_place);
 }
 
+/* The first, in the order of the blocks, that can have more than one. */
+static int outermost_axis(const stage *described)
+{
+    for (int i = 0; i < described->space.rank; i++) {
+        const int axis = described->order.axes[i];
+        if (described->block[axis] &&
+            (described->space.dims[axis] > 1 || described->varying & AXIS(axis)))
+            return axis;
+    }
+    return -1;
+}
+
 static void add_space(const form *kernel, text *out)
 {
     const stage *described = kernel->stage;
@@ -46,6 +58,7 @@ static void add_space(const form *kernel, text *out)
     define(out, "", "BLOCK_ITEMS", described->block_items);
     define(out, "", "GROUP_SIZE", described->group_size);
     define(out, "", "CARRIED", kernel->carried);
+    define(out, "", "OUTERMOST_AXIS", outermost_axis(described));
     for (int i = 0; i < space->rank; i++) {
         if (!(described->varying & AXIS(i)))
             define_axis(out, "", "SIZE_", i, space->dims[i]);
@@ -65,7 +78,7 @@ static void add_offsets(const port *operand, text *out)
     const view *in = &operand->view;
     define(out, name, "_RANK", in->shape.rank);
     for (int i = 0; i < in->shape.rank; i++) {
-        if (!(operand->free_dims & AXIS(i)))
+        if (operand->sized && !(operand->free_dims & AXIS(i)))
             define_axis(out, name, "_DIM_", i, in->shape.dims[i]);
         if (!(operand->free_strides & AXIS(i)))
             define_axis(out, name, "_STRIDE_", i, in->shape.dims[i] == 1 ? 0 : in->strides[i]);
@@ -110,13 +123,25 @@ static void add_reaches(const port *operand, int space_rank, text *out)
     }
 }
 
+/* No more than the accessors can use, so that sizes which differ beyond that share a source. */
+static int64_t useful_alignment(const builder *build, const port *operand)
+{
+    const tiling *tiles = &operand->store.tiling;
+    const int known = clf_build_alignment(build, &operand->view);
+    if (tiles->storage == CLF_IMAGE)
+        return known < TEXEL_LANES ? 1 : TEXEL_LANES;
+    if (clf_tile_count(tiles) > 1)
+        return known;
+    return build->limits->is_cpu ? 1 : min64(known, VECTOR_BYTES / dtype_bytes(tiles->dtype));
+}
+
 static void add_accessors(builder *build, const port *operand, text *out)
 {
     const char *name = operand->name;
     const tiling *tiles = &operand->store.tiling;
     const bool is_image = tiles->storage == CLF_IMAGE, tiled = clf_tile_count(tiles) > 1;
     clf_text_format(out, "#define %s_TYPE %s\n", name, clf_dtype_name(operand->view.dtype));
-    define(out, name, "_ALIGN", clf_build_alignment(build, &operand->view));
+    define(out, name, "_ALIGN", useful_alignment(build, operand));
     define(out, name, "_IS_WRITTEN", operand->written);
     define(out, name, "_IS_TILED", tiled);
     define(out, name, "_TILE_ELEMENTS", tiled ? tiles->tile_elements : TEXEL_LANES);

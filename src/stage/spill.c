@@ -2,6 +2,8 @@
 
 #include "base/integer.h"
 
+#include <string.h>
+
 static view scratch_like(builder *build, const view *out)
 {
     return clf_build_scratch_for(build, out, &out->shape, CLF_F32,
@@ -39,6 +41,21 @@ static void build_each_step(builder *build, const target *result)
         }
         build_formula(build, &step->formula, step->rounding, views);
     }
+}
+
+/* A texel's four lanes can lie in four tiles of each operand, but one element lies in one. */
+static void build_through_buffer(builder *build, const target *result)
+{
+    view *views = BUILD_NEW(build, view, result->view_count);
+    if (!views)
+        return;
+    memcpy(views, result->views, (size_t)result->view_count * sizeof *views);
+    views[0] = scratch_like(build, &result->views[0]);
+    target staged = *result;
+    staged.views = views;
+    const target image = clf_target_of(build, &result->views[0]);
+    clf_build_epilogue(build, &staged);
+    clf_build_copy(build, &views[0], &image);
 }
 
 /* One expression, evaluated in parts. Each node belongs to the part whose root is its `owner`. */
@@ -106,6 +123,10 @@ void clf_build_spilled(builder *build, const target *result)
     }
     const expr *formula = &result->steps[result->step_count - 1].formula;
     if (formula->name_count <= MAX_EXPR_ARITY) {
+        if (formula->name_count > 1 && clf_target_has_images(build, result)) {
+            build_through_buffer(build, result);
+            return;
+        }
         BUILD_FAIL(build, CLF_UNSUPPORTED, "%s: the device allows a kernel too few arguments",
                    build->op_name);
         return;

@@ -2,7 +2,7 @@
 
 #include "base/integer.h"
 
-#include <math.h>
+enum { USUAL_WIDTH = 512 };
 
 static int64_t texel_bytes(clf_dtype dtype)
 {
@@ -28,11 +28,10 @@ static placement place_in_images(const shape *dims, clf_dtype dtype, const devic
     out.view = texel_view(dims, dtype, &out.tiling.elements);
     const int64_t texels = out.tiling.elements / TEXEL_LANES;
     const int64_t most_texels = max64(limits->max_alloc / texel_bytes(dtype), 1);
-    /* Near square, with a width that makes finding a texel a shift and a mask. */
+    /* A width is part of a kernel's source, so there are only two. */
     const int64_t widest = min64(limits->max_image_width, most_texels);
-    int64_t width = min64(ceil_pow2((int64_t)ceil(sqrt((double)texels))), floor_pow2(widest));
-    if (ceil_div(texels, width) > limits->max_image_height)
-        width = min64(ceil_div(texels, limits->max_image_height), widest);
+    const bool is_small = texels <= min64(USUAL_WIDTH * limits->max_image_height, most_texels);
+    const int64_t width = is_small ? min64(USUAL_WIDTH, widest) : widest;
     const int64_t tallest = min64(limits->max_image_height, most_texels / width);
     out.tiling.image_width = width;
     out.tiling.tile_elements = width * min64(ceil_div(texels, width), tallest) * TEXEL_LANES;

@@ -71,6 +71,8 @@ view clf_view_broadcast(const view *in, const shape *dims)
 
 bool clf_view_reshape(const view *in, const shape *dims, view *out)
 {
+    if (clf_shape_count(dims) != clf_shape_count(&in->shape))
+        return false;
     view result = {.store = in->store, .dtype = in->dtype, .shape = *dims, .offset = in->offset};
     /* Walks outward through `in`, holding a run of `left` evenly spaced elements to hand out. */
     int source = in->shape.rank;

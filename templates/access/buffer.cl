@@ -7,6 +7,7 @@ typedef global const JOIN($_TYPE, _t) *$_pointer;
 #endif
 
 #if $_IS_TILED
+#define $_BY_LANE APART
 #define $_SLOT_PARAMS(slot) $_pointer $_data##slot, const int $_tile##slot,
 #define $_SLOT_PASS(slot) $_data##slot, $_tile##slot,
 #define $_PARAMS $_EACH_SLOT($_SLOT_PARAMS) const long $_start
@@ -22,6 +23,7 @@ INLINE $_pointer $_find($_PARAMS, idx at)
     return data + REMAINDER(at, $_TILE_ELEMENTS);
 }
 #else
+#define $_BY_LANE INLINE
 #define $_PARAMS $_pointer $_data, const long $_start
 #define $_ARGS $_pointer UNALIASED $_data, const long $_start
 #define $_PASS $_data, $_start
@@ -44,7 +46,7 @@ INLINE void $_save1($_PARAMS, idx at, idx stride, int count, float value)
         $_write1($_PASS, at, value);
 }
 #define $_SAVER(n)                                                                    \
-    APART void $_scatter##n($_PARAMS, idx at, idx stride, int count, float##n value)  \
+    $_BY_LANE void $_scatter##n($_PARAMS, idx at, idx stride, int count, float##n value) \
     {                                                                                 \
         float lanes[n];                                                               \
         SPILL(n, value, lanes);                                                       \

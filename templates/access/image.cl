@@ -10,6 +10,7 @@
 #define $_ARGS $_PARAMS
 #define $_PASS $_EACH_SLOT($_SLOT_PASS) $_start
 #define $_IS_PLAIN 0
+#define $_BY_LANE APART
 
 // Declares `tile` and `place` for the texel that holds element `at`.
 #define $_FIND(at)                                                                      \

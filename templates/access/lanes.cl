@@ -1,11 +1,12 @@
-// Vector loads for an operand of any storage. A dollar sign stands for its name.
+// Vector loads for an operand of any storage. A dollar sign stands for its name. $_BY_LANE is
+// INLINE, or APART where reading one element takes much code.
 INLINE float $_load1($_PARAMS, idx at, idx stride, int count, bool aligned)
 {
     return count > 0 ? $_read1($_PASS, at) : 0.0f;
 }
 
 #define $_LOADER(n)                                                                    \
-    APART float##n $_gather##n($_PARAMS, idx at, idx stride, int count)                \
+    $_BY_LANE float##n $_gather##n($_PARAMS, idx at, idx stride, int count)            \
     {                                                                                  \
         float lanes[n];                                                                \
         $_UNROLL for (int lane = 0; lane < n; lane++)                                  \

@@ -3,6 +3,7 @@
 #define $_ARGS $_PARAMS
 #define $_PASS $_number
 #define $_IS_PLAIN 0
+#define $_BY_LANE INLINE
 #define $_HAS_RUN(n, aligned) false
 #define $_GET(n, at, aligned) 0.0f
 INLINE float $_read1($_PARAMS, idx at) { return $_number; }

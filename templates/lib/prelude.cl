@@ -51,7 +51,8 @@ typedef VECTOR(LANES) vec;
 #define CEIL_DIV(a, b) (((a) + (b) - 1) / (b))
 
 // The block that this work-item belongs to, and its place among that block's BLOCK_ITEMS.
-#define MY_BLOCK ((idx)(get_global_id(0) / BLOCK_ITEMS))
+// Some drivers work out get_global_id in 32 bits.
+#define MY_BLOCK ((idx)(((ulong)get_group_id(0) * GROUP_SIZE + get_local_id(0)) / BLOCK_ITEMS))
 #define MY_ITEM ((int)(get_local_id(0) % BLOCK_ITEMS))
 
 // Declares `idx at[RANK]`, the first point of block `number`, and `bool inside`, which is false for
@@ -60,12 +61,15 @@ typedef VECTOR(LANES) vec;
     idx at[RANK];            \
     idx blocks_left = number; \
     EACH_AXIS_OUTWARD(LOCATE_AXIS) const bool inside = blocks_left == 0
-#define LOCATE_AXIS(axis)                                                                    \
-    {                                                                                        \
-        const idx size = BLOCK_##axis ? BLOCK_##axis : 1;                                    \
-        const idx blocks = BLOCK_##axis ? CEIL_DIV(EXTENT(axis), size) : 1;                  \
-        at[axis] = BEGIN_##axis + REMAINDER(blocks_left, blocks) * size;                     \
-        blocks_left = QUOTIENT(blocks_left, blocks);                                         \
+// The outermost axis needs no division, which is dear where its size is an argument.
+#define LOCATE_AXIS(axis)                                                                        \
+    {                                                                                            \
+        const idx size = BLOCK_##axis ? BLOCK_##axis : 1;                                        \
+        const idx blocks = BLOCK_##axis ? CEIL_DIV(EXTENT(axis), size) : 1;                      \
+        const bool is_last = axis == OUTERMOST_AXIS;                                             \
+        const idx block = is_last ? min(blocks_left, (idx)(blocks - 1)) : REMAINDER(blocks_left, blocks); \
+        at[axis] = BEGIN_##axis + block * size;                                                  \
+        blocks_left = is_last ? blocks_left - block : QUOTIENT(blocks_left, blocks);             \
     }
 // Unsigned division by a constant is cheaper than signed.
 #define QUOTIENT(a, b) ((idx)((JOIN(u, INDEX_TYPE))(a) / (JOIN(u, INDEX_TYPE))(b)))

@@ -8,11 +8,18 @@
 plan_options options_of_h100(void);
 /* The smallest limits that OpenCL allows a device with images. */
 plan_options options_of_phone(void);
+/* A desktop's processor under PoCL. */
+plan_options options_of_cpu(void);
+/* The same, under --max-image 16 and --max-alloc 65536. */
+plan_options options_of_small_limits(void);
 
-/* If the graph has no outputs, its last value becomes one. Free the schedule's pool. */
+/* If the graph has no outputs, its last value becomes one. Fails the test if the schedule breaks a
+ * limit, or gives one memory object to two stores at once. Free the schedule's pool. */
 schedule plan_for(clf_graph *graph, const plan_options *options);
 int count_step_launches(const schedule *planned);
 /* Step launches whose label contains `part`. */
 int count_labelled(const schedule *planned, const char *part);
+/* Of the schedule's own objects and the bound tensors. */
+int64_t count_bytes(const schedule *planned);
 
 #endif
