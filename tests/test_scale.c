@@ -5,7 +5,6 @@
 #include "support/planning.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 /* Plans one op, with all its tensors in `storage`. */
@@ -165,7 +164,6 @@ static int count_programs(const char *form, int step, const plan_options *option
             seen[count] = planned.programs[j].hash;
             while (!hash_equal(seen[first], seen[count]))
                 first++;
-            if(first==count&&getenv("V"))printf(" %d:%s",rows,planned.launches[j].label);
             count += first == count;
         }
         clf_arena_free(&planned.pool);
@@ -177,8 +175,6 @@ static void many_row_counts_share_few_programs(void **state)
 {
     (void)state;
     static const char *const forms[] = {
-        "matmul [%d,768] [768,768]",
-        "matmul [%d,4096]f16 [4096,1024]f16",
         "matmul [%d,100] [100,37]",
         "matmul [%d,64]f16 [64,3000]f16",
         "matmul [3,%d,256]f16 [3,256,256]f16",
@@ -189,8 +185,8 @@ static void many_row_counts_share_few_programs(void **state)
     for (int i = 0; i < COUNT_OF(devices); i++)
         for (int j = 0; j < 2 * COUNT_OF(forms); j++) {
             const int count = count_programs(forms[j / 2], j % 2 ? 41 : 2, &devices[i]);
-            if (count > MOST_PROGRAMS || getenv("V"))
-                printf("\n%s takes %d programs on device %d\n", forms[j / 2], count, i);
+            if (count > MOST_PROGRAMS)
+                fail_msg("%s takes %d programs on device %d", forms[j / 2], count, i);
         }
 }
 

@@ -3,17 +3,18 @@
 #include "base/integer.h"
 
 enum {
-    MAX_GROUP_NODES = 64,    /* Keeps a kernel quick to compile. */
+    MAX_GROUP_NODES = 256,   /* Keeps a kernel quick to compile. */
     MAX_SEARCH_STEPS = 1024, /* Keeps planning linear. */
     RESERVED_ARGUMENTS = 16, /* For the op's own operands. */
-    ARGUMENTS_PER_OPERAND = 2
+    ARGUMENTS_PER_TENSOR = 2
 };
 
 /* While groups grow, each is known by its first node. */
 typedef struct growing_group {
     fused_group group;
     int *readers; /* Groups that read its results, with repeats. */
-    int reader_count, operand_count;
+    int reader_count;
+    int tensor_count; /* That its maps read or store. */
     int unfinished_sources;
     int seen_by, wanted_by; /* The search that last visited it, and the node that last read it. */
     bool passed_over;
@@ -26,6 +27,7 @@ typedef struct fuser {
     fusion *out;
     growing_group *growing;
     int *stack;
+    int *read_by; /* By value: one more than the group that read it last. */
     int search_count;
 } fuser;
 
@@ -101,36 +103,56 @@ static bool feeds_other_operand(fuser *work, int group, int node)
     return false;
 }
 
+/* How many more tensors the group's kernel takes if the map joins it. */
+static int added_tensors(const fuser *work, int group, const graph_node *node)
+{
+    const value_use *use = &work->out->uses[node->results[0]];
+    int added = use->escapes || use->reader_count > 1;
+    for (int i = 0; i < node->input_count; i++)
+        added += source_group(work, node->inputs[i]) != group &&
+                 work->read_by[node->inputs[i]] != group + 1;
+    return added;
+}
+
+/* Only an op's first result passes through its epilogue, and as a float. */
+static bool can_read_within(const fuser *work, int group, const graph_node *node)
+{
+    for (int i = 0; i < node->input_count; i++) {
+        const graph_value *read = &work->graph->values[node->inputs[i]];
+        if (source_group(work, node->inputs[i]) == group &&
+            (read->dtype == CLF_I32 ||
+             work->graph->nodes[read->producer].results[0] != node->inputs[i]))
+            return false;
+    }
+    return true;
+}
+
+/* The map would make a group launch that is now a shared view, or that now runs only once. */
+static bool spoils_free_group(const fuser *work, const fused_group *host, const graph_node *node)
+{
+    const value_use *uses = work->out->uses;
+    const graph_node *last = &work->graph->nodes[host->nodes[host->node_count - 1]];
+    const clf_value result = last->results[0];
+    if (clf_result_order(last->op) == ORDER_VIEW && uses[result].reader_count > 1 &&
+        !work->graph->values[result].is_output)
+        return true;
+    for (int i = 0; uses[result].constant && i < node->input_count; i++)
+        if (!uses[node->inputs[i]].constant)
+            return true;
+    return false;
+}
+
 static bool can_join(fuser *work, int group, int index)
 {
     const clf_graph *graph = work->graph;
     const graph_node *node = &graph->nodes[index];
     const growing_group *host = &work->growing[group];
-    const clf_value first = graph->nodes[group].results[0], result = node->results[0];
-    const value_use *uses = work->out->uses;
-    int operands = host->operand_count;
-    bool reads_only_constants = true;
-    for (int i = 0; i < node->input_count; i++) {
-        const graph_value *read = &graph->values[node->inputs[i]];
-        reads_only_constants &= uses[node->inputs[i]].constant;
-        if (source_group(work, node->inputs[i]) != group)
-            operands++;
-        else if (read->dtype == CLF_I32 ||
-                 graph->nodes[read->producer].results[0] != node->inputs[i])
-            return false;
-    }
-    /* A view that others read too costs nothing as it is, but would have to be stored. */
-    if (clf_result_order(graph->nodes[group].op) == ORDER_VIEW && host->group.node_count == 1 &&
-        uses[first].reader_count > 1 && !graph->values[first].is_output)
-        return false;
-    const bool runs_once =
-        uses[graph->nodes[host->group.nodes[host->group.node_count - 1]].results[0]].constant;
+    const int tensors = host->tensor_count + added_tensors(work, group, node);
     const int arguments = work->options->limits.max_argument_bytes / 8 - RESERVED_ARGUMENTS;
-    return clf_shape_equal(&graph->values[first].shape, &graph->values[result].shape) &&
-           (!runs_once || reads_only_constants) &&
+    return clf_shape_equal(result_shape(graph, &graph->nodes[group]), result_shape(graph, node)) &&
            host->group.node_count < MAX_GROUP_NODES &&
-           operands * ARGUMENTS_PER_OPERAND <= arguments &&
-           !feeds_other_operand(work, group, index);
+           tensors * ARGUMENTS_PER_TENSOR <= arguments && can_read_within(work, group, node) &&
+           !spoils_free_group(work, &host->group, node) && !feeds_other_operand(work, group, index);
 }
 
 /* Prefers a group that launches anyway to a bare view, and then the latest. */
@@ -174,9 +196,12 @@ static bool place_node(fuser *work, int index)
     const int group = choose_group(work, index);
     growing_group *host = &work->growing[group];
     work->out->group_of[index] = group;
+    if (node->op == OP_map)
+        host->tensor_count += added_tensors(work, group, node);
     for (int i = 0; i < node->input_count; i++) {
         const int source = source_group(work, node->inputs[i]);
-        host->operand_count += source != group;
+        if (node->op == OP_map)
+            work->read_by[node->inputs[i]] = group + 1;
         if (source < 0 || source == group)
             continue;
         growing_group *from = &work->growing[source];
@@ -220,14 +245,14 @@ bool clf_fuse(const clf_graph *graph, const plan_options *options, arena *pool, 
     *out = (fusion){.groups = ARENA_NEW(pool, fused_group, count),
                     .group_of = ARENA_NEW(pool, int, count),
                     .uses = ARENA_NEW(pool, value_use, graph->value_count)};
-    fuser work = {graph,
-                  options,
-                  pool,
-                  out,
-                  ARENA_NEW(pool, growing_group, count),
-                  ARENA_NEW(pool, int, count + 1),
-                  0};
-    if (!out->groups || !out->group_of || !out->uses || !work.growing || !work.stack)
+    fuser work = {.graph = graph,
+                  .options = options,
+                  .pool = pool,
+                  .out = out,
+                  .growing = ARENA_NEW(pool, growing_group, count),
+                  .stack = ARENA_NEW(pool, int, count + 1),
+                  .read_by = ARENA_NEW(pool, int, graph->value_count)};
+    if (!out->groups || !out->group_of || !out->uses || !work.growing || !work.stack || !work.read_by)
         return false;
     find_uses(graph, out->uses);
     for (int i = 0; i < count; i++) {

@@ -76,27 +76,65 @@ static int count_axes(axis_set axes)
     return count;
 }
 
-/* Counts each argument as 8 bytes, which also covers padding. */
-static bool take_slots(const device_limits *limits, form *kernel, int slots)
+/* Half the range of an int is kept spare, for blocks and windows that overhang the ends. */
+static bool needs_wide_indices(const form *kernel)
 {
     const stage *described = kernel->stage;
-    int arguments = described->parameter_count + 2 * count_axes(described->varying);
-    int images[2] = {0, 0};
+    double largest = 0, points[2] = {1, 1};
+    for (int i = 0; i < described->space.rank; i++)
+        points[i >= described->target.shape.rank] *= (double)max64(described->space.dims[i], 1);
+    for (int i = 0; i < described->parameter_count; i++)
+        largest = fmax(largest, fabs((double)described->parameters[i].number));
+    for (int i = 0; i < kernel->port_count; i++) {
+        const port *operand = &kernel->ports[i];
+        double offset = 0;
+        for (int axis = 0; axis < operand->view.shape.rank; axis++) {
+            const reach *along = &operand->reach[axis];
+            double index = fmax(fabs((double)along->first), fabs((double)along->last));
+            for (int term = 0; term < 2; term++)
+                index += fabs((double)along->scale[term]) *
+                         (double)(described->space.dims[along->axis[term]] - 1);
+            largest = fmax(largest, index);
+            offset += index * (double)operand->view.strides[axis];
+        }
+        largest = fmax(largest, fmax(offset, (double)operand->store.tiling.elements));
+    }
+    return fmax(largest, fmax(points[0], points[1])) > INT32_MAX / 2;
+}
+
+/* The most that list_numbers can give, however the stage is cut. */
+static int count_numbers(const form *kernel)
+{
+    const stage *described = kernel->stage;
+    int count = described->parameter_count + count_axes(described->varying) + 2 * kernel->carried;
     bool tiled = false;
+    for (int i = 0; i < kernel->port_count; i++) {
+        const port *operand = &kernel->ports[i];
+        count += count_axes(operand->free_dims) + count_axes(operand->free_strides);
+        tiled |= clf_tile_count(&operand->store.tiling) > 1;
+    }
+    for (int axis = 0; tiled && axis < described->space.rank; axis++)
+        count += described->space.dims[axis] > 1 ? 2 : 0;
+    return count;
+}
+
+/* Each of a port's arguments counts as 8 bytes, which also covers padding. */
+static bool take_slots(const device_limits *limits, form *kernel, int slots)
+{
+    int bytes = count_numbers(kernel) * (kernel->wide ? 8 : 4);
+    int images[2] = {0, 0};
     for (int i = 0; i < kernel->port_count; i++) {
         port *operand = &kernel->ports[i];
         const tiling *tiles = &operand->store.tiling;
         const bool is_image = tiles->storage == CLF_IMAGE, has_many = clf_tile_count(tiles) > 1;
         const int most = is_image && operand->written ? limits->max_write_images : MAX_SLOTS;
         operand->slots = (int)min64(clf_tile_count(tiles), min64(slots, most));
-        tiled |= has_many;
         images[operand->written] += is_image ? operand->slots : 0;
-        arguments += count_axes(operand->free_dims) + count_axes(operand->free_strides) + 1;
+        bytes += 8;
         if (!operand->store.is_scalar)
-            arguments += is_image || has_many ? 2 * operand->slots : 1;
+            bytes += 8 * (is_image || has_many ? 2 * operand->slots : 1);
     }
-    arguments += tiled ? 2 * described->space.rank + 2 : 0;
-    return arguments <= limits->max_argument_bytes / 8 && images[0] <= limits->max_read_images &&
+    return bytes <= limits->max_argument_bytes && images[0] <= limits->max_read_images &&
            images[1] <= limits->max_write_images;
 }
 
@@ -154,36 +192,11 @@ static void list_numbers(form *kernel)
     }
 }
 
-/* Half the range of an int is kept spare, for blocks and windows that overhang the ends. */
-static bool needs_wide_indices(const form *kernel)
-{
-    const stage *described = kernel->stage;
-    double largest = 0, points[2] = {1, 1};
-    for (int i = 0; i < described->space.rank; i++)
-        points[i >= described->target.shape.rank] *= (double)max64(described->space.dims[i], 1);
-    for (int i = 0; i < described->parameter_count; i++)
-        largest = fmax(largest, fabs((double)described->parameters[i].number));
-    for (int i = 0; i < kernel->port_count; i++) {
-        const port *operand = &kernel->ports[i];
-        double offset = 0;
-        for (int axis = 0; axis < operand->view.shape.rank; axis++) {
-            const reach *along = &operand->reach[axis];
-            double index = fmax(fabs((double)along->first), fabs((double)along->last));
-            for (int term = 0; term < 2; term++)
-                index += fabs((double)along->scale[term]) *
-                         (double)(described->space.dims[along->axis[term]] - 1);
-            largest = fmax(largest, index);
-            offset += index * (double)operand->view.strides[axis];
-        }
-        largest = fmax(largest, fmax(offset, (double)operand->store.tiling.elements));
-    }
-    return fmax(largest, fmax(points[0], points[1])) > INT32_MAX / 2;
-}
-
 static bool try_attempt(builder *build, form *kernel, const struct attempt *tried)
 {
     kernel->carried = tried->carried && kernel->stage->carries > 0;
     list_ports(build, kernel);
+    kernel->wide = needs_wide_indices(kernel);
     int slots = tried->slots;
     while (slots > 0 && !take_slots(build->limits, kernel, slots))
         slots--;
@@ -201,16 +214,11 @@ bool clf_form_fit(builder *build, const stage *described, form *kernel)
             clf_build_undo(build, mark);
             continue;
         }
-        int numbers = described->parameter_count + 3 * described->space.rank + 2;
-        for (int j = 0; j < kernel->port_count; j++)
-            numbers +=
-                count_axes(kernel->ports[j].free_dims) + count_axes(kernel->ports[j].free_strides);
-        kernel->numbers = BUILD_NEW(build, number_argument, numbers);
+        kernel->numbers = BUILD_NEW(build, number_argument, count_numbers(kernel));
         if (!kernel->numbers)
             return false;
         drop_spare_slots(kernel);
         list_numbers(kernel);
-        kernel->wide = needs_wide_indices(kernel);
         return true;
     }
     return false;

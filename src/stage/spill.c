@@ -25,22 +25,71 @@ static void build_formula(builder *build, const expr *formula, clf_dtype roundin
                        &(target){views[0].shape, views, formula->name_count + 1, 1, steps, 2});
 }
 
-static void build_each_step(builder *build, const target *result)
+/* A run of a target's steps, as a target of its own. */
+typedef struct excerpt {
+    target part;
+    view *views;
+    int *view_of; /* By source, offset by the count of steps: its index in `views`, or 0. */
+} excerpt;
+
+static int take_source(excerpt *taken, const target *whole, const view *values, int source)
 {
-    view *values = BUILD_NEW(build, view, result->step_count);
-    for (int i = 1; values && i < result->step_count; i++) {
-        const epilogue_step *step = &result->steps[i];
-        view *views = BUILD_NEW(build, view, step->formula.name_count + 1);
-        if (!views)
-            return;
-        views[0] = values[i] = step->stored_in < 0 ? scratch_like(build, &result->views[0])
-                                                   : result->views[step->stored_in];
-        for (int j = 0; j < step->formula.name_count; j++) {
-            const int source = step->sources[j];
-            views[j + 1] = source < 0 ? values[step_source(source)] : result->views[source];
-        }
-        build_formula(build, &step->formula, step->rounding, views);
+    int *index = &taken->view_of[whole->step_count + source];
+    if (!*index) {
+        *index = taken->part.view_count++;
+        taken->views[*index] = source < 0 ? values[step_source(source)] : whole->views[source];
     }
+    return *index;
+}
+
+/* `values` says where each step is stored; the store is -1 for one that is not. */
+static void build_steps(builder *build, const target *whole, const view *values, int first, int last)
+{
+    const int most = whole->view_count + whole->step_count;
+    epilogue_step *steps = BUILD_NEW(build, epilogue_step, last - first + 2);
+    excerpt taken = {.views = BUILD_NEW(build, view, most), .view_of = BUILD_NEW(build, int, most)};
+    if (build->status != CLF_OK)
+        return;
+    taken.part = (target){whole->shape, taken.views, 0, 0, steps, last - first + 2};
+    steps[0] = whole->steps[0];
+    for (int i = last; i >= first; i--) {
+        steps[i - first + 1] = whole->steps[i];
+        steps[i - first + 1].stored_in = values[i].store < 0 ? -1 : taken.part.view_count;
+        if (values[i].store >= 0)
+            taken.views[taken.part.view_count++] = values[i];
+    }
+    taken.part.written_count = taken.part.view_count;
+    for (epilogue_step *step = &steps[1]; step < steps + taken.part.step_count; step++) {
+        int *sources = BUILD_NEW(build, int, step->formula.name_count);
+        for (int j = 0; sources && j < step->formula.name_count; j++) {
+            const int source = step->sources[j];
+            sources[j] = source <= step_source(first) ? source + first - 1
+                                                      : take_source(&taken, whole, values, source);
+        }
+        step->sources = sources;
+    }
+    clf_build_epilogue(build, &taken.part);
+}
+
+static void build_halves(builder *build, const target *result)
+{
+    const int count = result->step_count, middle = (count - 1) / 2;
+    view *values = BUILD_NEW(build, view, count);
+    bool *crosses = BUILD_NEW(build, bool, count);
+    if (!values || !crosses)
+        return;
+    crosses[middle] = true;
+    for (int i = count - 1; i > 0; i--) {
+        const epilogue_step *step = &result->steps[i];
+        for (int j = 0; i > middle && j < step->formula.name_count; j++)
+            if (step->sources[j] < 0 && step_source(step->sources[j]) <= middle)
+                crosses[step_source(step->sources[j])] = true;
+        values[i] = step->stored_in >= 0 ? result->views[step->stored_in]
+                    : crosses[i]         ? scratch_like(build, &result->views[0])
+                                         : (view){.store = -1};
+    }
+    build_steps(build, result, values, 1, middle);
+    build_steps(build, result, values, middle + 1, count - 1);
 }
 
 /* A texel's four lanes can lie in four tiles of each operand, but one element lies in one. */
@@ -118,7 +167,7 @@ static void build_part(builder *build, const target *result, spill_node *nodes, 
 void clf_build_spilled(builder *build, const target *result)
 {
     if (result->step_count > 2) {
-        build_each_step(build, result);
+        build_halves(build, result);
         return;
     }
     const expr *formula = &result->steps[result->step_count - 1].formula;

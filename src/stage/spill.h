@@ -4,7 +4,7 @@
 
 #include "stage/builder.h"
 
-/* Runs the target's maps one by one, and a large one in parts, through f32 scratch. */
+/* Runs the target's maps in two halves, or a lone one in parts, through f32 scratch. */
 void clf_build_spilled(builder *build, const target *result);
 
 #endif
