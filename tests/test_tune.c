@@ -10,6 +10,7 @@
 #include "stage/templates.h"
 
 #include <inttypes.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -294,6 +295,53 @@ static void contexts_merge_their_winners(void **state)
     clf_context_release(other);
 }
 
+enum { THREADS = 4, ADDED_BY_EACH = 8 };
+
+typedef struct worker {
+    pthread_t thread;
+    clf_context *context;
+    const clf_graph *graph;
+    uint64_t first_key;
+    int failures;
+} worker;
+
+static void *plan_and_add(void *argument)
+{
+    worker *self = argument;
+    for (uint64_t i = 0; i < ADDED_BY_EACH; i++) {
+        clf_plan *plan;
+        size_t launches;
+        self->failures += clf_plan_create(self->context, self->graph, NULL, &plan, NULL) ||
+                          clf_plan_launch_count(plan, &launches, NULL) ||
+                          add_winner(self->context, self->first_key + i, (choice_name){"a"}, NULL);
+        clf_plan_release(plan);
+    }
+    return NULL;
+}
+
+static void threads_of_one_context_lose_no_winner(void **state)
+{
+    clf_context *context = SMALL_TILES(.cache_dir = *state);
+    clf_context *later = SMALL_TILES(.cache_dir = *state);
+    clf_graph *graph = product_graph();
+    worker workers[THREADS];
+    for (int i = 0; i < THREADS; i++) {
+        workers[i] =
+            (worker){.context = context, .graph = graph, .first_key = (uint64_t)i * ADDED_BY_EACH};
+        assert_int_equal(pthread_create(&workers[i].thread, NULL, plan_and_add, &workers[i]), 0);
+    }
+    for (int i = 0; i < THREADS; i++) {
+        assert_int_equal(pthread_join(workers[i].thread, NULL), 0);
+        assert_int_equal(workers[i].failures, 0);
+    }
+    winner_list recorded;
+    ASSERT_OK(clf_winners_get(&later->winners, later->session, &recorded, &error));
+    assert_int_equal(recorded.count, THREADS * ADDED_BY_EACH);
+    clf_graph_release(graph);
+    clf_context_release(later);
+    clf_context_release(context);
+}
+
 static void bad_arguments_and_folders_are_named(void **state)
 {
     ASSERT_FAILS(clf_plan_tune(NULL, NULL, &error), CLF_INVALID, "plan is NULL");
@@ -349,6 +397,7 @@ int main(void)
         cmocka_unit_test(the_default_stays_unless_it_is_beaten_beyond_the_noise),
         SCRATCH_TEST(a_record_gives_the_first_name_that_is_known),
         SCRATCH_TEST(contexts_merge_their_winners),
+        SCRATCH_TEST(threads_of_one_context_lose_no_winner),
         SCRATCH_TEST(only_a_right_candidate_wins_and_is_used_from_then_on),
         SCRATCH_TEST(nothing_is_kept_if_no_candidate_is_right),
         SCRATCH_TEST(each_choice_of_a_graph_is_checked_once_on_sound_data),

@@ -39,7 +39,7 @@ clf_status clf_difference_sampled(const clf_graph *graph, const host_tensor *val
                                   clf_value value, double flops, difference *found,
                                   clf_error *error)
 {
-    sample_set *samples = malloc(sizeof *samples);
+    sample_set *samples = calloc(1, sizeof *samples);
     if (!samples)
         return OUT_OF_MEMORY(error);
     const host_tensor *got = &values[value];
