@@ -5,9 +5,7 @@ KERNEL map(
 //ARGS
 )
 {
-    LOCATE(MY_BLOCK);
-    if (!inside)
-        return;
+    LOCATE_VECTOR();
     vec value = 0.0f;
     //BINOP
     STORE(at, value);

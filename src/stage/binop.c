@@ -34,7 +34,7 @@ void clf_form_binop(builder *build, const form *kernel, text *out)
     const target *result = &kernel->stage->target;
     clf_text_add(out, "{\n");
     for (int i = result->written_count; i < result->view_count; i++)
-        clf_text_format(out, "const vec %s = LOAD_AT(fused%d, at);\n", variable_of(i).name, i);
+        clf_text_format(out, "const vec %s = FUSED(%d, at);\n", variable_of(i).name, i);
     for (int i = 0; i < result->step_count; i++) {
         const epilogue_step *step = &result->steps[i];
         const variable own = variable_of(step_source(i));

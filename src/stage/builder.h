@@ -99,6 +99,9 @@ stage_operand *clf_stage_operand(stage *kernel, const char *name, const view *in
 stage_operand *clf_stage_aligned_operand(stage *kernel, const char *name, const view *in);
 /* Sets the lanes and lane axis, and the block along it, to `lanes` on the target's lane axis. */
 void clf_stage_vectorise(const builder *build, stage *kernel, int lanes);
+/* Orders a vectorised stage for an operand that is contiguous along `axis`, so that neighbouring
+ * work-items both read and write neighbouring memory. Its template starts with LOCATE_VECTOR. */
+void clf_stage_read_across(const builder *build, stage *kernel, int axis);
 void clf_stage_define(stage *kernel, const char *name, int64_t number);
 /* Defines owner_name. */
 void clf_stage_define_for(stage *kernel, const char *owner, const char *name, int64_t number);

@@ -41,30 +41,20 @@ static int crossing_axis(const target *result, int lane_axis)
     return -1;
 }
 
-static void make_innermost(axis_order *order, int rank, int axis)
-{
-    int kept = 0;
-    for (int i = 0; i < rank; i++)
-        if (order->axes[i] != axis)
-            order->axes[kept++] = order->axes[i];
-    order->axes[kept] = axis;
-}
-
 static bool try_map(builder *build, const target *result, int most_lanes)
 {
     stage kernel;
     clf_stage_start(build, &kernel, "map.cl", result);
     const int lane_axis = clf_target_lane_axis(build, &kernel.target);
     const int across = crossing_axis(&kernel.target, lane_axis);
-    /* 16 bytes a work-item; but a whole 32-byte sector where neighbours write far apart. */
-    int lanes = (across < 0 ? 16 : 32) / dtype_bytes(kernel.target.views[0].dtype);
+    int lanes = VECTOR_BYTES / dtype_bytes(kernel.target.views[0].dtype);
     lanes = (int)min64(build->limits->is_cpu ? 16 : lanes, most_lanes);
     lanes = (int)min64(lanes, ceil_pow2(kernel.space.dims[lane_axis]));
     if (lanes < TEXEL_LANES)
         lanes = clf_target_has_images(build, result) ? TEXEL_LANES : 1;
     clf_stage_vectorise(build, &kernel, lanes);
     if (across >= 0)
-        make_innermost(&kernel.order, kernel.space.rank, across);
+        clf_stage_read_across(build, &kernel, across);
     int outer = 0;
     while (outer + 1 < kernel.space.rank && kernel.space.dims[kernel.order.axes[outer]] == 1)
         outer++;

@@ -5,7 +5,7 @@
 
 #include <inttypes.h>
 
-enum { CPU_GROUP_SIZE = 64, GPU_GROUP_SIZE = 256 };
+enum { CPU_GROUP_SIZE = 64, GPU_GROUP_SIZE = 256, NEIGHBOURS = 8 };
 
 void clf_stage_start(builder *build, stage *kernel, const char *template_name, const target *result)
 {
@@ -79,4 +79,18 @@ void clf_stage_define_float(stage *kernel, const char *name, double number)
 void clf_stage_parameter(stage *kernel, const char *name, int64_t number)
 {
     kernel->parameters[kernel->parameter_count++] = (stage_parameter){name, number};
+}
+
+void clf_stage_read_across(const builder *build, stage *kernel, int axis)
+{
+    int kept = 0;
+    for (int i = 0; i < kernel->space.rank; i++)
+        if (kernel->order.axes[i] != axis)
+            kernel->order.axes[kept++] = kernel->order.axes[i];
+    kernel->order.axes[kept] = axis;
+    const int64_t vectors = kernel->space.dims[kernel->lane_axis] / kernel->lanes;
+    if (!build->limits->is_cpu && kernel->group_size % NEIGHBOURS == 0 && vectors >= NEIGHBOURS) {
+        kernel->block_items = NEIGHBOURS;
+        kernel->block[kernel->lane_axis] *= NEIGHBOURS;
+    }
 }

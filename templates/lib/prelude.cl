@@ -61,6 +61,12 @@ typedef VECTOR(LANES) vec;
     idx at[RANK];            \
     idx blocks_left = number; \
     EACH_AXIS_OUTWARD(LOCATE_AXIS) const bool inside = blocks_left == 0
+// For a work-item that owns one vector of its block: declares `at`, or returns.
+#define LOCATE_VECTOR()                                               \
+    LOCATE(MY_BLOCK);                                                 \
+    at[LANE_AXIS] += MY_ITEM * LANES;                                 \
+    if (!inside || (BLOCK_ITEMS > 1 && at[LANE_AXIS] >= END(LANE_AXIS))) \
+    return
 // The outermost axis needs no division, which is dear where its size is an argument.
 #define LOCATE_AXIS(axis)                                                                        \
     {                                                                                            \
@@ -102,6 +108,7 @@ typedef VECTOR(LANES) vec;
 
 // The BINOP marker applies the fused maps to `vec value`, which stands at `idx at[]`. Then STORE
 // writes it.
+#define FUSED(operand, at) LOAD_AT(fused##operand, at)
 #define STORE(at, value) SAVE_AT(out0, at, value)
 
 // When summed axes are cut, CARRIED is 1 and launches run in order along them. A kernel starts from

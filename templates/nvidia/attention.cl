@@ -113,11 +113,11 @@ INLINE void finish(PARAMS, idx *at, float *totals, float *sums)
     }
     UNROLL for (int row = 0; row < 2; row++, at[QUERY_AXIS] += 8) {
         const float share = native_recip(totals[row]);
-        UNROLL for (int i = 0; i < VALUE_DEPTH / 2; i += 16) {
-            at[LANE_AXIS] = 2 * i + get_local_id(0) % 4 * 8;
+        UNROLL for (int run = 0; run < VALUE_DEPTH / 4 / LANES; run++) {
+            at[LANE_AXIS] = run_column(run);
             if (at[QUERY_AXIS] >= SIZE(QUERY_AXIS) || at[LANE_AXIS] >= SIZE(LANE_AXIS))
                 continue;
-            vec value = totals[row] == 0.0f ? 0.0f : run_of(sums + i, row) * share;
+            vec value = totals[row] == 0.0f ? 0.0f : run_of(sums, run, row) * share;
             //BINOP
             STORE(at, value);
         }
@@ -145,8 +145,8 @@ INLINE void consume(PARAMS, uint queries, uint ring, uint barriers, uint me)
             barrier_wait(FULL(keys.slot), keys.lap);
             PRODUCTS_BEGIN();
             UNROLL for (int i = 0; i < DEPTH / 16; i++)
-                WGMMA_LOCAL(KEYS, q_TYPE, scores, tile_along_sum(q_tile, 128) + i / 4 * QUERIES * 8 + i % 4 * 2,
-                            tile_along_sum(ring + keys.slot * STAGE_BYTES, 128) + i / 4 * KEYS * 8 + i % 4 * 2, i, 0, 0);
+                WGMMA_LOCAL(KEYS, q_TYPE, scores, tile_along_sum(q_tile, 128, 8) + i / 4 * QUERIES * 8 + i % 4 * 2,
+                            tile_along_sum(ring + keys.slot * STAGE_BYTES, 128, 8) + i / 4 * KEYS * 8 + i % 4 * 2, i, 0, 0);
             PRODUCTS_COMMIT();
             PRODUCTS_WAIT(0);
             PIN(scores, KEYS / 2);
@@ -189,7 +189,7 @@ KERNEL attention(
         }
         barriers_publish();
     }
-    if (get_local_id(0) == 256) {
+    if (get_local_id(0) / 32 == 8) {
         map_acquire(q_MAP);
         map_acquire(k_MAP);
         map_acquire(v_MAP);
@@ -198,7 +198,7 @@ KERNEL attention(
     START_WITH_REGISTERS(168);
     if (role == 2) {
         GIVE_REGISTERS(40);
-        if (get_local_id(0) == 256)
+        if (is_elected(256))
             produce(PASS, SHARED(tiles), SHARED(tiles) + Q_STAGES * Q_BYTES, barriers);
     } else {
         TAKE_REGISTERS(232);

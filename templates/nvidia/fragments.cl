@@ -9,14 +9,15 @@ INLINE float swap_with(float value, int lane_mask)
 }
 
 // A product leaves each of four neighbouring work-items 2 columns in every 8, of two rows. This trades
-// the 16 sums of 32 columns so that each has 8 columns in a run, for wide loads and stores.
+// the 16 sums of 32 columns so that each has runs of LANES columns, for 16-byte loads and stores.
 INLINE void gather_runs(float *sums)
 {
-    UNROLL for (int bit = 1; bit <= 2; bit++) {
+    UNROLL for (int bit = 1; bit <= LANES / 4; bit++) {
         const bool upper = get_local_id(0) & bit;
         UNROLL for (int i = 0; i < 16; i++) {
             if (i & 4 * bit)
                 continue;
+            // Read first, since a choice between two addresses would put the sums in memory.
             const float near = sums[i], far = sums[i + 4 * bit], got = swap_with(upper ? near : far, bit);
             sums[i] = upper ? got : near;
             sums[i + 4 * bit] = upper ? far : got;
@@ -24,9 +25,18 @@ INLINE void gather_runs(float *sums)
     }
 }
 
-// After gather_runs: the run of the work-item's upper (0) or lower (1) row.
-INLINE float8 run_of(const float *sums, int row)
+// After gather_runs: the first column of the work-item's run `number`, and that run in its upper (0)
+// or lower (1) row.
+INLINE int run_column(int number)
 {
-    sums += 2 * row;
-    return (float8)(sums[0], sums[1], sums[4], sums[5], sums[8], sums[9], sums[12], sums[13]);
+    const int quad = get_local_id(0) % 4;
+    return number * 4 * LANES + (LANES == 8 ? quad * 8 : quad % 2 * 8 + quad / 2 * 4);
+}
+
+INLINE vec run_of(const float *sums, int number, int row)
+{
+    float lanes[LANES];
+    UNROLL for (int i = 0; i < LANES; i++)
+        lanes[i] = sums[2 * LANES * number + 2 * row + i / 2 * 4 + i % 2];
+    return LANES_OF(LANES, lanes);
 }

@@ -14,6 +14,16 @@ INLINE uint my_warpgroup(void)
     return group;
 }
 
+// True for one work-item of the warp that starts at `first`. Chosen this way, the assembler knows that
+// it runs alone, and keeps its values in the uniform registers that tensor copies take.
+INLINE bool is_elected(uint first)
+{
+    uint warp, elected;
+    __asm__ volatile("shfl.sync.idx.b32 %0, %1, 0, 31, -1;" : "=r"(warp) : "r"((uint)get_local_id(0) / 32));
+    __asm__ volatile(SM90A("{.reg .pred p; elect.sync _|p, -1; selp.u32 %0, 1, 0, p;}") : "=r"(elected));
+    return warp == first / 32 && elected;
+}
+
 // The warpgroup that only loads gives its registers to those that compute.
 #define START_WITH_REGISTERS(count) __asm__ volatile("/*90a-entry .maxnreg " TEXT_OF(count) " 90a*/")
 #define GIVE_REGISTERS(left) __asm__ volatile(SM90A("setmaxnreg.dec.sync.aligned.u32 " TEXT_OF(left) ";"))
@@ -83,11 +93,12 @@ INLINE void box_load(uint to, global const void *map, uint done, int rank, int c
 #define BOX_LOAD(x, to, done, at) box_load(to, x##_MAP, done, x##_MAP_RANK, x##_COORDINATES(at))
 
 // Tiles in local memory, as the copies swizzle them. In the first form each line of `bytes` runs along
-// the sum. In the second, lines of 128 bytes run across it, in blocks of `depth` lines.
-INLINE ulong tile_along_sum(uint place, uint bytes)
+// the sum, and groups of 8 lines start `pitch` lines apart. The swizzle follows the address, so such a
+// tile may start at any line. In the second, lines of 128 bytes run across the sum, in blocks of `depth`.
+INLINE ulong tile_along_sum(uint place, uint bytes, uint pitch)
 {
     const ulong mode = bytes == 128 ? 1 : bytes == 64 ? 2 : 3;
-    return ((place & 0x3ffff) >> 4 | 1 << 16) | (ulong)(bytes / 2) << 32 | mode << 62;
+    return ((place & 0x3ffff) >> 4 | 1 << 16) | (ulong)(pitch * bytes / 16) << 32 | mode << 62;
 }
 
 INLINE ulong tile_across_sum(uint place, uint depth)

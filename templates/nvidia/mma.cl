@@ -79,13 +79,15 @@ KERNEL product(
 
     UNROLL for (int i = 0; i < WARP_ROWS / 16; i++)
         gather_runs(sums[i]);
-    if (place_COLUMN(PASS, first_column + column + lane % 4 * 8, at) <= 0)
-        return;
     UNROLL for (int i = 0; i < WARP_ROWS / 8; i++) {
-        vec value = run_of(sums[i / 2], i % 2);
-        if (place_ROW(PASS, first_row + row + 8 * i + lane / 4, at) <= 0 || !carry(PASS, at, &value))
+        if (place_ROW(PASS, first_row + row + 8 * i + lane / 4, at) <= 0)
             continue;
-        //BINOP
-        STORE(at, value);
+        UNROLL for (int run = 0; run < 8 / LANES; run++) {
+            vec value = run_of(sums[i / 2], run, i % 2);
+            if (place_COLUMN(PASS, first_column + column + run_column(run), at) <= 0 || !carry(PASS, at, &value))
+                continue;
+            //BINOP
+            STORE(at, value);
+        }
     }
 }

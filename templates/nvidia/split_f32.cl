@@ -6,9 +6,7 @@ KERNEL split(
 //ARGS
 )
 {
-    LOCATE(MY_BLOCK);
-    if (!inside)
-        return;
+    LOCATE_VECTOR();
     const vec whole = LOAD_AT(x, at), top = as_float4(as_uint4(whole) & 0xffffe000u);
     const vec high = isfinite(whole) ? top : 0.0f, low = isfinite(whole) ? whole - top : 0.0f;
     SAVE_AT(second, at, LOW_IS_SECOND ? low : high);

@@ -2,14 +2,19 @@
 // work-item feeds a ring of local memory by tensor copies; CONSUMERS warpgroups multiply from it.
 // They share each tile, or with TAKE_TURNS have a tile each, so that one multiplies while the other
 // stores. A tile is a box of the index space: BLOCK_i along each axis.
+//
+// A conv's tile of a may be copied once with its halo, and serve TAPS steps at shifted starts. So a has
+// a ring of its own, A_STAGES long, which needs no barriers: by the time the other ring has room for a
+// patch's first step, the last step of the patch that it replaces is done.
 //PREFIX
 #include "nvidia/fragments.cl"
 #include "nvidia/hopper.cl"
 
 #define TEAM (TAKE_TURNS ? 1 : CONSUMERS)
 #define SLABS (a_TILE / 64 / TEAM)
-#define A_BYTES (a_TILE * DEPTH_BYTES)
-#define STAGE_BYTES (A_BYTES + b_TILE * DEPTH_BYTES)
+#define TAPS (TAPS_ACROSS * TAPS_DOWN)
+#define A_TILE(slot) (ring + (slot) * A_BYTES)
+#define B_TILE(slot) (ring + A_STAGES * A_BYTES + (slot) * b_TILE * DEPTH_BYTES)
 #define SUM_COUNT (b_TILE / 2)
 #define FULL(slot) (barriers + 8 * (slot))
 #define EMPTY(slot) (barriers + 8 * (STAGES + (slot)))
@@ -23,8 +28,9 @@
 #define STEP_COUNT(at) STEPS
 #endif
 
-#define PLACE_STEP(axis, depth)                                      \
+#define PLACE_STEP(axis, depth, backward)                            \
     at[axis] = REMAINDER(step, CEIL_DIV(SIZE(axis), depth)) * depth; \
+    at[axis] = backward ? SIZE(axis) - 1 - at[axis] : at[axis];      \
     step = QUOTIENT(step, CEIL_DIV(SIZE(axis), depth));
 #define PLACE_ROW(axis)                                  \
     at[axis] = origin[axis] + row % BLOCK_##axis;        \
@@ -38,47 +44,70 @@
         BOX_LOAD(x, to + line * DEPTH_BYTES, done, at);                    \
         at[x##_LINE_AXIS] -= line;                                         \
     }
-#define TILE_AT(x, place, i) \
-    (x##_ACROSS ? tile_across_sum(place, DEPTH_BYTES / 2) + (i) * 128 : tile_along_sum(place, DEPTH_BYTES) + (i) * 2)
+#define TILE_AT(x, place, pitch, i) \
+    (x##_ACROSS ? tile_across_sum(place, DEPTH_BYTES / 2) + (i) * 128 : tile_along_sum(place, DEPTH_BYTES, pitch) + (i) * 2)
+
+typedef struct {
+    ring_place step, patch;
+    uint tap;
+} progress;
+
+INLINE void take_step(progress *next)
+{
+    next->step = ring_advance(next->step, 1, STAGES);
+    next->tap = next->tap == TAPS - 1 ? 0 : next->tap + 1;
+    if (TAPS == 1)
+        next->patch = next->step;
+    else if (next->tap == 0)
+        next->patch = ring_advance(next->patch, 1, A_STAGES);
+}
+
+INLINE void skip_tile(progress *next)
+{
+    next->step = ring_advance(next->step, STEPS, STAGES);
+    next->patch = ring_advance(next->patch, STEPS / TAPS, A_STAGES);
+}
 
 INLINE void produce(PARAMS, uint ring, uint barriers)
 {
-    ring_place next = {0, 1};
+    progress next = {{0, 1}};
     for (idx tile = get_group_id(0); tile < TILES; tile += get_num_groups(0)) {
         LOCATE(tile);
         _Pragma("nounroll") for (int done = 0; done < STEP_COUNT(at); done++) {
             idx step = FIRST_STEP(at) + done;
             EACH_SUM_AXIS(PLACE_STEP)
-            const uint stage = ring + next.slot * STAGE_BYTES;
-            barrier_wait(EMPTY(next.slot), next.lap);
-            barrier_expect(FULL(next.slot), a_BOX_BYTES + b_BOX_BYTES);
-            LOAD_TILE(a, stage, FULL(next.slot))
-            LOAD_TILE(b, stage + A_BYTES, FULL(next.slot))
-            next = ring_advance(next, 1, STAGES);
+            const uint full = FULL(next.step.slot);
+            const bool new_patch = TAPS == 1 || next.tap == 0;
+            barrier_wait(EMPTY(next.step.slot), next.step.lap);
+            barrier_expect(full, (new_patch ? a_BOX_BYTES : 0) + b_BOX_BYTES);
+            if (new_patch)
+                LOAD_TILE(a, A_TILE(next.patch.slot), full)
+            LOAD_TILE(b, B_TILE(next.step.slot), full)
+            take_step(&next);
         }
     }
 }
 
 // Sums `steps` stages from `next`, and then, unless it is 0, arrives at `pass_turn`.
-INLINE void multiply(uint ring, uint barriers, ring_place *next, int steps, uint first_row, uint pass_turn,
+INLINE void multiply(uint ring, uint barriers, progress *next, int steps, uint first_row, uint pass_turn,
                      float sums[SLABS][SUM_COUNT])
 {
     uint before = 0;
     _Pragma("nounroll") for (int step = 0; step < steps; step++) {
-        const uint stage = ring + next->slot * STAGE_BYTES;
-        barrier_wait(FULL(next->slot), next->lap);
+        const uint shift = TAPS == 1 ? 0 : next->tap % TAPS_ACROSS * SHIFT_ACROSS + next->tap / TAPS_ACROSS * SHIFT_DOWN;
+        const uint a = A_TILE(next->patch.slot) + (first_row / 8 * A_PITCH + shift) * DEPTH_BYTES;
+        barrier_wait(FULL(next->step.slot), next->step.lap);
         PRODUCTS_BEGIN();
         UNROLL for (int i = 0; i < DEPTH_BYTES / 32; i++)
             UNROLL for (int slab = 0; slab < SLABS; slab++)
-                WGMMA_LOCAL(b_TILE, a_TYPE, sums[slab],
-                            TILE_AT(a, stage + first_row * DEPTH_BYTES, i) + slab * 4 * DEPTH_BYTES,
-                            TILE_AT(b, stage + A_BYTES, i), step | i, a_ACROSS, b_ACROSS);
+                WGMMA_LOCAL(b_TILE, a_TYPE, sums[slab], TILE_AT(a, a, A_PITCH, i) + slab * A_PITCH * DEPTH_BYTES / 2,
+                            TILE_AT(b, B_TILE(next->step.slot), 8, i), step | i, a_ACROSS, b_ACROSS);
         PRODUCTS_COMMIT();
         PRODUCTS_WAIT(1);
         if (step > 0)
             barrier_arrive(EMPTY(before));
-        before = next->slot;
-        *next = ring_advance(*next, 1, STAGES);
+        before = next->step.slot;
+        take_step(next);
     }
     if (TAKE_TURNS && pass_turn)
         barrier_arrive(pass_turn);
@@ -88,25 +117,59 @@ INLINE void multiply(uint ring, uint barriers, ring_place *next, int steps, uint
     barrier_arrive(EMPTY(before));
 }
 
-INLINE void finish(PARAMS, const idx *origin, uint first_row, float *sums)
+// The upper or lower of this work-item's rows in the slab at `row`. Returns whether it is in the result.
+INLINE bool place_row(PARAMS, const idx *origin, uint row, int lower, idx *at)
 {
-    const uint id = get_local_id(0);
+    UNROLL for (int axis = 0; axis < RANK; axis++)
+        at[axis] = origin[axis];
+    row += get_local_id(0) % 128 / 32 * 16 + lower * 8 + get_local_id(0) % 32 / 4;
+    bool real = true;
+    EACH_ROW_AXIS(PLACE_ROW)
+    return real && row == 0;
+}
+
+#define RUNS (b_TILE / 4 / LANES)
+#define COLUMN_IS_REAL(at) (COLUMNS_ARE_WHOLE || at[LANE_AXIS] < END(LANE_AXIS))
+
+// Fused operand AHEAD, such as a residual, is read into registers while the tile is multiplied.
+#ifdef AHEAD
+#define AHEAD_HAS(name) JOIN(JOIN(fused, AHEAD), name)
+#define UNPACK JOIN(unpack_, AHEAD_HAS(_TYPE))
+#undef FUSED
+#define FUSED(operand, at) (operand == AHEAD ? unpack_run(ahead[lower * RUNS + run]) : LOAD_AT(fused##operand, at))
+
+INLINE float8 unpack_run(uint4 bits) { return (float8)(UNPACK(bits.x), UNPACK(bits.y), UNPACK(bits.z), UNPACK(bits.w)); }
+
+INLINE void read_ahead(PARAMS, const idx *origin, uint first_row, uint4 *ahead)
+{
+    UNROLL for (int lower = 0; lower < 2; lower++) {
+        idx at[RANK];
+        const bool real = place_row(PASS, origin, first_row, lower, at);
+        UNROLL for (int run = 0; run < RUNS; run++) {
+            at[LANE_AXIS] = origin[LANE_AXIS] + run_column(run);
+            const idx offset = real && COLUMN_IS_REAL(at) ? AHEAD_HAS(_REACHED)(at) : 0;
+            uint x, y, z, w;
+            __asm__ volatile("ld.global.L1::no_allocate.v4.u32 {%0, %1, %2, %3}, [%4];" : "=r"(x), "=r"(y), "=r"(z), "=r"(w)
+                             : "l"(AHEAD_HAS(_find)(AHEAD_HAS(_PASS), offset)));
+            ahead[lower * RUNS + run] = (uint4)(x, y, z, w);
+        }
+    }
+}
+#endif
+
+INLINE void finish(PARAMS, const idx *origin, uint first_row, float *sums, const uint4 *ahead)
+{
     UNROLL for (int i = 0; i < SUM_COUNT; i += 16)
         gather_runs(sums + i);
     UNROLL for (int lower = 0; lower < 2; lower++) {
         idx at[RANK];
-        UNROLL for (int axis = 0; axis < RANK; axis++)
-            at[axis] = origin[axis];
-        uint row = first_row + id % 128 / 32 * 16 + lower * 8 + id % 32 / 4;
-        bool real = true;
-        EACH_ROW_AXIS(PLACE_ROW)
-        if (!real || row > 0)
+        if (!place_row(PASS, origin, first_row, lower, at))
             continue;
-        UNROLL for (int i = 0; i < SUM_COUNT; i += 16) {
-            at[LANE_AXIS] = origin[LANE_AXIS] + 2 * i + id % 4 * 8;
-            if (!COLUMNS_ARE_WHOLE && at[LANE_AXIS] >= END(LANE_AXIS))
+        UNROLL for (int run = 0; run < RUNS; run++) {
+            at[LANE_AXIS] = origin[LANE_AXIS] + run_column(run);
+            if (!COLUMN_IS_REAL(at))
                 continue;
-            vec value = run_of(sums + i, lower);
+            vec value = run_of(sums, run, lower);
             //BINOP
             STORE(at, value);
         }
@@ -117,10 +180,17 @@ INLINE void consume(PARAMS, uint ring, uint barriers, uint me)
 {
     const uint first_row = TAKE_TURNS ? 0 : me * SLABS * 64, turns = TAKE_TURNS ? 2 : 1;
     const uint skipped = TAKE_TURNS ? me : 0;
-    ring_place next = ring_advance((ring_place){0, 0}, skipped * STEPS, STAGES);
+    progress next = {{0, 0}};
+    if (skipped)
+        skip_tile(&next);
     uint turn_parity = me ^ 1;
     for (idx tile = get_group_id(0) + skipped * get_num_groups(0); tile < TILES; tile += turns * get_num_groups(0)) {
         LOCATE(tile);
+        uint4 ahead[SLABS][2 * RUNS];
+#ifdef AHEAD
+        UNROLL for (int slab = 0; slab < SLABS; slab++)
+            read_ahead(PASS, at, first_row + slab * 64, ahead[slab]);
+#endif
         if (TAKE_TURNS)
             barrier_wait(TURN(me), turn_parity);
         turn_parity ^= 1;
@@ -140,9 +210,9 @@ INLINE void consume(PARAMS, uint ring, uint barriers, uint me)
         multiply(ring, barriers, &next, STEP_COUNT(at), first_row, TURN(me ^ 1), sums);
 #endif
         if (TAKE_TURNS)
-            next = ring_advance(next, STEPS, STAGES);
+            skip_tile(&next);
         UNROLL for (int slab = 0; slab < SLABS; slab++)
-            finish(PASS, at, first_row + slab * 64, sums[slab]);
+            finish(PASS, at, first_row + slab * 64, sums[slab], ahead[slab]);
     }
 }
 
@@ -150,7 +220,7 @@ KERNEL product(
 //ARGS
 )
 {
-    local uchar ring[STAGES * STAGE_BYTES] __attribute__((aligned(1024)));
+    local uchar ring[A_STAGES * A_BYTES + STAGES * b_TILE * DEPTH_BYTES] __attribute__((aligned(1024)));
     local ulong barrier_words[2 * STAGES + 2];
     const uint barriers = SHARED(barrier_words), role = my_warpgroup();
     if (get_local_id(0) == 0) {
@@ -162,7 +232,7 @@ KERNEL product(
         barrier_init(TURN(1), 4);
         barriers_publish();
     }
-    if (get_local_id(0) == 128 * CONSUMERS) {
+    if (get_local_id(0) / 32 == 4 * CONSUMERS) {
         map_acquire(a_MAP);
         map_acquire(b_MAP);
     }
@@ -173,7 +243,7 @@ KERNEL product(
     if (role == CONSUMERS) {
         if (CONSUMERS == 2)
             GIVE_REGISTERS(40);
-        if (get_local_id(0) % 128 == 0)
+        if (is_elected(128 * CONSUMERS))
             produce(PASS, SHARED(ring), barriers);
     } else {
         if (CONSUMERS == 2)

@@ -3,6 +3,12 @@
 //PREFIX
 #include "product/space.cl"
 
+INLINE cursor moved(cursor from, cursor by)
+{
+    from.offset += by.offset, from.y += by.y, from.x += by.x;
+    return from;
+}
+
 KERNEL product(
 //ARGS
 )
@@ -22,13 +28,23 @@ KERNEL product(
         b_lines[i] = b_cursor(PASS, at, count);
         sums[i] = 0.0f;
     }
-#if UNROLLED
-    UNROLL
+    // The innermost INNER_TERMS are unrolled, so that overlapping windows share their loads.
+    for (idx k = SUM_BEGIN(at); k < SUM_END(at); k += INNER_TERMS) {
+        const cursor a_outer = a_sum(PASS, k), b_outer = b_sum(PASS, k);
+        float a_runs[REPEATS][a_RUN];
+        UNROLL for (int inner = 0; inner < INNER_TERMS; inner++) {
+            const cursor a_term = inner ? moved(a_outer, a_sum(PASS, inner)) : a_outer;
+            const cursor b_term = inner ? moved(b_outer, b_sum(PASS, inner)) : b_outer;
+            UNROLL for (int i = 0; i < REPEATS; i++) {
+#if a_ALONG_SUM
+                if (inner % a_RUN == 0)
+                    SPILL(a_RUN, a_fetch(PASS, a_lines[i], a_term), a_runs[i]);
+                sums[i] += a_runs[i][inner % a_RUN] * b_fetch(PASS, b_lines[i], b_term);
+#else
+                sums[i] += a_fetch(PASS, a_lines[i], a_term) * b_fetch(PASS, b_lines[i], b_term);
 #endif
-    for (idx k = SUM_BEGIN(at); k < SUM_END(at); k++) {
-        const cursor a_term = a_sum(PASS, k), b_term = b_sum(PASS, k);
-        UNROLL for (int i = 0; i < REPEATS; i++)
-            sums[i] += a_fetch(PASS, a_lines[i], a_term) * b_fetch(PASS, b_lines[i], b_term);
+            }
+        }
     }
     UNROLL_LANES for (int i = 0; i < REPEATS; i++) {
         at[REPEAT_AXIS] = first + i;

@@ -5,7 +5,9 @@
 #include "lower/product/cores.h"
 #include "lower/product/fetching.h"
 
-enum { MOST_STAGES = 10, STEPS_PER_PASS = 16 };
+#include <stdlib.h>
+
+enum { STEPS_PER_PASS = 16 };
 
 static bool add_map_axis(map_box *boxed, int own, int64_t count, int64_t step)
 {
@@ -38,9 +40,11 @@ static bool box_of(const wgmma_work *work, const wgmma_tile *tile, int side, map
             int64_t count = sets[i] == SET_SUM ? work->depths[axis] : tile->boxes[axis];
             if (work->across[side] && sets[i] != SET_SUM)
                 count = min64(count, SLAB_ROWS);
+            const bool has_halo = sets[i] == SET_ROW && j < 2 && tile->halo[j].taps > 1;
             for (int own = 0; own < in->view.shape.rank && count > 1; own++)
                 if (clf_factor_follows(in, own, axis) &&
-                    !add_map_axis(boxed, own, count, clf_factor_scale(in, axis)))
+                    !add_map_axis(boxed, own, has_halo ? tile->halo[j].lines : count,
+                                  has_halo ? 1 : clf_factor_scale(in, axis)))
                     return false;
         }
     for (int own = 0; own < in->view.shape.rank; own++)
@@ -95,17 +99,62 @@ static axis_order tile_order(const geometry *form)
     return order;
 }
 
-static void define_axes(stage *kernel, const wgmma_work *work, const geometry *before_split)
+static void define_axes(stage *kernel, const wgmma_work *work, const wgmma_tile *tile,
+                        const geometry *before_split)
 {
     const geometry *form = &work->form;
     clf_text_add(&kernel->defines, "#define EACH_ROW_AXIS(DO)");
     for (int i = 0; i < form->sets[SET_ROW].count; i++)
         clf_text_format(&kernel->defines, " DO(%d)", form->sets[SET_ROW].axes[i]);
+    /* A patch's taps come first, from the one that lies at its start. */
     clf_text_add(&kernel->defines, "\n#define EACH_SUM_AXIS(DO)");
+    axis_set in_halo = 0;
+    for (int i = 0; i < 2; i++)
+        if (tile->halo[i].taps > 1) {
+            in_halo |= AXIS(tile->halo[i].tap);
+            clf_text_format(&kernel->defines, " DO(%d, 1, %d)", tile->halo[i].tap,
+                            clf_factor_scale(&form->work.factors[0], tile->halo[i].tap) < 0);
+        }
     for (int i = 0; i < form->sets[SET_SUM].count; i++)
-        clf_text_format(&kernel->defines, " DO(%d, %d)", form->sets[SET_SUM].axes[i],
-                        (int)work->depths[before_split->sets[SET_SUM].axes[i]]);
+        if (!(in_halo & AXIS(form->sets[SET_SUM].axes[i])))
+            clf_text_format(&kernel->defines, " DO(%d, %d, 0)", form->sets[SET_SUM].axes[i],
+                            (int)work->depths[before_split->sets[SET_SUM].axes[i]]);
     clf_text_add(&kernel->defines, "\n");
+}
+
+static void define_rings(stage *kernel, const geometry *form, const wgmma_tile *tile)
+{
+    const factor *in = &form->work.factors[0];
+    const halo_axis *across = &tile->halo[0], *down = &tile->halo[1];
+    const int64_t stride = down->taps > 1 ? clf_factor_scale(in, form->sets[SET_ROW].axes[1]) : 1;
+    clf_stage_define(kernel, "STAGES", tile->stages);
+    clf_stage_define(kernel, "A_STAGES", tile->a_stages);
+    clf_stage_define(kernel, "A_BYTES", tile->a_bytes);
+    clf_stage_define(kernel, "A_PITCH", stride * across->lines);
+    clf_stage_define(kernel, "TAPS_ACROSS", across->taps);
+    clf_stage_define(kernel, "TAPS_DOWN", down->taps);
+    clf_stage_define(kernel, "SHIFT_ACROSS",
+                     across->taps > 1 ? llabs(clf_factor_scale(in, across->tap)) : 0);
+    clf_stage_define(kernel, "SHIFT_DOWN",
+                     down->taps > 1 ? llabs(clf_factor_scale(in, down->tap)) * across->lines : 0);
+}
+
+/* The registers have room for one full-size operand of 16 bits. */
+static void define_ahead(const builder *build, stage *kernel)
+{
+    const target *result = &kernel->target;
+    for (int i = result->written_count; i < result->view_count && kernel->lanes == 8; i++) {
+        const view *in = &result->views[i];
+        if (clf_build_is_plain(build, in) && dtype_bytes(in->dtype) == 2 &&
+            clf_view_unit_axis(in) == kernel->lane_axis &&
+            clf_build_alignment(build, in) >= kernel->lanes &&
+            in->shape.dims[kernel->lane_axis] % kernel->lanes == 0 &&
+            clf_view_span(in) >= clf_shape_count(&in->shape) &&
+            clf_view_span(in) > in->shape.dims[kernel->lane_axis]) {
+            clf_stage_define(kernel, "AHEAD", i);
+            return;
+        }
+    }
 }
 
 static bool add_stage(builder *build, const wgmma_work *whole, const wgmma_tile *tile,
@@ -121,7 +170,7 @@ static bool add_stage(builder *build, const wgmma_work *whole, const wgmma_tile 
 
     stage kernel;
     clf_geometry_start_stage(build, &kernel, "nvidia/wgmma.cl", form);
-    kernel.lanes = 8;
+    kernel.lanes = VECTOR_BYTES / dtype_bytes(form->work.result.views[0].dtype);
     for (int axis = 0; axis < whole->form.work.result.shape.rank; axis++)
         kernel.block[axis] = tile->boxes[axis];
     kernel.order = tile_order(form);
@@ -130,16 +179,16 @@ static bool add_stage(builder *build, const wgmma_work *whole, const wgmma_tile 
     kernel.flops /= work.in_planes ? 3 : 1;
     add_factor(build, &kernel, &work, 0, tile->rows, &boxes[0]);
     add_factor(build, &kernel, &work, 1, tile->columns, &boxes[1]);
-    define_axes(&kernel, &work, &whole->form);
+    define_axes(&kernel, &work, tile, &whole->form);
+    define_rings(&kernel, form, tile);
+    if (!work.in_planes)
+        define_ahead(build, &kernel);
 
     clf_stage_define(&kernel, "CONSUMERS", consumers);
     clf_stage_define(&kernel, "TAKE_TURNS", tile->take_turns);
     clf_stage_define(&kernel, "STEPS", work.steps);
     clf_stage_define(&kernel, "STEPS_PER_PASS", work.in_planes ? STEPS_PER_PASS : 0);
     clf_stage_define(&kernel, "DEPTH_BYTES", work.depth_bytes);
-    clf_stage_define(
-        &kernel, "STAGES",
-        min64(HOPPER_LOCAL_BYTES / ((tile->rows + tile->columns) * work.depth_bytes), MOST_STAGES));
     clf_stage_define(&kernel, "COLUMNS_ARE_WHOLE",
                      form->work.space.dims[kernel.lane_axis] % tile->columns == 0);
 

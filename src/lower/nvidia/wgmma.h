@@ -5,7 +5,7 @@
 #include "lower/nvidia/tensor_map.h"
 #include "lower/product/geometry.h"
 
-enum { SLAB_ROWS = 64 };
+enum { SLAB_ROWS = 64, GROUP_ROWS = 8 };
 
 /* A product whose factors tensor copies can read. */
 typedef struct wgmma_work {
@@ -16,13 +16,26 @@ typedef struct wgmma_work {
     int64_t depth_bytes, steps;
 } wgmma_work;
 
+/* Along the width or the height of a conv: the taps that one copy of a patch serves. */
+typedef struct halo_axis {
+    int tap;             /* An axis of the space, if `taps` is over 1. */
+    int64_t taps, lines; /* And the patch's size. */
+} halo_axis;
+
 typedef struct wgmma_tile {
     int rows, columns;
     bool take_turns;
     int64_t parts;           /* Of the sum. */
     int64_t boxes[MAX_AXES]; /* Along each axis of the result. */
     int64_t count;           /* Tiles in all, for one part. */
+    halo_axis halo[2];
+    int64_t a_bytes, a_stages, stages;
 } wgmma_tile;
+
+static inline int64_t halo_taps(const wgmma_tile *tile)
+{
+    return tile->halo[0].taps * tile->halo[1].taps;
+}
 
 /* Adds whatever copies the factors need. Returns false if the core cannot do the product, perhaps
  * after adding some. */

@@ -4,24 +4,28 @@
 #include "base/integer.h"
 #include "lower/product/cores.h"
 
-
-enum { PLANES = 3, LEAST_DEPTH_BYTES = 32 };
+/* For a short sum, writing the planes takes longer than the tensor cores save. */
+enum { PLANES = 3, FEWEST_TERMS_IN_PLANES = 128, LEAST_DEPTH_BYTES = 32 };
 
 /* The factor's own axis that follows `axis` of the space one to one, or -1. */
 static int plain_axis(const factor *in, int axis)
 {
     for (int own = 0; own < in->view.shape.rank; own++)
         if (clf_factor_follows(in, own, axis))
-            return in->reach[own].scale[1] || in->reach[own].first || in->reach[own].scale[0] != 1 ? -1 : own;
+            return in->reach[own].scale[1] || in->reach[own].first || in->reach[own].scale[0] != 1
+                       ? -1
+                       : own;
     return -1;
 }
 
 static bool is_plain_in_both(const geometry *form, int axis)
 {
-    return plain_axis(&form->work.factors[0], axis) >= 0 && plain_axis(&form->work.factors[1], axis) >= 0;
+    return plain_axis(&form->work.factors[0], axis) >= 0 &&
+           plain_axis(&form->work.factors[1], axis) >= 0;
 }
 
-static bool can_read_along(const builder *build, const geometry *form, int side, set_id set, clf_dtype dtype)
+static bool can_read_along(const builder *build, const geometry *form, int side, set_id set,
+                           clf_dtype dtype)
 {
     const factor *in = &form->work.factors[side];
     const int own = plain_axis(in, innermost(form, set));
@@ -29,7 +33,8 @@ static bool can_read_along(const builder *build, const geometry *form, int side,
 }
 
 /* Scratch for a factor, `copies` times over, with lines of whole vectors along `set`. */
-static view aligned_scratch(builder *build, const geometry *form, int side, set_id set, clf_dtype dtype, int copies)
+static view aligned_scratch(builder *build, const geometry *form, int side, set_id set,
+                            clf_dtype dtype, int copies)
 {
     const view *in = &form->work.factors[side].view;
     const int rank = in->shape.rank;
@@ -37,7 +42,8 @@ static view aligned_scratch(builder *build, const geometry *form, int side, set_
     const int unit = inner.axes[rank - 1];
     shape padded = in->shape;
     /* Whole sectors, where that wastes little. */
-    const int64_t bytes = padded.dims[unit] * dtype_bytes(dtype) > 1024 ? SWIZZLE_BYTES : VECTOR_BYTES;
+    const int64_t bytes =
+        padded.dims[unit] * dtype_bytes(dtype) > 1024 ? SWIZZLE_BYTES : VECTOR_BYTES;
     padded.dims[unit] = round_up(padded.dims[unit], bytes / dtype_bytes(dtype));
     padded.dims[padded.rank++] = copies;
     axis_order order = {{rank}};
@@ -57,7 +63,8 @@ static view plane_of(const view *planes, int index)
 
 static void copy_along(builder *build, geometry *form, int side, set_id set, clf_dtype dtype)
 {
-    const view scratch = aligned_scratch(build, form, side, set, dtype, 1), packed = plane_of(&scratch, 0);
+    const view scratch = aligned_scratch(build, form, side, set, dtype, 1),
+               packed = plane_of(&scratch, 0);
     const target copy = clf_target_of(build, &packed);
     clf_build_copy(build, &form->work.factors[side].view, &copy);
     form->work.factors[side].view = packed;
@@ -67,11 +74,14 @@ static view split_into_planes(builder *build, const geometry *form, int side)
 {
     const view *in = &form->work.factors[side].view;
     const view planes = aligned_scratch(build, form, side, SET_SUM, CLF_F32, PLANES);
-    const view first = plane_of(&planes, 0), second = plane_of(&planes, 1), third = plane_of(&planes, 2);
+    const view first = plane_of(&planes, 0), second = plane_of(&planes, 1),
+               third = plane_of(&planes, 2);
     const target result = clf_target_of(build, &first);
     stage kernel;
     clf_stage_start(build, &kernel, "nvidia/split_f32.cl", &result);
     clf_stage_vectorise(build, &kernel, 4);
+    if (clf_view_unit_axis(in) >= 0 && clf_view_unit_axis(in) != kernel.lane_axis)
+        clf_stage_read_across(build, &kernel, clf_view_unit_axis(in));
     clf_stage_aligned_operand(&kernel, "x", in);
     clf_stage_aligned_operand(&kernel, "second", &second)->written = true;
     clf_stage_aligned_operand(&kernel, "third", &third)->written = true;
@@ -102,7 +112,8 @@ int64_t clf_wgmma_longest_box(const factor *in, int axis)
 }
 
 /* Copies fill with zeros past a factor's end, but a window would reach real elements there. */
-static int64_t spread_depth(const geometry *form, int64_t depth, bool over_many_axes, int64_t *depths)
+static int64_t spread_depth(const geometry *form, int64_t depth, bool over_many_axes,
+                            int64_t *depths)
 {
     const axis_list *sums = &form->sets[SET_SUM];
     int64_t left = depth, steps = 1;
@@ -128,8 +139,8 @@ static bool choose_depth(wgmma_work *work)
     int64_t best_cost = INT64_MAX;
     for (int64_t depth_bytes = SWIZZLE_BYTES; depth_bytes >= LEAST_DEPTH_BYTES; depth_bytes /= 2) {
         int64_t depths[MAX_AXES] = {0};
-        const int64_t steps =
-            spread_depth(&work->form, depth_bytes / bytes, work->across[0] && work->across[1], depths);
+        const int64_t steps = spread_depth(&work->form, depth_bytes / bytes,
+                                           work->across[0] && work->across[1], depths);
         /* A step costs something of its own. */
         const int64_t cost = steps * (depth_bytes + LEAST_DEPTH_BYTES);
         if (!steps || cost >= best_cost)
@@ -150,7 +161,8 @@ static bool choose_inner_sum(geometry *form)
     int best = -1;
     for (int i = 0; i < sums->count; i++)
         if (is_plain_in_both(form, sums->axes[i]) &&
-            (best < 0 || form->work.space.dims[sums->axes[i]] > form->work.space.dims[sums->axes[best]]))
+            (best < 0 ||
+             form->work.space.dims[sums->axes[i]] > form->work.space.dims[sums->axes[best]]))
             best = i;
     for (int i = best; i > 0; i--) {
         const int outer = sums->axes[i];
@@ -174,7 +186,8 @@ static bool sums_over_positions(const geometry *form)
         const factor *in = &form->work.factors[side];
         channels_last &= clf_factor_step(in, innermost(form, (set_id)side)) == 1;
         for (int own = 0; own < in->view.shape.rank; own++)
-            positions |= in->reach[own].scale[1] && in->reach[own].axis[0] >= form->work.result.shape.rank;
+            positions |=
+                in->reach[own].scale[1] && in->reach[own].axis[0] >= form->work.result.shape.rank;
     }
     return has_plain_lines(form, 0) && has_plain_lines(form, 1) && form->sets[SET_SUM].count > 1 &&
            (positions || channels_last);
@@ -201,7 +214,8 @@ static bool is_eligible(const builder *build, const geometry *form)
         if (!clf_build_is_plain(build, &in->view))
             return false;
         for (int own = 0; own < in->view.shape.rank; own++)
-            if (in->reach[own].divisor > 1 || (!in->view.strides[own] && in->view.shape.dims[own] > 1))
+            if (in->reach[own].divisor > 1 ||
+                (!in->view.strides[own] && in->view.shape.dims[own] > 1))
                 return false;
     }
     for (int i = 0; i < form->work.result.view_count; i++)
@@ -224,11 +238,15 @@ bool clf_wgmma_prepare(builder *build, const geometry *given, wgmma_work *out)
     if (!both_across && !choose_inner_sum(form))
         return false;
     out->in_planes = math.in_planes;
+    if (out->in_planes && !build->options->core_forced &&
+        clf_geometry_count(form, SET_SUM, NULL) < FEWEST_TERMS_IN_PLANES)
+        return false;
     if (out->in_planes)
         sum_over_planes(build, form);
     for (int side = 0; side < 2; side++) {
         place_factor(build, out, side, math.dtype);
-        if (!can_read_along(build, form, side, out->across[side] ? (set_id)side : SET_SUM, math.dtype))
+        if (!can_read_along(build, form, side, out->across[side] ? (set_id)side : SET_SUM,
+                            math.dtype))
             return false;
     }
     return choose_depth(out);

@@ -1,21 +1,20 @@
-/* The two kernels for products that gain nothing from tiles in local memory. */
+/* Products that gain nothing from tiles in local memory. */
 #include "lower/product/cores.h"
 
 #include "base/integer.h"
 #include "lower/product/fetching.h"
 
-enum { MOST_UNROLLED_TERMS = 32, REPEATS = 4, THIN_ROWS = 4, THIN_GROUP = 256, IN_FLIGHT = 8 };
+#include <stdio.h>
 
-static int vector_lanes(const builder *build, const view *in)
-{
-    return build->limits->is_cpu ? 16 : VECTOR_BYTES / dtype_bytes(in->dtype);
-}
+enum { MOST_UNROLLED_TERMS = 32, FEWEST_REPEATS = 4, GPU_GROUP = 128 };
 
 static int direct_lanes(const builder *build, const geometry *form, int lane_axis)
 {
     const product *work = &form->work;
     const int64_t size = work->space.dims[lane_axis];
-    int lanes = (int)min64(vector_lanes(build, &work->result.views[0]), ceil_pow2(size));
+    int lanes = (int)min64(
+        build->limits->is_cpu ? 16 : VECTOR_BYTES / dtype_bytes(work->result.views[0].dtype),
+        ceil_pow2(size));
     if (lanes == 8 && size % 8 == 4)
         lanes = 4;
     /* Along a window, a GPU's neighbouring work-items make better vectors than lanes do. */
@@ -36,16 +35,57 @@ static int repeat_axis(const geometry *form, int lane_axis)
     for (int side = 0; side < 2; side++) {
         const axis_list *list = &form->sets[side ? !first : first];
         for (int i = 0; i < list->count; i++)
-            if (list->axes[i] != lane_axis && form->work.space.dims[list->axes[i]] >= REPEATS &&
+            if (list->axes[i] != lane_axis &&
+                form->work.space.dims[list->axes[i]] >= FEWEST_REPEATS &&
                 !(form->work.varying & AXIS(list->axes[i])))
                 return list->axes[i];
     }
     return -1;
 }
 
+/* Whole inner axes of the sum, while no launch can cut them. */
+static int64_t inner_terms(const builder *build, const geometry *form)
+{
+    const axis_list *sums = &form->sets[SET_SUM];
+    int64_t terms = 1;
+    if (build->limits->is_cpu || form->split_axis >= 0 ||
+        !clf_build_is_plain(build, &form->work.factors[0].view) ||
+        !clf_build_is_plain(build, &form->work.factors[1].view))
+        return terms;
+    for (int i = 0;
+         i < sums->count && terms * form->work.space.dims[sums->axes[i]] <= MOST_UNROLLED_TERMS;
+         i++)
+        terms *= form->work.space.dims[sums->axes[i]];
+    return terms;
+}
+
+/* More repeats share more loads, but leave fewer work-items to hide the wait for them. */
+static int choose_repeats(builder *build, const geometry *form, int along, int lanes)
+{
+    static const int counts[] = {1, 2, 4, 7};
+    if (along < 0 || build->limits->is_cpu || form->work.varying)
+        return along < 0 ? 1 : FEWEST_REPEATS;
+    const int64_t size = form->work.space.dims[along],
+                  stride = clf_factor_scale(&form->work.factors[0], along);
+    const double vectors = (double)clf_shape_count(&form->work.result.shape) / lanes;
+    candidate candidates[COUNT_OF(counts)];
+    for (int i = 0; i < COUNT_OF(counts); i++) {
+        const double repeats = counts[i], filled = (double)size / (double)round_up(size, counts[i]);
+        const double items = vectors / repeats / build->limits->compute_units;
+        /* Sums and, with a stride, inputs that no neighbour shares, take registers. */
+        const double registers = repeats * lanes * (double)stride > 32 ? 1.4 : 1;
+        candidates[i].cost = (1 + 2 / repeats) * registers / filled * (1 + 128 / items);
+        (void)snprintf(candidates[i].name.text, sizeof candidates[i].name.text, "direct %d",
+                       counts[i]);
+    }
+    return counts[clf_build_choose(build, clf_geometry_key(build, form), candidates,
+                                   COUNT_OF(counts))];
+}
+
 void clf_product_direct(builder *build, const geometry *given)
 {
     geometry form = *given;
+    form.batch_is_inner = true;
     const device_limits *limits = build->limits;
     const int lane_axis = clf_target_lane_axis(build, &form.work.result);
     const set_id lane_set = clf_geometry_set_of(&form, lane_axis);
@@ -55,62 +95,40 @@ void clf_product_direct(builder *build, const geometry *given)
             clf_fetching_repack(build, &form, side, lane_set);
         form.runs[side] = (fetch_run){lane_axis, lanes};
     }
-    const int64_t vectors = clf_shape_count(&form.work.result.shape) / lanes;
+    /* Where all lanes share a's elements, those are read in runs along the sum. */
+    const int sum_axis = innermost(&form, SET_SUM),
+              run = VECTOR_BYTES / dtype_bytes(form.work.factors[0].view.dtype);
+    const int64_t channels = form.work.space.dims[sum_axis];
+    const bool a_in_runs = lane_set == SET_COLUMN &&
+                           clf_factor_step(&form.work.factors[0], sum_axis) == 1 &&
+                           channels % TEXEL_LANES == 0;
     const int64_t enough = limits->is_cpu ? 1 : (int64_t)limits->compute_units * 256;
     const int along = repeat_axis(&form, lane_axis);
-    const int repeats =
-        along >= 0 && (form.work.varying || vectors >= REPEATS * enough) ? REPEATS : 1;
-    const geometry split = clf_fetching_split(build, &(block_grid){&form, repeats, 1, 0},
-                                              limits->is_cpu ? 1 : enough * lanes, 1, 64);
-    const int64_t terms = clf_geometry_count(&form, SET_SUM, NULL);
+    const int repeats = choose_repeats(build, &form, along, lanes);
+    geometry split = clf_fetching_split(build, &(block_grid){&form, repeats, 1, 0},
+                                        limits->is_cpu ? 1 : enough * lanes, 1, 64);
 
+    const int64_t unrolled = inner_terms(build, &split);
+    if (a_in_runs && unrolled >= channels)
+        split.runs[0] = (fetch_run){sum_axis, channels % run ? TEXEL_LANES : run};
+
+    char label[16];
+    (void)snprintf(label, sizeof label, "direct %d", repeats);
     stage kernel;
     clf_fetching_start(build, &kernel, "product/direct.cl", &split, NULL);
-    kernel.label = "direct";
+    kernel.label = label;
     kernel.lanes = lanes;
     kernel.lane_axis = lane_axis;
     kernel.block[lane_axis] = lanes;
     if (repeats > 1)
         kernel.block[along] = kernel.grain[along] = repeats;
     if (!limits->is_cpu)
-        kernel.group_size = min64(kernel.group_size, 128);
+        kernel.group_size = min64(kernel.group_size, GPU_GROUP);
     clf_stage_define(&kernel, "REPEATS", repeats);
     clf_stage_define(&kernel, "REPEAT_AXIS", repeats > 1 ? along : lane_axis);
     clf_stage_define(&kernel, "REPEATS_ARE_WHOLE",
                      repeats == 1 || form.work.space.dims[along] % repeats == 0);
-    clf_stage_define(&kernel, "UNROLLED",
-                     !limits->is_cpu && terms <= MOST_UNROLLED_TERMS &&
-                         clf_build_is_plain(build, &form.work.factors[0].view));
-    clf_stage_add(build, &kernel);
-    clf_fetching_sum_parts(build, &split, &given->work.result);
-}
-
-void clf_product_thin(builder *build, const geometry *given)
-{
-    geometry form = *given;
-    const device_limits *limits = build->limits;
-    clf_fetching_choose_run(build, &form, 1,
-                            (int)min64(vector_lanes(build, &form.work.factors[1].view), 8));
-    const bool along_sum = clf_geometry_set_of(&form, form.runs[1].axis) == SET_SUM;
-    form.runs[0] = (fetch_run){innermost(&form, SET_SUM), along_sum ? form.runs[1].length : 1};
-    const int lanes = along_sum ? 1 : form.runs[1].length;
-    const int64_t items = min64(THIN_GROUP, floor_pow2(limits->max_work_group));
-    /* Either way, 128 bytes or more lie side by side. */
-    const int64_t shares = along_sum ? min64(items, 32) : max64(items / (lanes > 1 ? 8 : 32), 1);
-    const int64_t rows = clf_geometry_count(&form, SET_ROW, NULL) == 1 ? 1 : THIN_ROWS;
-    const int64_t step = IN_FLIGHT * shares * (along_sum ? form.runs[1].length : 1);
-    block_grid grid = {&form, rows, items / shares * lanes, items};
-    const geometry split =
-        clf_fetching_split(build, &grid, 2 * (int64_t)limits->compute_units, step, 2 * step);
-    grid.form = &split;
-
-    stage kernel;
-    clf_fetching_start(build, &kernel, "product/thin.cl", &split, &grid);
-    kernel.label = "thin";
-    kernel.lanes = lanes;
-    clf_stage_define(&kernel, "ROWS", rows);
-    clf_stage_define(&kernel, "SHARES", shares);
-    clf_stage_define(&kernel, "IN_FLIGHT", IN_FLIGHT);
+    clf_stage_define(&kernel, "INNER_TERMS", unrolled);
     clf_stage_add(build, &kernel);
     clf_fetching_sum_parts(build, &split, &given->work.result);
 }

@@ -173,7 +173,9 @@ geometry clf_geometry_split(builder *build, const geometry *form, int64_t parts,
 axis_order clf_factor_order(const geometry *form, int side, set_id set)
 {
     const factor *in = &form->work.factors[side];
-    const set_id outward[] = {set, set == SET_SUM ? (set_id)side : SET_SUM, SET_BATCH};
+    const set_id other = set == SET_SUM ? (set_id)side : SET_SUM;
+    const set_id outward[] = {set, form->batch_is_inner ? SET_BATCH : other,
+                              form->batch_is_inner ? other : SET_BATCH};
     axis_order order = clf_order_row_major();
     axis_set placed = 0;
     int left = in->view.shape.rank;
@@ -191,7 +193,8 @@ axis_order clf_factor_order(const geometry *form, int side, set_id set)
     return order;
 }
 
-void clf_geometry_start_stage(builder *build, stage *kernel, const char *template_name, const geometry *form)
+void clf_geometry_start_stage(builder *build, stage *kernel, const char *template_name,
+                              const geometry *form)
 {
     clf_stage_start(build, kernel, template_name, &form->work.result);
     kernel->space = form->work.space;
@@ -210,7 +213,8 @@ geometry clf_geometry_typical(const geometry *form)
     for (int axis = 0; axis < form->work.result.shape.rank; axis++) {
         int64_t *size = &typical.work.space.dims[axis];
         if (form->work.varying & AXIS(axis))
-            typical.work.result.shape.dims[axis] = *size = *size <= 64 ? 64 : max64(ceil_pow2(*size), 256);
+            typical.work.result.shape.dims[axis] = *size =
+                *size <= 64 ? 64 : max64(ceil_pow2(*size), 256);
     }
     return typical;
 }
@@ -219,8 +223,8 @@ geometry clf_geometry_typical(const geometry *form)
 hash128 clf_geometry_key(const builder *build, const geometry *form)
 {
     const product *work = &form->work;
-    const int64_t whole[] = {work->result.view_count, work->result.step_count, work->result.views[0].dtype,
-                             build->options->math};
+    const int64_t whole[] = {work->result.view_count, work->result.step_count,
+                             work->result.views[0].dtype, build->options->math};
     hash128 key = clf_hash(whole, sizeof whole);
     for (int set = 0; set < SET_COUNT; set++)
         for (int i = 0; i < form->sets[set].count; i++) {
@@ -229,7 +233,8 @@ hash128 clf_geometry_key(const builder *build, const geometry *form)
             key = clf_hash_more(key, along, sizeof along);
             for (int side = 0; side < 2; side++) {
                 const factor *in = &work->factors[side];
-                const int64_t read[] = {clf_factor_scale(in, axis), clf_factor_step(in, axis) == 1, in->view.dtype,
+                const int64_t read[] = {clf_factor_scale(in, axis), clf_factor_step(in, axis) == 1,
+                                        in->view.dtype,
                                         clf_build_store(build, &in->view)->tiling.storage};
                 key = clf_hash_more(key, read, sizeof read);
             }

@@ -23,8 +23,9 @@ typedef struct geometry {
     product work;
     axis_list sets[SET_COUNT];
     fetch_run runs[2];
-    int split_axis;     /* -1 unless the sum is split along one more axis of the result. */
-    int64_t split_size; /* Terms in each part. */
+    bool batch_is_inner; /* Neighbouring work-items take neighbouring batches, and so do copies. */
+    int split_axis;      /* -1 unless the sum is split along one more axis of the result. */
+    int64_t split_size;  /* Terms in each part. */
 } geometry;
 
 geometry clf_geometry_of(const builder *build, const product *work);
@@ -47,7 +48,8 @@ double clf_geometry_flops(const geometry *form);
 geometry clf_geometry_split(builder *build, const geometry *form, int64_t parts, int64_t part_size);
 
 /* Starts a stage over the product's space, with its lanes along the innermost column axis. */
-void clf_geometry_start_stage(builder *build, stage *kernel, const char *template_name, const geometry *form);
+void clf_geometry_start_stage(builder *build, stage *kernel, const char *template_name,
+                              const geometry *form);
 /* The product with a varying size rounded up to one of a few. Kernels are chosen for this, so that
  * many sizes share a program. */
 geometry clf_geometry_typical(const geometry *form);

@@ -1,7 +1,13 @@
 /* Chooses the kernel for a product. */
 #include "lower/product/cores.h"
 
-enum { MOST_THIN_ROWS = 4, FEWEST_THIN_TERMS = 64, MOST_DIRECT_WORK = 256, MMA_GROUP = 256 };
+enum {
+    MOST_THIN_ROWS = 4,
+    FEWEST_THIN_TERMS = 64,
+    MOST_DIRECT_WORK = 256,
+    MOST_GROUP_COLUMNS = 8,
+    MMA_GROUP = 256
+};
 #define WORTH_COPYING_FLOPS 5e8
 
 static int64_t count(const geometry *form, set_id set)
@@ -19,14 +25,19 @@ static bool suits_direct(const builder *build, const geometry *form)
         return true;
     if (build->options->core_forced || work->varying)
         return false;
+    /* Small groups fill little of a tile, and their channels make short, scattered lines. */
+    if (count(form, SET_BATCH) > 1 && columns <= MOST_GROUP_COLUMNS &&
+        terms <= 9 * MOST_GROUP_COLUMNS)
+        return true;
     return (columns == 1 && terms < FEWEST_THIN_TERMS) || columns * terms <= MOST_DIRECT_WORK;
 }
 
 static bool suits_thin(const builder *build, const geometry *form)
 {
-    const bool has_tensor_cores = build->options->core >= CLF_CORE_MMA && !clf_tensor_math(build, form).in_planes;
-    return count(form, SET_ROW) <= (has_tensor_cores ? 1 : MOST_THIN_ROWS) && count(form, SET_SUM) >= FEWEST_THIN_TERMS &&
-           build->options->core != CLF_CORE_CPU &&
+    const bool has_tensor_cores =
+        build->options->core >= CLF_CORE_MMA && !clf_tensor_math(build, form).in_planes;
+    return count(form, SET_ROW) <= (has_tensor_cores ? 1 : MOST_THIN_ROWS) &&
+           count(form, SET_SUM) >= FEWEST_THIN_TERMS && build->options->core != CLF_CORE_CPU &&
            !clf_target_has_images(build, &form->work.result);
 }
 
@@ -35,7 +46,8 @@ tensor_math clf_tensor_math(const builder *build, const geometry *form)
     const clf_dtype a = form->work.factors[0].view.dtype, b = form->work.factors[1].view.dtype;
     /* tf32 holds any f16 or bf16 exactly. */
     const bool has_f32 = dtype_bytes(a) == 4 || dtype_bytes(b) == 4;
-    return (tensor_math){a == b && !has_f32 ? a : CLF_F32, has_f32 && build->options->math != CLF_MATH_TF32};
+    return (tensor_math){a == b && !has_f32 ? a : CLF_F32,
+                         has_f32 && build->options->math != CLF_MATH_TF32};
 }
 
 static int count_step_launches(const builder *build, build_mark since)
@@ -54,9 +66,12 @@ static bool try_wgmma(builder *build, const geometry *form)
     if (build->options->core != CLF_CORE_WGMMA || !clf_product_wgmma(build, form))
         return false;
     const geometry typical = clf_geometry_typical(form);
-    if (build->options->core_forced || build->status != CLF_OK || clf_geometry_flops(&typical) >= WORTH_COPYING_FLOPS)
+    if (build->options->core_forced || build->status != CLF_OK ||
+        clf_geometry_flops(&typical) >= WORTH_COPYING_FLOPS)
         return true;
-    if (count_step_launches(build, mark) == count_step_launches(build, (build_mark){.launches = build->out->choices[choices].first_launch}))
+    if (count_step_launches(build, mark) ==
+        count_step_launches(build,
+                            (build_mark){.launches = build->out->choices[choices].first_launch}))
         return true;
     clf_build_undo(build, mark);
     return false;
