@@ -104,10 +104,8 @@ static void huge_tensors_get_64_bit_indices(void **state)
     (void)state;
     static const char *const huge[] = {
         "map [10,268435456] expr=x+1", /* 10 GiB. */
-        "map [70000,1]f16 [70000]f16 expr=a*b",
-        "reduce [70000,70000]f16 kind=sum",
-        "transpose [70000,70000]f16 perm=1,0",
-        "conv [1,8,25000,25000] [8,8,3,3]",
+        "map [70000,1]f16 [70000]f16 expr=a*b", "reduce [70000,70000]f16 kind=sum",
+        "transpose [70000,70000]f16 perm=1,0",  "conv [1,8,25000,25000] [8,8,3,3]",
     };
     for (int i = 0; i < COUNT_OF(huge); i++) {
         assert_true(is_wide(huge[i], CLF_BUFFER, options_of_h100()));
@@ -178,6 +176,8 @@ static void many_row_counts_share_few_programs(void **state)
         "matmul [%d,100] [100,37]",
         "matmul [%d,64]f16 [64,3000]f16",
         "matmul [3,%d,256]f16 [3,256,256]f16",
+        "matmul [%d,768] [768,768]",
+        "matmul [%d,4096]f16 [4096,1024]f16",
         "attention [4,%d,64] [4,300,64] [4,300,64]",
         "attention [1,8,%d,40]f16 [1,8,%d,40]f16 [1,8,%d,40]f16 causal=1",
     };

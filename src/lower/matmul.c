@@ -32,7 +32,9 @@ void clf_build_matmul(builder *build, const view *a, const view *b, const target
 {
     product work = {.result = *result, .factors = {{.view = *a}, {.view = *b}}};
     factor *left = &work.factors[0], *right = &work.factors[1];
-    if (clf_shape_count(&result->shape))
+    /* Rank-4 images have their lanes along axis 1, which must stay. */
+    if (clf_shape_count(&result->shape) &&
+        !(result->shape.rank == 4 && clf_target_has_images(build, result)))
         fold_batches(build, &left->view, &right->view, &work.result);
     if (clf_try_clblast(build, &left->view, &right->view, &work.result))
         return;

@@ -195,7 +195,7 @@ static int64_t parts_to_fill(const builder *build, const wgmma_work *work, const
 wgmma_tile clf_wgmma_choose_tile(builder *build, const wgmma_work *work)
 {
     wgmma_work typical = *work;
-    typical.form = clf_geometry_typical(&work->form);
+    typical.form = clf_geometry_typical(build, &work->form);
     wgmma_tile tiles[3 * COUNT_OF(tile_shapes)];
     candidate candidates[COUNT_OF(tiles)];
     int count = 0;

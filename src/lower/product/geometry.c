@@ -207,15 +207,23 @@ void clf_geometry_start_stage(builder *build, stage *kernel, const char *templat
     }
 }
 
-geometry clf_geometry_typical(const geometry *form)
+/* Hopper takes more programs for an f32 product, since it copies the factors first. */
+static int64_t typical_size(int64_t size, bool has_copies)
+{
+    if (size > 2048 || (size > 1024 && !has_copies))
+        return ceil_pow2(size);
+    return size > 256 ? 1024 : size > 64 || has_copies ? 256 : 64;
+}
+
+geometry clf_geometry_typical(const builder *build, const geometry *form)
 {
     geometry typical = *form;
-    for (int axis = 0; axis < form->work.result.shape.rank; axis++) {
-        int64_t *size = &typical.work.space.dims[axis];
+    const bool has_copies =
+        build->options->core == CLF_CORE_WGMMA && form->work.factors[0].view.dtype == CLF_F32;
+    for (int axis = 0; axis < form->work.result.shape.rank; axis++)
         if (form->work.varying & AXIS(axis))
-            typical.work.result.shape.dims[axis] = *size =
-                *size <= 64 ? 64 : max64(ceil_pow2(*size), 256);
-    }
+            typical.work.result.shape.dims[axis] = typical.work.space.dims[axis] =
+                typical_size(form->work.space.dims[axis], has_copies);
     return typical;
 }
 

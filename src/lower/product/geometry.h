@@ -52,7 +52,7 @@ void clf_geometry_start_stage(builder *build, stage *kernel, const char *templat
                               const geometry *form);
 /* The product with a varying size rounded up to one of a few. Kernels are chosen for this, so that
  * many sizes share a program. */
-geometry clf_geometry_typical(const geometry *form);
+geometry clf_geometry_typical(const builder *build, const geometry *form);
 /* Equal for products that the same kernel suits. */
 hash128 clf_geometry_key(const builder *build, const geometry *form);
 

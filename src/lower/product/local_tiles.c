@@ -31,7 +31,7 @@ static double time_of(const device_limits *limits, const geometry *form, const l
 
 void clf_product_in_local_tiles(builder *build, const geometry *form, const local_core *core)
 {
-    const geometry typical = clf_geometry_typical(form);
+    const geometry typical = clf_geometry_typical(build, form);
     candidate candidates[2 * MOST_LOCAL_TILES];
     int ways[COUNT_OF(candidates)] = {0}, count = 0;
     for (int way = 0; way < 2 * core->tile_count; way++) {

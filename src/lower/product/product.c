@@ -65,7 +65,7 @@ static bool try_wgmma(builder *build, const geometry *form)
     const int choices = build->out->choice_count;
     if (build->options->core != CLF_CORE_WGMMA || !clf_product_wgmma(build, form))
         return false;
-    const geometry typical = clf_geometry_typical(form);
+    const geometry typical = clf_geometry_typical(build, form);
     if (build->options->core_forced || build->status != CLF_OK ||
         clf_geometry_flops(&typical) >= WORTH_COPYING_FLOPS)
         return true;
