@@ -102,9 +102,10 @@ static void a_mismatch_gives_the_worst_element(void **state)
 
 static void steps_apply_updates_after_the_outputs_are_taken(void **state)
 {
-    (void)state;
-    clf_model *model =
-        model_of_text(DOUBLING("1, 2, 3, 4", "'outputs': ['x', 'y'], 'updates': {'x': 'y'}"));
+    const scratch_path path = write_json(
+        *state, "a.json", DOUBLING("1, 2, 3, 4", "'outputs': ['x', 'y'], 'updates': {'x': 'y'}"));
+    assert_file_passes(test_context(CONTEXT_DEFAULT), CLF_SPEC(.path = path.text));
+    clf_model *model = model_of(test_context(CONTEXT_DEFAULT), load_file(path.text));
     for (int repeat = 0; repeat < 2; repeat++) {
         assert_true(check_model(model, CLF_CHECK(.steps = 3)).ok);
         assert_output(model, 0, (const float[]){4, 8, 12, 16});
@@ -214,7 +215,7 @@ int main(void)
         cmocka_unit_test(a_bound_tensor_is_read_and_never_overwritten),
         cmocka_unit_test(expectations_and_limits_decide),
         cmocka_unit_test(a_mismatch_gives_the_worst_element),
-        cmocka_unit_test(steps_apply_updates_after_the_outputs_are_taken),
+        SCRATCH_TEST(steps_apply_updates_after_the_outputs_are_taken),
         cmocka_unit_test(large_work_is_checked_by_samples),
         cmocka_unit_test(explaining_finds_the_first_wrong_op),
         cmocka_unit_test(a_template_is_not_called_checked),

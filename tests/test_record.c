@@ -132,11 +132,12 @@ static void a_call_in_place_keeps_its_input(void **state)
 /* A kernel that does not compile stands for a driver that fails. */
 static void the_spec_is_written_before_the_launch(void **state)
 {
-    clf_model *model = model_of(start_recording(*state, 0),
-                                load_text("{'version': 1, 'tensors': {}, 'outputs': ['y'], 'ops': "
-                                          "[{'op': 'template', 'in': [], 'out': 'y',"
-                                          "'shape': [1], 'source': '//PREFIX\\nKERNEL "
-                                          "k(\\n//ARGS\\n) {\\nnonsense;\\n//BINOP\\n}'}]}"));
+    clf_model *model =
+        model_of(start_recording(*state, 0),
+                 load_text("{'version': 1, 'tensors': {}, 'outputs': ['y'], 'ops': "
+                           "[{'op': 'template', 'in': [], 'out': 'y',"
+                           "'shape': [1], 'source': '//PREFIX\\nKERNEL "
+                           "k(\\n//ARGS\\n) {\\nnonsense;\\n//BINOP\\nSTORE(at, value);\\n}'}]}"));
     ASSERT_FAILS(clf_model_run(model, NULL, &error), CLF_INVALID, "nonsense");
     clf_model_release(model);
     ASSERT_OK(clf_context_record(test_context(CONTEXT_DEFAULT), NULL, &error));

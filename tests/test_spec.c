@@ -4,7 +4,9 @@
 #include "spec/spec.h"
 #include "support/specs.h"
 
+#include <locale.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define SPEC(tensors, ops, rest) \
@@ -193,6 +195,20 @@ static void specs_load_however_they_were_saved(void **state)
     }
 }
 
+static void a_decimal_comma_changes_no_number(void **state)
+{
+    (void)state;
+    setenv("LOCPATH", LOCALE_FOLDER, 1);
+    if (!setlocale(LC_ALL, "de_DE"))
+        skip();
+    clf_spec *spec = load_text(WITH_TENSOR("'shape': [3], 'data': [1.5,2,-2.5e-1]"));
+    ASSERT_FAILS(clf_spec_load(CLF_SPEC(.text = "[0.5]"), &(clf_spec *){NULL}, &error), CLF_INVALID,
+                 "is [0.5]");
+    assert_non_null(setlocale(LC_ALL, "C"));
+    ASSERT_INPUT(spec, 0, 1.5, 2, -0.25);
+    clf_spec_release(spec);
+}
+
 static void overrides_reach_floats_and_results_but_not_indices(void **state)
 {
     (void)state;
@@ -278,6 +294,7 @@ int main(void)
         cmocka_unit_test(sources_give_the_right_elements),
         cmocka_unit_test(random_elements_follow_the_formula_past_a_chunk),
         SCRATCH_TEST(specs_load_however_they_were_saved),
+        cmocka_unit_test(a_decimal_comma_changes_no_number),
         cmocka_unit_test(overrides_reach_floats_and_results_but_not_indices),
         cmocka_unit_test(a_huge_tensor_loads_without_its_data),
         cmocka_unit_test(limits_are_enforced),

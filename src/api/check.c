@@ -182,6 +182,8 @@ static clf_status check_by_samples(const model_check *check, group_fault *fault)
 {
     clf_model *model = check->model;
     const clf_graph *graph = model->spec->graph;
+    TRY(clf_check_groups(check, fault, model->verdicts));
+    model->has_run = true;
     bool *after_template = calloc((size_t)graph->value_count, sizeof *after_template);
     if (!after_template)
         return OUT_OF_MEMORY(check->error);
@@ -194,11 +196,9 @@ static clf_status check_by_samples(const model_check *check, group_fault *fault)
             after_template[value] |= after_template[node->inputs[i]];
     }
     for (int i = 0; i < model->spec->output_count; i++)
-        if (!after_template[model->spec->outputs[i].value])
-            model->verdicts[i].checked = CLF_CHECKED_SAMPLED;
+        if (after_template[model->spec->outputs[i].value])
+            model->verdicts[i].checked = CLF_CHECKED_NONE;
     free(after_template);
-    TRY(clf_check_groups(check, fault, model->verdicts));
-    model->has_run = true;
     return CLF_OK;
 }
 

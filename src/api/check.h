@@ -27,7 +27,7 @@ static inline void report_progress(const model_check *check, const char *task, i
 
 /* Runs one step, and compares what each group of launches stores with the reference, on the group's
  * own inputs. Passes over groups that hold a `template` op. Keeps a fault that is already there.
- * `verdicts` is NULL, or takes the difference for each output. */
+ * `verdicts` is NULL, or takes the verdict on each output that is compared. */
 clf_status clf_check_groups(const model_check *check, group_fault *fault, verdict *verdicts);
 
 /* These write the model's texts. `template_node` is the first `template` op, or -1. The first also

@@ -73,7 +73,7 @@ static clf_status check_result(group_checker *self, const launch_group *group, d
                             : got->dtype == CLF_I32 ? self->index_limit
                                                     : self->float_limit;
     if (output && self->verdicts)
-        self->verdicts[output - 1].found = found;
+        self->verdicts[output - 1] = (verdict){CLF_CHECKED_SAMPLED, found};
     if (!self->fault->value && !clf_difference_within(&found, limit))
         *self->fault = (group_fault){value, group->nodes[0], found, limit};
     return CLF_OK;

@@ -88,7 +88,7 @@ void clf_report_findings(clf_model *model, const group_fault *fault, int templat
         clf_text_add(&model->mismatch, "a launch is wrong for its own inputs: ");
         add_fault(&model->mismatch, spec->graph, fault);
     }
-    if (result->checked == CLF_CHECKED_NONE) {
+    if (result->checked == CLF_CHECKED_NONE && template_node >= 0) {
         add_op(&model->note, spec->graph, template_node);
         clf_text_add(&model->note, " has no reference, so only the other launches were checked; "
                                    "give the outputs \"expect\" entries\n");

@@ -114,7 +114,7 @@ static clf_status read_heading(const spec_reader *in, const json *root)
     /* The version comes first, since a later one may have other keys. */
     if (!version.item)
         TRY(clf_json_object(root, keys, in->error));
-    if (!cJSON_IsNumber(version.item) || version.item->valuedouble != SPEC_VERSION)
+    if (cJSON_GetNumberValue(version.item) != SPEC_VERSION)
         return MUST_BE(&version, "1", in->error);
     TRY(clf_json_object(root, keys, in->error));
     const char *title = "";

@@ -1,5 +1,6 @@
 #include "spec/reader.h"
 
+#include <stdio.h>
 #include <string.h>
 
 clf_status clf_read_word(const spec_reader *in, const json *object, word_kind kind, int *value)
@@ -42,12 +43,10 @@ static char *path_beside(arena *pool, const char *neighbour, const char *name)
     size_t folder = neighbour && !is_absolute ? strlen(neighbour) : 0;
     while (folder && !is_separator(neighbour[folder - 1]))
         folder--;
-    const size_t name_bytes = strlen(name) + 1;
-    char *path = ARENA_NEW(pool, char, folder + name_bytes);
-    if (path && folder)
-        memcpy(path, neighbour, folder);
+    const size_t capacity = folder + strlen(name) + 1;
+    char *path = ARENA_NEW(pool, char, capacity);
     if (path)
-        memcpy(path + folder, name, name_bytes);
+        (void)snprintf(path, capacity, "%.*s%s", (int)folder, folder ? neighbour : "", name);
     return path;
 }
 

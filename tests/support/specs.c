@@ -1,6 +1,6 @@
 #include "support/specs.h"
 
-#include "spec/spec.h"
+#include "api/check.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -65,6 +65,19 @@ clf_check_result check_model(clf_model *model, const clf_check_params *params)
     return result;
 }
 
+/* The check that large specs get must reach every output, and find no fault in right work. */
+static void assert_groups_pass(clf_model *model, const char *path)
+{
+    group_fault fault = {0};
+    memset(model->verdicts, 0, (size_t)model->spec->output_count * sizeof *model->verdicts);
+    ASSERT_OK(
+        clf_check_groups(&(model_check){.model = model, .error = &error}, &fault, model->verdicts));
+    if (fault.value)
+        fail_msg("%s: %s is wrong by samples", path, model->spec->graph->values[fault.value].name);
+    for (int i = 0; i < model->spec->output_count; i++)
+        assert_int_equal(model->verdicts[i].checked, CLF_CHECKED_SAMPLED);
+}
+
 void assert_file_passes(clf_context *context, const clf_spec_params *params)
 {
     clf_spec *spec;
@@ -74,6 +87,8 @@ void assert_file_passes(clf_context *context, const clf_spec_params *params)
     if (!result.ok)
         fail_msg("%s: %s%s", params->path, result.mismatch, result.explanation);
     assert_int_equal(result.checked, CLF_CHECKED_FULL);
+    if (check_model(model, CLF_CHECK(.ignore_expected = true)).checked == CLF_CHECKED_FULL)
+        assert_groups_pass(model, params->path);
     clf_model_release(model);
 }
 

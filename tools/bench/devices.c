@@ -46,7 +46,9 @@ int command_devices(const options *settings)
     if (clf_device_count(&count, &error) != CLF_OK)
         return report_failure(&error);
     if (!count) {
-        print_message("no OpenCL device; install a driver, such as pocl-opencl-icd for the CPU");
+        print_message(
+            "no OpenCL device; install a driver, such as pocl-opencl-icd for the CPU. PoCL shows "
+            "none if it cannot create its cache folder; POCL_CACHE_DIR moves that");
         return EXIT_DEVICE;
     }
     for (size_t i = 0; i < count; i++) {

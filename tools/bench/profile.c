@@ -60,7 +60,7 @@ static clf_status find_peaks(job *work, profiler *state, peaks *found)
     const clf_dtype type = working_type(work);
     const int kind = type == CLF_F32 && work->info.math == CLF_MATH_TF32 ? 0 : (int)type;
     char spec[400];
-    peaks rates;
+    peaks rates = {0};
     if (state->peak_gbps == 0) {
         (void)snprintf(
             spec, sizeof spec,

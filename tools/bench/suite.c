@@ -202,8 +202,10 @@ int suite_run(suite *all)
             raise_exit_status(all, report_failure(&error));
     all->total = all->spec_text ? 1 : specs.count;
     all->saved = cJSON_CreateObject();
-    for (int i = 0; i < all->total; i++)
-        run_job(all, all->spec_text ? all->label : specs.paths[i]);
+    if (all->spec_text)
+        run_job(all, all->label);
+    for (int i = 0; i < specs.count; i++)
+        run_job(all, specs.paths[i]);
     if (all->total > 1 && !settings->json && strcmp(settings->command, "source") != 0)
         printf("%d of %d passed%s%s\n", all->total - all->wrong - all->failed, all->total,
                all->host ? " on " : "", all->device.name);
