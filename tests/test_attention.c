@@ -85,8 +85,8 @@ static void blocks_of_queries(void **state)
     (void)state;
     clf_graph *graph = new_graph();
     const clf_value q = ADD_INPUT(graph, CLF_SHAPE(521, 4), .dtype = CLF_F16);
-    const clf_value k = ADD_INPUT(graph, CLF_SHAPE(510, 4), .dtype = CLF_F16);
-    const clf_value v = ADD_INPUT(graph, CLF_SHAPE(510, 130), .dtype = CLF_F16);
+    const clf_value k = ADD_INPUT(graph, CLF_SHAPE(1024, 4), .dtype = CLF_F16);
+    const clf_value v = ADD_INPUT(graph, CLF_SHAPE(1024, 130), .dtype = CLF_F16);
     const clf_value y = ADD_OP(graph, "attention", CLF_INPUTS(q, k, v), CLF_ATTRS(causal_modes[2]));
     ADD_MAP(graph, "y * 3", y);
     assert_true(COMPARE(graph, FILLS(RANGE(q, -4, 4))).launches > 4);
@@ -120,7 +120,7 @@ static void many_lengths_share_programs(void **state)
         const uint64_t before = programs_made();
         for (int length = 1; length <= 200; length++) {
             if (deep)
-                compile_heads(length + 600, 512, 256);
+                compile_heads(length + 600, 1024, 256);
             else
                 compile_heads(length, length, 64);
             assert_in_range(programs_made() - before, 1, 8);

@@ -179,6 +179,8 @@ static void many_row_counts_share_few_programs(void **state)
         "matmul [%d,768] [768,768]",
         "matmul [%d,4096]f16 [4096,1024]f16",
         "attention [4,%d,64] [4,300,64] [4,300,64]",
+        "attention [2,1,128]f16 [2,%d,128]f16 [2,%d,128]f16",
+        "attention [2,%d,256] [2,%d,256] [2,%d,256]",
         "attention [1,8,%d,40]f16 [1,8,%d,40]f16 [1,8,%d,40]f16 causal=1",
     };
     const plan_options devices[] = {options_of_cpu(), options_of_phone(), options_of_h100()};

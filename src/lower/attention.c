@@ -7,8 +7,9 @@
 #include <stdio.h>
 
 enum { MAX_BLOCK_SCORES = 1 << 23 };
-/* Heads deeper than DEEP_HEAD go faster through the product cores, given MANY_SCORES a head. */
-enum { DEEP_HEAD = 128, MANY_SCORES = 1 << 18 };
+/* Heads deeper than DEEP_HEAD go faster through the product cores, given MANY_SCORES a head. That
+ * compiles programs for each count of keys, so it is kept for round counts, which images have. */
+enum { DEEP_HEAD = 128, MANY_SCORES = 1 << 18, ROUND_KEYS = 1024 };
 
 /* Broadcasts to the result's leading axes, followed by `rows` and `columns`. */
 static view as_matrices(const view *in, const target *result, int64_t rows, int64_t columns)
@@ -135,7 +136,7 @@ void clf_lower_attention(builder *build, const lowering *op)
     }
     if (clf_try_wgmma_attention(build, &job))
         return;
-    const bool deep = max64(job.depth, job.value_depth) > DEEP_HEAD &&
+    const bool deep = max64(job.depth, job.value_depth) > DEEP_HEAD && job.keys % ROUND_KEYS == 0 &&
                       job.queries >= ceil_div(MANY_SCORES, job.keys);
     if (!deep && clf_try_flash_attention(build, &job))
         return;

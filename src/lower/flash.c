@@ -34,6 +34,8 @@ static flash_tile choose_tile(const builder *build, const attention *job)
     while (local_bytes(&tile) > build->limits->local_bytes && tile.chunk > RUN) {
         if (tile.query_items > 4)
             tile.query_items /= 2;
+        else if (tile.key_items * tile.columns_each > tile.chunk && tile.columns_each > RUN)
+            tile.columns_each = round_up(tile.columns_each / 2, RUN);
         else
             tile.chunk = round_up(tile.chunk / 2, RUN);
     }
