@@ -52,6 +52,7 @@ static void end_group(planning *work, const fused_group *group, clf_value result
         BUILD_OUT_OF_MEMORY(&work->build);
     out->groups[out->group_count++] = (launch_group){nodes, group->node_count, result, first_launch,
                                                      out->launch_count - first_launch};
+    clf_build_end_op(&work->build);
 }
 
 static void add_copy(planning *work, const view *from, const view *to, clf_value value)
@@ -69,10 +70,12 @@ static void end_step(planning *work)
     const clf_graph *graph = work->graph;
     builder *build = &work->build;
     const view *values = build->out->values;
-    view *sources = BUILD_NEW(build, view, graph->value_count);
-    bool *replaced = BUILD_NEW(build, bool, graph->value_count);
-    if (build->status != CLF_OK)
+    view *sources = ARENA_NEW(&work->pool, view, graph->value_count);
+    bool *replaced = ARENA_NEW(&work->pool, bool, graph->value_count);
+    if (!sources || !replaced) {
+        BUILD_OUT_OF_MEMORY(build);
         return;
+    }
     build->op_name = "update";
     build->constant = build->in_place = false;
     for (clf_value value = 1; value < graph->value_count; value++) {
@@ -103,9 +106,9 @@ static void plan(planning *work)
     schedule *out = build->out;
     out->values = ARENA_NEW(&out->pool, view, graph->value_count);
     out->groups = ARENA_NEW(&out->pool, launch_group, graph->node_count + 2 * graph->value_count);
-    work->bound = BUILD_NEW(build, view, graph->value_count);
+    work->bound = ARENA_NEW(&work->pool, view, graph->value_count);
     if (!out->values || !out->groups || !work->bound ||
-        !clf_fuse(graph, build->options, &build->pool, &work->fused)) {
+        !clf_fuse(graph, build->options, &work->pool, &work->fused)) {
         BUILD_OUT_OF_MEMORY(build);
         return;
     }
@@ -118,7 +121,8 @@ static void plan(planning *work)
         end_group(work, group, graph->nodes[group->nodes[group->node_count - 1]].results[0],
                   first_launch);
     }
-    end_step(work);
+    if (build->status == CLF_OK)
+        end_step(work);
     if (build->status == CLF_OK)
         clf_planning_assign_memory(work);
 }
@@ -134,6 +138,7 @@ clf_status clf_plan_schedule(const clf_graph *graph, const boundary *boundaries,
         .build = {.out = out, .options = options, .limits = &options->limits, .error = error}};
     plan(&work);
     clf_arena_free(&work.build.pool);
+    clf_arena_free(&work.pool);
     if (work.build.status != CLF_OK) {
         clf_arena_free(&out->pool);
         *out = (schedule){0};

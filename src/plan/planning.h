@@ -9,6 +9,7 @@
 typedef struct planning {
     const clf_graph *graph;
     const boundary *boundaries;
+    arena pool; /* Lasts until planning ends. */
     fusion fused;
     builder build;
     view *bound; /* By value: the tensor of an input or output. */

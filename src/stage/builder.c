@@ -11,6 +11,20 @@ void *clf_build_alloc(builder *build, size_t count, size_t size)
     return memory;
 }
 
+void clf_build_end_op(builder *build)
+{
+    schedule *out = build->out;
+    for (; build->settled_programs < out->program_count; build->settled_programs++) {
+        program_source *program = &out->programs[build->settled_programs];
+        program->source = clf_arena_string(&out->pool, program->source);
+        if (!program->source)
+            BUILD_OUT_OF_MEMORY(build);
+    }
+    clf_arena_free(&build->pool);
+    build->files_read = NULL;
+    build->files_read_count = 0;
+}
+
 view clf_build_add_store(builder *build, const store *added, const view *layout)
 {
     schedule *out = build->out;

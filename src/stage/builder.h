@@ -13,7 +13,8 @@ typedef struct builder {
     schedule *out;
     const plan_options *options;
     const device_limits *limits;
-    arena pool; /* Lasts until planning ends. */
+    arena pool;           /* Lasts until the op ends. */
+    int settled_programs; /* The sources of later ones are still in that pool. */
     clf_status status;
     clf_error *error;
     const char *op_name;
@@ -38,6 +39,8 @@ typedef struct builder {
 
 /* Zeroed memory from the builder's pool, or NULL with the failure noted. */
 void *clf_build_alloc(builder *build, size_t count, size_t size);
+/* Moves the op's sources into the schedule, and empties the pool, with all that was undone. */
+void clf_build_end_op(builder *build);
 /* A new dense array in buffers. Its contents last until the op ends. */
 view clf_build_scratch(builder *build, const shape *dims, clf_dtype dtype, axis_order order);
 /* Scratch that is filled once if `source` is constant. */

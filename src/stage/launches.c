@@ -16,7 +16,7 @@ int clf_build_add_program(builder *build, program_source added)
             return i;
     program_source *programs =
         clf_arena_grow(&out->pool, out->programs, (size_t)out->program_count, sizeof *programs);
-    added.source = clf_arena_string(&out->pool, added.source);
+    added.source = clf_arena_string(&build->pool, added.source);
     if (!programs || !added.source)
         return -1;
     out->programs = programs;
