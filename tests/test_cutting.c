@@ -50,7 +50,8 @@ static reach random_reach(random_source *random, int axis, int64_t size)
 /* False where one reflection is not enough, which no op asks for. */
 static bool mark_indices(const reach *along, const int64_t *at, int64_t size, bool *marks)
 {
-    const int64_t base = along->scale[0] * at[along->axis[0]] + along->scale[1] * at[along->axis[1]];
+    const int64_t base =
+        along->scale[0] * at[along->axis[0]] + along->scale[1] * at[along->axis[1]];
     const int64_t low = along->divisor ? floor_div(base + along->first, along->divisor) : 0;
     const int64_t high = along->divisor ? floor_div(base + along->last, along->divisor) : size - 1;
     for (int64_t index = low; index <= high; index++) {

@@ -76,8 +76,9 @@ static void later_maps_see_an_output_as_it_is_stored(void **state)
     (void)state;
     clf_graph *graph = new_graph();
     const clf_value x = matrix(graph);
-    const clf_value coarse = add_output(
-        graph, ADD_OP(graph, "map", CLF_INPUTS(x), CLF_ATTRS(CLF_TEXT("expr", "x")), .dtype = CLF_BF16));
+    const clf_value coarse =
+        add_output(graph, ADD_OP(graph, "map", CLF_INPUTS(x), CLF_ATTRS(CLF_TEXT("expr", "x")),
+                                 .dtype = CLF_BF16));
     add_output(graph, ADD_MAP(graph, "x - coarse", x, coarse));
     assert_int_equal(COMPARE(graph, .exact = true).launches, 1);
     clf_graph_release(graph);
@@ -138,7 +139,8 @@ static void views_and_inputs_can_be_outputs(void **state)
     (void)state;
     clf_graph *graph = new_graph();
     const clf_value back = add_output(graph, transposed(graph, add_output(graph, matrix(graph))));
-    add_output(graph, ADD_OP(graph, "reshape", CLF_INPUTS(back), CLF_ATTRS(CLF_NUMBERS("shape", -1))));
+    add_output(graph,
+               ADD_OP(graph, "reshape", CLF_INPUTS(back), CLF_ATTRS(CLF_NUMBERS("shape", -1))));
     COMPARE(graph, .exact = true, .views = true);
     clf_graph_release(graph);
 }
@@ -181,9 +183,10 @@ static void integers_keep_all_their_bits(void **state)
     const clf_value halves =
         ADD_OP(graph, "slice", CLF_INPUTS(transposed(graph, x)),
                CLF_ATTRS(CLF_NUMBERS("axis", 0), CLF_NUMBERS("start", 1), CLF_NUMBERS("step", 2)));
-    const clf_value flat = ADD_OP(graph, "reshape", CLF_INPUTS(halves),
-                                  CLF_ATTRS(CLF_NUMBERS("shape", 24, 12)));
-    update(graph, x, ADD_OP(graph, "concat", CLF_INPUTS(flat, flat), CLF_ATTRS(CLF_NUMBERS("axis", 1))));
+    const clf_value flat =
+        ADD_OP(graph, "reshape", CLF_INPUTS(halves), CLF_ATTRS(CLF_NUMBERS("shape", 24, 12)));
+    update(graph, x,
+           ADD_OP(graph, "concat", CLF_INPUTS(flat, flat), CLF_ATTRS(CLF_NUMBERS("axis", 1))));
     add_output(graph, ADD_MAP(graph, "flat > 0", flat));
     COMPARE(graph, .exact = true, FILLS(RANGE(x, INT32_MIN, INT32_MAX)));
     clf_graph_release(graph);
@@ -214,7 +217,8 @@ static void check_in_place(clf_storage storage, bool read_later)
     clf_graph *graph = new_graph();
     const clf_value y = add_input(graph, four), x = add_input(graph, four);
     const clf_value next = add_output(graph, ADD_MAP(graph, "2 * y + x", y, x));
-    const clf_value sum = ADD_OP(graph, "reduce", CLF_INPUTS(next), CLF_ATTRS(CLF_TEXT("kind", "sum")));
+    const clf_value sum =
+        ADD_OP(graph, "reduce", CLF_INPUTS(next), CLF_ATTRS(CLF_TEXT("kind", "sum")));
     const clf_value later = add_output(graph, ADD_MAP(graph, "old + sum", read_later ? y : x, sum));
     clf_tensor *both = make_tensor(context, four, FLOATS(1, 2, 3, 4));
     clf_tensor *ones = make_tensor(context, four, FLOATS(1, 1, 1, 1)), *result;
@@ -247,9 +251,11 @@ static void the_least_and_the_greatest_rank(void **state)
 {
     (void)state;
     clf_graph *graph = new_graph();
-    const clf_value one = ADD_MAP(graph, "a * b", ADD_INPUT(graph, .storage = CLF_IMAGE), add_scalar(graph));
-    const clf_value six = ADD_OP(graph, "transpose", CLF_INPUTS(ADD_INPUT(graph, CLF_SHAPE(2, 3, 1, 5, 2, 7))),
-                                 CLF_ATTRS(CLF_NUMBERS("perm", 5, 3, 1, 0, 2, 4)));
+    const clf_value one =
+        ADD_MAP(graph, "a * b", ADD_INPUT(graph, .storage = CLF_IMAGE), add_scalar(graph));
+    const clf_value six =
+        ADD_OP(graph, "transpose", CLF_INPUTS(ADD_INPUT(graph, CLF_SHAPE(2, 3, 1, 5, 2, 7))),
+               CLF_ATTRS(CLF_NUMBERS("perm", 5, 3, 1, 0, 2, 4)));
     add_output(graph, ADD_MAP(graph, "six + one", six, add_output(graph, one)));
     check_and_release(graph, 2);
 }

@@ -43,7 +43,7 @@ static void types_round_to_nearest_even(void **state)
     (void)state;
     check_every_value(CLF_F16, 0x7c00, 0x1p-24, 65504);
     check_every_value(CLF_BF16, 0x7f80, 0x1p-133, 0x1.fep127);
-    static const double whole[][2] = {{2.5, 2},          {-3.5, -4},        {16777217, 16777217},
+    static const double whole[][2] = {{2.5, 2},          {-3.5, -4},         {16777217, 16777217},
                                       {1e10, INT32_MAX}, {-1e10, INT32_MIN}, {NAN, 0}};
     for (int i = 0; i < COUNT_OF(whole); i++)
         assert_true(clf_dtype_round(CLF_I32, whole[i][0]) == whole[i][1]);
@@ -168,8 +168,10 @@ static void texels_hold_channels_or_the_last_axis(void **state)
     assert_memory_equal(nchw.view.strides, ((int64_t[]){168, 1, 56, 8}), 4 * sizeof(int64_t));
     const placement rows = place(&(shape){3, {2, 3, 5}}, CLF_F16, CLF_IMAGE, &phone);
     assert_memory_equal(rows.view.strides, ((int64_t[]){24, 8, 1}), 3 * sizeof(int64_t));
-    assert_int_equal(place(&(shape){1, {9}}, CLF_I32, CLF_IMAGE, &phone).tiling.storage, CLF_BUFFER);
-    assert_int_equal(place(&(shape){1, {0}}, CLF_F32, CLF_IMAGE, &phone).tiling.storage, CLF_BUFFER);
+    assert_int_equal(place(&(shape){1, {9}}, CLF_I32, CLF_IMAGE, &phone).tiling.storage,
+                     CLF_BUFFER);
+    assert_int_equal(place(&(shape){1, {0}}, CLF_F32, CLF_IMAGE, &phone).tiling.storage,
+                     CLF_BUFFER);
 }
 
 static void several_images_are_as_wide_as_the_device_allows(void **state)

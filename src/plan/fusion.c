@@ -252,7 +252,8 @@ bool clf_fuse(const clf_graph *graph, const plan_options *options, arena *pool, 
                   .growing = ARENA_NEW(pool, growing_group, count),
                   .stack = ARENA_NEW(pool, int, count + 1),
                   .read_by = ARENA_NEW(pool, int, graph->value_count)};
-    if (!out->groups || !out->group_of || !out->uses || !work.growing || !work.stack || !work.read_by)
+    if (!out->groups || !out->group_of || !out->uses || !work.growing || !work.stack ||
+        !work.read_by)
         return false;
     find_uses(graph, out->uses);
     for (int i = 0; i < count; i++) {

@@ -33,7 +33,8 @@ int clf_build_choose(builder *build, hash128 key, const candidate *candidates, i
 {
     schedule *out = build->out;
     const int picked = pick(build->options, key, candidates, count);
-    choice *choices = clf_arena_grow(&out->pool, out->choices, (size_t)out->choice_count, sizeof *choices);
+    choice *choices =
+        clf_arena_grow(&out->pool, out->choices, (size_t)out->choice_count, sizeof *choices);
     if (!choices) {
         BUILD_OUT_OF_MEMORY(build);
         return picked;

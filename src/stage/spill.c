@@ -43,7 +43,8 @@ static int take_source(excerpt *taken, const target *whole, const view *values, 
 }
 
 /* `values` says where each step is stored; the store is -1 for one that is not. */
-static void build_steps(builder *build, const target *whole, const view *values, int first, int last)
+static void build_steps(builder *build, const target *whole, const view *values, int first,
+                        int last)
 {
     const int most = whole->view_count + whole->step_count;
     epilogue_step *steps = BUILD_NEW(build, epilogue_step, last - first + 2);

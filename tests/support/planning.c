@@ -149,7 +149,8 @@ int count_labelled(const schedule *planned, const char *part)
 {
     int count = 0;
     for (int i = 0; i < planned->launch_count; i++)
-        count += planned->launches[i].phase == PHASE_STEP && strstr(planned->launches[i].label, part);
+        count +=
+            planned->launches[i].phase == PHASE_STEP && strstr(planned->launches[i].label, part);
     return count;
 }
 
