@@ -1,4 +1,5 @@
 /* Matmul and the convolutions against the reference, on each core that any device can run. */
+#include "api/context.h"
 #include "support/products.h"
 
 static void compare_products(uint64_t salt, context_kind kind, product_mix mix, int rounds)
@@ -6,8 +7,8 @@ static void compare_products(uint64_t salt, context_kind kind, product_mix mix, 
     random_source source = random_start(salt);
     for (int turn = 0; turn < test_rounds(rounds); turn++) {
         clf_graph *graph = random_product(&source, &mix, turn);
-        COMPARE(graph, .context = test_context(kind), .seed = (uint64_t)turn, .views = turn % 3 == 2,
-                .twice = turn % 4 == 0);
+        COMPARE(graph, .context = test_context(kind), .seed = (uint64_t)turn,
+                .views = turn % 3 == 2, .twice = turn % 4 == 0);
         clf_graph_release(graph);
     }
 }
@@ -63,21 +64,46 @@ static void one_work_item_a_group(void **state)
 {
     (void)state;
     clf_context *context;
-    ASSERT_OK(clf_context_create(CLF_CONTEXT(.core = CLF_CORE_PORTABLE, .max_work_group = 1), &context, &error));
+    ASSERT_OK(clf_context_create(CLF_CONTEXT(.core = CLF_CORE_PORTABLE, .max_work_group = 1),
+                                 &context, &error));
     random_source source = random_start(12);
     for (int turn = 0; turn < test_rounds(3); turn++) {
-        clf_graph *graph = random_product(&source, &(product_mix){.dtype = CLF_F32, .scale = 30}, turn);
+        clf_graph *graph =
+            random_product(&source, &(product_mix){.dtype = CLF_F32, .scale = 30}, turn);
         COMPARE(graph, .context = context);
         clf_graph_release(graph);
     }
     clf_context_release(context);
 }
 
-static void compare_matmul(context_kind kind, int64_t rows, int64_t columns, int64_t depth, bool trans_b)
+/* The CPU core shapes its panels by the width of the vector units, so both widths are claimed in
+ * turn. */
+static void panels_for_either_vector_width(void **state)
+{
+    (void)state;
+    for (int width = 8; width <= 16; width *= 2) {
+        clf_context *context;
+        ASSERT_OK(clf_context_create(NULL, &context, &error));
+        context->session->limits.float_vector_width = width;
+        for (int64_t columns = 30; columns <= 330; columns += 300 / (width / 8)) {
+            clf_graph *graph = new_graph();
+            const clf_value a = ADD_INPUT(graph, CLF_SHAPE(301, 140));
+            const clf_value b = ADD_INPUT(graph, CLF_SHAPE(140, columns));
+            ADD_OP(graph, "matmul", CLF_INPUTS(a, b));
+            COMPARE(graph, .context = context);
+            clf_graph_release(graph);
+        }
+        clf_context_release(context);
+    }
+}
+
+static void compare_matmul(context_kind kind, int64_t rows, int64_t columns, int64_t depth,
+                           bool trans_b)
 {
     clf_graph *graph = new_graph();
     const clf_value a = ADD_INPUT(graph, CLF_SHAPE(rows, depth));
-    const clf_value b = ADD_INPUT(graph, CLF_SHAPE(trans_b ? columns : depth, trans_b ? depth : columns));
+    const clf_value b =
+        ADD_INPUT(graph, CLF_SHAPE(trans_b ? columns : depth, trans_b ? depth : columns));
     ADD_OP(graph, "matmul", CLF_INPUTS(a, b), CLF_ATTRS(CLF_NUMBERS("trans_b", trans_b)));
     COMPARE(graph, .context = test_context(kind), FILLS(RANGE(a, 0, 1), RANGE(b, 0, 1)));
     clf_graph_release(graph);
@@ -89,7 +115,8 @@ static void products_with_a_vector(void **state)
     compare_matmul(CONTEXT_PORTABLE, 1, 203, 1300, false);
     compare_matmul(CONTEXT_PORTABLE, 3, 203, 1301, true);
     compare_matmul(CONTEXT_PORTABLE, 203, 1, 5000, false);
-    compare_matmul(CONTEXT_DEFAULT, 1, 203, 1300, false);
+    compare_matmul(CONTEXT_DEFAULT, 1, 1203, 1300, false);
+    compare_matmul(CONTEXT_DEFAULT, 3, 203, 1301, true);
 }
 
 static void a_sum_of_a_million_terms_stays_accurate(void **state)
@@ -118,6 +145,7 @@ int main(void)
         cmocka_unit_test(many_small_images),
         cmocka_unit_test(many_small_buffers),
         cmocka_unit_test(one_work_item_a_group),
+        cmocka_unit_test(panels_for_either_vector_width),
         cmocka_unit_test(products_with_a_vector),
         cmocka_unit_test(a_sum_of_a_million_terms_stays_accurate),
         cmocka_unit_test(empty_sides),

@@ -20,12 +20,14 @@ static clf_value random_input(random_source *source, const product_mix *mix, clf
     params.size = sizeof params;
     params.dtype = mix->dtype ? mix->dtype : (clf_dtype)random_integer(source, CLF_F32, CLF_BF16);
     if (params.rank == 4)
-        params.layout = mix->layout ? mix->layout : (clf_layout)random_integer(source, CLF_NCHW, CLF_NHWC);
+        params.layout =
+            mix->layout ? mix->layout : (clf_layout)random_integer(source, CLF_NCHW, CLF_NHWC);
     params.storage = mix->storage;
     return add_input(graph, &params);
 }
 
-static void add_epilogue(random_source *source, const product_mix *mix, clf_graph *graph, clf_value value)
+static void add_epilogue(random_source *source, const product_mix *mix, clf_graph *graph,
+                         clf_value value)
 {
     if (one_in(source, 3))
         return;
@@ -65,7 +67,8 @@ clf_graph *random_matmul(random_source *source, const product_mix *mix)
         factors[side] = random_input(source, &plain, graph, params);
     }
     add_epilogue(source, mix, graph,
-                 ADD_OP(graph, "matmul", .inputs = factors, .input_count = 2, .storage = mix->storage,
+                 ADD_OP(graph, "matmul", .inputs = factors, .input_count = 2,
+                        .storage = mix->storage,
                         CLF_ATTRS(CLF_NUMBERS("trans_a", transposed[0]),
                                   CLF_NUMBERS("trans_b", transposed[1]))));
     return graph;
@@ -80,7 +83,8 @@ static conv_case random_conv_case(random_source *source, const product_mix *mix)
 {
     const int axes = one_in(source, 4) ? 1 : 2;
     const bool depthwise = one_in(source, 6);
-    const int64_t groups = depthwise ? random_size(source, mix, mix->scale) : 1 + 2 * one_in(source, 4);
+    const int64_t groups =
+        depthwise ? random_size(source, mix, mix->scale) : 1 + 2 * one_in(source, 4);
     const int64_t in = depthwise ? 1 : random_size(source, mix, mix->scale / groups + 1);
     const int64_t out = depthwise ? 1 : random_size(source, mix, mix->scale / groups + 1);
     const int64_t batch = random_integer(source, 1, 3);
@@ -97,8 +101,10 @@ static conv_case random_conv_case(random_source *source, const product_mix *mix)
         const int64_t taps = random_integer(source, 1, 4), dilation = 1 + one_in(source, 4);
         const int64_t stride = one_in(source, 2) ? 1 : random_integer(source, 1, 3);
         const bool padded = one_in(source, 2);
-        const int64_t before = padded * random_integer(source, 0, 2), after = padded * random_integer(source, 0, 2);
-        const int64_t span = (taps - 1) * dilation + 1, size = span + random_integer(source, 3, 40 / axes);
+        const int64_t before = padded * random_integer(source, 0, 2),
+                      after = padded * random_integer(source, 0, 2);
+        const int64_t span = (taps - 1) * dilation + 1,
+                      size = span + random_integer(source, 3, 40 / axes);
         made.x.shape[i + 2] = size;
         made.w.shape[i + 2] = taps;
         made.y.shape[i + 2] = (size + before + after - span) / stride + 1;
@@ -122,17 +128,19 @@ clf_graph *random_conv(random_source *source, const product_mix *mix, const char
     clf_value inputs[3] = {random_input(source, mix, graph, forward ? made.x : made.y)};
     inputs[1] = random_input(source, mix, graph, for_weights ? made.x : made.w);
     if (!is_gradient && one_in(source, 2))
-        inputs[2] = random_input(source, mix, graph, (clf_tensor_params){CLF_SHAPE(result->shape[1])});
+        inputs[2] =
+            random_input(source, mix, graph, (clf_tensor_params){CLF_SHAPE(result->shape[1])});
     add_epilogue(source, mix, graph,
                  ADD_OP(graph, op, .inputs = inputs, .input_count = inputs[2] ? 3 : 2,
-                        .attrs = made.attrs, .attr_count = 4 + is_gradient, .storage = mix->storage));
+                        .attrs = made.attrs, .attr_count = 4 + is_gradient,
+                        .storage = mix->storage));
     return graph;
 }
 
 clf_graph *random_product(random_source *source, const product_mix *mix, int turn)
 {
-    static const char *const ops[] = {"conv", NULL, "conv_grad_input", "conv", NULL, "conv_grad_weight",
-                                      "conv_transpose"};
+    static const char *const ops[] = {
+        "conv", NULL, "conv_grad_input", "conv", NULL, "conv_grad_weight", "conv_transpose"};
     const char *op = ops[(size_t)turn % (sizeof ops / sizeof *ops)];
     return op ? random_conv(source, mix, op) : random_matmul(source, mix);
 }

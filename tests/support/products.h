@@ -5,11 +5,11 @@
 #include "support/compare.h"
 
 typedef struct product_mix {
-    clf_dtype dtype;     /* CLF_DTYPE_AUTO draws a type for each tensor. */
-    clf_layout layout;   /* CLF_LAYOUT_AUTO draws one. */
+    clf_dtype dtype;   /* CLF_DTYPE_AUTO draws a type for each tensor. */
+    clf_layout layout; /* CLF_LAYOUT_AUTO draws one. */
     clf_storage storage;
-    int64_t scale;       /* Channels and matrix sides go up to about this. */
-    int64_t multiple;    /* Channels, columns and depths are a multiple of this; 0 means 1. */
+    int64_t scale;    /* Channels and matrix sides go up to about this. */
+    int64_t multiple; /* Channels, columns and depths are a multiple of this; 0 means 1. */
 } product_mix;
 
 /* Each adds the op, and at times an epilogue, to a new graph. */

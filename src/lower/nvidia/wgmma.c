@@ -148,9 +148,7 @@ static void define_ahead(const builder *build, stage *kernel)
         if (clf_build_is_plain(build, in) && dtype_bytes(in->dtype) == 2 &&
             clf_view_unit_axis(in) == kernel->lane_axis &&
             clf_build_alignment(build, in) >= kernel->lanes &&
-            in->shape.dims[kernel->lane_axis] % kernel->lanes == 0 &&
-            clf_view_span(in) >= clf_shape_count(&in->shape) &&
-            clf_view_span(in) > in->shape.dims[kernel->lane_axis]) {
+            in->shape.dims[kernel->lane_axis] % kernel->lanes == 0 && clf_wgmma_is_full_size(in)) {
             clf_stage_define(kernel, "AHEAD", i);
             return;
         }

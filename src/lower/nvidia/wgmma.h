@@ -45,6 +45,8 @@ void clf_join_channels_and_taps(builder *build, geometry *form, clf_dtype dtype)
 /* The most points along an axis of the space that one copy of this factor can cover. */
 int64_t clf_wgmma_longest_box(const factor *in, int axis);
 wgmma_tile clf_wgmma_choose_tile(builder *build, const wgmma_work *work);
+/* Whether a view of the target has an element for each of the result's, and is not broadcast. */
+bool clf_wgmma_is_full_size(const view *in);
 /* Such as "wgmma 128x256". */
 choice_name clf_wgmma_tile_name(const wgmma_tile *tile);
 

@@ -5,7 +5,7 @@
 #include "lower/product/cores.h"
 
 /* For a short sum, writing the planes takes longer than the tensor cores save. */
-enum { PLANES = 3, FEWEST_TERMS_IN_PLANES = 128, LEAST_DEPTH_BYTES = 32 };
+enum { PLANES = 3, FEWEST_TERMS_IN_PLANES = 64, LEAST_DEPTH_BYTES = 32 };
 
 /* The factor's own axis that follows `axis` of the space one to one, or -1. */
 static int plain_axis(const factor *in, int axis)

@@ -131,11 +131,19 @@ static double step_cycles(const wgmma_work *work, const wgmma_tile *tile)
     return fmax(fmax(multiply, load), STEP_CYCLES) + 0.1 * fmin(multiply, load);
 }
 
+bool clf_wgmma_is_full_size(const view *in)
+{
+    for (int i = 0; i < in->shape.rank; i++)
+        if (in->shape.dims[i] > 1 && !in->strides[i])
+            return false;
+    return true;
+}
+
 static double epilogue_cycles_per_element(const target *result)
 {
     double cycles = 0;
     for (int i = 0; i < result->view_count; i++)
-        if (clf_view_span(&result->views[i]) >= clf_shape_count(&result->shape))
+        if (clf_wgmma_is_full_size(&result->views[i]))
             cycles += STORE_CYCLES_PER_BYTE * dtype_bytes(result->views[i].dtype);
     for (int i = 1; i < result->step_count; i++)
         cycles += MAP_CYCLES_PER_NODE * result->steps[i].formula.node_count;

@@ -1,5 +1,6 @@
 /* With channels innermost, the taps along one row of a conv's window lie side by side. Taken as one
- * long axis they fill the tensor cores' depth, which 3 or 8 channels alone would leave almost empty. */
+ * long axis they fill the tensor cores' depth, which 3 or 8 channels alone would leave almost
+ * empty. */
 #include "lower/nvidia/wgmma.h"
 
 #include "base/integer.h"
@@ -13,7 +14,8 @@ static view padded_copy(builder *build, const view *in, clf_dtype dtype, const p
     shape dims = in->shape;
     for (int i = 0; i < dims.rank; i++)
         dims.dims[i] += pads->begin[i] + pads->end[i];
-    view out = clf_build_scratch_for(build, in, &dims, dtype, (axis_order){{0, 1, 3, WIDTH, CHANNEL}});
+    view out =
+        clf_build_scratch_for(build, in, &dims, dtype, (axis_order){{0, 1, 3, WIDTH, CHANNEL}});
     const target result = clf_target_of(build, &out);
     clf_lower_pad(build, &(lowering){&(op_settings){.pad = *pads}, in, 1, &result, false});
     return out;
@@ -30,7 +32,8 @@ void clf_join_channels_and_taps(builder *build, geometry *form, clf_dtype dtype)
     factor *image = &form->work.factors[0], *weights = &form->work.factors[1];
     shape *space = &form->work.space;
     const reach window = image->reach[WIDTH];
-    const int position = window.axis[0], tap = window.axis[1], channel = image->reach[CHANNEL].axis[0];
+    const int position = window.axis[0], tap = window.axis[1],
+              channel = image->reach[CHANNEL].axis[0];
     const int bytes = dtype_bytes(dtype);
     if (image->view.shape.rank != CONV_RANK || window.scale[1] != 1 ||
         clf_geometry_set_of(form, tap) != SET_SUM || space->dims[channel] * bytes >= SWIZZLE_BYTES)
@@ -49,7 +52,8 @@ void clf_join_channels_and_taps(builder *build, geometry *form, clf_dtype dtype)
         image->view = padded_copy(build, &image->view, dtype, &pads);
     }
     if (!has_runs(&weights->view, channels))
-        weights->view = padded_copy(build, &weights->view, dtype, &(pad_settings){.end[CHANNEL] = channels - given});
+        weights->view = padded_copy(build, &weights->view, dtype,
+                                    &(pad_settings){.end[CHANNEL] = channels - given});
 
     for (int side = 0; side < 2; side++) {
         view *in = &form->work.factors[side].view;

@@ -3,8 +3,12 @@
 #include "base/integer.h"
 #include "lower/product/fetching.h"
 
-/* A panel of b then fits in the first cache, and all of a work-item's blocks in the second. */
-enum { LANES = 16, DEPTH = 128, MOST_ROWS = 288, MOST_PANELS = 4, ROW_GRAIN = 48 };
+enum { LANES = 16, ROW_GRAIN = 48, FEW_ROWS = 4 };
+
+/* What one work-item packs and sums at a time. */
+typedef struct cpu_blocks {
+    int64_t depth, rows, vectors, panel_rows;
+} cpu_blocks;
 
 /* The share of the vector units' time that is useful with these columns. */
 static double efficiency(const builder *build, const geometry *form)
@@ -33,10 +37,11 @@ static int64_t panel_vectors(const device_limits *limits, int64_t vectors)
 /* The tallest blocks that still give each thread an even share. */
 static int64_t block_rows(const device_limits *limits, block_grid grid)
 {
+
     const int64_t rows = clf_geometry_count(grid.form, SET_ROW, NULL),
                   threads = limits->compute_units;
-    int64_t best = ROW_GRAIN, best_time = INT64_MAX;
-    for (grid.rows = MOST_ROWS; grid.rows >= ROW_GRAIN; grid.rows -= ROW_GRAIN) {
+    int64_t best = grid.rows, best_time = INT64_MAX;
+    for (; grid.rows >= ROW_GRAIN; grid.rows -= ROW_GRAIN) {
         const int64_t blocks = clf_fetching_count_blocks(&grid, NULL);
         const int64_t stacks = blocks / ceil_div(rows, grid.rows), packing = 24;
         const int64_t even = ceil_div(stacks * rows + blocks * packing, threads);
@@ -47,6 +52,16 @@ static int64_t block_rows(const device_limits *limits, block_grid grid)
         }
     }
     return best;
+}
+
+static cpu_blocks choose_blocks(const device_limits *limits, const geometry *form, int64_t width)
+{
+    /* With one row or so, all the time goes to reading b, which is quickest in long lines. */
+    const int64_t rows = clf_geometry_count(form, SET_ROW, NULL);
+    if (rows <= FEW_ROWS)
+        return (cpu_blocks){16, FEW_ROWS, 64, rows == 1 ? 1 : FEW_ROWS};
+    /* A panel of b fits in the first cache, and the packed blocks in the second. */
+    return (cpu_blocks){128, 288, 16, limits->float_vector_width >= LANES && width <= 2 ? 12 : 6};
 }
 
 void clf_product_cpu(builder *build, const geometry *given)
@@ -65,22 +80,23 @@ void clf_product_cpu(builder *build, const geometry *given)
 
     const int64_t vectors = clf_geometry_count(&form, SET_COLUMN, NULL) / LANES;
     const int64_t width = panel_vectors(limits, vectors), panels = ceil_div(vectors, width);
-    const int64_t most_panels = MOST_PANELS * (4 / width);
-    block_grid grid = {&form, MOST_ROWS,
+    const cpu_blocks blocks = choose_blocks(limits, &form, width);
+    const int64_t most_panels = blocks.vectors / width;
+    block_grid grid = {&form, blocks.rows,
                        ceil_div(panels, ceil_div(panels, most_panels)) * width * LANES, 1};
     grid.rows = block_rows(limits, grid);
-    const geometry split = clf_fetching_split(build, &grid, limits->compute_units, DEPTH, 1 << 20);
+    const geometry split =
+        clf_fetching_split(build, &grid, limits->compute_units, blocks.depth, 1 << 20);
     grid.form = &split;
 
     stage kernel;
     clf_fetching_start(build, &kernel, "product/cpu.cl", &split, &grid);
     kernel.lanes = LANES;
     kernel.label = "cpu";
-    const bool has_many_registers = limits->float_vector_width >= LANES;
-    clf_stage_define(&kernel, "PANEL_ROWS", has_many_registers && width <= 2 ? 12 : 6);
+    clf_stage_define(&kernel, "PANEL_ROWS", blocks.panel_rows);
     clf_stage_define(&kernel, "PANEL_VECTORS", width);
-    clf_stage_define(&kernel, "DEPTH", DEPTH);
-    clf_stage_define(&kernel, "MOST_ROWS", MOST_ROWS);
+    clf_stage_define(&kernel, "DEPTH", blocks.depth);
+    clf_stage_define(&kernel, "MOST_ROWS", blocks.rows);
     clf_stage_define(&kernel, "BLOCK_COLUMNS", grid.columns);
     clf_stage_parameter(&kernel, "BLOCK_ROWS", grid.rows);
     clf_stage_add(build, &kernel);

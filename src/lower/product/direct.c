@@ -4,6 +4,7 @@
 #include "base/integer.h"
 #include "lower/product/fetching.h"
 
+#include <math.h>
 #include <stdio.h>
 
 enum { MOST_UNROLLED_TERMS = 32, FEWEST_REPEATS = 4, GPU_GROUP = 128 };
@@ -73,7 +74,7 @@ static int choose_repeats(builder *build, const geometry *form, int along, int l
         const double repeats = counts[i], filled = (double)size / (double)round_up(size, counts[i]);
         const double items = vectors / repeats / build->limits->compute_units;
         /* Sums and, with a stride, inputs that no neighbour shares, take registers. */
-        const double registers = repeats * lanes * (double)stride > 32 ? 1.4 : 1;
+        const double registers = pow(fmax(repeats * lanes * (double)stride / 32, 1), 0.6);
         candidates[i].cost = (1 + 2 / repeats) * registers / filled * (1 + 128 / items);
         (void)snprintf(candidates[i].name.text, sizeof candidates[i].name.text, "direct %d",
                        counts[i]);

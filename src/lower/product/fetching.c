@@ -97,7 +97,7 @@ static void define_set(stage *kernel, const geometry *form, set_id set)
     clf_stage_define_for(kernel, names[set], "OUTER", list->axes[list->count - 1]);
     clf_stage_define_for(kernel, names[set], "PAD", list->pad);
     clf_stage_define_for(kernel, names[set], "IS_WHOLE",
-               form->work.space.dims[list->axes[0]] % list->pad == 0);
+                         form->work.space.dims[list->axes[0]] % list->pad == 0);
     kernel->grain[list->axes[0]] = list->pad;
 }
 
@@ -124,7 +124,8 @@ static void define_factor(stage *kernel, const geometry *form, int side)
     clf_stage_define_for(kernel, name, "RUN", run.length);
     clf_stage_define_for(kernel, name, "RUN_AXIS", run.axis);
     clf_stage_define_for(kernel, name, "ALONG_SUM", run.axis >= form->work.result.shape.rank);
-    clf_stage_define_for(kernel, name, "RUN_IS_WHOLE", form->work.space.dims[run.axis] % run.length == 0);
+    clf_stage_define_for(kernel, name, "RUN_IS_WHOLE",
+                         form->work.space.dims[run.axis] % run.length == 0);
     clf_stage_define_for(kernel, name, "RUN_IS_ALIGNED", aligned && !run_is_checked);
     clf_stage_define_for(kernel, name, "RUN_IS_CHECKED", run_is_checked);
     clf_stage_define_for(kernel, name, "IS_DIVIDED", divided);

@@ -36,8 +36,11 @@ static bool suits_thin(const builder *build, const geometry *form)
 {
     const bool has_tensor_cores =
         build->options->core >= CLF_CORE_MMA && !clf_tensor_math(build, form).in_planes;
+    /* The CPU core reads b well across the sum, but would transpose it otherwise. */
+    const bool along_sum = clf_factor_step(&form->work.factors[1], innermost(form, SET_SUM)) == 1;
     return count(form, SET_ROW) <= (has_tensor_cores ? 1 : MOST_THIN_ROWS) &&
-           count(form, SET_SUM) >= FEWEST_THIN_TERMS && build->options->core != CLF_CORE_CPU &&
+           count(form, SET_SUM) >= FEWEST_THIN_TERMS &&
+           (build->options->core != CLF_CORE_CPU || along_sum) &&
            !clf_target_has_images(build, &form->work.result);
 }
 

@@ -72,8 +72,9 @@ void clf_product_thin(builder *build, const geometry *given)
 {
     geometry form = *given;
     const device_limits *limits = build->limits;
-    clf_fetching_choose_run(build, &form, 1,
-                            VECTOR_BYTES / dtype_bytes(form.work.factors[1].view.dtype));
+    const bool is_cpu = build->options->core == CLF_CORE_CPU;
+    clf_fetching_choose_run(
+        build, &form, 1, is_cpu ? 16 : VECTOR_BYTES / dtype_bytes(form.work.factors[1].view.dtype));
     const bool along_sum = runs_along_sum(&form);
     form.runs[0] = (fetch_run){innermost(&form, SET_SUM), along_sum ? form.runs[1].length : 1};
     candidate candidates[COUNT_OF(thin_shapes)];
@@ -83,17 +84,19 @@ void clf_product_thin(builder *build, const geometry *given)
         (void)snprintf(candidates[i].name.text, sizeof candidates[i].name.text, "thin %dx%d%s",
                        kind->items, kind->neighbours, kind->split ? " split" : "");
     }
-    const int chosen =
-        clf_build_choose(build, clf_geometry_key(build, &form), candidates, COUNT_OF(candidates));
-    thin_layout layout = lay_out(limits, &form, &thin_shapes[chosen]);
-    const geometry split = clf_fetching_split(
-        build, &layout.grid, thin_shapes[chosen].split ? wanted_blocks(limits, &layout) : 0,
-        layout.step, layout.step);
+    const int chosen = is_cpu ? -1
+                              : clf_build_choose(build, clf_geometry_key(build, &form), candidates,
+                                                 COUNT_OF(candidates));
+    const struct thin_shape kind = is_cpu ? (struct thin_shape){1, 1, false} : thin_shapes[chosen];
+    thin_layout layout = lay_out(limits, &form, &kind);
+    const geometry split =
+        clf_fetching_split(build, &layout.grid, kind.split ? wanted_blocks(limits, &layout) : 0,
+                           layout.step, layout.step);
     layout.grid.form = &split;
 
     stage kernel;
     clf_fetching_start(build, &kernel, "product/thin.cl", &split, &layout.grid);
-    kernel.label = candidates[chosen].name.text;
+    kernel.label = is_cpu ? "thin" : candidates[chosen].name.text;
     kernel.lanes = along_sum ? 1 : form.runs[1].length;
     kernel.nvidia_ptx = limits->nvidia_sm > 0;
     clf_stage_define(&kernel, "ROWS", layout.grid.rows);
