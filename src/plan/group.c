@@ -144,7 +144,7 @@ static void lower(planning *work, const graph_node *node, const target *results)
 static void lower_through_scratch(planning *work, const graph_node *node, const target *results)
 {
     builder *build = &work->build;
-    target plain[CLF_MAX_RESULTS];
+    target plain[CLF_MAX_RESULTS] = {results[0]};
     for (int i = 0; i < node->result_count; i++) {
         const view *out = &results[i].views[0];
         const clf_dtype dtype = results[i].step_count > 1 ? CLF_F32 : out->dtype;

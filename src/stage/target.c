@@ -105,17 +105,17 @@ bool clf_target_reshape(builder *build, const target *in, const shape *dims, tar
     return true;
 }
 
-static const view *first_image(const builder *build, const target *in)
+static int first_image(const builder *build, const target *in)
 {
     for (int i = 0; i < in->written_count; i++)
         if (clf_build_store(build, &in->views[i])->tiling.storage == CLF_IMAGE)
-            return &in->views[i];
-    return NULL;
+            return i;
+    return -1;
 }
 
 bool clf_target_has_images(const builder *build, const target *in)
 {
-    return first_image(build, in) != NULL;
+    return first_image(build, in) >= 0;
 }
 
 /* Where a texel holds one element, any axis of size 1 can stand for the lanes. */
@@ -132,9 +132,10 @@ static int texel_axis(const view *image)
 
 int clf_target_lane_axis(const builder *build, const target *in)
 {
-    const view *image = first_image(build, in), *result = &in->views[0];
-    if (image && texel_axis(image) >= 0)
-        return texel_axis(image);
+    const int image = first_image(build, in);
+    if (image >= 0 && texel_axis(&in->views[image]) >= 0)
+        return texel_axis(&in->views[image]);
+    const view *result = &in->views[0];
     const int rank = result->shape.rank;
     return rank ? clf_order_of(&result->shape, result->strides).axes[rank - 1] : 0;
 }
