@@ -29,6 +29,8 @@ static void products_maps_and_pools_take_one_launch_on_images(void **state)
         "conv [1,32,16,16] [32,8,3,3] groups=4",
         "conv [1,7,16,16] [7,1,3,3] groups=7",
         "conv [1,6,9,9] [3,2,3,3] groups=3",
+        "conv [1,6,9,9] [12,1,3,3] groups=6",
+        "conv [1,8,9,9] [10,4,3,3] [10] groups=2",
         "conv [2,7,33] [5,7,3]",
         "conv [2,6,33] [6,2,3] groups=3",
         "matmul [3,5,7] [7,9]",

@@ -2,6 +2,7 @@
  * [batch, group, channel, height, width], and weights [group, out, in, height, width]. */
 #include "lower/lower.h"
 
+#include "lower/narrow_groups.h"
 #include "lower/product/product.h"
 
 enum { GROUPED_RANK = 5, HEIGHT = 3, WIDTH = 4, SUM = 5, SUM_HEIGHT = 6, SUM_WIDTH = 7 };
@@ -29,16 +30,19 @@ static factor grouped_factor(const view *in, int channels, int64_t groups, const
     return made;
 }
 
+static target with_bias(builder *build, const lowering *op)
+{
+    if (op->input_count < 3)
+        return *op->results;
+    const shape *dims = &op->results->shape;
+    view bias;
+    (void)clf_view_reshape(&op->inputs[2], &(shape){dims->rank - 1, {dims->dims[1], 1, 1}}, &bias);
+    return clf_target_prepend(build, op->results, "acc + bias", &bias);
+}
+
 static product start(builder *build, const lowering *op, int channels)
 {
-    product work = {.result = *op->results};
-    if (op->input_count > 2) {
-        const int rank = work.result.shape.rank;
-        view bias;
-        (void)clf_view_reshape(&op->inputs[2],
-                               &(shape){rank - 1, {work.result.shape.dims[1], 1, 1}}, &bias);
-        work.result = clf_target_prepend(build, &work.result, "acc + bias", &bias);
-    }
+    product work = {.result = with_bias(build, op)};
     work.space = grouped_shape(&work.result.shape, channels, op->settings->window.groups);
     (void)clf_target_reshape(build, &work.result, &work.space, &work.result);
     return work;
@@ -70,6 +74,9 @@ static void slide(factor *image, const window_settings *window, int position, in
 
 void clf_lower_conv(builder *build, const lowering *op)
 {
+    const target result = with_bias(build, op);
+    if (clf_try_narrow_groups(build, op, &result))
+        return;
     const window_settings *window = &op->settings->window;
     product work = start(build, op, 1);
     work.factors[0] = grouped_factor(&op->inputs[0], 1, window->groups, (int[]){0, 1, SUM}, HEIGHT);

@@ -141,16 +141,20 @@ static void lower(planning *work, const graph_node *node, const target *results)
     lowerings[node->op](build, &op);
 }
 
+static target scratch_target(builder *build, const target *result)
+{
+    const clf_dtype dtype = result->step_count > 1 ? CLF_F32 : result->views[0].dtype;
+    const view scratch = clf_build_scratch(build, &result->shape, dtype, clf_order_row_major());
+    return clf_target_of(build, &scratch);
+}
+
 static void lower_through_scratch(planning *work, const graph_node *node, const target *results)
 {
     builder *build = &work->build;
-    target plain[CLF_MAX_RESULTS] = {results[0]};
-    for (int i = 0; i < node->result_count; i++) {
-        const view *out = &results[i].views[0];
-        const clf_dtype dtype = results[i].step_count > 1 ? CLF_F32 : out->dtype;
-        const view scratch = clf_build_scratch(build, &out->shape, dtype, clf_order_row_major());
-        plain[i] = clf_target_of(build, &scratch);
-    }
+    target plain[CLF_MAX_RESULTS];
+    plain[0] = scratch_target(build, &results[0]);
+    for (int i = 1; i < node->result_count; i++)
+        plain[i] = scratch_target(build, &results[i]);
     lower(work, node, plain);
     for (int i = 0; i < node->result_count; i++)
         clf_build_copy(build, &plain[i].views[0], &results[i]);
