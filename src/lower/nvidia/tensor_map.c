@@ -2,7 +2,9 @@
 
 #include "base/integer.h"
 
-enum { MAP_FLOATS = 32 };
+#include <stdio.h>
+
+enum { MAP_FLOATS = 32, NAME_BYTES = 32 };
 
 bool clf_map_can_describe(const builder *build, const view *in, int unit_axis)
 {
@@ -60,8 +62,23 @@ static view write_map(builder *build, const view *in, const map_box *boxed)
     return map;
 }
 
-void clf_stage_map(builder *build, stage *kernel, const stage_operand *operand,
-                   const char *map_name, const map_box *boxed)
+/* A window's padding becomes an argument, so that convs which differ only in that share a program.
+ */
+static void add_coordinate(builder *build, stage *kernel, stage_operand *operand, int axis)
+{
+    reach *along = &operand->reach[axis];
+    clf_text_format(&kernel->defines, "%s_INDEX_%d(at)", operand->name, axis);
+    char *name = along->scale[1] ? BUILD_NEW(build, char, NAME_BYTES) : NULL;
+    if (!name)
+        return;
+    (void)snprintf(name, NAME_BYTES, "%s_ORIGIN_%d", operand->name, axis);
+    clf_stage_parameter(kernel, name, along->first);
+    clf_text_format(&kernel->defines, " + %s", name);
+    along->first = along->last = 0;
+}
+
+void clf_stage_map(builder *build, stage *kernel, stage_operand *operand, const char *map_name,
+                   const map_box *boxed)
 {
     const view map = write_map(build, &operand->view, boxed);
     const char *name = operand->name;
@@ -73,7 +90,7 @@ void clf_stage_map(builder *build, stage *kernel, const stage_operand *operand,
     for (int i = 0; i < MAP_AXES; i++) {
         clf_text_add(&kernel->defines, i ? ", " : " ");
         if (i < boxed->rank)
-            clf_text_format(&kernel->defines, "%s_INDEX_%d(at)", name, boxed->axes[i]);
+            add_coordinate(build, kernel, operand, boxed->axes[i]);
         else
             clf_text_add(&kernel->defines, "0");
     }
