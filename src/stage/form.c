@@ -34,6 +34,7 @@ static void free_varying(port *operand, axis_set varying)
         const reach *along = &operand->reach[i];
         if (!(along->scale[0] && varying & AXIS(along->axis[0])))
             continue;
+        operand->varying |= AXIS(i);
         operand->free_dims |= operand->sized ? AXIS(i) : 0;
         for (int outer = 0; outer < in->shape.rank && in->strides[i]; outer++)
             if (outer != i && in->shape.dims[outer] > 1 && in->strides[outer] > 1 &&

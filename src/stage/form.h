@@ -16,6 +16,7 @@ typedef struct port {
     bool written;
     bool sized;                       /* The template knows it by name, and may ask its sizes. */
     int slots;                        /* The tiles that one launch takes. */
+    axis_set varying;                 /* Its axes that follow one that varies. */
     axis_set free_dims, free_strides; /* Those that are arguments, not constants. */
 } port;
 

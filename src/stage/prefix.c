@@ -82,8 +82,8 @@ static void add_offsets(const port *operand, text *out)
             define_axis(out, name, "_DIM_", i, in->shape.dims[i]);
         if (!(operand->free_strides & AXIS(i)))
             define_axis(out, name, "_STRIDE_", i,
-                        in->shape.dims[i] == 1 && !(operand->free_dims & AXIS(i)) ? 0
-                                                                                  : in->strides[i]);
+                        in->shape.dims[i] == 1 && !(operand->varying & AXIS(i)) ? 0
+                                                                                : in->strides[i]);
     }
     clf_text_format(out, "#define %s_OFFSET(", name);
     for (int i = 0; i < in->shape.rank; i++)
