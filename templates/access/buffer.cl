@@ -23,7 +23,7 @@ INLINE $_pointer $_find($_PARAMS, idx at)
     return data + REMAINDER(at, $_TILE_ELEMENTS);
 }
 #else
-#define $_BY_LANE INLINE
+#define $_BY_LANE JOIN($_TYPE, _BY_LANE)
 #define $_PARAMS $_pointer $_data, const long $_start
 #define $_ARGS $_pointer UNALIASED $_data, const long $_start
 #define $_PASS $_data, $_start

@@ -5,6 +5,11 @@ typedef float f32_t;
 typedef ushort f16_t;
 typedef ushort bf16_t;
 typedef int i32_t;
+// For functions that move a vector lane by lane. A CPU converts a lone half with much code.
+#define f32_BY_LANE INLINE
+#define f16_BY_LANE APART
+#define bf16_BY_LANE INLINE
+#define i32_BY_LANE INLINE
 
 #define BOTH_HALVES(n, half_n, type)                                                     \
     INLINE float##n get##n##_##type(global const type##_t *p, int align)                 \
@@ -56,8 +61,8 @@ ROUNDINGS(1) ROUNDINGS(4) ROUNDINGS(8) ROUNDINGS(16)
 SINGLE(f32, UNCHANGED, UNCHANGED)
 SINGLE(i32, FROM_I32, TO_I32)
 SINGLE(bf16, FROM_BF16, TO_BF16)
-APART float get1_f16(global const f16_t *p, int align) { return vload_half(0, (global const half *)p); }
-APART void put1_f16(global f16_t *p, int align, float v) { vstore_half_rte(v, 0, (global half *)p); }
+INLINE float get1_f16(global const f16_t *p, int align) { return vload_half(0, (global const half *)p); }
+INLINE void put1_f16(global f16_t *p, int align, float v) { vstore_half_rte(v, 0, (global half *)p); }
 
 CONVERTED(4, i32, FROM_I32, TO_I32) BOTH_HALVES(8, 4, i32) BOTH_HALVES(16, 8, i32)
 
