@@ -126,6 +126,27 @@ static void a_sum_of_a_million_terms_stays_accurate(void **state)
     compare_matmul(CONTEXT_PORTABLE, 5, 6, 1 << 20, true);
 }
 
+static size_t compare_transposed(int64_t taps, double stride, double pad)
+{
+    clf_graph *graph = new_graph();
+    const clf_value x = ADD_INPUT(graph, CLF_SHAPE(2, 80, 21, 20), .layout = CLF_NHWC);
+    const clf_value w = ADD_INPUT(graph, CLF_SHAPE(80, 48, taps, taps), .constant = true);
+    const clf_value bias = ADD_INPUT(graph, CLF_SHAPE(48));
+    ADD_OP(graph, "conv_transpose", CLF_INPUTS(x, w, bias),
+           CLF_ATTRS(CLF_NUMBERS("stride", stride, 2), CLF_NUMBERS("pad", pad, 0)));
+    const size_t launches = COMPARE(graph, .seed = 1).launches;
+    clf_graph_release(graph);
+    return launches;
+}
+
+static void a_strided_transposed_conv_runs_in_phases(void **state)
+{
+    (void)state;
+    assert_in_range(compare_transposed(3, 2, 1), 4, 8);
+    /* With fewer taps than the stride, some phases are the bias alone. */
+    assert_in_range(compare_transposed(2, 3, 4), 4, 12);
+}
+
 static void empty_sides(void **state)
 {
     (void)state;
@@ -148,6 +169,7 @@ int main(void)
         cmocka_unit_test(panels_for_either_vector_width),
         cmocka_unit_test(products_with_a_vector),
         cmocka_unit_test(a_sum_of_a_million_terms_stays_accurate),
+        cmocka_unit_test(a_strided_transposed_conv_runs_in_phases),
         cmocka_unit_test(empty_sides),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,5 +1,6 @@
 /* Chooses the kernel for a product. */
 #include "lower/product/cores.h"
+#include "lower/product/phases.h"
 
 enum {
     MOST_THIN_ROWS = 4,
@@ -95,6 +96,8 @@ void clf_build_product(builder *build, const product *work)
         clf_build_map(build, "0", NULL, &work->result);
         return;
     }
+    if (clf_product_in_phases(build, work))
+        return;
     const geometry form = clf_geometry_of(build, work), swapped = clf_geometry_swapped(&form);
     if (suits_direct(build, &form))
         clf_product_direct(build, &form);
