@@ -1,10 +1,18 @@
 #include "device/build.h"
 
+#include "device/log_lines.h"
 #include "device/ptx.h"
 #include "device/status.h"
 
 #include <stdlib.h>
 #include <string.h>
+
+#define REFUSAL "the kernel does not compile on "
+
+bool clf_build_was_refused(const clf_error *error)
+{
+    return strstr(error->message, REFUSAL) != NULL;
+}
 
 const char *clf_build_log_errors(const char *log)
 {
@@ -16,8 +24,8 @@ const char *clf_build_log_errors(const char *log)
     return line;
 }
 
-static clf_status report_log(const device_session *session, cl_program program, clf_status status,
-                             clf_error *error)
+static clf_status report_log(const device_session *session, cl_program program, const char *source,
+                             clf_status status, clf_error *error)
 {
     cl_device_id device = session->info.id;
     size_t length = 0;
@@ -28,23 +36,27 @@ static clf_status report_log(const device_session *session, cl_program program, 
     if (log)
         (void)clGetProgramBuildInfo(program, device, CL_PROGRAM_BUILD_LOG, length, log, NULL);
     const char *lines = log && *log ? clf_build_log_errors(log) : "(the driver gave no log)";
+    text followed = {0};
+    clf_log_follow_lines(lines, source, &followed);
+    if (!followed.failed)
+        lines = clf_text_string(&followed);
     for (length = strlen(lines); length && strchr(" \r\n", lines[length - 1]);)
         length--;
-    clf_error_set(error, status, "the kernel does not compile on %s:\n%.*s", session->info.name,
-                  (int)length, lines);
+    clf_error_set(error, status, REFUSAL "%s:\n%.*s", session->info.name, (int)length, lines);
+    clf_text_free(&followed);
     free(log);
     return status;
 }
 
-/* `blame` is the status for a fault in the program itself. */
-static clf_status compile(const device_session *session, cl_program program, clf_status blame,
-                          clf_error *error)
+/* `blame` is the status for a fault in the program itself. A binary's `source` is "". */
+static clf_status compile(const device_session *session, cl_program program, const char *source,
+                          clf_status blame, clf_error *error)
 {
     const cl_int code =
         clBuildProgram(program, 1, &session->info.id, session->build_options, NULL, NULL);
     /* NVIDIA's assembler reports its errors as an invalid binary. */
     if (code == CL_BUILD_PROGRAM_FAILURE || code == CL_INVALID_BINARY)
-        return report_log(session, program, blame, error);
+        return report_log(session, program, source, blame, error);
     return cl_check(code, "build a program", error);
 }
 
@@ -84,7 +96,7 @@ static clf_status load(const device_session *session, const unsigned char *binar
     built->handle = clCreateProgramWithBinary(session->context, 1, &session->info.id, &length,
                                               &binary, NULL, &code);
     TRY(cl_check(code, "load a program", error));
-    TRY(compile(session, built->handle, CLF_DEVICE_ERROR, error));
+    TRY(compile(session, built->handle, "", CLF_DEVICE_ERROR, error));
     return find_kernel(session, built, CLF_DEVICE_ERROR, error);
 }
 
@@ -109,7 +121,7 @@ static clf_status build(const device_session *session, const program_request *re
     cl_int code;
     built->handle = clCreateProgramWithSource(session->context, 1, &source, NULL, &code);
     TRY(cl_check(code, "create a program", error));
-    TRY(compile(session, built->handle, blame, error));
+    TRY(compile(session, built->handle, source, blame, error));
     return request->sm90a ? retarget(session, built, error)
                           : find_kernel(session, built, blame, error);
 }

@@ -23,6 +23,8 @@ clf_status clf_build_fetch(const device_session *session, const built_program *b
                            size_t *length, clf_error *error);
 void clf_build_release(built_program *built);
 
+/* Whether this failure is the compiler's verdict on a program, and so will come again. */
+bool clf_build_was_refused(const clf_error *error);
 /* The part of a compiler's log that starts at its first error, or all of it if none is marked. */
 const char *clf_build_log_errors(const char *log);
 
