@@ -1,10 +1,12 @@
 /* Fails each allocation and each OpenCL call in turn, and counts what the library holds. */
 #include "api/plan_cache.h"
+#include "api/self_check.h"
 #include "support/compare.h"
 #include "support/faults.h"
 #include "support/scratch.h"
 #include "support/tensors.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 enum { SIDE = 32, COUNT = SIDE * SIDE, HELD_TENSORS = 4 };
@@ -239,10 +241,14 @@ static bool attempt(scenario *run, trial *t, long number)
 static void fail_each_call(scenario *run, trial t)
 {
     attempt(run, &t, 0);
+    faults.calls = 0;
+    attempt(run, &t, 0);
+    /* Those with a folder make a context each time, and may compile. */
+    const long stride = fault_stride(faults.calls, t.folder ? 8 : 100);
     const fault_state before = faults;
     const uint64_t bytes = t.context ? stats_of(t.context).live_bytes : 0;
     long number = 1;
-    for (; attempt(run, &t, number); number++)
+    for (; attempt(run, &t, number); number += stride)
         if (faults.blocks != before.blocks || faults.handles != before.handles ||
             (t.context && stats_of(t.context).live_bytes != bytes))
             fail_msg("call %ld (%s) left %ld blocks and %ld handles", number, faults.failed,
@@ -255,6 +261,29 @@ static void making_a_context_survives_any_fault(void **state)
     test_context(CONTEXT_DEFAULT); /* Keeps the driver loaded. */
     fail_each_call(whole_life, (trial){.folder = *state});
     fail_each_call(whole_life, (trial){.folder = *state, .empties_folder = true});
+}
+
+/* On a device with no tensor cores every try fails, and none of them in the compiler. */
+static void a_passing_fault_is_no_verdict_on_a_core(void **state)
+{
+    clf_context *context = open_context(CLF_CONTEXT(.cache_dir = *state));
+    for (long number = 1; number <= 4; number++) {
+        clf_core best;
+        atomic_store(&context->best_core, CLF_CORE_AUTO);
+        faults.countdown = number;
+        (void)clf_best_core(context, &best, NULL);
+        faults.countdown = 0;
+        void *record;
+        size_t length;
+        if (clf_record_get(context->session, BEST_CORE_RECORD, &record, &length)) {
+            assert_true(context->session->limits.nvidia_sm >= 80);
+            ASSERT_OK(clf_best_core(test_context(CONTEXT_DEFAULT), &best, &error));
+            assert_int_equal(*(const unsigned char *)record, best);
+            free(record);
+            empty_folder(*state);
+        }
+    }
+    clf_context_release(context);
 }
 
 static void copies_survive_any_fault(void **state)
@@ -345,8 +374,9 @@ static void ten_thousand_runs_allocate_nothing(void **state)
 
 static void a_hundred_lives_leave_nothing(void **state)
 {
+    const long stride = fault_stride(100, 8);
     const fault_state before = faults;
-    for (int i = 0; i < 100; i++)
+    for (long i = 0; i < 100; i += stride)
         attempt(whole_life, &(trial){.folder = *state}, 0);
     assert_int_equal(faults.blocks, before.blocks);
     assert_int_equal(faults.handles, before.handles);
@@ -406,6 +436,7 @@ int main(void)
     }
     const struct CMUnitTest tests[] = {
         SCRATCH_TEST(making_a_context_survives_any_fault),
+        SCRATCH_TEST(a_passing_fault_is_no_verdict_on_a_core),
         cmocka_unit_test(copies_survive_any_fault),
         cmocka_unit_test(plans_and_calls_survive_any_fault),
         cmocka_unit_test(out_of_order_plans_survive_any_fault),

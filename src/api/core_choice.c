@@ -38,10 +38,11 @@ clf_status clf_choose_core(clf_context *context, const clf_graph *graph, plan_op
         return CLF_OK;
     clf_core best;
     TRY(clf_best_core(context, &best, error));
-    if (forced > best && clf_try_core(session, forced, error) != CLF_OK) {
+    const clf_status status = forced > best ? clf_try_core(session, forced, error) : CLF_OK;
+    if (status != CLF_OK) {
         clf_error_prefix(
             error, "the %s core fails its self-check: ", forced == CLF_CORE_MMA ? "mma" : "wgmma");
-        return CLF_DEVICE_ERROR;
+        return status;
     }
     options->core = forced ? forced : best;
     return CLF_OK;

@@ -1,12 +1,14 @@
 #include "api/self_check.h"
 
+#include "device/build.h"
 #include "device/side_queue.h"
 
 #include <clfuse/call.h>
 
 #include <stdlib.h>
+#include <string.h>
 
-#define RECORD_NAME "best core " CLF_VERSION
+#define WRONG_RESULT "its result is wrong"
 
 /* Deep enough to go round the ring of local memory. */
 enum { ROWS = 72, COLUMNS = 40, DEPTH = 448 };
@@ -65,7 +67,7 @@ clf_status clf_try_core(const device_session *session, clf_core core, clf_error 
         status = multiply(trial, tensors, host, error);
     }
     if (status == CLF_OK && !is_right(host))
-        status = FAIL(error, CLF_DEVICE_ERROR, "its result is wrong");
+        status = FAIL(error, CLF_DEVICE_ERROR, WRONG_RESULT);
     for (int i = 0; i < 3; i++)
         clf_tensor_release(tensors[i]);
     clf_context_release(trial);
@@ -77,11 +79,17 @@ static clf_core recorded_core(device_session *session)
 {
     void *bytes;
     size_t length;
-    if (!clf_record_get(session, RECORD_NAME, &bytes, &length))
+    if (!clf_record_get(session, BEST_CORE_RECORD, &bytes, &length))
         return CLF_CORE_AUTO;
     const unsigned char core = length == 1 ? *(const unsigned char *)bytes : 0;
     free(bytes);
     return core >= CLF_CORE_PORTABLE && core <= CLF_CORE_WGMMA ? (clf_core)core : CLF_CORE_AUTO;
+}
+
+/* Any other failure may pass, so it holds for this context only. */
+static bool is_lasting(const clf_error *failure)
+{
+    return clf_build_was_refused(failure) || strcmp(failure->message, WRONG_RESULT) == 0;
 }
 
 clf_status clf_best_core(clf_context *context, clf_core *best, clf_error *error)
@@ -92,6 +100,7 @@ clf_status clf_best_core(clf_context *context, clf_core *best, clf_error *error)
         *best = recorded_core(session);
     if (!*best) {
         unsigned char core = session->limits.nvidia_sm == 90 ? CLF_CORE_WGMMA : CLF_CORE_MMA;
+        bool lasting = true;
         for (; core > CLF_CORE_PORTABLE; core--) {
             clf_error failure;
             const clf_status status = clf_try_core(session, (clf_core)core, &failure);
@@ -100,10 +109,11 @@ clf_status clf_best_core(clf_context *context, clf_core *best, clf_error *error)
             /* That says nothing about the core. */
             if (status == CLF_NO_MEMORY)
                 return FAIL(error, status, "%s", failure.message);
+            lasting &= is_lasting(&failure);
         }
         /* With nowhere to keep it, the next process checks again. */
-        if (!session->templates_dir)
-            (void)clf_record_put(session, RECORD_NAME, &core, 1, NULL);
+        if (lasting && !session->templates_dir)
+            (void)clf_record_put(session, BEST_CORE_RECORD, &core, 1, NULL);
         *best = (clf_core)core;
     }
     atomic_store(&context->best_core, *best);

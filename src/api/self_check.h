@@ -5,9 +5,12 @@
 
 #include "api/context.h"
 
+#define BEST_CORE_RECORD "best core " CLF_VERSION
+
 /* Fails, with the cause, unless the core computes a small product rightly. */
 clf_status clf_try_core(const device_session *session, clf_core core, clf_error *error);
-/* The best of wgmma, mma and portable that computes rightly. The answer is kept for each driver. */
+/* The best of wgmma, mma and portable that computes rightly. The answer is kept for each driver,
+ * unless a better core failed for a cause that may pass. */
 clf_status clf_best_core(clf_context *context, clf_core *best, clf_error *error);
 
 #endif

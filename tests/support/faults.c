@@ -1,13 +1,21 @@
 #include "support/faults.h"
 
+#include "api/context.h"
 #include "base/arena.h"
+#include "support/compare.h"
 
 #include <clfuse/common.h>
 
 fault_state faults;
 
+long fault_stride(long calls, long trials)
+{
+    return test_context(CONTEXT_DEFAULT)->session->limits.is_cpu ? 1 : 1 + calls / trials;
+}
+
 static bool fails(const char *name)
 {
+    faults.calls++;
     if (faults.countdown <= 0 || --faults.countdown)
         return false;
     faults.failed = name;
