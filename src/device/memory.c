@@ -130,10 +130,11 @@ static clf_status describe_image(device_memory *memory, clf_error *error)
 static clf_status find_root(device_memory *memory, clf_error *error)
 {
     for (cl_mem next = memory->handle; next;) {
-        size_t offset;
+        size_t offset = 0;
         memory->root = next;
-        TRY(ask_memory(memory->root, CL_MEM_OFFSET, &offset, sizeof offset, error));
         TRY(ask_memory(memory->root, CL_MEM_ASSOCIATED_MEMOBJECT, &next, sizeof(cl_mem), error));
+        if (next)
+            TRY(ask_memory(memory->root, CL_MEM_OFFSET, &offset, sizeof offset, error));
         memory->root_offset += offset;
     }
     return CLF_OK;
@@ -147,20 +148,20 @@ clf_status clf_memory_wrap(device_session *session, cl_mem handle, device_memory
     cl_mem_object_type type;
     cl_mem_flags flags;
     size_t bytes;
-    void *host;
-    TRY(ask_memory(handle, CL_MEM_HOST_PTR, &host, sizeof host, error));
+    void *host = NULL;
     TRY(ask_memory(handle, CL_MEM_CONTEXT, &context, sizeof(cl_context), error));
     TRY(ask_memory(handle, CL_MEM_TYPE, &type, sizeof type, error));
     TRY(ask_memory(handle, CL_MEM_FLAGS, &flags, sizeof flags, error));
     TRY(ask_memory(handle, CL_MEM_SIZE, &bytes, sizeof bytes, error));
+    if (flags & CL_MEM_USE_HOST_PTR)
+        TRY(ask_memory(handle, CL_MEM_HOST_PTR, &host, sizeof host, error));
     if (context != session->context)
         return INVALID(error, "the cl_mem belongs to another OpenCL context than the queue does");
     device_memory found = {.handle = handle,
                            .bytes = bytes,
                            .readable = !(flags & CL_MEM_WRITE_ONLY),
                            .writable = !(flags & CL_MEM_READ_ONLY),
-                           .misaligned =
-                               (flags & CL_MEM_USE_HOST_PTR) && (uintptr_t)host % sizeof(cl_float4),
+                           .misaligned = (uintptr_t)host % sizeof(cl_float4) != 0,
                            .wrapped = true};
     if (type == CL_MEM_OBJECT_IMAGE2D)
         TRY(describe_image(&found, error));
