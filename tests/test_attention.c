@@ -79,14 +79,14 @@ static void keys_in_hundreds_of_tiles(void **state)
     clf_graph_release(graph);
 }
 
-/* Deep heads go through matmul, and these scores fill several blocks. */
+/* Heads too deep even for wgmma go through matmul, and these scores fill several blocks. */
 static void blocks_of_queries(void **state)
 {
     (void)state;
     clf_graph *graph = new_graph();
     const clf_value q = ADD_INPUT(graph, CLF_SHAPE(521, 4), .dtype = CLF_F16);
     const clf_value k = ADD_INPUT(graph, CLF_SHAPE(1024, 4), .dtype = CLF_F16);
-    const clf_value v = ADD_INPUT(graph, CLF_SHAPE(1024, 130), .dtype = CLF_F16);
+    const clf_value v = ADD_INPUT(graph, CLF_SHAPE(1024, 258), .dtype = CLF_F16);
     const clf_value y = ADD_OP(graph, "attention", CLF_INPUTS(q, k, v), CLF_ATTRS(causal_modes[2]));
     ADD_MAP(graph, "y * 3", y);
     assert_true(COMPARE(graph, FILLS(RANGE(q, -4, 4))).launches > 4);

@@ -101,8 +101,9 @@ run 1 replay "$wrong" --templates "$work/templates" --update && has "$wrong" '12
 run 0 source "$good" --templates "$work/templates" && has "$out" 'value \+= 1.0f'
 lacks "$out" '^ok '
 
-# Tuning. Which of two right kernels wins is left open.
-echo '{"version": 1, "tensors": {"a": {"shape": [40, 20]}, "b": {"shape": [20, 24]}},
+# Tuning. Which of two right kernels wins is left open. The product fills any device, so the
+# candidates have the same order on all.
+echo '{"version": 1, "tensors": {"a": {"shape": [500, 20]}, "b": {"shape": [20, 520]}},
     "ops": [{"op": "matmul", "out": "y", "in": ["a", "b"]}], "outputs": ["y"]}' >"$work/product.json"
 tuning=(--core portable --max-work-group 64 --candidates 2 --cache-dir "$work/cache")
 run 0 tune "$work/product.json" "$good" "${tuning[@]}"

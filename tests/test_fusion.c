@@ -1,4 +1,5 @@
 /* Which ops run as one launch, and that they then give the right values. */
+#include "api/context.h"
 #include "base/integer.h"
 #include "base/text.h"
 #include "support/planning.h"
@@ -296,7 +297,8 @@ static void an_epilogue_with_too_many_operands_is_split(void **state)
     clf_graph *graph = long_epilogue(300, CLF_STORAGE_AUTO);
     assert_in_range(launches_on(graph, options_of_phone()), 300 / 8, 150);
     assert_in_range(launches_on(graph, options_of_h100()), 2, 5);
-    assert_in_range(COMPARE(graph, .seed = 1).launches, 2, 12);
+    const bool may_fit = test_context(CONTEXT_DEFAULT)->session->limits.max_argument_bytes > 2400;
+    assert_in_range(COMPARE(graph, .seed = 1).launches, may_fit ? 1 : 2, 12);
     clf_graph_release(graph);
 
     /* The arguments would fit, but a launch reads only 8 images. */

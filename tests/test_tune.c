@@ -68,9 +68,17 @@ static void assert_new_plan_takes(clf_context *context, const char *name)
     clf_plan_release(plan);
 }
 
-/* The small work-groups leave the same three tiles on every device. */
+static clf_context *with_two_units(clf_context *context)
+{
+    context->session->limits.compute_units = 2;
+    return context;
+}
+
+/* The small work-groups leave the same three tiles on every device, and the count of compute units
+ * decides their order. */
 #define SMALL_TILES(...) \
-    open_context(CLF_CONTEXT(.core = CLF_CORE_PORTABLE, .max_work_group = 64, __VA_ARGS__))
+    with_two_units(      \
+        open_context(CLF_CONTEXT(.core = CLF_CORE_PORTABLE, .max_work_group = 64, __VA_ARGS__)))
 #define FIRST "portable 32x32x16"
 #define SECOND "portable 16x32x8"
 #define THIRD "portable 4x4x4"

@@ -89,7 +89,8 @@ static void assert_launch_fits(const schedule *planned, const launch *one,
     }
     assert_in_range(bytes, 1, limits->max_argument_bytes);
     assert_in_range(images, 0, limits->max_read_images + limits->max_write_images);
-    assert_in_range(one->group_size, 1, limits->max_work_group);
+    if (!one->gemm) /* CLBlast chooses its own. */
+        assert_in_range(one->group_size, 1, limits->max_work_group);
 }
 
 /* Follows who holds each object. A tile that has lost its object must never be used again. */
