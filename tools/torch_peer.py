@@ -34,7 +34,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--modes", type=parse_modes, help="such as f16,bf16,tf32,f32; replaces --dtype and --math")
     add("--skip", type=int, default=0, metavar="N", help="leave out the first N lines")
     add = parser.add_argument_group("timing").add_argument
-    add("--seconds", type=float, default=0.2, help="time spent on a variant (0.2)")
+    add("--seconds", type=float, default=0.3, help="time spent on a variant (0.3)")
     add("--compile", action="store_true", help="time torch.compile too")
     add("--compile-min-ops", type=int, default=1, metavar="N", help="only for specs of N ops up")
     add("--compile-mode", choices=["default", "max-autotune-no-cudagraphs"], default="default")

@@ -44,14 +44,18 @@ static int repeat_axis(const geometry *form, int lane_axis)
     return -1;
 }
 
+static bool has_plain_factors(const builder *build, const geometry *form)
+{
+    return clf_build_is_plain(build, &form->work.factors[0].view) &&
+           clf_build_is_plain(build, &form->work.factors[1].view);
+}
+
 /* Whole inner axes of the sum, while no launch can cut them. */
 static int64_t inner_terms(const builder *build, const geometry *form)
 {
     const axis_list *sums = &form->sets[SET_SUM];
     int64_t terms = 1;
-    if (build->limits->is_cpu || form->split_axis >= 0 ||
-        !clf_build_is_plain(build, &form->work.factors[0].view) ||
-        !clf_build_is_plain(build, &form->work.factors[1].view))
+    if (build->limits->is_cpu || form->split_axis >= 0 || !has_plain_factors(build, form))
         return terms;
     for (int i = 0;
          i < sums->count && terms * form->work.space.dims[sums->axes[i]] <= MOST_UNROLLED_TERMS;
@@ -121,14 +125,19 @@ void clf_product_direct(builder *build, const geometry *given)
     kernel.lanes = lanes;
     kernel.lane_axis = lane_axis;
     kernel.block[lane_axis] = lanes;
+    /* Cuts fall anywhere in tiled factors, so that a box can be small enough for few slots. */
+    const bool in_whole_repeats = repeats > 1 && has_plain_factors(build, &form);
     if (repeats > 1)
-        kernel.block[along] = kernel.grain[along] = repeats;
+        kernel.block[along] = repeats;
+    if (in_whole_repeats)
+        kernel.grain[along] = repeats;
     if (!limits->is_cpu)
         kernel.group_size = min64(kernel.group_size, GPU_GROUP);
     clf_stage_define(&kernel, "REPEATS", repeats);
     clf_stage_define(&kernel, "REPEAT_AXIS", repeats > 1 ? along : lane_axis);
     clf_stage_define(&kernel, "REPEATS_ARE_WHOLE",
-                     repeats == 1 || form.work.space.dims[along] % repeats == 0);
+                     repeats == 1 ||
+                         (in_whole_repeats && form.work.space.dims[along] % repeats == 0));
     clf_stage_define(&kernel, "INNER_TERMS", unrolled);
     clf_stage_add(build, &kernel);
     clf_fetching_sum_parts(build, &split, &given->work.result);
