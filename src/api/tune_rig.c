@@ -94,8 +94,8 @@ static clf_status provide_scalar(rig *self, clf_value value, float number, clf_e
     return CLF_OK;
 }
 
-/* Gives the node's operands numbers from `low` to `high`. One that is never stored stands for its
- * own operands. */
+/* Gives the node's operands numbers from `low` to `high`. One that is never stored is computed on
+ * the host from its own operands. */
 static clf_status provide_operands(rig *self, const graph_node *node, double low, double high,
                                    clf_error *error)
 {
@@ -109,7 +109,9 @@ static clf_status provide_operands(rig *self, const graph_node *node, double low
             continue;
         }
         if (!is_stored(self, value)) {
-            TRY(provide_operands(self, &self->graph->nodes[declared->producer], low, high, error));
+            const graph_node *producer = &self->graph->nodes[declared->producer];
+            TRY(provide_operands(self, producer, low, high, error));
+            TRY(clf_reference_node(self->graph, producer, self->values, error));
             continue;
         }
         const clf_value root = root_of(self, value);

@@ -1,7 +1,7 @@
 /* Turns one fused group into launches. */
 #include "plan/planning.h"
 
-#include "lower/lower.h"
+#include "lower/upsampled_conv.h"
 
 static clf_value result_of(const planning *work, const fused_group *group, int member)
 {
@@ -127,7 +127,7 @@ static void lower(planning *work, const graph_node *node, const target *results)
     if (build->status != CLF_OK)
         return;
     for (int i = 0; i < node->input_count; i++)
-        inputs[i] = build->out->values[node->inputs[i]];
+        inputs[i] = *clf_planning_operand(work, node->inputs[i]);
     lowering op = {&node->settings, inputs, node->input_count, results,
                    moves_bits(node, inputs, results)};
     target as_bits;
@@ -138,7 +138,10 @@ static void lower(planning *work, const graph_node *node, const target *results)
         for (int i = 0; i < node->input_count && node->op != OP_reduce; i++)
             inputs[i] = clf_view_bits(&inputs[i]);
     }
-    lowerings[node->op](build, &op);
+    if (node->op == OP_conv && clf_planning_is_folded(work, node->inputs[0]))
+        clf_lower_upsampled_conv(build, &op);
+    else
+        lowerings[node->op](build, &op);
 }
 
 static target scratch_target(builder *build, const target *result)
@@ -197,7 +200,7 @@ void clf_planning_run_group(planning *work, const fused_group *group)
 {
     builder *build = &work->build;
     const graph_node *node = &work->graph->nodes[group->nodes[0]];
-    if (takes_view(work, group))
+    if (takes_view(work, group) || clf_planning_is_folded(work, node->results[0]))
         return;
     build->op_name = clf_op_name(node->op);
     build->in_place = false;

@@ -1,7 +1,7 @@
 /* Chooses how the results that the caller never sees lie in memory. */
 #include "plan/planning.h"
 
-static const graph_node *only_reader(const planning *work, clf_value value, op_id op)
+const graph_node *clf_planning_only_reader(const planning *work, clf_value value, op_id op)
 {
     const value_use *use = &work->fused.uses[value];
     if (use->reader_count != 1 || use->last_reader < 0)
@@ -14,10 +14,10 @@ static const graph_node *only_reader(const planning *work, clf_value value, op_i
  * already transposed, which costs its kernel nothing while the last axis stays. */
 static bool order_for_reshape(const planning *work, clf_value value, axis_order *order)
 {
-    const graph_node *transpose = only_reader(work, value, OP_transpose);
+    const graph_node *transpose = clf_planning_only_reader(work, value, OP_transpose);
     const int rank = work->graph->values[value].shape.rank;
     if (!transpose || !rank || transpose->settings.perm[rank - 1] != rank - 1 ||
-        !only_reader(work, transpose->results[0], OP_reshape))
+        !clf_planning_only_reader(work, transpose->results[0], OP_reshape))
         return false;
     for (int i = 0; i < rank; i++)
         order->axes[i] = transpose->settings.perm[i];

@@ -46,7 +46,7 @@ static void find_lives(const planning *work, life *lives)
         for (int j = 0; j < group->node_count; j++) {
             const graph_node *node = &work->graph->nodes[group->nodes[j]];
             for (int k = 0; k < node->input_count; k++)
-                extend(lives, out->values[node->inputs[k]].store, first, last);
+                extend(lives, clf_planning_operand(work, node->inputs[k])->store, first, last);
             for (int k = 0; k < node->result_count; k++)
                 extend(lives, out->values[node->results[k]].store, first, last);
         }

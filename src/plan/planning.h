@@ -21,6 +21,12 @@ view clf_planning_add_tensor(planning *work, const placement *placed, clf_value 
 /* Gives a result that is not stored in a bound tensor a store, in the layout that suits `producer`.
  */
 view clf_planning_place(planning *work, clf_value value, const graph_node *producer, bool constant);
+/* The node that alone reads the value, if it reads it once and is an `op`; or else NULL. */
+const graph_node *clf_planning_only_reader(const planning *work, clf_value value, op_id op);
+/* Whether the value is an upsample that is never stored, since its conv reads the operand. */
+bool clf_planning_is_folded(const planning *work, clf_value value);
+/* What a reader of the value reads: the value itself, or the operand of a folded one. */
+const view *clf_planning_operand(const planning *work, clf_value value);
 /* Stores the group's results and adds its launches. */
 void clf_planning_run_group(planning *work, const fused_group *group);
 /* Gives the schedule's own stores their memory objects. */
