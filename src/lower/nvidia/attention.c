@@ -4,7 +4,7 @@
 #include "base/integer.h"
 #include "lower/nvidia/tensor_map.h"
 
-enum { QUERIES = 128, LINE = 64, DEEPEST = 256, MOST_STAGES = 8 };
+enum { QUERIES = 128, LINE = 64, SHALLOW = 128, DEEPEST = 256, MOST_STAGES = 8 };
 
 /* A map needs the depth contiguous, and has no use for an axis that is broadcast. */
 static view readable(builder *build, const view *given)
@@ -53,7 +53,7 @@ static bool is_eligible(const builder *build, const attention *job)
             return false;
     /* Without a mask, the largest score is found before it is scaled. */
     return build->options->core == CLF_CORE_WGMMA && dtype_bytes(job->q.dtype) == 2 &&
-           build->limits->max_work_group >= 3 * WARPGROUP && job->depth > 0 &&
+           build->limits->max_work_group >= HOPPER_GROUP && job->depth > 0 &&
            max64(job->depth, job->value_depth) <= DEEPEST &&
            (job->masked ? clf_build_is_plain(build, &job->mask) : job->settings.scale > 1e-30);
 }
@@ -62,7 +62,7 @@ static void define_sizes(stage *kernel, const attention *job, int64_t keys)
 {
     const int64_t depth = round_up(job->depth, LINE),
                   value_depth = round_up(job->value_depth, LINE);
-    const int64_t q_stages = depth <= 2 * LINE ? 2 : 1;
+    const int64_t q_stages = depth <= SHALLOW ? 2 : 1;
     const int64_t room = HOPPER_LOCAL_BYTES - q_stages * QUERIES * depth * 2;
     clf_stage_define(kernel, "DEPTH", depth);
     clf_stage_define(kernel, "VALUE_DEPTH", value_depth);
@@ -81,7 +81,7 @@ bool clf_try_wgmma_attention(builder *build, const attention *job)
     if (!is_eligible(build, job))
         return false;
     const build_mark mark = clf_build_mark(build);
-    const int64_t keys = max64(job->depth, job->value_depth) > 2 * LINE ? 64 : 128;
+    const int64_t keys = max64(job->depth, job->value_depth) > SHALLOW ? 64 : 128;
     const int query = job->query_axis, column = query + 1;
     stage kernel;
     clf_stage_start(build, &kernel, "nvidia/attention.cl", &job->result);

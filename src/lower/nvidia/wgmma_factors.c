@@ -221,7 +221,7 @@ static bool is_eligible(const builder *build, const geometry *form)
     for (int i = 0; i < form->work.result.view_count; i++)
         if (clf_tile_count(&clf_build_store(build, &form->work.result.views[i])->tiling) > 1)
             return false;
-    return build->limits->max_work_group >= 3 * WARPGROUP;
+    return build->limits->max_work_group >= HOPPER_GROUP;
 }
 
 bool clf_wgmma_prepare(builder *build, const geometry *given, wgmma_work *out)

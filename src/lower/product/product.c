@@ -7,6 +7,7 @@ enum {
     FEWEST_THIN_TERMS = 64,
     MOST_DIRECT_WORK = 256,
     MOST_GROUP_COLUMNS = 8,
+    MOST_GROUP_TERMS = 72,
     MMA_GROUP = 256
 };
 #define WORTH_COPYING_FLOPS 5e8
@@ -27,8 +28,7 @@ static bool suits_direct(const builder *build, const geometry *form)
     if (build->options->core_forced || work->varying)
         return false;
     /* Small groups fill little of a tile, and their channels make short, scattered lines. */
-    if (count(form, SET_BATCH) > 1 && columns <= MOST_GROUP_COLUMNS &&
-        terms <= 9 * MOST_GROUP_COLUMNS)
+    if (count(form, SET_BATCH) > 1 && columns <= MOST_GROUP_COLUMNS && terms <= MOST_GROUP_TERMS)
         return true;
     return (columns == 1 && terms < FEWEST_THIN_TERMS) || columns * terms <= MOST_DIRECT_WORK;
 }
@@ -54,28 +54,24 @@ tensor_math clf_tensor_math(const builder *build, const geometry *form)
                          has_f32 && build->options->math != CLF_MATH_TF32};
 }
 
-static int count_step_launches(const builder *build, build_mark since)
+/* Whether a launch of each step comes between the mark and the kernel that was chosen next. */
+static bool copies_first(const builder *build, build_mark since)
 {
-    int launches = 0;
-    for (int i = since.launches; i < build->out->launch_count; i++)
-        launches += build->out->launches[i].phase == PHASE_STEP;
-    return launches;
+    for (int i = since.launches; i < build->out->choices[since.choices].first_launch; i++)
+        if (build->out->launches[i].phase == PHASE_STEP)
+            return true;
+    return false;
 }
 
 /* For small work, copying the factors into shape costs more than the faster core gains. */
 static bool try_wgmma(builder *build, const geometry *form)
 {
     const build_mark mark = clf_build_mark(build);
-    const int choices = build->out->choice_count;
     if (build->options->core != CLF_CORE_WGMMA || !clf_product_wgmma(build, form))
         return false;
     const geometry typical = clf_geometry_typical(build, form);
     if (build->options->core_forced || build->status != CLF_OK ||
-        clf_geometry_flops(&typical) >= WORTH_COPYING_FLOPS)
-        return true;
-    if (count_step_launches(build, mark) ==
-        count_step_launches(build,
-                            (build_mark){.launches = build->out->choices[choices].first_launch}))
+        clf_geometry_flops(&typical) >= WORTH_COPYING_FLOPS || !copies_first(build, mark))
         return true;
     clf_build_undo(build, mark);
     return false;
