@@ -60,8 +60,9 @@ static cpu_blocks choose_blocks(const device_limits *limits, const geometry *for
     const int64_t rows = clf_geometry_count(form, SET_ROW, NULL);
     if (rows <= FEW_ROWS)
         return (cpu_blocks){16, FEW_ROWS, 64, rows == 1 ? 1 : FEW_ROWS};
-    /* A panel of b fits in the first cache, and the packed blocks in the second. */
-    return (cpu_blocks){128, 288, 16, limits->float_vector_width >= LANES && width <= 2 ? 12 : 6};
+    /* A panel of b fits in the first cache. Larger blocks would pack less often, but these take 1.2
+     * MB of a thread's stack, which may be only 2. */
+    return (cpu_blocks){128, 384, 32, limits->float_vector_width >= LANES && width <= 2 ? 12 : 6};
 }
 
 void clf_product_cpu(builder *build, const geometry *given)
