@@ -1,5 +1,5 @@
 /* Layer, RMS and group norms, and their gradients. */
-#include "lower/norm.h"
+#include "lower/reduction.h"
 
 #include "base/number.h"
 #include "lower/row.h"
@@ -139,14 +139,15 @@ static void normalise_by_channel(builder *build, const lowering *op, const view 
     clf_build_map(build, "(x - centre) * scale + shift", operands, &op->results[0]);
 }
 
-static void finish_group_norm(builder *build, const lowering *op, const reduction *job)
+void clf_lower_group_norm(builder *build, const lowering *op)
 {
     const view x = in_groups(&op->inputs[0], op);
+    const reduction job = moments_of(&x, within_group(&x), op);
     const shape weight = each_channel(&x, 1);
     shape each_group = each_channel(&x, x.shape.dims[0]);
     each_group.dims[2] = 1;
     view moments[MAX_SLOTS], weights[2];
-    clf_build_statistics(build, job, moments);
+    clf_build_statistics(build, &job, moments);
     for (int i = 0; i < MAX_SLOTS; i++)
         moments[i] = reshaped(&moments[i], &each_group);
     for (int i = 0; i < op->input_count - 1; i++)
@@ -163,23 +164,6 @@ static void finish_group_norm(builder *build, const lowering *op, const reductio
     clf_target_reshape(build, &op->results[0], &x.shape, &result);
     result = weighted(build, op, &result, weights);
     normalise(build, &x, moments, &result);
-}
-
-void clf_build_group_norm_of_partials(builder *build, const lowering *op, const view *partials)
-{
-    const view first = in_groups(&partials[0], op);
-    reduction job = moments_of(&first, within_group(&first), op);
-    job.of_partials = true;
-    for (; job.input_count < MAX_SLOTS; job.input_count++)
-        job.inputs[job.input_count] = in_groups(&partials[job.input_count], op);
-    finish_group_norm(build, op, &job);
-}
-
-void clf_lower_group_norm(builder *build, const lowering *op)
-{
-    const view x = in_groups(&op->inputs[0], op);
-    const reduction job = moments_of(&x, within_group(&x), op);
-    finish_group_norm(build, op, &job);
 }
 
 /* The operands of either norm's gradient. Gamma broadcasts against the others. */
