@@ -14,7 +14,8 @@ if(TARGET opencl-bench)
   list(APPEND environment OPENCL_BENCH=$<TARGET_FILE:opencl-bench>)
 endif()
 if(CLFUSE_SANITIZE)
-  list(APPEND environment CLFUSE_SANITIZE=${CLFUSE_SANITIZE}
+  # LLVM replaces the signal stack of a thread that compiles, and ASan would then unmap the wrong one.
+  list(APPEND environment CLFUSE_SANITIZE=${CLFUSE_SANITIZE} ASAN_OPTIONS=use_sigaltstack=0
        LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/drivers.supp:print_suppressions=0)
 endif()
 
