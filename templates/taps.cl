@@ -209,7 +209,11 @@ INLINE total combine_taps(PARAMS, const idx *at)
 #if !CARRIED && SIZE_4 * SIZE_5 <= (!IS_CPU ? 25 : LANES_SHARE_TAPS && x_IS_PLAIN ? 9 : 0)
     UNROLL
 #endif
-    for (wide i = MY_ITEM; i < taps; i += BLOCK_ITEMS) {
+    for (wide first = 0; first < taps; first += BLOCK_ITEMS) {
+        // Every work-item takes the same turns, since PoCL 7 may assume so before a barrier.
+        const wide i = first + MY_ITEM;
+        if (i >= taps)
+            continue;
         point[4] = BEGIN_4 + i / EXTENT(5);
         point[5] = BEGIN_5 + i % EXTENT(5);
         sum = combine(sum, read_taps(PASS, point, LANES_INSIDE(at)), true);
