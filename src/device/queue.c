@@ -71,11 +71,6 @@ clf_status clf_queue_barrier(device_session *session, const clf_sync *sync, clf_
         "enqueue a barrier", error);
 }
 
-clf_status clf_queue_flush(device_session *session, clf_error *error)
-{
-    return cl_check(clFlush(session->queue), "flush the queue", error);
-}
-
 clf_status clf_event_retain(cl_event event, clf_error *error)
 {
     return cl_check(clRetainEvent(event), "retain an event", error);

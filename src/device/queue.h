@@ -27,8 +27,6 @@ clf_status clf_kernel_launch(device_session *session, device_kernel *kernel, siz
 clf_status clf_queue_marker(device_session *session, const clf_sync *sync, clf_error *error);
 /* As a marker, but later commands wait for it on an out-of-order queue too. */
 clf_status clf_queue_barrier(device_session *session, const clf_sync *sync, clf_error *error);
-/* Sends what was enqueued to the device, without waiting. */
-clf_status clf_queue_flush(device_session *session, clf_error *error);
 
 clf_status clf_event_retain(cl_event event, clf_error *error);
 /* Accepts NULL. */
