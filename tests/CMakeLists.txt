@@ -39,7 +39,7 @@ target_link_libraries(test_support PUBLIC clfuse_static ${CMOCKA_LIBRARY})
 
 file(GLOB files CONFIGURE_DEPENDS test_*.c test_*.sh test_*.py)
 if(NOT can_wrap)
-  list(FILTER files EXCLUDE REGEX "/test_faults\\.c$")
+  list(FILTER files EXCLUDE REGEX "/test_(faults|addresses)\\.c$")
 endif()
 foreach(file ${files})
   get_filename_component(name ${file} NAME_WE)

@@ -302,6 +302,15 @@ static void plans_and_calls_survive_any_fault(void **state)
     fail_each_call(calls, (trial){.context = test_context(CONTEXT_DEFAULT)});
 }
 
+static void reading_by_address_survives_any_fault(void **state)
+{
+    (void)state;
+    clf_context *context = open_context(NULL);
+    context->session->reads_by_address |= context->session->limits.is_cpu;
+    fail_each_call(graph_runs, (trial){.context = context});
+    clf_context_release(context);
+}
+
 static void out_of_order_plans_survive_any_fault(void **state)
 {
     (void)state;
@@ -350,10 +359,12 @@ static void ten_thousand_runs_allocate_nothing(void **state)
     trial t = {.context = test_context(CONTEXT_DEFAULT)};
     ASSERT_OK(make_plan(&t, &error));
     t.tensors[2] = TENSOR(t.context, ramp, CLF_SHAPE(SIDE, SIDE));
-    ASSERT_OK(multiply(&t, &error));
-    ASSERT_OK(double_in_place(t.context, t.tensors[2], NULL, &error));
-    ASSERT_OK(clf_plan_run(t.plan, NULL, &error));
-    ASSERT_OK(clf_context_finish(t.context, &error));
+    for (int i = 0; i < 2; i++) { /* The second takes up the buffers' addresses. */
+        ASSERT_OK(multiply(&t, &error));
+        ASSERT_OK(double_in_place(t.context, t.tensors[2], NULL, &error));
+        ASSERT_OK(clf_plan_run(t.plan, NULL, &error));
+        ASSERT_OK(clf_context_finish(t.context, &error));
+    }
     const fault_state before = faults;
     const clf_context_stats stats = stats_of(t.context);
     for (int i = 0; i < 10000; i++) {
@@ -439,6 +450,7 @@ int main(void)
         SCRATCH_TEST(a_passing_fault_is_no_verdict_on_a_core),
         cmocka_unit_test(copies_survive_any_fault),
         cmocka_unit_test(plans_and_calls_survive_any_fault),
+        cmocka_unit_test(reading_by_address_survives_any_fault),
         cmocka_unit_test(out_of_order_plans_survive_any_fault),
         cmocka_unit_test(reading_and_planning_specs_survive_any_fault),
         SCRATCH_TEST(checking_and_recording_survive_any_fault),

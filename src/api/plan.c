@@ -139,6 +139,19 @@ clf_status clf_plan_ensure_schedule(clf_plan *plan, clf_error *error)
     return CLF_OK;
 }
 
+static clf_status make_executor(clf_plan *plan, int64_t *group_limit, clf_error *error)
+{
+    executor *made;
+    TRY(clf_executor_create(plan->context->session, &plan->schedule, &plan->last, &made,
+                            group_limit, error));
+    const clf_status status = clf_executor_locate(made, plan->bindings, error);
+    if (status == CLF_OK)
+        plan->executor = made;
+    else
+        clf_executor_release(made);
+    return status;
+}
+
 clf_status clf_plan_ensure_executor(clf_plan *plan, clf_error *error)
 {
     for (;;) {
@@ -148,9 +161,7 @@ clf_status clf_plan_ensure_executor(clf_plan *plan, clf_error *error)
         /* The caller's error is written only if the failure is final. */
         clf_error failure;
         int64_t limit = plan->max_work_group;
-        const clf_status status =
-            clf_executor_create(plan->context->session, &plan->schedule, &plan->last,
-                                &plan->executor, &limit, &failure);
+        const clf_status status = make_executor(plan, &limit, &failure);
         if (status == CLF_OK)
             return CLF_OK;
         if (status == CLF_NO_MEMORY && clf_plan_cache_make_room(plan->context->kept))

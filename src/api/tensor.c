@@ -110,5 +110,8 @@ clf_status clf_tensor_describe(const clf_tensor *tensor, clf_tensor_info *info, 
 
 cl_mem clf_tensor_tile(const clf_tensor *tensor, size_t index)
 {
-    return tensor && index < (size_t)tensor->tile_count ? tensor->tiles[index].handle : NULL;
+    if (!tensor || index >= (size_t)tensor->tile_count)
+        return NULL;
+    atomic_store(&tensor->tiles[index].shown, true);
+    return tensor->tiles[index].handle;
 }

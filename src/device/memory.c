@@ -1,5 +1,6 @@
 #include "device/memory.h"
 
+#include "device/address.h"
 #include "device/queue.h"
 #include "device/status.h"
 
@@ -178,6 +179,8 @@ void clf_memory_release(device_session *session, device_memory *memory)
 {
     if (!memory->handle)
         return;
+    if (atomic_load(&memory->addressed))
+        clf_address_hold(session, memory);
     (void)clReleaseMemObject(memory->handle);
     if (!memory->wrapped) {
         clf_mutex_lock(&session->lock);

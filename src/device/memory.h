@@ -4,6 +4,8 @@
 
 #include "device/session.h"
 
+#include <stdatomic.h>
+
 typedef enum texel_type { TEXEL_NONE, TEXEL_FLOAT, TEXEL_HALF, TEXEL_UNORM8 } texel_type;
 
 /* A zeroed one holds nothing, and may be released. */
@@ -19,6 +21,8 @@ typedef struct device_memory {
     bool readable, writable; /* By kernels. */
     bool misaligned;         /* Over host memory that does not start at a multiple of 16 bytes. */
     bool wrapped;            /* The caller's, and so left out of the statistics. */
+    atomic_bool shown;       /* The caller has been given its handle. */
+    atomic_bool addressed;   /* Launches may read it with no word to the driver. */
 } device_memory;
 
 /* Contents start undefined. A buffer of 0 bytes is allowed. */

@@ -2,6 +2,7 @@
 
 #include "base/integer.h"
 #include "base/params.h"
+#include "device/address.h"
 #include "device/discover.h"
 #include "device/disk.h"
 #include "device/program.h"
@@ -125,6 +126,8 @@ static clf_status start(device_session *session, const clf_context_params *param
     session->info = facts.info;
     session->limits = facts.limits;
     session->build_options = facts.build_options;
+    /* The wgmma core needs buffers to keep their addresses too. */
+    session->reads_by_address = facts.limits.nvidia_sm == 90 && !session->out_of_order;
     TRY(apply_settings(session, params, error));
     TRY(clf_disk_open(params, &facts, &session->disk, error));
     return clf_programs_open(session, facts.is_pocl, error);
@@ -141,6 +144,7 @@ clf_status clf_session_open(const clf_context_params *params, device_session **s
     if (!made)
         return OUT_OF_MEMORY(error);
     clf_mutex_init(&made->lock);
+    clf_mutex_init(&made->address_lock);
     made->references = 1;
     made->stats.size = sizeof made->stats;
     const clf_status status = start(made, &own, error);
@@ -172,6 +176,7 @@ void clf_session_close(device_session *session)
      * waited for: it may hold commands that wait for the caller. */
     if (session->queue && session->owns_queue)
         (void)clFinish(session->queue);
+    clf_address_kernel_release(session);
     clf_programs_close(session);
     clf_disk_close(session->disk);
     if (session->queue)
@@ -179,6 +184,7 @@ void clf_session_close(device_session *session)
     if (session->context)
         (void)clReleaseContext(session->context);
     clf_mutex_destroy(&session->lock);
+    clf_mutex_destroy(&session->address_lock);
     clf_arena_free(&session->pool);
     free(session);
 }

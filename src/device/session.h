@@ -17,6 +17,7 @@ typedef struct device_session {
     clf_core core;             /* Forced by the caller or by CLFUSE_CORE, or CLF_CORE_AUTO. */
     clf_math math;             /* Never CLF_MATH_AUTO. */
     const char *templates_dir; /* NULL for the embedded templates. */
+    bool reads_by_address;     /* See device/address.h. */
 
     /* The rest is for device/ alone. */
     arena pool;
@@ -24,6 +25,8 @@ typedef struct device_session {
     const char *build_options;
     struct program_cache *programs;
     struct disk_cache *disk;
+    os_mutex address_lock; /* Guards the kernel, which is built on first use. */
+    cl_kernel address_kernel;
     os_mutex lock; /* Guards the two below. */
     size_t references;
     clf_context_stats stats;

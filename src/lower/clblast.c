@@ -50,7 +50,7 @@ static bool add_launch(builder *build, const gemm_shape *gemm, const view *const
     double elements = 0;
     for (int i = 0; i < GEMM_MATRICES; i++) {
         *next++ = (launch_argument){.kind = ARGUMENT_TILE, .store = views[i]->store};
-        *next++ = (launch_argument){ARGUMENT_OFFSET, views[i]->store, 8, views[i]->offset};
+        *next++ = (launch_argument){ARGUMENT_OFFSET, views[i]->store, 8, views[i]->offset, false};
         elements += (double)clf_shape_count(&views[i]->shape);
     }
     const launch added = {

@@ -3,6 +3,7 @@
 #include "base/integer.h"
 #include "device/clblast.h"
 #include "device/queue.h"
+#include "run/addressing.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -13,6 +14,7 @@ typedef struct bound_store {
     uint64_t identity; /* The tensor's serial, or the scalar's bits. */
     uint64_t writes;
     uint64_t changed_in;
+    uint64_t address, readdressed_in; /* 0 while it is passed as a buffer. */
 } bound_store;
 
 typedef struct ready_launch {
@@ -31,6 +33,7 @@ struct executor {
     bound_store *stores; /* Indexed as the schedule's. */
     int *bound;          /* The stores that have a value. */
     int bound_count;
+    addressing addresses;
     uint64_t step;
     bool arguments_stale, any_rebound, constants_due;
     cl_event *last;
@@ -40,6 +43,7 @@ void clf_executor_release(executor *self)
 {
     if (!self)
         return;
+    clf_addresses_close(self->session, &self->addresses.query);
     for (int i = 0; self->launches && i < self->steps->launch_count; i++)
         clf_kernel_release(&self->launches[i].kernel);
     for (int i = 0; self->objects && i < self->steps->object_count; i++)
@@ -130,6 +134,12 @@ clf_status clf_executor_create(device_session *session, const schedule *steps, c
     return status;
 }
 
+clf_status clf_executor_locate(executor *self, const binding *bindings, clf_error *error)
+{
+    return clf_addressing_start(&self->addresses, self->session, self->steps, self->objects,
+                                bindings, &self->pool, error);
+}
+
 static clf_status set_integer(device_kernel *kernel, int index, int64_t number, int bytes,
                               clf_error *error)
 {
@@ -152,8 +162,10 @@ static clf_status set_argument(const executor *self, const binding *bindings, re
     const binding *bound = &bindings[array->value];
     if (argument->kind == ARGUMENT_SCALAR)
         return clf_kernel_set(kernel, index, &bound->scalar, sizeof bound->scalar, error);
+    const uint64_t address = argument->by_address ? self->stores[argument->store].address : 0;
     if (argument->kind == ARGUMENT_OFFSET) {
-        const int64_t offset = argument->number + (array->value ? bound->tensor->offset : 0);
+        const int64_t offset = argument->number + (array->value ? bound->tensor->offset : 0) +
+                               (int64_t)address / dtype_bytes(array->tiling.dtype);
         if (!ready->gemm.shape)
             return set_integer(kernel, index, offset, argument->bytes, error);
         ready->gemm.offsets[index / 2] = offset;
@@ -162,7 +174,8 @@ static clf_status set_argument(const executor *self, const binding *bindings, re
     const device_memory *tile = array->value ? &bound->tensor->tiles[argument->number]
                                              : &self->objects[array->objects[argument->number]];
     if (!ready->gemm.shape)
-        return clf_kernel_set(kernel, index, &tile->handle, sizeof(cl_mem), error);
+        return clf_kernel_set(kernel, index, address ? &(cl_mem){NULL} : &tile->handle,
+                              sizeof(cl_mem), error);
     ready->gemm.memory[index / 2] = tile->handle;
     return CLF_OK;
 }
@@ -175,17 +188,29 @@ static clf_status refresh_arguments(executor *self, const binding *bindings, int
     bool changed = !ready->set_in;
     for (int i = 0; i < wanted->argument_count; i++) {
         const launch_argument *argument = &wanted->arguments[i];
-        if (!ready->set_in || (argument->kind != ARGUMENT_INTEGER &&
-                               self->stores[argument->store].changed_in > ready->set_in)) {
+        const bool rebound =
+            !ready->set_in || (argument->kind != ARGUMENT_INTEGER &&
+                               self->stores[argument->store].changed_in > ready->set_in);
+        if (rebound ||
+            (argument->by_address && self->stores[argument->store].readdressed_in > ready->set_in))
             TRY(set_argument(self, bindings, ready, i, argument, error));
-            changed = true;
-        }
+        changed |= rebound;
     }
     ready->set_in = self->step;
     ready->rebound |= changed;
     self->any_rebound |= changed;
     self->constants_due |= changed && wanted->phase == PHASE_CONSTANTS;
     return CLF_OK;
+}
+
+static void use_address(executor *self, int index, uint64_t address)
+{
+    bound_store *seen = &self->stores[index];
+    if (address == seen->address)
+        return;
+    seen->address = address;
+    seen->readdressed_in = self->step;
+    self->arguments_stale = true;
 }
 
 static void note_changes(executor *self, int index, const binding *bindings)
@@ -203,16 +228,24 @@ static void note_changes(executor *self, int index, const binding *bindings)
         seen->changed_in = self->step;
         self->arguments_stale = true;
     }
-    if (array->constant && !array->is_scalar) {
-        const uint64_t writes = atomic_load(&bound->tensor->writes);
-        self->constants_due |= writes != seen->writes;
-        seen->writes = writes;
-    }
+    if (array->is_scalar)
+        return;
+    const uint64_t writes = atomic_load(&bound->tensor->writes);
+    self->constants_due |= array->constant && writes != seen->writes;
+    /* After a write it goes as a buffer once, so that the driver must bring it up to date. */
+    const bool is_current = writes == seen->writes && seen->changed_in != self->step;
+    use_address(self, index,
+                is_current ? clf_addressing_find(&self->addresses, index, bound->tensor) : 0);
+    seen->writes = writes;
 }
 
 clf_status clf_executor_begin(executor *self, const binding *bindings, clf_error *error)
 {
     self->step++;
+    if (clf_addressing_poll(&self->addresses, self->session))
+        for (int i = 0; i < self->steps->store_count; i++)
+            if (!self->steps->stores[i].value)
+                use_address(self, i, clf_addressing_find(&self->addresses, i, NULL));
     for (int i = 0; i < self->bound_count; i++)
         note_changes(self, self->bound[i], bindings);
     for (int i = 0; self->arguments_stale && i < self->steps->launch_count; i++)

@@ -2,15 +2,9 @@
 #ifndef CLF_RUN_EXECUTOR_H
 #define CLF_RUN_EXECUTOR_H
 
+#include "run/binding.h"
 #include "run/transfer.h"
 #include "stage/schedule.h"
-
-/* What stands for a graph's input, output or scalar. Arrays of these are indexed by clf_value. */
-typedef struct binding {
-    clf_tensor *tensor;
-    float scalar;
-    bool has_scalar;
-} binding;
 
 typedef struct executor executor;
 
@@ -25,6 +19,8 @@ uint64_t clf_schedule_bytes(const schedule *steps);
  * place there. The caller releases the final one. */
 clf_status clf_executor_create(device_session *session, const schedule *steps, cl_event *last,
                                executor **out, int64_t *group_limit, clf_error *error);
+/* Lets later steps read by address the schedule's own buffers, and those that are bound now. */
+clf_status clf_executor_locate(executor *self, const binding *bindings, clf_error *error);
 /* Accepts NULL. */
 void clf_executor_release(executor *self);
 

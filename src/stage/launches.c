@@ -61,7 +61,7 @@ static int64_t number_in(const stage *described, const number_argument *number, 
 }
 
 /* In the order of the PARAMS macros in templates/access/. */
-static launch_argument *add_port_arguments(const port *operand, const box *part,
+static launch_argument *add_port_arguments(const port *operand, const box *part, bool may_address,
                                            launch_argument *next)
 {
     const int held = operand->view.store;
@@ -70,15 +70,18 @@ static launch_argument *add_port_arguments(const port *operand, const box *part,
         return next;
     }
     const tiling *tiles = &operand->store.tiling;
+    /* The driver must see every write. */
+    const bool by_address = may_address && !operand->written && tiles->storage == CLF_BUFFER &&
+                            clf_tile_count(tiles) == 1;
     tile_list touched;
     (void)clf_port_tiles(operand, part, &touched);
     for (int slot = 0; slot < operand->slots; slot++) {
         const int64_t tile = touched.tiles[slot < touched.count ? slot : 0];
-        *next++ = (launch_argument){.kind = ARGUMENT_TILE, .store = held, .number = tile};
+        *next++ = (launch_argument){ARGUMENT_TILE, held, 0, tile, by_address};
         if (tiles->storage == CLF_IMAGE || clf_tile_count(tiles) > 1)
-            *next++ = (launch_argument){ARGUMENT_INTEGER, -1, 4, tile};
+            *next++ = (launch_argument){ARGUMENT_INTEGER, -1, 4, tile, false};
     }
-    *next++ = (launch_argument){ARGUMENT_OFFSET, held, 8, operand->view.offset};
+    *next++ = (launch_argument){ARGUMENT_OFFSET, held, 8, operand->view.offset, by_address};
     return next;
 }
 
@@ -91,11 +94,12 @@ static bool add_arguments(arena *pool, const form *kernel, const box *part, laun
     if (!next)
         return false;
     added->arguments = next;
+    const bool may_address = added->phase == PHASE_STEP && !kernel->stage->user_source;
     for (int i = 0; i < kernel->port_count; i++)
-        next = add_port_arguments(&kernel->ports[i], part, next);
+        next = add_port_arguments(&kernel->ports[i], part, may_address, next);
     for (int i = 0; i < kernel->number_count; i++)
         *next++ = (launch_argument){ARGUMENT_INTEGER, -1, kernel->wide ? 8 : 4,
-                                    number_in(kernel->stage, &kernel->numbers[i], part)};
+                                    number_in(kernel->stage, &kernel->numbers[i], part), false};
     added->argument_count = (int)(next - added->arguments);
     return true;
 }

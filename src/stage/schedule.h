@@ -42,6 +42,9 @@ typedef struct launch_argument {
     int store;
     int bytes; /* Of an offset or an integer: 4 or 8. */
     int64_t number;
+    /* Of a buffer and its offset: a null pointer would serve, with the address added to the offset.
+     */
+    bool by_address;
 } launch_argument;
 
 typedef enum launch_phase {

@@ -35,15 +35,23 @@ static const char *read_from_folder(builder *build, const char *name)
     return file.source;
 }
 
+const char *clf_embedded_template(const char *name)
+{
+    const template_file *file = clf_embedded_templates;
+    while (file->name && strcmp(file->name, name) != 0)
+        file++;
+    return file->source;
+}
+
 const char *clf_template_text(builder *build, const char *name)
 {
     if (build->status != CLF_OK)
         return "";
     if (build->options->templates_dir)
         return read_from_folder(build, name);
-    for (const template_file *file = clf_embedded_templates; file->name; file++)
-        if (strcmp(file->name, name) == 0)
-            return file->source;
+    const char *source = clf_embedded_template(name);
+    if (source)
+        return source;
     BUILD_FAIL(build, CLF_INVALID, "there is no template %s", name);
     return "";
 }

@@ -10,6 +10,8 @@ typedef struct template_file {
 
 /* Ends with a NULL name. The build writes it. */
 extern const template_file clf_embedded_templates[];
+/* NULL if there is none of that name. */
+const char *clf_embedded_template(const char *name);
 
 /* From the builder's templates folder if it has one, else embedded. On failure, "". */
 const char *clf_template_text(builder *build, const char *name);

@@ -100,6 +100,17 @@ WRAP(void, free, (void *block))
     __real_free(block);
 }
 
+WRAP(void *, clEnqueueMapBuffer,
+     (cl_command_queue queue, cl_mem memory, cl_bool block, cl_map_flags flags, size_t offset,
+      size_t size, EVENT_PARAMETERS, cl_int *code))
+{
+    *code = CL_OUT_OF_RESOURCES;
+    if (fails("clEnqueueMapBuffer"))
+        return NULL;
+    faults.handles += done != NULL;
+    return __real_clEnqueueMapBuffer(queue, memory, block, flags, offset, size, EVENTS, code);
+}
+
 /* clang-format off */
 ALLOCATES(malloc, (size_t size), (size), true)
 ALLOCATES(calloc, (size_t count, size_t size), (count, size), true)

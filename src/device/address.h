@@ -1,0 +1,28 @@
+/* Where buffers lie on the device. NVIDIA's driver spends a tenth of a launch on each buffer among
+ * the arguments, but nothing on a null pointer with the buffer's address as its offset. */
+#ifndef CLF_DEVICE_ADDRESS_H
+#define CLF_DEVICE_ADDRESS_H
+
+#include "device/memory.h"
+
+/* A question that the queue answers in its own time. A zeroed one holds nothing. */
+typedef struct address_query {
+    cl_mem book;
+    cl_event answered;
+    uint64_t *pages;
+} address_query;
+
+/* Asks for the addresses of `count` buffers, skipping NULLs, and waits for nothing. `source` is
+ * templates/nvidia/address.cl. Close the query whether or not this fails. */
+clf_status clf_addresses_ask(device_session *session, const char *source,
+                             device_memory *const *buffers, int count, address_query *query,
+                             clf_error *error);
+/* The addresses in the order asked, until the query is closed; NULL until they have come. */
+const uint64_t *clf_addresses_answer(const address_query *query);
+void clf_addresses_close(device_session *session, address_query *query);
+
+/* For a buffer whose address was asked: makes the driver keep it for all that is enqueued. */
+void clf_address_hold(device_session *session, const device_memory *buffer);
+void clf_address_kernel_release(device_session *session);
+
+#endif

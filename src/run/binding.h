@@ -1,0 +1,13 @@
+#ifndef CLF_RUN_BINDING_H
+#define CLF_RUN_BINDING_H
+
+#include "run/tensor.h"
+
+/* What stands for a graph's input, output or scalar. Arrays of these are indexed by clf_value. */
+typedef struct binding {
+    clf_tensor *tensor;
+    float scalar;
+    bool has_scalar;
+} binding;
+
+#endif

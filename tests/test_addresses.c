@@ -1,0 +1,174 @@
+/* Reading buffers by address. Only Hopper does so unasked, but a CPU's buffers stay put too. */
+#include "api/context.h"
+#include "run/tensor.h"
+#include "support/compare.h"
+#include "support/tensors.h"
+
+enum { COUNT = 1 << 20, STEPS = 100 };
+
+/* The last argument that was given `buffer`, and whether it still has it. */
+static struct {
+    cl_mem buffer;
+    cl_kernel kernel;
+    cl_uint index;
+    bool listed;
+} watched;
+
+/* NOLINTBEGIN(bugprone-reserved-identifier): the linker picks these names. */
+typedef cl_int set_function(cl_kernel, cl_uint, size_t, const void *);
+set_function __real_clSetKernelArg, __wrap_clSetKernelArg;
+
+cl_int __wrap_clSetKernelArg(cl_kernel kernel, cl_uint index, size_t size, const void *value)
+{
+    if (watched.buffer && size == sizeof(cl_mem) && *(const cl_mem *)value == watched.buffer) {
+        watched.kernel = kernel;
+        watched.index = index;
+        watched.listed = true;
+    } else if (kernel == watched.kernel && index == watched.index) {
+        watched.listed = false;
+    }
+    return __real_clSetKernelArg(kernel, index, size, value);
+}
+/* NOLINTEND(bugprone-reserved-identifier) */
+
+/* y = 2 * x + 1, by way of the plan's own memory. */
+typedef struct rig {
+    clf_context *context;
+    clf_plan *plan;
+    clf_value input;
+    clf_tensor *x, *y;
+    float *values, *others;
+} rig;
+
+static bool run_lists_x(const rig *self)
+{
+    ASSERT_OK(clf_plan_run(self->plan, NULL, &error));
+    return watched.listed;
+}
+
+static void assert_y_is_of(const rig *self, const float *x)
+{
+    float *wanted = test_malloc(COUNT * sizeof *wanted);
+    for (int i = 0; i < COUNT; i++)
+        wanted[i] = 2 * x[i] + 1;
+    ASSERT_VALUES(self->y, wanted);
+    test_free(wanted);
+}
+
+static rig settled_rig(void)
+{
+    const device_limits *limits = &test_context(CONTEXT_DEFAULT)->session->limits;
+    if (!limits->is_cpu && limits->nvidia_sm != 90)
+        skip();
+    rig self = {open_context(NULL), .values = small_numbers(COUNT, 1),
+                .others = small_numbers(COUNT, 2)};
+    self.context->session->reads_by_address |= limits->is_cpu;
+    self.x = TENSOR(self.context, self.values, CLF_SHAPE(COUNT), .dtype = CLF_F16);
+    self.y = TENSOR(self.context, NULL, CLF_SHAPE(COUNT), .dtype = CLF_F16);
+    clf_graph *graph = new_graph();
+    self.input = ADD_INPUT(graph, CLF_SHAPE(COUNT), .dtype = CLF_F16);
+    const clf_value y =
+        add_output(graph, ADD_MAP(graph, "x + 1", ADD_MAP(graph, "x + x", self.input)));
+    ASSERT_OK(clf_plan_create(self.context, graph, CLF_PLAN(.no_fuse = true), &self.plan, &error));
+    clf_graph_release(graph);
+    ASSERT_OK(clf_plan_bind(self.plan, self.input, self.x, &error));
+    ASSERT_OK(clf_plan_bind(self.plan, y, self.y, &error));
+    watched.buffer = self.x->tiles[0].handle;
+    assert_true(run_lists_x(&self));
+    ASSERT_OK(clf_tensor_write(self.y, CLF_F32, self.others, COUNT, &error));
+    ASSERT_OK(clf_context_finish(self.context, &error));
+    assert_false(run_lists_x(&self));
+    assert_y_is_of(&self, self.values);
+    return self;
+}
+
+static void close_rig(rig *self)
+{
+    clf_plan_release(self->plan);
+    RELEASE(self->x, self->y);
+    clf_context_release(self->context);
+    test_free(self->values);
+    test_free(self->others);
+}
+
+static void a_written_tensor_is_listed_once(void **state)
+{
+    (void)state;
+    rig self = settled_rig();
+    ASSERT_OK(clf_tensor_write(self.x, CLF_F32, self.others, COUNT, &error));
+    assert_true(run_lists_x(&self));
+    assert_y_is_of(&self, self.others);
+    assert_false(run_lists_x(&self));
+    assert_y_is_of(&self, self.others);
+    close_rig(&self);
+}
+
+static void a_write_waits_for_earlier_readers(void **state)
+{
+    (void)state;
+    rig self = settled_rig();
+    for (int step = 0; step < STEPS; step++)
+        assert_false(run_lists_x(&self));
+    ASSERT_OK(clf_tensor_write(self.x, CLF_F32, self.others, COUNT, &error));
+    assert_y_is_of(&self, self.values);
+    close_rig(&self);
+}
+
+static void another_tensor_is_not_read_at_the_old_address(void **state)
+{
+    (void)state;
+    rig self = settled_rig();
+    clf_tensor *other = TENSOR(self.context, self.others, CLF_SHAPE(COUNT), .dtype = CLF_F16);
+    ASSERT_OK(clf_plan_bind(self.plan, self.input, other, &error));
+    for (int step = 0; step < 2; step++) {
+        ASSERT_OK(clf_plan_run(self.plan, NULL, &error));
+        assert_y_is_of(&self, self.others);
+    }
+    ASSERT_OK(clf_plan_bind(self.plan, self.input, self.x, &error));
+    assert_true(run_lists_x(&self));
+    assert_y_is_of(&self, self.values);
+    clf_tensor_release(other);
+    close_rig(&self);
+}
+
+static void a_buffer_whose_handle_the_caller_has_is_listed(void **state)
+{
+    (void)state;
+    rig self = settled_rig();
+    assert_non_null(clf_tensor_tile(self.x, 0));
+    assert_true(run_lists_x(&self));
+    assert_true(run_lists_x(&self));
+    close_rig(&self);
+}
+
+static void released_memory_lasts_for_queued_steps(void **state)
+{
+    (void)state;
+    rig self = settled_rig();
+    cl_event gate = clCreateUserEvent(opencl_context(self.context), NULL);
+    ASSERT_OK(clf_plan_run(self.plan, &(clf_sync){1, &gate, NULL}, &error));
+    assert_false(watched.listed);
+    clf_plan_release(self.plan);
+    clf_tensor_release(self.x);
+    self.plan = NULL;
+    /* Memory that was freed too soon would be handed out again, and overwritten. */
+    cl_mem squatter = make_buffer(self.context, 0, COUNT * sizeof(cl_half), self.others);
+    self.x = TENSOR(self.context, NULL, CLF_SHAPE(COUNT), .dtype = CLF_F16, .memory = squatter);
+    clSetUserEventStatus(gate, CL_COMPLETE);
+    assert_y_is_of(&self, self.values);
+    clReleaseEvent(gate);
+    clReleaseMemObject(squatter);
+    close_rig(&self);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_written_tensor_is_listed_once),
+        cmocka_unit_test(a_write_waits_for_earlier_readers),
+        cmocka_unit_test(another_tensor_is_not_read_at_the_old_address),
+        cmocka_unit_test(a_buffer_whose_handle_the_caller_has_is_listed),
+        cmocka_unit_test(released_memory_lasts_for_queued_steps),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,1 @@
+target_link_options(test_addresses PRIVATE LINKER:--wrap=clSetKernelArg)
