@@ -9,16 +9,9 @@ KERNEL norm_coefficients(
     LOCATE(MY_BLOCK);
     if (!inside)
         return;
-    float factor = LOAD_AT(inverse_deviation, at), offset = 0.0f;
-#if WEIGHTS > 0
-    factor *= LOAD_AT(gamma, at);
-#endif
-#if WEIGHTS > 1
-    offset = LOAD_AT(beta, at);
-#endif
-    SAVE_AT(scale, at, factor);
-    SAVE_AT(shift, at, offset - LOAD_AT(residue, at) * factor);
-    vec value = LOAD_AT(mean, at);
+    const float inverse_deviation = LOAD_AT(inverse_deviations, at), residue = LOAD_AT(residues, at);
+#include "norm_weights.cl"
+    vec value = LOAD_AT(means, at);
     //BINOP
     STORE(at, value);
 }

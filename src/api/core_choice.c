@@ -17,11 +17,12 @@ clf_status clf_check_core(const device_session *session, clf_error *error)
     return CLF_OK;
 }
 
-static bool has_products(const clf_graph *graph)
+static bool depends_on_core(const clf_graph *graph)
 {
     for (int i = 0; i < graph->node_count; i++) {
         const op_id op = graph->nodes[i].op;
-        if (op == OP_matmul || op == OP_attention || clf_result_order(op) == ORDER_CHANNELS_LAST)
+        if (op == OP_matmul || op == OP_attention || op == OP_group_norm ||
+            clf_result_order(op) == ORDER_CHANNELS_LAST)
             return true;
     }
     return false;
@@ -34,7 +35,8 @@ clf_status clf_choose_core(clf_context *context, const clf_graph *graph, plan_op
     const clf_core forced = session->core;
     options->core_forced = forced != CLF_CORE_AUTO;
     options->core = forced ? forced : session->limits.is_cpu ? CLF_CORE_CPU : CLF_CORE_PORTABLE;
-    if (session->limits.nvidia_sm < 80 || (forced && forced < CLF_CORE_MMA) || !has_products(graph))
+    if (session->limits.nvidia_sm < 80 || (forced && forced < CLF_CORE_MMA) ||
+        !depends_on_core(graph))
         return CLF_OK;
     clf_core best;
     TRY(clf_best_core(context, &best, error));

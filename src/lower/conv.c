@@ -83,6 +83,7 @@ void clf_lower_conv(builder *build, const lowering *op)
     work.factors[1] =
         grouped_factor(&op->inputs[1], 0, window->groups, (int[]){1, 2, SUM}, SUM_HEIGHT);
     slide(&work.factors[0], window, HEIGHT, SUM_HEIGHT);
+    work.tallies = op->tallies;
     finish(build, &work, 1, 2);
 }
 

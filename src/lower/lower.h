@@ -13,6 +13,8 @@ typedef struct lowering {
     int input_count;
     const target *results;
     bool bits; /* The result is i32, seen as f32. */
+    /* What a conv is asked to fill, or has filled for this group norm; see nvidia/tallies.h. */
+    const view *tallies;
 } lowering;
 
 #define DECLARE_LOWERING(name, order) void clf_lower_##name(builder *build, const lowering *op);

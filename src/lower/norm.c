@@ -2,6 +2,8 @@
 #include "lower/reduction.h"
 
 #include "base/number.h"
+#include "lower/nvidia/group_norm.h"
+#include "lower/nvidia/tallies.h"
 #include "lower/row.h"
 #include "lower/team.h"
 
@@ -97,37 +99,54 @@ static axis_set within_group(const view *grouped)
     return AXIS(grouped->shape.rank) - AXIS(2);
 }
 
-/* The shape of a grouped view with one element for each channel of `batch` samples. */
-static shape each_channel(const view *grouped, int64_t batch)
+/* The shape of a grouped view with one element for each channel. */
+static shape each_channel(const view *grouped)
 {
     shape dims = grouped->shape;
-    dims.dims[0] = batch;
+    dims.dims[0] = 1;
     for (int i = 3; i < dims.rank; i++)
         dims.dims[i] = 1;
     return dims;
 }
 
-/* A small pass gives each channel three coefficients, so that the large one need not know groups.
- */
-static void normalise_by_channel(builder *build, const lowering *op, const view *grouped,
-                                 const view *moments, const view *weights)
+static void start_from_moments(builder *build, stage *kernel, const view *moments,
+                               const target *centre)
 {
-    const shape dims = each_channel(grouped, grouped->shape.dims[0]);
+    static const char *const names[] = {
+        [SLOT_MEAN] = "means", [SLOT_RESIDUE] = "residues", [SLOT_SPREAD] = "inverse_deviations"};
+    clf_stage_start(build, kernel, "norm_coefficients.cl", centre);
+    shape each_group = centre->shape;
+    each_group.dims[2] = 1;
+    for (int i = 0; i < COUNT_OF(names); i++) {
+        const view slot = reshaped(&moments[i], &each_group);
+        clf_stage_aligned_operand(kernel, names[i], &slot);
+    }
+}
+
+/* A small pass gives each channel three coefficients, so that the large one need not know groups.
+ * It starts from `moments`, or if that is NULL from the op's tallies. */
+static void normalise_by_channel(builder *build, const lowering *op, const view *grouped,
+                                 const view *moments)
+{
+    const int64_t *sizes = grouped->shape.dims;
+    const shape dims = {3, {sizes[0], sizes[1], sizes[2]}};
     view operands[4] = {op->inputs[0]};
     for (int i = 1; i < COUNT_OF(operands); i++)
         operands[i] = clf_build_scratch(build, &dims, CLF_F32, clf_order_row_major());
 
     stage kernel;
     const target centre = clf_target_of(build, &operands[1]);
-    clf_stage_start(build, &kernel, "norm_coefficients.cl", &centre);
+    if (moments)
+        start_from_moments(build, &kernel, moments, &centre);
+    else
+        clf_tallies_start_stage(build, &kernel, op->tallies, op->settings->norm.eps, &centre);
     kernel.label = "coefficients";
     clf_stage_aligned_operand(&kernel, "scale", &operands[2])->written = true;
     clf_stage_aligned_operand(&kernel, "shift", &operands[3])->written = true;
-    clf_stage_aligned_operand(&kernel, "mean", &moments[SLOT_MEAN]);
-    clf_stage_aligned_operand(&kernel, "residue", &moments[SLOT_RESIDUE]);
-    clf_stage_aligned_operand(&kernel, "inverse_deviation", &moments[SLOT_SPREAD]);
-    for (int i = 0; i < op->input_count - 1; i++)
-        clf_stage_aligned_operand(&kernel, i ? "beta" : "gamma", &weights[i]);
+    for (int i = 1; i < op->input_count; i++) {
+        const view weight = reshaped(&op->inputs[i], &(shape){3, {1, sizes[1], sizes[2]}});
+        clf_stage_aligned_operand(&kernel, i == 1 ? "gamma" : "beta", &weight);
+    }
     clf_stage_define(&kernel, "WEIGHTS", op->input_count - 1);
     clf_stage_add(build, &kernel);
 
@@ -142,24 +161,25 @@ static void normalise_by_channel(builder *build, const lowering *op, const view 
 void clf_lower_group_norm(builder *build, const lowering *op)
 {
     const view x = in_groups(&op->inputs[0], op);
+    if (op->tallies) {
+        normalise_by_channel(build, op, &x, NULL);
+        return;
+    }
+    if (clf_try_held_group_norm(build, op))
+        return;
     const reduction job = moments_of(&x, within_group(&x), op);
-    const shape weight = each_channel(&x, 1);
-    shape each_group = each_channel(&x, x.shape.dims[0]);
-    each_group.dims[2] = 1;
     view moments[MAX_SLOTS], weights[2];
     clf_build_statistics(build, &job, moments);
-    for (int i = 0; i < MAX_SLOTS; i++)
-        moments[i] = reshaped(&moments[i], &each_group);
-    for (int i = 0; i < op->input_count - 1; i++)
-        weights[i] = reshaped(&op->inputs[i + 1], &weight);
-
     const bool vectors_span_groups =
         clf_target_lane_axis(build, &op->results[0]) == 1 &&
         x.shape.dims[2] % lanes_for(build, &x, op->inputs[0].shape.dims[1]);
     if (vectors_span_groups) {
-        normalise_by_channel(build, op, &x, moments, weights);
+        normalise_by_channel(build, op, &x, moments);
         return;
     }
+    const shape weight = each_channel(&x);
+    for (int i = 0; i < op->input_count - 1; i++)
+        weights[i] = reshaped(&op->inputs[i + 1], &weight);
     target result;
     clf_target_reshape(build, &op->results[0], &x.shape, &result);
     result = weighted(build, op, &result, weights);
@@ -214,7 +234,7 @@ void clf_lower_layer_norm_grad(builder *build, const lowering *op)
 void clf_lower_group_norm_grad(builder *build, const lowering *op)
 {
     const view x = in_groups(&op->inputs[1], op);
-    const shape weight = each_channel(&x, 1);
+    const shape weight = each_channel(&x);
     const norm_gradient in = {.dy = in_groups(&op->inputs[0], op),
                               .x = x,
                               .gamma = reshaped(&op->inputs[2], &weight),

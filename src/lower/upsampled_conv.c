@@ -1,6 +1,7 @@
 #include "lower/upsampled_conv.h"
 
 #include "base/integer.h"
+#include "lower/nvidia/tallies.h"
 
 /* One phase along one spatial axis. */
 typedef struct phase {
@@ -73,7 +74,15 @@ static void lower_phase(builder *build, const lowering *op, const phase along[2]
         result = clf_target_slice(build, &result, rank - 2 + i, own->remainder, own->positions,
                                   own->scale);
     }
-    clf_lower_conv(build, &(lowering){&settings, inputs, op->input_count, &result, false});
+    lowering conv = {&settings, inputs, op->input_count, &result, false, NULL};
+    view tallies;
+    if (op->tallies) {
+        tallies =
+            clf_tallies_share(op->tallies, along[0].remainder * along[1].scale + along[1].remainder,
+                              along[0].scale * along[1].scale);
+        conv.tallies = &tallies;
+    }
+    clf_lower_conv(build, &conv);
 }
 
 void clf_lower_upsampled_conv(builder *build, const lowering *op)

@@ -6,8 +6,7 @@ enum { MOST_PHASES = 9, FEWEST_PIXELS = 256 };
 #define FEWEST_PHASE_FLOPS_ON_CPU 1e6
 #define FEWEST_PHASE_FLOPS_A_GPU_UNIT 8e6
 
-/* The product of the scales, or 0 unless they are whole. */
-static int64_t count_phases(const shape *from, const shape *to)
+int64_t clf_count_phases(const shape *from, const shape *to)
 {
     int64_t phases = 1;
     for (int axis = 2; axis < from->rank; axis++) {
@@ -57,7 +56,7 @@ bool clf_planning_is_folded(const planning *work, clf_value value)
     if (upsample->op != OP_upsample || upsample->settings.upsample.bilinear)
         return false;
     const graph_value *x = &graph->values[upsample->inputs[0]];
-    const int64_t phases = count_phases(&x->shape, &big->shape);
+    const int64_t phases = clf_count_phases(&x->shape, &big->shape);
     return phases > 1 && phases <= MOST_PHASES && x->dtype == big->dtype &&
            has_unit_steps(&conv->settings.window) && may_sum_taps(work, conv) &&
            pays(work, conv, &x->shape, phases);

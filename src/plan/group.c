@@ -117,7 +117,8 @@ static bool moves_bits(const graph_node *node, const view *inputs, const target 
     return true;
 }
 
-static void lower(planning *work, const graph_node *node, const target *results)
+static void lower(planning *work, const graph_node *node, const target *results,
+                  const view *tallies)
 {
 #define LOWERING_OF(name, order) clf_lower_##name,
     static void (*const lowerings[])(builder *, const lowering *) = {EACH_OP(LOWERING_OF)};
@@ -128,8 +129,9 @@ static void lower(planning *work, const graph_node *node, const target *results)
         return;
     for (int i = 0; i < node->input_count; i++)
         inputs[i] = *clf_planning_operand(work, node->inputs[i]);
-    lowering op = {&node->settings, inputs, node->input_count, results,
-                   moves_bits(node, inputs, results)};
+    lowering op = {
+        &node->settings, inputs, node->input_count, results, moves_bits(node, inputs, results),
+        tallies};
     target as_bits;
     if (op.bits) {
         const view out = clf_view_bits(&results[0].views[0]);
@@ -142,6 +144,23 @@ static void lower(planning *work, const graph_node *node, const target *results)
         clf_lower_upsampled_conv(build, &op);
     else
         lowerings[node->op](build, &op);
+}
+
+/* Returns false, having added nothing, unless the group gathers a later norm's statistics. */
+static bool lower_with_tallies(planning *work, const fused_group *group, const target *results)
+{
+    const graph_node *node = &work->graph->nodes[group->nodes[0]];
+    const clf_value result = result_of(work, group, group->node_count - 1);
+    const build_mark mark = clf_build_mark(&work->build);
+    const view *tallies = clf_planning_ask_tallies(work, node, result);
+    if (!tallies)
+        return false;
+    lower(work, node, results, tallies);
+    if (clf_planning_keep_tallies(work, result, mark))
+        return true;
+    work->build.target_refused = false;
+    clf_build_undo(&work->build, mark);
+    return false;
 }
 
 static target scratch_target(builder *build, const target *result)
@@ -158,7 +177,7 @@ static void lower_through_scratch(planning *work, const graph_node *node, const 
     plain[0] = scratch_target(build, &results[0]);
     for (int i = 1; i < node->result_count; i++)
         plain[i] = scratch_target(build, &results[i]);
-    lower(work, node, plain);
+    lower(work, node, plain, NULL);
     for (int i = 0; i < node->result_count; i++)
         clf_build_copy(build, &plain[i].views[0], &results[i]);
     if (build->target_refused)
@@ -216,8 +235,8 @@ void clf_planning_run_group(planning *work, const fused_group *group)
         has_elements |= clf_shape_count(&out.shape) > 0;
     }
     const build_mark mark = clf_build_mark(build);
-    if (has_elements)
-        lower(work, node, results);
+    if (has_elements && !lower_with_tallies(work, group, results))
+        lower(work, node, results, clf_planning_tallies_for(work, node));
     if (build->target_refused) {
         build->target_refused = false;
         clf_build_undo(build, mark);

@@ -107,13 +107,15 @@ static void plan(planning *work)
     out->values = ARENA_NEW(&out->pool, view, graph->value_count);
     out->groups = ARENA_NEW(&out->pool, launch_group, graph->node_count + 2 * graph->value_count);
     work->bound = ARENA_NEW(&work->pool, view, graph->value_count);
-    if (!out->values || !out->groups || !work->bound ||
+    work->statistics = ARENA_NEW(&work->pool, norm_statistics, graph->value_count);
+    if (!out->values || !out->groups || !work->bound || !work->statistics ||
         !clf_fuse(graph, build->options, &work->pool, &work->fused)) {
         BUILD_OUT_OF_MEMORY(build);
         return;
     }
     out->values[0].store = -1;
     bind_values(work);
+    clf_planning_find_norms(work);
     for (int i = 0; i < work->fused.group_count && build->status == CLF_OK; i++) {
         const fused_group *group = &work->fused.groups[i];
         const int first_launch = out->launch_count;

@@ -6,13 +6,21 @@
 #include "plan/planner.h"
 #include "stage/builder.h"
 
+/* Of a value that a group norm reads. */
+typedef struct norm_statistics {
+    int64_t groups; /* Of the first such norm, or 0. */
+    view tallies;
+    bool gathered;
+} norm_statistics;
+
 typedef struct planning {
     const clf_graph *graph;
     const boundary *boundaries;
     arena pool; /* Lasts until planning ends. */
     fusion fused;
     builder build;
-    view *bound; /* By value: the tensor of an input or output. */
+    view *bound;                 /* By value: the tensor of an input or output. */
+    norm_statistics *statistics; /* By value. */
 } planning;
 
 /* Adds a store for a placed tensor. `value` is 0 for one that the schedule owns. */
@@ -23,10 +31,21 @@ view clf_planning_add_tensor(planning *work, const placement *placed, clf_value 
 view clf_planning_place(planning *work, clf_value value, const graph_node *producer, bool constant);
 /* The node that alone reads the value, if it reads it once and is an `op`; or else NULL. */
 const graph_node *clf_planning_only_reader(const planning *work, clf_value value, op_id op);
+/* The product of an upsample's scales, or 0 unless they are whole. */
+int64_t clf_count_phases(const shape *from, const shape *to);
 /* Whether the value is an upsample that is never stored, since its conv reads the operand. */
 bool clf_planning_is_folded(const planning *work, clf_value value);
 /* What a reader of the value reads: the value itself, or the operand of a folded one. */
 const view *clf_planning_operand(const planning *work, clf_value value);
+
+void clf_planning_find_norms(planning *work);
+/* Room for the tallies of a group's stored `result`, or NULL. `node` heads the group. */
+const view *clf_planning_ask_tallies(planning *work, const graph_node *node, clf_value result);
+/* Whether all the launches since the mark that write the result fill them. */
+bool clf_planning_keep_tallies(planning *work, clf_value result, build_mark since);
+/* What a conv left for this node, or NULL. */
+const view *clf_planning_tallies_for(const planning *work, const graph_node *node);
+
 /* Stores the group's results and adds its launches. */
 void clf_planning_run_group(planning *work, const fused_group *group);
 /* Gives the schedule's own stores their memory objects. */

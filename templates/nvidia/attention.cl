@@ -181,6 +181,7 @@ KERNEL attention(
 {
     local uchar tiles[Q_STAGES * Q_BYTES + STAGES * STAGE_BYTES] __attribute__((aligned(1024)));
     local ulong barrier_words[2 * (STAGES + Q_STAGES)];
+    SKIP_UNTIL_UNCOVERED();
     const uint barriers = SHARED(barrier_words), role = my_warpgroup();
     if (get_local_id(0) == 0) {
         for (int slot = 0; slot < STAGES + Q_STAGES; slot++) {

@@ -4,7 +4,8 @@
 #define SM90A(text) "/*90a " text " 90a*/"
 #define TEXT_OF(x) TEXT_OF_NOW(x)
 #define TEXT_OF_NOW(x) #x
-
+// The driver assembles the PTX before it is uncovered too. This leaves it nothing to do then.
+#define SKIP_UNTIL_UNCOVERED() __asm__ volatile(SM90A("//") "exit;\n" ::: "memory")
 
 // Through a shuffle, so that the assembler knows it to be the same across a warp.
 INLINE uint my_warpgroup(void)

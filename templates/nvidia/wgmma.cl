@@ -140,7 +140,8 @@ INLINE bool place_row(PARAMS, const idx *origin, uint row, int lower, idx *at)
 
 INLINE float8 unpack_run(uint4 bits) { return (float8)(UNPACK(bits.x), UNPACK(bits.y), UNPACK(bits.z), UNPACK(bits.w)); }
 
-INLINE void read_ahead(PARAMS, const idx *origin, uint first_row, uint4 *ahead)
+// With `only_to_cache` the registers stay free.
+INLINE void read_ahead(PARAMS, const idx *origin, uint first_row, uint4 *ahead, bool only_to_cache)
 {
     UNROLL for (int lower = 0; lower < 2; lower++) {
         idx at[RANK];
@@ -148,16 +149,26 @@ INLINE void read_ahead(PARAMS, const idx *origin, uint first_row, uint4 *ahead)
         UNROLL for (int run = 0; run < RUNS; run++) {
             at[LANE_AXIS] = origin[LANE_AXIS] + run_column(run);
             const idx offset = real && COLUMN_IS_REAL(at) ? AHEAD_HAS(_REACHED)(at) : 0;
+            global const void *from = AHEAD_HAS(_find)(AHEAD_HAS(_PASS), offset);
+            if (only_to_cache) {
+                if (run % 2 == 0)
+                    __asm__ volatile("prefetch.global.L2 [%0];" ::"l"(from));
+                continue;
+            }
             uint x, y, z, w;
             __asm__ volatile("ld.global.L1::no_allocate.v4.u32 {%0, %1, %2, %3}, [%4];" : "=r"(x), "=r"(y), "=r"(z), "=r"(w)
-                             : "l"(AHEAD_HAS(_find)(AHEAD_HAS(_PASS), offset)));
+                             : "l"(from));
             ahead[lower * RUNS + run] = (uint4)(x, y, z, w);
         }
     }
 }
+#else
+#define read_ahead(pass, origin, first_row, ahead, only_to_cache)
 #endif
 
-INLINE void finish(PARAMS, const idx *origin, uint first_row, float *sums, const uint4 *ahead)
+#include "nvidia/wgmma_tallies.cl"
+
+INLINE void finish(PARAMS, const idx *origin, uint first_row, float *sums, const uint4 *ahead, running_tallies *seen)
 {
     UNROLL for (int i = 0; i < SUM_COUNT; i += 16)
         gather_runs(sums + i);
@@ -172,7 +183,9 @@ INLINE void finish(PARAMS, const idx *origin, uint first_row, float *sums, const
             vec value = run_of(sums, run, lower);
             //BINOP
             STORE(at, value);
+            tally_run(seen, run, value);
         }
+        tally_row(seen);
     }
 }
 
@@ -184,13 +197,13 @@ INLINE void consume(PARAMS, uint ring, uint barriers, uint me)
     if (skipped)
         skip_tile(&next);
     uint turn_parity = me ^ 1;
+    running_tallies seen = {.sample = -1};
     for (idx tile = get_group_id(0) + skipped * get_num_groups(0); tile < TILES; tile += turns * get_num_groups(0)) {
         LOCATE(tile);
+        turn_to(PASS, &seen, at[0], at[LANE_AXIS]);
         uint4 ahead[SLABS][2 * RUNS];
-#ifdef AHEAD
         UNROLL for (int slab = 0; slab < SLABS; slab++)
-            read_ahead(PASS, at, first_row + slab * 64, ahead[slab]);
-#endif
+            read_ahead(PASS, at, first_row + slab * 64, ahead[slab], slab >= SLABS_AHEAD);
         if (TAKE_TURNS)
             barrier_wait(TURN(me), turn_parity);
         turn_parity ^= 1;
@@ -211,9 +224,13 @@ INLINE void consume(PARAMS, uint ring, uint barriers, uint me)
 #endif
         if (TAKE_TURNS)
             skip_tile(&next);
-        UNROLL for (int slab = 0; slab < SLABS; slab++)
-            finish(PASS, at, first_row + slab * 64, sums[slab], ahead[slab]);
+        UNROLL for (int slab = 0; slab < SLABS; slab++) {
+            if (slab >= SLABS_AHEAD)
+                read_ahead(PASS, at, first_row + slab * 64, ahead[slab], false);
+            finish(PASS, at, first_row + slab * 64, sums[slab], ahead[slab], &seen);
+        }
     }
+    turn_to(PASS, &seen, -1, 0);
 }
 
 KERNEL product(
@@ -222,6 +239,7 @@ KERNEL product(
 {
     local uchar ring[A_STAGES * A_BYTES + STAGES * b_TILE * DEPTH_BYTES] __attribute__((aligned(1024)));
     local ulong barrier_words[2 * STAGES + 2];
+    SKIP_UNTIL_UNCOVERED();
     const uint barriers = SHARED(barrier_words), role = my_warpgroup();
     if (get_local_id(0) == 0) {
         for (int slot = 0; slot < STAGES; slot++) {

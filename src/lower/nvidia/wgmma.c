@@ -7,7 +7,7 @@
 
 #include <stdlib.h>
 
-enum { STEPS_PER_PASS = 16 };
+enum { STEPS_PER_PASS = 16, CONV_CHANNEL_AXIS = 2, MOST_TALLIES = 8 };
 
 static bool add_map_axis(map_box *boxed, int own, int64_t count, int64_t step)
 {
@@ -155,6 +155,25 @@ static void define_ahead(const builder *build, stage *kernel)
     }
 }
 
+/* A work-item has registers for a few tallies, of one sample and one tile of channels at a time. */
+static void add_tallies(stage *kernel, const wgmma_work *work, const wgmma_tile *tile,
+                        int64_t units)
+{
+    const view *tallies = work->form.work.tallies;
+    if (!tallies || tile->parts > 1 || work->in_planes || tile->boxes[0] > 1 ||
+        kernel->lane_axis != CONV_CHANNEL_AXIS ||
+        kernel->order.axes[kernel->space.rank - 1] != CONV_CHANNEL_AXIS)
+        return;
+    const int64_t channels = kernel->space.dims[CONV_CHANNEL_AXIS],
+                  lanes = channels / tallies->shape.dims[1];
+    const bool keeps_channels =
+        tile->count <= units || units % ceil_div(channels, tile->columns) == 0;
+    if (!keeps_channels || tile->columns / 4 / lanes > MOST_TALLIES)
+        return;
+    clf_stage_operand(kernel, "tallies", tallies)->written = true;
+    clf_stage_define(kernel, "TALLY_LANES", lanes);
+}
+
 static bool add_stage(builder *build, const wgmma_work *whole, const wgmma_tile *tile,
                       const map_box *boxes)
 {
@@ -181,6 +200,7 @@ static bool add_stage(builder *build, const wgmma_work *whole, const wgmma_tile 
     define_rings(&kernel, form, tile);
     if (!work.in_planes)
         define_ahead(build, &kernel);
+    add_tallies(&kernel, &work, tile, build->limits->compute_units);
 
     clf_stage_define(&kernel, "CONSUMERS", consumers);
     clf_stage_define(&kernel, "TAKE_TURNS", tile->take_turns);

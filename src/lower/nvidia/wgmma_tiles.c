@@ -38,8 +38,11 @@ static int64_t fit_rows(const wgmma_work *work, int from, int64_t room, int64_t 
     const int axis = rows->axes[from];
     const int64_t size = work->form.work.space.dims[axis];
     const bool is_whole_tile = work->across[0] || work->form.work.varying & AXIS(axis);
-    const int64_t longest = min64(is_whole_tile ? room : min64(room, size),
-                                  clf_wgmma_longest_box(&work->form.work.factors[0], axis));
+    int64_t longest = min64(is_whole_tile ? room : min64(room, size),
+                            clf_wgmma_longest_box(&work->form.work.factors[0], axis));
+    /* Tallies are of one sample, whose axis is the first. */
+    if (work->form.work.tallies && axis == 0 && !is_whole_tile)
+        longest = 1;
     const int64_t shortest = is_whole_tile || from == rows->count - 1 ? longest : 1;
     int64_t fewest = INT64_MAX, best = longest;
     for (int64_t length = longest; length >= shortest; length--) {

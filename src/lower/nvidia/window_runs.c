@@ -17,7 +17,7 @@ static view padded_copy(builder *build, const view *in, clf_dtype dtype, const p
     view out =
         clf_build_scratch_for(build, in, &dims, dtype, (axis_order){{0, 1, 3, WIDTH, CHANNEL}});
     const target result = clf_target_of(build, &out);
-    clf_lower_pad(build, &(lowering){&(op_settings){.pad = *pads}, in, 1, &result, false});
+    clf_lower_pad(build, &(lowering){&(op_settings){.pad = *pads}, in, 1, &result, false, NULL});
     return out;
 }
 

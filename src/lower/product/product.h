@@ -17,6 +17,7 @@ typedef struct product {
     shape space; /* The result's axes, then the summed ones. */
     factor factors[2];
     axis_set varying;
+    const view *tallies; /* Of a conv, or NULL. A kernel may leave them out. */
 } product;
 
 /* Picks a kernel for the device and the shape, and adds it. */

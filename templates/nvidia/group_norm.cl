@@ -1,0 +1,218 @@
+// A group norm in one launch, which reads x from memory once. PARTS work-groups share a sample. Each
+// holds its part in registers and local memory, publishes that part's moments, waits for the other
+// parts' and then writes its results. What it cannot hold it reads last, and again first, while the
+// second cache still has it.
+//
+// A sample is POSITIONS rows of COLUMNS vectors, and each row has a piece of all GROUPS. A work-item
+// stays in one column of one line: the rows that lie LINES apart. A turn takes one vector of it.
+//PREFIX
+#include "nvidia/fragments.cl"
+#include "nvidia/hopper.cl"
+#include "nvidia/moments.cl"
+
+#define LINES (PARTS * ROWS)
+#define MY_ROW ((int)get_local_id(0) / COLUMNS)
+#define MY_COLUMN ((int)get_local_id(0) % COLUMNS)
+#define MY_PART ((int)(get_group_id(0) % PARTS))
+#define MY_SAMPLE ((idx)(get_group_id(0) / PARTS))
+#define MY_GROUP ((int)get_local_id(0) / TEAM)
+#define MY_MEMBER ((int)get_local_id(0) % TEAM)
+#define OVERFLOWS (CEIL_DIV(POSITIONS, LINES) > KEPT + SLOTS)
+#define RUNS_IN_GROUP (COLUMNS * LANES / GROUPS / RUN)
+
+typedef struct {
+    uint4 slots[SLOTS][GROUP_SIZE];
+    float runs[3][ROWS][COLUMNS * LANES / RUN | 1];
+    float groups[3][GROUPS];
+    int missing;
+} workspace;
+
+INLINE int turns_of(int part, int row)
+{
+    return row < ROWS ? POSITIONS / LINES + (part * ROWS + row < POSITIONS % LINES) : 0;
+}
+
+INLINE idx vector_number(int part, int turn)
+{
+    return (MY_SAMPLE * POSITIONS + (idx)turn * LINES + part * ROWS) * COLUMNS + (int)get_local_id(0);
+}
+
+INLINE global const uint4 *vector_at(PARAMS, int part, int turn)
+{
+    return (global const uint4 *)x_find(x_PASS, vector_number(part, turn) * LANES);
+}
+
+INLINE vec unpacked(uint4 bits)
+{
+#if LANES == 4
+    return as_float4(bits);
+#else
+#define UNPACK JOIN(unpack_, x_TYPE)
+    return (vec)(UNPACK(bits.x), UNPACK(bits.y), UNPACK(bits.z), UNPACK(bits.w));
+#endif
+}
+
+INLINE uint4 read_once(global const uint4 *from)
+{
+    uint x, y, z, w;
+    __asm__ volatile("ld.global.L1::no_allocate.v4.u32 {%0, %1, %2, %3}, [%4];"
+                     : "=r"(x), "=r"(y), "=r"(z), "=r"(w) : "l"(from));
+    return (uint4)(x, y, z, w);
+}
+
+// The first KEPT turns stay in registers and the next in slots. Those from PASSING on go round the
+// last AHEAD slots.
+#define PASSING (KEPT + SLOTS - AHEAD)
+INLINE local uint4 *slot_of(local workspace *shared, int turn)
+{
+    const int slot = OVERFLOWS && turn >= PASSING ? SLOTS - AHEAD + (uint)(turn - PASSING) % AHEAD : turn - KEPT;
+    return &shared->slots[slot][get_local_id(0)];
+}
+
+#define AWAIT_COPY() __asm__ volatile("cp.async.wait_group %0;" ::"n"(AHEAD - 1) : "memory")
+
+// With no cache hint, for which NVIDIA's assembler can emit an illegal instruction.
+INLINE void start_copy(PARAMS, local workspace *shared, int turn, bool wanted)
+{
+    if (wanted)
+        __asm__ volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(SHARED(slot_of(shared, turn))),
+                         "l"(vector_at(PASS, MY_PART, turn)) : "memory");
+    __asm__ volatile("cp.async.commit_group;" ::: "memory");
+}
+
+INLINE lane_moments read_my_line(PARAMS, local workspace *shared, uint4 *kept)
+{
+    const int turns = turns_of(MY_PART, MY_ROW);
+    lane_moments seen = {0};
+    if (!turns)
+        return seen;
+    UNROLL for (int turn = 0; turn < KEPT; turn++)
+        kept[turn] = read_once(vector_at(PASS, MY_PART, turn));
+    UNROLL for (int turn = KEPT; turn < KEPT + AHEAD; turn++)
+        start_copy(PASS, shared, turn, turn < turns);
+    UNROLL for (int turn = 0; turn < KEPT; turn++)
+        take_in(&seen, unpacked(kept[turn]), turn);
+    _Pragma("nounroll") for (int turn = KEPT; turn < turns; turn++) {
+        AWAIT_COPY();
+        take_in(&seen, unpacked(*slot_of(shared, turn)), turn);
+        start_copy(PASS, shared, turn + AHEAD, turn + AHEAD < turns);
+    }
+    return seen;
+}
+
+INLINE moments moments_in(local const float *first, int pitch) { return (moments){first[0], first[pitch], first[2 * pitch]}; }
+
+INLINE void set_moments(local float *first, int pitch, moments found)
+{
+    first[0] = found.base, first[pitch] = found.residue, first[2 * pitch] = found.spread;
+}
+
+#define RUNS_PITCH (sizeof shared->runs[0] / sizeof(float))
+
+// Gives each team the moments of its group within the part. RUN neighbouring lanes are of one group.
+INLINE moments join_lines(local workspace *shared, int part, const lane_moments *seen)
+{
+    if (MY_ROW < ROWS)
+        UNROLL for (int run = 0; run < LANES / RUN; run++)
+            set_moments(&shared->runs[0][MY_ROW][MY_COLUMN * (LANES / RUN) + run], RUNS_PITCH,
+                        join_lanes(seen, run * RUN, RUN, turns_of(part, MY_ROW)));
+    barrier(CLK_LOCAL_MEM_FENCE);
+    const int first = min(MY_GROUP, GROUPS - 1) * RUNS_IN_GROUP;
+    tally sum = tally_around(moments_in(&shared->runs[0][0][first], RUNS_PITCH));
+    for (int i = MY_MEMBER; i < ROWS * RUNS_IN_GROUP && MY_GROUP < GROUPS; i += TEAM)
+        tally_add(&sum, moments_in(&shared->runs[0][i / RUNS_IN_GROUP][first + i % RUNS_IN_GROUP], RUNS_PITCH),
+                  turns_of(part, i / RUNS_IN_GROUP) * RUN);
+    return moments_of(tally_across(sum, 1, TEAM));
+}
+
+#define COUNT_IN(positions) ((float)(positions) * (RUNS_IN_GROUP * RUN))
+
+#if PARTS > 1
+#include "nvidia/norm_board.cl"
+#endif
+
+// The result is (x - centre) * scale + shift, since x * scale loses digits far from zero.
+typedef struct {
+    vec centre, scale, shift;
+} coefficients;
+
+INLINE coefficients weighted(PARAMS, coefficients of, const idx *at)
+{
+#if WEIGHTS > 0
+    const vec gamma = LOAD_AT(gamma, at);
+    of.scale *= gamma, of.shift *= gamma;
+#endif
+#if WEIGHTS > 1
+    of.shift += LOAD_AT(beta, at);
+#endif
+    return of;
+}
+
+INLINE coefficients my_coefficients(PARAMS, local const workspace *shared)
+{
+    float centre[LANES], scale[LANES], shift[LANES];
+    UNROLL for (int lane = 0; lane < LANES; lane++) {
+        const int group = (MY_COLUMN * (LANES / RUN) + lane / RUN) / RUNS_IN_GROUP;
+        const moments whole = moments_in(&shared->groups[0][group], GROUPS);
+        centre[lane] = whole.base;
+        scale[lane] = rsqrt(whole.spread / COUNT_IN(POSITIONS) + EPS);
+        shift[lane] = -whole.residue * scale[lane];
+    }
+    const coefficients plain = {LANES_OF(LANES, centre), LANES_OF(LANES, scale), LANES_OF(LANES, shift)};
+    LOCATE(vector_number(MY_PART, 0));
+    return CHANNELS_LAST ? weighted(PASS, plain, at) : plain;
+}
+
+INLINE void write_turn(PARAMS, coefficients mine, int turn, uint4 x)
+{
+#if CHANNELS_LAST
+    idx at[] = {MY_SAMPLE, (idx)turn * LINES + MY_PART * ROWS + MY_ROW, MY_COLUMN * LANES};
+#else
+    LOCATE(vector_number(MY_PART, turn));
+    mine = weighted(PASS, mine, at);
+#endif
+    vec value = (unpacked(x) - mine.centre) * mine.scale + mine.shift;
+    //BINOP
+    STORE(at, value);
+}
+
+// Backward, so that each slot that is done with can fetch a turn that was not held.
+INLINE void write_my_line(PARAMS, local workspace *shared, const uint4 *kept)
+{
+    const coefficients mine = my_coefficients(PASS, shared);
+    int turn = turns_of(MY_PART, MY_ROW) - 1;
+    _Pragma("nounroll") for (; OVERFLOWS && turn >= PASSING; turn--) {
+        AWAIT_COPY();
+        write_turn(PASS, mine, turn, *slot_of(shared, turn));
+        start_copy(PASS, shared, turn - AHEAD, turn - AHEAD >= PASSING);
+    }
+    _Pragma("unroll 2") for (; turn >= KEPT; turn--)
+        write_turn(PASS, mine, turn, shared->slots[turn - KEPT][get_local_id(0)]);
+    UNROLL for (int i = 0; i < KEPT; i++)
+        shared->slots[i][get_local_id(0)] = kept[i];
+    _Pragma("unroll 2") for (turn = KEPT - 1; turn >= 0; turn--)
+        write_turn(PASS, mine, turn, shared->slots[turn][get_local_id(0)]);
+}
+
+KERNEL group_norm(
+//ARGS
+)
+{
+    local workspace shared;
+    SKIP_UNTIL_UNCOVERED();
+    uint4 kept[KEPT + 1];
+#if PARTS > 1
+    const uint launch = *LAUNCH_COUNT + 1;
+    const moments whole = join_parts(PASS, &shared, read_my_line(PASS, &shared, kept), launch);
+    if (get_local_id(0) == 0)
+        *LAUNCH_COUNT = launch;
+#else
+    const lane_moments seen = read_my_line(PASS, &shared, kept);
+    const moments whole = join_lines(&shared, 0, &seen);
+#endif
+    if (MY_MEMBER == 0 && MY_GROUP < GROUPS)
+        set_moments(&shared.groups[0][MY_GROUP], GROUPS, whole);
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (MY_ROW < ROWS)
+        write_my_line(PASS, &shared, kept);
+}

@@ -1,0 +1,72 @@
+// Gathers the moments of a conv's result as wgmma.cl stores it, for the group norm that follows.
+// A work-group keeps to one tile of channels. Each warp leaves a tally for each sample and each
+// TALLY_LANES channels; those that it never meets stay zeros.
+#ifdef TALLY_LANES
+#include "nvidia/moments.cl"
+
+#define TALLIES_IN_RUN (LANES / TALLY_LANES)
+// The tallies take the registers of the other slabs' operand.
+#define SLABS_AHEAD 1
+
+typedef struct {
+    float rows, base[RUNS * TALLIES_IN_RUN], distance[RUNS * TALLIES_IN_RUN], square[RUNS * TALLIES_IN_RUN];
+    idx sample, first_column;
+} running_tallies;
+
+// Of the values as they are stored, and on distances from this work-item's first.
+INLINE void tally_run(running_tallies *seen, int run, vec value)
+{
+#define STORED(pair) JOIN(unpack_, out0_TYPE)(JOIN(pack_, out0_TYPE)(value.pair))
+    float lanes[LANES];
+    SPILL(LANES, (vec)(STORED(s01), STORED(s23), STORED(s45), STORED(s67)), lanes);
+    UNROLL for (int lane = 0; lane < LANES; lane++) {
+        const int i = run * TALLIES_IN_RUN + lane / TALLY_LANES;
+        if (lane % TALLY_LANES == 0)
+            seen->base[i] = seen->rows > 0.0f ? seen->base[i] : lanes[lane];
+        const float distance = lanes[lane] - seen->base[i];
+        seen->distance[i] += distance;
+        seen->square[i] = fma(distance, distance, seen->square[i]);
+    }
+}
+
+INLINE void tally_row(running_tallies *seen) { seen->rows += 1.0f; }
+
+INLINE float value_in(float value, int lane)
+{
+    __asm__ volatile("shfl.sync.idx.b32 %0, %0, %1, 31, -1;" : "+f"(value) : "r"(lane));
+    return value;
+}
+
+// Comes before each tile, and after the last with a sample of -1. The whole warp takes part.
+INLINE void turn_to(PARAMS, running_tallies *seen, idx sample, idx first_column)
+{
+    if (sample == seen->sample)
+        return;
+    uint with_rows;
+    __asm__ volatile("{.reg .pred p; setp.gt.f32 p, %1, 0.0; vote.sync.ballot.b32 %0, p, -1;}" : "=r"(with_rows) : "f"(seen->rows));
+    const int leader = (31 - clz(with_rows)) / 4 * 4 + get_local_id(0) % 4;
+    const float count = seen->rows * TALLY_LANES;
+    const int warp = get_group_id(0) * 8 + get_local_id(0) / 32;
+    UNROLL for (int i = 0; i < RUNS * TALLIES_IN_RUN && with_rows; i++) {
+        tally sum = {value_in(seen->base[i], leader)};
+        tally_add(&sum, moments_of((tally){seen->base[i], count, seen->distance[i], seen->square[i]}), count);
+        sum = tally_across(sum, 4, 32);
+        const idx column = seen->first_column + run_column(i / TALLIES_IN_RUN) + i % TALLIES_IN_RUN * TALLY_LANES;
+        if (get_local_id(0) % 32 < 4 && column < END(LANE_AXIS))
+            *(global float4 *)tallies_find(tallies_PASS, tallies_OFFSET(seen->sample, column / TALLY_LANES, warp, 0)) =
+                (float4)(sum.base, sum.count, sum.distance, sum.square);
+    }
+    *seen = (running_tallies){.sample = sample, .first_column = first_column};
+}
+
+#else
+
+typedef struct {
+    idx sample;
+} running_tallies;
+#define SLABS_AHEAD SLABS
+#define tally_run(seen, run, value)
+#define tally_row(seen)
+#define turn_to(pass, seen, sample, first_column)
+
+#endif
