@@ -6,19 +6,27 @@
 
 #include <string.h>
 
-enum { SLOWDOWN_RETRIES = 2 };
+/* A step that takes at most FEW_LAUNCHES empty launches goes at the host's pace. */
+enum { SLOWDOWN_RETRIES = 2, FEW_LAUNCHES = 2 };
 
 typedef struct bench_state {
-    timing empty_launch; /* Measured once. */
+    timing empty_launch; /* The latest. */
     cJSON *baseline, *new_baseline;
     int timed, compared;
     profiler profiler;
 } bench_state;
 
-static clf_status time_model(job *work, timing *time)
+static clf_status time_model(job *work, bench_state *state, timing *time)
 {
+    const int64_t steps = work->settings->steps;
     job_progress(work, "timing");
-    return measure_model(work->context, work->model, work->settings->steps, time, &work->error);
+    TRY(measure_model(work->context, work->model, steps, time, &work->error));
+    if (!state->timed)
+        TRY(measure_empty_launch(work->context, &state->empty_launch, &work->error));
+    if (time->median_us > FEW_LAUNCHES * state->empty_launch.median_us)
+        return CLF_OK;
+    return measure_beside_empty_launch(work->context, work->model, steps, time,
+                                       &state->empty_launch, &work->error);
 }
 
 /* A slowdown must show again before it counts: a burst of other work can spoil one measurement. */
@@ -36,7 +44,7 @@ static clf_status compare_with_baseline(job *work, bench_state *state, timing *t
     for (int i = 0; i < SLOWDOWN_RETRIES && time->median_us > baseline_limit_us(&before, time);
          i++) {
         timing again;
-        TRY(time_model(work, &again));
+        TRY(time_model(work, state, &again));
         *time = again.median_us < time->median_us ? again : *time;
     }
     const double limit_us = baseline_limit_us(&before, time);
@@ -78,11 +86,9 @@ static clf_status bench(job *work)
     if (work->wrong.length)
         return CLF_OK;
     timing time;
-    TRY(time_model(work, &time));
+    TRY(time_model(work, state, &time));
     if (state->baseline)
         TRY(compare_with_baseline(work, state, &time));
-    if (!state->timed)
-        TRY(measure_empty_launch(work->context, &state->empty_launch, &work->error));
     state->timed++;
     report_time(work, state, &time);
     if (state->new_baseline && !work->wrong.length)

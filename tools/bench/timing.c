@@ -5,7 +5,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-enum { BATCHES = 11, FEWEST_BATCHES = 3, LONGEST_BATCH = 2048 };
+enum { BATCHES = 11, FEWEST_BATCHES = 3, LONGEST_BATCH = 2048, MOST_WORKS = 2 };
 #define DEFAULT_SECONDS 0.3
 /* Scales the median absolute deviation to a standard deviation. */
 #define DEVIATIONS_A_MAD 1.4826
@@ -50,26 +50,43 @@ static clf_status warm_up(const timed_work *work, double batch_seconds, int64_t 
     return CLF_OK;
 }
 
+static timing summarise(double *times, int count)
+{
+    timing result = {.median_us = median(times, count)};
+    result.min_us = times[0];
+    for (int i = 0; i < count; i++)
+        times[i] = fabs(times[i] - result.median_us);
+    result.noise = DEVIATIONS_A_MAD * median(times, count) / fmax(result.median_us, 1e-9);
+    return result;
+}
+
+/* The batches of one or two works take turns. */
+static clf_status measure_in_turns(const timed_work *works, int work_count, timing *results,
+                                   clf_error *error)
+{
+    const double budget = works->seconds > 0 ? works->seconds : DEFAULT_SECONDS;
+    int64_t steps[MOST_WORKS];
+    for (int i = 0; i < work_count; i++) {
+        TRY(warm_up(&works[i], budget / (BATCHES + 2), &steps[i], error));
+        steps[i] = works[i].batch_steps ? works[i].batch_steps : steps[i];
+    }
+    double times[MOST_WORKS][BATCHES], spent = 0;
+    int count = 0;
+    for (; count < FEWEST_BATCHES || (count < BATCHES && spent < budget * work_count); count++)
+        for (int i = 0; i < work_count; i++) {
+            double seconds;
+            TRY(time_batch(&works[i], steps[i], &seconds, error));
+            spent += seconds;
+            times[i][count] = 1e6 * seconds / (double)steps[i];
+        }
+    for (int i = 0; i < work_count; i++)
+        results[i] = summarise(times[i], count);
+    return CLF_OK;
+}
+
 clf_status measure(const timed_work *work, timing *result, clf_error *error)
 {
-    const double budget = work->seconds > 0 ? work->seconds : DEFAULT_SECONDS;
-    int64_t steps;
-    TRY(warm_up(work, budget / (BATCHES + 2), &steps, error));
-    steps = work->batch_steps ? work->batch_steps : steps;
-    double times[BATCHES], spent = 0;
-    int count = 0;
-    while (count < FEWEST_BATCHES || (count < BATCHES && spent < budget)) {
-        double seconds;
-        TRY(time_batch(work, steps, &seconds, error));
-        spent += seconds;
-        times[count++] = 1e6 * seconds / (double)steps;
-    }
-    result->median_us = median(times, count);
-    result->min_us = times[0];
-    for (int i = 0; i < count; i++)
-        times[i] = fabs(times[i] - result->median_us);
-    result->noise = DEVIATIONS_A_MAD * median(times, count) / fmax(result->median_us, 1e-9);
-    return CLF_OK;
+    return measure_in_turns(work, 1, result, error);
 }
 
 static clf_status step_model(void *model, clf_error *error)
@@ -121,15 +138,36 @@ static clf_status build_empty(empty_launch *launch, clf_error *error)
     return check_driver(clSetKernelArg(launch->kernel, 0, sizeof code, &code), error);
 }
 
-clf_status measure_empty_launch(clf_context *context, timing *result, clf_error *error)
+/* `works` starts with the empty launch, which this fills in. */
+static clf_status measure_with_empty(clf_context *context, timed_work *works, int work_count,
+                                     timing *results, clf_error *error)
 {
     empty_launch launch = {.queue = clf_context_queue(context)};
+    works->step = step_empty;
+    works->user = &launch;
+    works->context = context;
     clf_status status = build_empty(&launch, error);
     if (status == CLF_OK)
-        status = measure(&(timed_work){step_empty, &launch, context, 0, 0.05}, result, error);
+        status = measure_in_turns(works, work_count, results, error);
     if (launch.kernel)
         (void)clReleaseKernel(launch.kernel);
     if (launch.program)
         (void)clReleaseProgram(launch.program);
     return status;
+}
+
+clf_status measure_empty_launch(clf_context *context, timing *result, clf_error *error)
+{
+    return measure_with_empty(context, &(timed_work){.seconds = 0.05}, 1, result, error);
+}
+
+clf_status measure_beside_empty_launch(clf_context *context, clf_model *model, int64_t batch_steps,
+                                       timing *result, timing *empty, clf_error *error)
+{
+    timed_work works[] = {{0}, {step_model, model, context, batch_steps, 0}};
+    timing results[MOST_WORKS];
+    TRY(measure_with_empty(context, works, MOST_WORKS, results, error));
+    *empty = results[0];
+    *result = results[1];
+    return CLF_OK;
 }

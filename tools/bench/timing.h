@@ -22,6 +22,9 @@ clf_status measure_model(clf_context *context, clf_model *model, int64_t batch_s
                          timing *result, clf_error *error);
 /* A kernel that does nothing, launched straight through OpenCL. */
 clf_status measure_empty_launch(clf_context *context, timing *result, clf_error *error);
+/* Both, with their batches in turns, so that a change in the host's pace meets them alike. */
+clf_status measure_beside_empty_launch(clf_context *context, clf_model *model, int64_t batch_steps,
+                                       timing *result, timing *empty, clf_error *error);
 /* Sorts the numbers. */
 double median(double *numbers, int count);
 
