@@ -10,10 +10,11 @@
 /* Fitted to an H200. */
 #define LOAD_BYTES_PER_CYCLE 57.0  /* From the second cache to one unit. */
 #define OWN_BYTES_PER_CYCLE 27.0   /* The same, for lines that no other unit is reading. */
-#define STEP_CYCLES 260.0          /* The least that a step takes. */
+#define STEP_CYCLES 300.0          /* The least that a step takes. */
 #define STORE_CYCLES_PER_BYTE 0.06 /* For each stored or fused full-size tensor. */
 #define MAP_CYCLES_PER_NODE 0.015  /* For each element and node of the fused expressions. */
-#define TILE_CYCLES 500.0          /* Draining and refilling the tensor cores. */
+#define TILE_CYCLES 900.0          /* Draining and refilling the tensor cores. */
+#define TURN_CYCLES 450.0          /* Handing the tensor cores over. */
 #define LAUNCH_CYCLES 7000.0
 #define MEMORY_BYTES_PER_CYCLE 1700.0
 
@@ -169,7 +170,7 @@ static double cycles_of(const builder *build, const wgmma_work *work, const wgmm
         clf_geometry_count(&work->form, SET_COLUMN, NULL) % tile->columns ? 1.5 : 1;
     const double finish = TILE_CYCLES + elements * per_element * alone * ragged;
     if (tile->take_turns)
-        return (rounds - 1) * fmax(sum, (sum + finish) / 2) + sum + finish;
+        return (rounds - 1) * (fmax(sum, (sum + finish) / 2) + TURN_CYCLES) + sum + finish;
     const double parts_bytes = 4.0 * (double)tile->parts * (double)clf_shape_count(&result->shape);
     return rounds * (sum + finish) +
            (tile->parts > 1 ? LAUNCH_CYCLES + parts_bytes / MEMORY_BYTES_PER_CYCLE : 0);

@@ -7,7 +7,8 @@
 #include <math.h>
 #include <stdio.h>
 
-enum { MOST_ROWS = 4, IN_FLIGHT = 4, ITEMS_PER_UNIT = 1920 };
+/* A unit has room for ITEMS_PER_UNIT, but BUSY_ITEMS keep its memory busy. */
+enum { MOST_ROWS = 4, IN_FLIGHT = 4, ITEMS_PER_UNIT = 1920, BUSY_ITEMS = 960 };
 
 /* A work-group, and how many of its work-items read neighbouring vectors of b. */
 static const struct thin_shape {
@@ -63,7 +64,7 @@ static double cost_of(const device_limits *limits, const geometry *form,
     const double overhang = turns * (double)(parts * layout.step) / (double)terms;
     const double bytes = (double)clf_view_span(b) * dtype_bytes(b->dtype);
     const double group = runs_along_sum(form) ? 1 + (double)layout.grid.items / 8192 : 1;
-    return sqrt(fmax(ITEMS_PER_UNIT / items, 1)) * group * (1 + 3 / line_bytes) *
+    return sqrt(fmax(BUSY_ITEMS / items, 1)) * group * (1 + 3 / line_bytes) *
                (1 + 0.2 / turns) * sqrt(overhang) +
            (kind->split ? 0.05 + 1e7 / bytes : 0);
 }
