@@ -1,4 +1,4 @@
-/* Reading buffers by address. Only Hopper does so unasked, but a CPU's buffers stay put too. */
+/* Hopper's cheaper launches: buffers by address, and numbers in one vector. A CPU can do both. */
 #include "api/context.h"
 #include "run/tensor.h"
 #include "support/compare.h"
@@ -63,6 +63,7 @@ static rig settled_rig(void)
     rig self = {open_context(NULL), .values = small_numbers(COUNT, 1),
                 .others = small_numbers(COUNT, 2)};
     self.context->session->reads_by_address |= limits->is_cpu;
+    self.context->session->limits.packs_numbers = true;
     self.x = TENSOR(self.context, self.values, CLF_SHAPE(COUNT), .dtype = CLF_F16);
     self.y = TENSOR(self.context, NULL, CLF_SHAPE(COUNT), .dtype = CLF_F16);
     clf_graph *graph = new_graph();
@@ -161,6 +162,20 @@ static void released_memory_lasts_for_queued_steps(void **state)
     close_rig(&self);
 }
 
+static void packed_numbers_reach_their_kernels(void **state)
+{
+    (void)state;
+    clf_context *context = open_context(CLF_CONTEXT(.core = CLF_CORE_PORTABLE));
+    context->session->limits.packs_numbers = true;
+    clf_graph *graph = new_graph();
+    const clf_value a = ADD_INPUT(graph, CLF_SHAPE(3, 37, 600)),
+                    b = ADD_INPUT(graph, CLF_SHAPE(3, 600, 20)), scale = add_scalar(graph);
+    ADD_MAP(graph, "scale * y", scale, ADD_OP(graph, "matmul", CLF_INPUTS(a, b)));
+    COMPARE(graph, .context = context, .views = true, .twice = true);
+    clf_graph_release(graph);
+    clf_context_release(context);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -168,6 +183,7 @@ int main(void)
         cmocka_unit_test(a_write_waits_for_earlier_readers),
         cmocka_unit_test(another_tensor_is_not_read_at_the_old_address),
         cmocka_unit_test(a_buffer_whose_handle_the_caller_has_is_listed),
+        cmocka_unit_test(packed_numbers_reach_their_kernels),
         cmocka_unit_test(released_memory_lasts_for_queued_steps),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

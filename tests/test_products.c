@@ -1,5 +1,6 @@
 /* Matmul and the convolutions against the reference, on each core that any device can run. */
 #include "api/context.h"
+#include "support/planning.h"
 #include "support/products.h"
 
 static void compare_products(uint64_t salt, context_kind kind, product_mix mix, int rounds)
@@ -36,6 +37,36 @@ static void the_portable_core(void **state)
     (void)state;
     compare_products(4, CONTEXT_PORTABLE, (product_mix){.dtype = CLF_F32, .scale = 140}, 7);
     compare_products(5, CONTEXT_PORTABLE, (product_mix){.scale = 40}, 7);
+}
+
+/* Depthwise, with channels in the lanes and then positions. */
+static void wide_windows_slide(void **state)
+{
+    (void)state;
+    random_source source = random_start(20);
+    const plan_options options = options_of_h100();
+    for (int turn = 0; turn < test_rounds(8); turn++) {
+        const int64_t channels = random_integer(&source, 8, 20),
+                      taps = random_integer(&source, 4, 9);
+        const clf_dtype dtype = turn % 4 < 2 ? CLF_F16 : CLF_F32;
+        clf_graph *graph = new_graph();
+        const clf_value x =
+            ADD_INPUT(graph, CLF_SHAPE(2, channels, 6, random_integer(&source, 25, 45)),
+                      .dtype = dtype, .layout = turn % 2 ? CLF_NCHW : CLF_NHWC);
+        const clf_value w = ADD_INPUT(graph, CLF_SHAPE(channels, 1, 1 + turn % 3, taps),
+                                      .dtype = dtype, .constant = true);
+        const clf_value y = ADD_OP(
+            graph, "conv", CLF_INPUTS(x, w),
+            CLF_ATTRS(CLF_NUMBERS("groups", (double)channels),
+                      CLF_NUMBERS("stride", (double)random_integer(&source, 1, 2)),
+                      CLF_NUMBERS("pad", turn % 3 ? (double)random_integer(&source, 1, 4) : 0)));
+        ADD_MAP(graph, "relu(y)", y);
+        schedule planned = plan_for(graph, &options);
+        assert_int_equal(count_labelled(&planned, "sliding"), 1);
+        clf_arena_free(&planned.pool);
+        COMPARE(graph, .context = test_context(CONTEXT_PORTABLE), .views = turn % 5 == 3);
+        clf_graph_release(graph);
+    }
 }
 
 static void images(void **state)
@@ -162,6 +193,7 @@ int main(void)
         cmocka_unit_test(mixed_types_on_the_default_core),
         cmocka_unit_test(few_channels),
         cmocka_unit_test(the_portable_core),
+        cmocka_unit_test(wide_windows_slide),
         cmocka_unit_test(images),
         cmocka_unit_test(many_small_images),
         cmocka_unit_test(many_small_buffers),

@@ -183,6 +183,12 @@ static void many_row_counts_share_few_programs(void **state)
         "attention [4,%d,64] [4,300,64] [4,300,64]",
         "attention [2,1,128]f16 [2,%d,128]f16 [2,%d,128]f16",
         "attention [2,%d,256] [2,%d,256] [2,%d,256]",
+        "attention [%d,512]f16 [1024,512]f16 [1024,512]f16",
+        "attention [2,%d,256] [2,1024,256] [2,1024,256]",
+        "matmul [%d,4096]f16 [4096,4096]f16",
+        "matmul [%d,1001]f16 [1001,777]f16",
+        "matmul [%d,384] [384,384]",
+        "matmul [%d,4096] [4096,4096]",
         "attention [1,8,%d,40]f16 [1,8,%d,40]f16 [1,8,%d,40]f16 causal=1",
     };
     const plan_options devices[] = {options_of_cpu(), options_of_phone(), options_of_h100()};

@@ -59,6 +59,27 @@ static void images(void **state)
     compare_products(6, *(clf_core *)*state, CLF_MATH_EXACT, mix);
 }
 
+/* Rows that start at every shift from a vector, and end in every part of a tile. */
+static void results_of_odd_width(void **state)
+{
+    clf_context *context = context_or_skip(*(clf_core *)*state, CLF_MATH_EXACT);
+    static const int64_t widths[] = {3, 21, 49, 58, 127, 129, 255, 1001};
+    random_source source = random_start(8);
+    for (int turn = 0; turn < test_rounds(8); turn++) {
+        const int64_t rows = random_integer(&source, 2, turn % 2 ? 300 : 9000),
+                      width = widths[turn % 8];
+        const clf_dtype dtype = turn % 3 ? CLF_F16 : CLF_BF16;
+        clf_graph *graph = new_graph();
+        const clf_value a = ADD_INPUT(graph, CLF_SHAPE(2, rows, 64), .dtype = dtype),
+                        b = ADD_INPUT(graph, CLF_SHAPE(2, 64, width), .dtype = dtype),
+                        skip = ADD_INPUT(graph, CLF_SHAPE(2, rows, width), .dtype = dtype);
+        ADD_MAP(graph, "y + skip", ADD_OP(graph, "matmul", CLF_INPUTS(a, b)), skip);
+        COMPARE(graph, .context = context, .views = turn % 3 == 1);
+        clf_graph_release(graph);
+    }
+    clf_context_release(context);
+}
+
 static void attention(void **state)
 {
     clf_context *context = context_or_skip(*(clf_core *)*state, CLF_MATH_EXACT);
@@ -102,6 +123,7 @@ int main(void)
         ON(wgmma, f16_with_few_channels),
         ON(wgmma, tf32_and_mixed_types),
         ON(wgmma, exact_f32),
+        ON(wgmma, results_of_odd_width),
         ON(mma, f16_on_friendly_shapes),
         ON(mma, bf16_on_any_shape),
         ON(mma, f16_with_few_channels),

@@ -1,4 +1,5 @@
 /* Many threads on one context, and many contexts at once. Most telling under ThreadSanitizer. */
+#include "api/context.h"
 #include "base/error.h"
 #include "support/compare.h"
 #include "support/tensors.h"
@@ -121,9 +122,30 @@ static void eight_threads_share_a_context_and_a_plan(void **state)
     clf_graph_release(graph);
 }
 
+static void a_plan_may_build_its_programs_on_threads(void **state)
+{
+    (void)state;
+    static const char *const formulas[] = {"x + 1", "x * 2", "abs(x)", "x - 3",    "relu(x)",
+                                           "-x",    "x * x", "x / 4",  "x + x + x"};
+    clf_context *context = open_context(NULL);
+    context->session->builds_overlap = true;
+    clf_graph *graph = new_graph();
+    clf_value x = ADD_INPUT(graph, CLF_SHAPE(64));
+    for (size_t i = 0; i < sizeof formulas / sizeof *formulas; i++)
+        x = add_output(graph, ADD_MAP(graph, formulas[i], x));
+    const compare_counts counts =
+        COMPARE(graph, .context = context, .plan = CLF_PLAN(.no_fuse = true));
+    const clf_context_stats stats = stats_of(context);
+    assert_int_equal(counts.programs, 9);
+    assert_int_equal(stats.compiled + stats.cached, 9);
+    clf_graph_release(graph);
+    clf_context_release(context);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_plan_may_build_its_programs_on_threads),
         cmocka_unit_test(contexts_run_side_by_side),
         cmocka_unit_test(eight_threads_share_a_context_and_a_plan),
     };

@@ -8,6 +8,7 @@ typedef struct device_limits {
     bool is_cpu;         /* Few wide threads: a work-item should do much, with vectors. */
     bool short_loops;    /* llvmpipe stops a work-item's loops after about 65,535 turns in all. */
     bool prefers_images; /* Adreno. */
+    bool packs_numbers;  /* The driver charges for each argument, so numbers go as one vector. */
     int nvidia_sm;       /* 90 for Hopper, 80 for Ampere; 0 unless NVIDIA's own driver runs it. */
     int compute_units;
     int float_vector_width;

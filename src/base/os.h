@@ -24,6 +24,9 @@ void clf_mutex_destroy(os_mutex *mutex);
 void clf_mutex_lock(os_mutex *mutex);
 void clf_mutex_unlock(os_mutex *mutex);
 
+/* Calls `work` on up to `threads` threads at once, this one among them, and waits for all. */
+void clf_os_share_work(void (*work)(void *user), void *user, int threads);
+
 /* Seconds from an arbitrary start, never going back. */
 double clf_os_seconds(void);
 /* Seconds since 1970, the clock of file times. */

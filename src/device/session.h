@@ -17,6 +17,7 @@ typedef struct device_session {
     clf_core core;             /* Forced by the caller or by CLFUSE_CORE, or CLF_CORE_AUTO. */
     clf_math math;             /* Never CLF_MATH_AUTO. */
     const char *templates_dir; /* NULL for the embedded templates. */
+    bool builds_overlap;       /* Several threads build programs sooner than one. */
     bool reads_by_address;     /* See device/address.h. */
 
     /* The rest is for device/ alone. */

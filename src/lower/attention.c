@@ -141,5 +141,7 @@ void clf_lower_attention(builder *build, const lowering *op)
     if (!deep && clf_try_flash_attention(build, &job))
         return;
     const score_block block = make_block(build, &job);
+    build->shared_rows = max64(MAX_BLOCK_SCORES / job.keys, 1);
     attend_in_blocks(build, &job, &block, 0);
+    build->shared_rows = 0;
 }

@@ -4,6 +4,7 @@
 #include "device/clblast.h"
 #include "device/queue.h"
 #include "run/addressing.h"
+#include "run/prebuild.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -20,8 +21,9 @@ typedef struct bound_store {
 typedef struct ready_launch {
     device_kernel kernel;
     clblast_call gemm; /* In place of the kernel, if it has a shape. */
-    uint64_t set_in;   /* 0 until the arguments are first set. */
-    bool rebound;      /* Since the last step that ended. */
+    int64_t packed[MOST_PACKED];
+    uint64_t set_in; /* 0 until the arguments are first set. */
+    bool rebound;    /* Since the last step that ended. */
 } ready_launch;
 
 struct executor {
@@ -61,8 +63,7 @@ static clf_status create_kernel(executor *self, int index, device_program **prog
     const program_source *source = &self->steps->programs[wanted->program];
     device_program **program = &programs[wanted->program];
     if (!*program) {
-        const program_request request = {source->source, source->hash, source->nvidia_ptx,
-                                         source->sm90a, source->from_user};
+        const program_request request = clf_request_of(source);
         TRY(clf_program_get(self->session, &request, program, error));
     }
     const size_t limit = clf_program_max_group(*program);
@@ -81,6 +82,7 @@ static clf_status create_kernels(executor *self, int64_t *group_limit, clf_error
         ARENA_NEW(&self->pool, device_program *, self->steps->program_count);
     if (!programs)
         return OUT_OF_MEMORY(error);
+    clf_prebuild(self->session, self->steps, programs);
     clf_status status = CLF_OK;
     for (int i = 0; status == CLF_OK && i < self->steps->launch_count; i++)
         status = create_kernel(self, i, programs, group_limit, error);
@@ -140,24 +142,29 @@ clf_status clf_executor_locate(executor *self, const binding *bindings, clf_erro
                                 bindings, &self->pool, error);
 }
 
-static clf_status set_integer(device_kernel *kernel, int index, int64_t number, int bytes,
+static clf_status set_integer(const launch *wanted, ready_launch *ready, int index, int64_t number,
                               clf_error *error)
 {
     const cl_int narrow = (cl_int)number;
-    if (bytes == sizeof number)
-        return clf_kernel_set(kernel, index, &number, sizeof number, error);
-    if (narrow != number)
+    const bool is_wide = wanted->arguments[index].bytes == sizeof number;
+    if (!is_wide && narrow != number)
         return FAIL(error, CLF_UNSUPPORTED, "the offset %" PRId64 " is too large for this kernel",
                     number);
-    return clf_kernel_set(kernel, index, &narrow, sizeof narrow, error);
+    if (wanted->packed) {
+        ready->packed[index - wanted->first_packed] = number;
+        return CLF_OK;
+    }
+    return is_wide ? clf_kernel_set(&ready->kernel, index, &number, sizeof number, error)
+                   : clf_kernel_set(&ready->kernel, index, &narrow, sizeof narrow, error);
 }
 
-static clf_status set_argument(const executor *self, const binding *bindings, ready_launch *ready,
-                               int index, const launch_argument *argument, clf_error *error)
+static clf_status set_argument(const executor *self, const binding *bindings, const launch *wanted,
+                               ready_launch *ready, int index, clf_error *error)
 {
+    const launch_argument *argument = &wanted->arguments[index];
     device_kernel *kernel = &ready->kernel;
     if (argument->kind == ARGUMENT_INTEGER)
-        return set_integer(kernel, index, argument->number, argument->bytes, error);
+        return set_integer(wanted, ready, index, argument->number, error);
     const store *array = &self->steps->stores[argument->store];
     const binding *bound = &bindings[array->value];
     if (argument->kind == ARGUMENT_SCALAR)
@@ -167,7 +174,7 @@ static clf_status set_argument(const executor *self, const binding *bindings, re
         const int64_t offset = argument->number + (array->value ? bound->tensor->offset : 0) +
                                (int64_t)address / dtype_bytes(array->tiling.dtype);
         if (!ready->gemm.shape)
-            return set_integer(kernel, index, offset, argument->bytes, error);
+            return set_integer(wanted, ready, index, offset, error);
         ready->gemm.offsets[index / 2] = offset;
         return CLF_OK;
     }
@@ -185,17 +192,22 @@ static clf_status refresh_arguments(executor *self, const binding *bindings, int
 {
     const launch *wanted = &self->steps->launches[index];
     ready_launch *ready = &self->launches[index];
-    bool changed = !ready->set_in;
+    bool changed = !ready->set_in, touched = false;
     for (int i = 0; i < wanted->argument_count; i++) {
         const launch_argument *argument = &wanted->arguments[i];
         const bool rebound =
             !ready->set_in || (argument->kind != ARGUMENT_INTEGER &&
                                self->stores[argument->store].changed_in > ready->set_in);
-        if (rebound ||
-            (argument->by_address && self->stores[argument->store].readdressed_in > ready->set_in))
-            TRY(set_argument(self, bindings, ready, i, argument, error));
+        if (rebound || (argument->by_address &&
+                        self->stores[argument->store].readdressed_in > ready->set_in)) {
+            TRY(set_argument(self, bindings, wanted, ready, i, error));
+            touched = true;
+        }
         changed |= rebound;
     }
+    if (wanted->packed && touched)
+        TRY(clf_kernel_set(&ready->kernel, wanted->first_packed, ready->packed,
+                           (size_t)wanted->packed * sizeof *ready->packed, error));
     ready->set_in = self->step;
     ready->rebound |= changed;
     self->any_rebound |= changed;

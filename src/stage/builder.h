@@ -22,7 +22,9 @@ typedef struct builder {
     /* A stage could not write the op's target: its images, or its many operands. The op is then
      * lowered again, into scratch, and a map finishes the work. */
     bool target_refused;
-    bool in_place;                    /* The target overwrites one of its own operands. */
+    bool in_place; /* The target overwrites one of its own operands. */
+    /* Unless 0, the op has two products of at most this many rows, which share its programs. */
+    int64_t shared_rows;
     struct template_file *files_read; /* From options->templates_dir. */
     int files_read_count, include_depth;
 } builder;

@@ -107,7 +107,8 @@ static bool needs_wide_indices(const form *kernel)
 static int count_numbers(const form *kernel)
 {
     const stage *described = kernel->stage;
-    int count = described->parameter_count + count_axes(described->varying) + 2 * kernel->carried;
+    int count = described->parameter_count + count_axes(described->varying) +
+                count_axes(described->varying_blocks) + 2 * kernel->carried;
     bool tiled = false;
     for (int i = 0; i < kernel->port_count; i++) {
         const port *operand = &kernel->ports[i];
@@ -170,6 +171,8 @@ static void list_numbers(form *kernel)
     for (int i = 0; i < described->space.rank; i++) {
         if (described->varying & AXIS(i))
             add_number(kernel, "", "SIZE_", i, NUMBER_FIXED, described->space.dims[i]);
+        if (described->varying_blocks & AXIS(i))
+            add_number(kernel, "", "BLOCK_", i, NUMBER_FIXED, described->block[i]);
         if (kernel->cut & AXIS(i)) {
             add_number(kernel, "", "BEGIN_", i, NUMBER_BEGIN, i);
             add_number(kernel, "", "END_", i, NUMBER_END, i);
@@ -205,6 +208,24 @@ static bool try_attempt(builder *build, form *kernel, const struct attempt *trie
            clf_form_cut(build, kernel, tried->most_launches);
 }
 
+static int packed_length(const builder *build, const form *kernel)
+{
+    int count = kernel->number_count;
+    for (int i = 0; i < kernel->port_count; i++) {
+        const port *operand = &kernel->ports[i];
+        if (!operand->store.is_scalar && !clf_build_is_plain(build, &operand->view))
+            return 0;
+        count += !operand->store.is_scalar;
+    }
+    /* With its padding, the vector may take twice its size. */
+    const bool fits =
+        8 * (kernel->port_count + 2 * MOST_PACKED) <= build->limits->max_argument_bytes;
+    return build->limits->packs_numbers && !kernel->stage->user_source && count > 1 &&
+                   count <= MOST_PACKED && fits
+               ? (int)ceil_pow2(count)
+               : 0;
+}
+
 bool clf_form_fit(builder *build, const stage *described, form *kernel)
 {
     const int ports = described->operand_count + described->target.view_count + MAX_CARRIES;
@@ -220,6 +241,7 @@ bool clf_form_fit(builder *build, const stage *described, form *kernel)
             return false;
         drop_spare_slots(kernel);
         list_numbers(kernel);
+        kernel->packed = packed_length(build, kernel);
         return true;
     }
     return false;

@@ -44,7 +44,8 @@ typedef struct form {
     axis_set cut;
     number_argument *numbers;
     int number_count;
-    bool wide; /* Indices need 64 bits. */
+    bool wide;  /* Indices need 64 bits. */
+    int packed; /* Unless 0, the ports' offsets and then the numbers are a vector of this length. */
 } form;
 
 typedef struct tile_list {

@@ -85,12 +85,31 @@ static launch_argument *add_port_arguments(const port *operand, const box *part,
     return next;
 }
 
+static bool is_number(const launch_argument *argument)
+{
+    return argument->kind == ARGUMENT_OFFSET || argument->kind == ARGUMENT_INTEGER;
+}
+
+/* Moves the numbers to the end, and returns where they start. */
+static int put_numbers_last(launch_argument *arguments, int count)
+{
+    launch_argument numbers[MOST_PACKED];
+    int others = 0;
+    for (int i = 0; i < count; i++)
+        if (is_number(&arguments[i]))
+            numbers[i - others] = arguments[i];
+        else
+            arguments[others++] = arguments[i];
+    memcpy(arguments + others, numbers, (size_t)(count - others) * sizeof *numbers);
+    return others;
+}
+
 static bool add_arguments(arena *pool, const form *kernel, const box *part, launch *added)
 {
     int most = kernel->number_count;
     for (int i = 0; i < kernel->port_count; i++)
         most += 2 * kernel->ports[i].slots + 1;
-    launch_argument *next = ARENA_NEW(pool, launch_argument, most);
+    launch_argument *const first = ARENA_NEW(pool, launch_argument, most), *next = first;
     if (!next)
         return false;
     added->arguments = next;
@@ -100,7 +119,10 @@ static bool add_arguments(arena *pool, const form *kernel, const box *part, laun
     for (int i = 0; i < kernel->number_count; i++)
         *next++ = (launch_argument){ARGUMENT_INTEGER, -1, kernel->wide ? 8 : 4,
                                     number_in(kernel->stage, &kernel->numbers[i], part), false};
-    added->argument_count = (int)(next - added->arguments);
+    added->argument_count = (int)(next - first);
+    added->packed = kernel->packed;
+    if (kernel->packed)
+        added->first_packed = put_numbers_last(first, added->argument_count);
     return true;
 }
 

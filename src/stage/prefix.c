@@ -64,7 +64,8 @@ static void add_space(const form *kernel, text *out)
             define_axis(out, "", "SIZE_", i, space->dims[i]);
         if (!(kernel->cut & AXIS(i)))
             clf_text_format(out, "#define BEGIN_%d 0\n#define END_%d SIZE_%d\n", i, i, i);
-        define_axis(out, "", "BLOCK_", i, described->block[i]);
+        if (!(described->varying_blocks & AXIS(i)))
+            define_axis(out, "", "BLOCK_", i, described->block[i]);
     }
     clf_text_add(out, "#define EACH_AXIS_OUTWARD(DO)");
     for (int i = space->rank - 1; i >= 0; i--)
@@ -194,5 +195,23 @@ void clf_form_prefix(builder *build, const form *kernel, text *out)
 
 void clf_form_args(const form *kernel, text *out)
 {
-    add_list(kernel, "ARGS", "const idx ", out);
+    if (!kernel->packed) {
+        add_list(kernel, "ARGS", "const idx ", out);
+        return;
+    }
+    for (int i = 0; i < kernel->port_count; i++)
+        clf_text_format(out, "%s_%s, ", kernel->ports[i].name,
+                        kernel->ports[i].store.is_scalar ? "ARGS" : "POINTER_ARG");
+    clf_text_format(out, "const long%d clf_numbers\n", kernel->packed);
+}
+
+void clf_form_unpack(const form *kernel, text *out)
+{
+    int lane = 0;
+    for (int i = 0; i < kernel->port_count && kernel->packed; i++)
+        if (!kernel->ports[i].store.is_scalar)
+            clf_text_format(out, "const long %s_start = clf_numbers.s%x;\n", kernel->ports[i].name,
+                            lane++);
+    for (int i = 0; i < kernel->number_count && kernel->packed; i++)
+        clf_text_format(out, "const idx %s = clf_numbers.s%x;\n", kernel->numbers[i].name, lane++);
 }

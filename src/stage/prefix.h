@@ -6,6 +6,8 @@
 
 void clf_form_prefix(builder *build, const form *kernel, text *out);
 void clf_form_args(const form *kernel, text *out);
+/* What starts the kernel's body where its numbers are packed. */
+void clf_form_unpack(const form *kernel, text *out);
 void clf_form_binop(builder *build, const form *kernel, text *out);
 
 #endif

@@ -47,6 +47,8 @@ typedef struct launch_argument {
     bool by_address;
 } launch_argument;
 
+enum { MOST_PACKED = 16 };
+
 typedef enum launch_phase {
     PHASE_STEP,
     PHASE_CONSTANTS, /* Before the first step, and again once a constant is rebound or written. */
@@ -60,6 +62,9 @@ typedef struct launch {
     size_t global_size, group_size; /* Launches are 1-D. */
     const launch_argument *arguments;
     int argument_count;
+    /* Unless `packed` is 0, the arguments from `first_packed` on are one vector of that many longs.
+     */
+    int first_packed, packed;
     const char *label;
     double flops, bytes;
     /* If not NULL, CLBlast runs in place of the program, on a tile and an offset for each matrix.

@@ -16,14 +16,14 @@ static void add_line_directive(const char *file, int line, text *out)
     clf_text_add(out, "\"\n");
 }
 
-/* Returns false, having added nothing, if the line's comment is not a marker. */
-static bool replace_marker(builder *build, const form *kernel, const char *line, const char *end,
-                           text *out)
+/* Adds nothing if the line's comment is not a marker. */
+static marker replace_marker(builder *build, const form *kernel, const char *line, const char *end,
+                             text *out)
 {
     const char *comment;
     const marker found = clf_marker_on(line, end, &comment);
     if (found == NO_MARKER)
-        return false;
+        return found;
     clf_text_append(out, line, (size_t)(comment - line));
     clf_text_add(out, "\n");
     if (kernel->stage->user_source)
@@ -34,7 +34,7 @@ static bool replace_marker(builder *build, const form *kernel, const char *line,
         clf_form_args(kernel, out);
     else
         clf_form_binop(build, kernel, out);
-    return true;
+    return found;
 }
 
 void clf_form_source(builder *build, const form *kernel, text *out)
@@ -43,9 +43,12 @@ void clf_form_source(builder *build, const form *kernel, text *out)
     const char *line = user_source ? user_source : clf_template_text(build, name);
     if (user_source)
         add_line_directive(name, 1, out);
+    bool in_heading = false;
     for (int number = 1; *line; number++) {
         const char *end = line + strcspn(line, "\n");
-        if (replace_marker(build, kernel, line, end, out)) {
+        const marker found = replace_marker(build, kernel, line, end, out);
+        if (found != NO_MARKER) {
+            in_heading = found == MARKER_ARGS;
             if (user_source)
                 add_line_directive(name, number + 1, out);
         } else if (user_source) {
@@ -53,6 +56,10 @@ void clf_form_source(builder *build, const form *kernel, text *out)
             clf_text_add(out, "\n");
         } else {
             clf_template_add_line(build, line, end, NULL, out);
+            if (in_heading && memchr(line, '{', (size_t)(end - line))) {
+                clf_form_unpack(kernel, out);
+                in_heading = false;
+            }
         }
         line = *end ? end + 1 : end;
     }

@@ -77,6 +77,7 @@ typedef struct stage {
      * from one launch to the next. */
     int carries;
     axis_set varying; /* Axes whose sizes stay out of the source, so that many sizes share it. */
+    axis_set varying_blocks; /* Those of them whose blocks do too. */
 
     bool nvidia_ptx, sm90a;
     bool uses_addresses_only; /* Runs when its operands are rebound, not in each step. */

@@ -25,7 +25,8 @@ INLINE $_pointer $_find($_PARAMS, idx at)
 #else
 #define $_BY_LANE JOIN($_TYPE, _BY_LANE)
 #define $_PARAMS $_pointer $_data, const long $_start
-#define $_ARGS $_pointer UNALIASED $_data, const long $_start
+#define $_POINTER_ARG $_pointer UNALIASED $_data
+#define $_ARGS $_POINTER_ARG, const long $_start
 #define $_PASS $_data, $_start
 INLINE $_pointer $_find($_PARAMS, idx at) { return $_data + $_start + at; }
 #endif

@@ -166,6 +166,7 @@ INLINE void read_ahead(PARAMS, const idx *origin, uint first_row, uint4 *ahead, 
 #define read_ahead(pass, origin, first_row, ahead, only_to_cache)
 #endif
 
+#include "nvidia/shifted_rows.cl"
 #include "nvidia/wgmma_tallies.cl"
 
 INLINE void finish(PARAMS, const idx *origin, uint first_row, float *sums, const uint4 *ahead, running_tallies *seen)
@@ -174,18 +175,26 @@ INLINE void finish(PARAMS, const idx *origin, uint first_row, float *sums, const
         gather_runs(sums + i);
     UNROLL for (int lower = 0; lower < 2; lower++) {
         idx at[RANK];
-        if (!place_row(PASS, origin, first_row, lower, at))
+        const bool real = place_row(PASS, origin, first_row, lower, at);
+        if (!real && !SHIFTS_ROWS)
             continue;
+        shifted_row row = start_row(PASS, at, real);
         UNROLL for (int run = 0; run < RUNS; run++) {
             at[LANE_AXIS] = origin[LANE_AXIS] + run_column(run);
-            if (!COLUMN_IS_REAL(at))
-                continue;
             vec value = run_of(sums, run, lower);
-            //BINOP
-            STORE(at, value);
-            tally_run(seen, run, value);
+            if (real && COLUMN_IS_REAL(at)) {
+                //BINOP
+                if (!SHIFTS_ROWS)
+                    STORE(at, value);
+                tally_run(seen, run, value);
+            }
+            if (SHIFTS_ROWS)
+                store_shifted(&row, run, value);
         }
-        tally_row(seen);
+        if (SHIFTS_ROWS)
+            store_shifted(&row, RUNS, 0.0f);
+        if (real)
+            tally_row(seen);
     }
 }
 

@@ -8,7 +8,8 @@ plan_options options_of_h100(void)
 {
     return (plan_options){.core = CLF_CORE_WGMMA,
                           .math = CLF_MATH_EXACT,
-                          .limits = {.nvidia_sm = 90,
+                          .limits = {.packs_numbers = true,
+                                     .nvidia_sm = 90,
                                      .compute_units = 132,
                                      .float_vector_width = 1,
                                      .max_work_group = 1024,

@@ -40,6 +40,8 @@ static bool box_of(const wgmma_work *work, const wgmma_tile *tile, int side, map
             int64_t count = sets[i] == SET_SUM ? work->depths[axis] : tile->boxes[axis];
             if (work->across[side] && sets[i] != SET_SUM)
                 count = min64(count, SLAB_ROWS);
+            else if (sets[i] == SET_COLUMN) /* Lines past the end are slow to fill. */
+                count = clamp64(form->work.space.dims[axis], min64(count, 2), count);
             const bool has_halo = sets[i] == SET_ROW && j < 2 && tile->halo[j].taps > 1;
             for (int own = 0; own < in->view.shape.rank && count > 1; own++)
                 if (clf_factor_follows(in, own, axis) &&
@@ -70,7 +72,10 @@ static void add_factor(builder *build, stage *kernel, const wgmma_work *work, in
     clf_stage_define_for(kernel, name, "TILE", lines);
     clf_stage_define_for(kernel, name, "ACROSS", work->across[side]);
     clf_stage_define_for(kernel, name, "LINE_AXIS", innermost(&work->form, (set_id)side));
-    clf_stage_define_for(kernel, name, "BOX_BYTES", bytes);
+    if (work->form.work.varying)
+        clf_stage_parameter(kernel, side ? "b_BOX_BYTES" : "a_BOX_BYTES", bytes);
+    else
+        clf_stage_define_for(kernel, name, "BOX_BYTES", bytes);
 }
 
 /* Tiles that run at one time share the larger factor's lines, so that it is read from memory once.
@@ -191,6 +196,8 @@ static bool add_stage(builder *build, const wgmma_work *whole, const wgmma_tile 
     for (int axis = 0; axis < whole->form.work.result.shape.rank; axis++)
         kernel.block[axis] = tile->boxes[axis];
     kernel.order = tile_order(form);
+    const int row_axis = innermost(form, SET_ROW);
+    kernel.varying_blocks = form->work.varying & AXIS(row_axis);
     clf_stage_persist(build, &kernel, tile->count * tile->parts, consumers + 1);
     kernel.label = label.text;
     kernel.flops /= work.in_planes ? 3 : 1;
@@ -220,7 +227,7 @@ bool clf_product_wgmma(builder *build, const geometry *given)
 {
     const build_mark mark = clf_build_mark(build);
     wgmma_work work;
-    if (clf_wgmma_prepare(build, given, &work)) {
+    if (clf_wgmma_prepare(build, given, &work) && clf_wgmma_pays(build, &work)) {
         const wgmma_tile tile = clf_wgmma_choose_tile(build, &work);
         map_box boxes[2];
         if (box_of(&work, &tile, 0, &boxes[0]) && box_of(&work, &tile, 1, &boxes[1]) &&

@@ -14,6 +14,9 @@ typedef struct wgmma_work {
     bool in_planes;           /* Exact f32, as three tf32 products. */
     int64_t depths[MAX_AXES]; /* A step's box along each summed axis. */
     int64_t depth_bytes, steps;
+    double flops_a_result;
+    int copies;            /* The launches that brought the factors into shape. */
+    bool copies_each_step; /* Not all of those are of constants. */
 } wgmma_work;
 
 /* Along the width or the height of a conv: the taps that one copy of a patch serves. */
@@ -40,10 +43,13 @@ static inline int64_t halo_taps(const wgmma_tile *tile)
 /* Adds whatever copies the factors need. Returns false if the core cannot do the product, perhaps
  * after adding some. */
 bool clf_wgmma_prepare(builder *build, const geometry *given, wgmma_work *out);
+/* For small work, copying the factors in each step costs more than the faster core gains. */
+bool clf_wgmma_pays(const builder *build, const wgmma_work *work);
 /* Where a conv's channels are too few to fill a step, reads each row of its window as one run. */
 void clf_join_channels_and_taps(builder *build, geometry *form, clf_dtype dtype);
 /* The most points along an axis of the space that one copy of this factor can cover. */
 int64_t clf_wgmma_longest_box(const factor *in, int axis);
+double clf_wgmma_cycles(const builder *build, const wgmma_work *work, const wgmma_tile *tile);
 wgmma_tile clf_wgmma_choose_tile(builder *build, const wgmma_work *work);
 /* Whether a view of the target has an element for each of the result's, and is not broadcast. */
 bool clf_wgmma_is_full_size(const view *in);

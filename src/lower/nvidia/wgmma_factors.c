@@ -6,6 +6,8 @@
 
 /* For a short sum, writing the planes takes longer than the tensor cores save. */
 enum { PLANES = 3, FEWEST_TERMS_IN_PLANES = 64, LEAST_DEPTH_BYTES = 32 };
+enum { WORTH_COPYING_RESULTS = 2500000 };
+#define WORTH_COPYING_FLOPS 5e8
 
 /* The factor's own axis that follows `axis` of the space one to one, or -1. */
 static int plain_axis(const factor *in, int axis)
@@ -233,6 +235,9 @@ bool clf_wgmma_prepare(builder *build, const geometry *given, wgmma_work *out)
     if (!is_eligible(build, form) || !has_plain_lines(form, 1))
         return false;
     const tensor_math math = clf_tensor_math(build, form);
+    const build_mark mark = clf_build_mark(build);
+    out->flops_a_result =
+        clf_geometry_flops(form) / (double)clf_shape_count(&form->work.result.shape);
     clf_join_channels_and_taps(build, form, math.dtype);
     const bool both_across = dtype_bytes(math.dtype) == 2 && sums_over_positions(form);
     if (!both_across && !choose_inner_sum(form))
@@ -249,5 +254,20 @@ bool clf_wgmma_prepare(builder *build, const geometry *given, wgmma_work *out)
                             math.dtype))
             return false;
     }
+    out->copies = build->out->launch_count - mark.launches;
+    for (int i = mark.launches; i < build->out->launch_count; i++)
+        out->copies_each_step |= build->out->launches[i].phase == PHASE_STEP;
     return choose_depth(out);
+}
+
+bool clf_wgmma_pays(const builder *build, const wgmma_work *work)
+{
+    if (build->options->core_forced || !work->copies_each_step)
+        return true;
+    const geometry typical = clf_geometry_typical(build, &work->form);
+    const int64_t results = clf_shape_count(&typical.work.result.shape);
+    /* Two products' planes would take half of an op's programs. */
+    return !(build->shared_rows && work->in_planes) &&
+           ((double)results * work->flops_a_result >= WORTH_COPYING_FLOPS ||
+            results >= WORTH_COPYING_RESULTS);
 }

@@ -1,22 +1,12 @@
-/* Ranks the wgmma core's tile shapes by a model of their time, in clock cycles. */
+/* The wgmma core's tiles: how each covers the work, and which is taken. */
 #include "lower/nvidia/wgmma.h"
 
 #include "base/integer.h"
+#include "lower/product/menu.h"
 
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
-
-/* Fitted to an H200. */
-#define LOAD_BYTES_PER_CYCLE 57.0  /* From the second cache to one unit. */
-#define OWN_BYTES_PER_CYCLE 27.0   /* The same, for lines that no other unit is reading. */
-#define STEP_CYCLES 300.0          /* The least that a step takes. */
-#define STORE_CYCLES_PER_BYTE 0.06 /* For each stored or fused full-size tensor. */
-#define MAP_CYCLES_PER_NODE 0.015  /* For each element and node of the fused expressions. */
-#define TILE_CYCLES 900.0          /* Draining and refilling the tensor cores. */
-#define TURN_CYCLES 450.0          /* Handing the tensor cores over. */
-#define LAUNCH_CYCLES 7000.0
-#define MEMORY_BYTES_PER_CYCLE 1700.0
 
 enum { MOST_PARTS = 64, FEWEST_STEPS_IN_PART = 4, MOST_STAGES = 12, FEWEST_STAGES = 4 };
 
@@ -24,10 +14,10 @@ static const struct tile_shape {
     int rows, columns;
     bool take_turns;
 } tile_shapes[] = {
-    {128, 256, false}, {256, 128, false}, {128, 192, false}, {128, 160, false},
-    {128, 128, true},  {128, 128, false}, {128, 96, true},   {128, 64, true},
-    {256, 64, true},   {256, 64, false},  {128, 64, false},  {256, 32, true},
-    {128, 32, true},   {64, 128, false},  {64, 64, false},   {64, 32, false},
+    {128, 256, false}, {256, 128, false}, {128, 192, false}, {128, 160, false}, {128, 128, true},
+    {128, 128, false}, {128, 96, true},   {128, 64, true},   {256, 64, true},   {256, 64, false},
+    {128, 64, false},  {256, 32, true},   {128, 32, true},   {64, 128, false},  {64, 64, false},
+    {64, 32, false},   {64, 96, false},
 };
 
 /* The box of at most `room` points, over axes `from` and outward, that needs the fewest tiles. */
@@ -54,8 +44,11 @@ static int64_t fit_rows(const wgmma_work *work, int from, int64_t room, int64_t 
             best = length;
         }
     }
+    /* Rows are shared out evenly, since a copy is slow to fill those past the end with zeros. */
+    if (is_whole_tile && !work->across[0] && from == 0)
+        best = ceil_div(size, ceil_div(size, best));
     boxes[axis] = best;
-    (void)fit_rows(work, from + 1, room / best, boxes);
+    (void)fit_rows(work, from + 1, is_whole_tile ? room / longest : room / best, boxes);
     return fewest;
 }
 
@@ -121,61 +114,6 @@ static wgmma_tile cover(const wgmma_work *work, const struct tile_shape *kind, b
     return tile;
 }
 
-static double step_cycles(const wgmma_work *work, const wgmma_tile *tile)
-{
-    /* A product of few columns waits on local memory, since it reads its rows all the same. */
-    const double multiply = tile->rows * fmax(tile->columns, 40 + tile->columns * 0.625) *
-                            (double)work->depth_bytes / 4096;
-    const double a_bytes = (double)tile->a_bytes / (double)halo_taps(tile);
-    const double b_bytes = (double)(tile->columns * work->depth_bytes);
-    const bool a_is_shared = clf_geometry_count(&work->form, SET_COLUMN, NULL) > tile->columns;
-    const double load = fmax((a_bytes + b_bytes) / LOAD_BYTES_PER_CYCLE,
-                             a_is_shared ? 0 : a_bytes / OWN_BYTES_PER_CYCLE);
-    /* The lesser still costs power, which limits the clock. */
-    return fmax(fmax(multiply, load), STEP_CYCLES) + 0.1 * fmin(multiply, load);
-}
-
-bool clf_wgmma_is_full_size(const view *in)
-{
-    for (int i = 0; i < in->shape.rank; i++)
-        if (in->shape.dims[i] > 1 && !in->strides[i])
-            return false;
-    return true;
-}
-
-static double epilogue_cycles_per_element(const target *result)
-{
-    double cycles = 0;
-    for (int i = 0; i < result->view_count; i++)
-        if (clf_wgmma_is_full_size(&result->views[i]))
-            cycles += STORE_CYCLES_PER_BYTE * dtype_bytes(result->views[i].dtype);
-    for (int i = 1; i < result->step_count; i++)
-        cycles += MAP_CYCLES_PER_NODE * result->steps[i].formula.node_count;
-    return cycles;
-}
-
-static double cycles_of(const builder *build, const wgmma_work *work, const wgmma_tile *tile)
-{
-    const target *result = &work->form.work.result;
-    const int64_t units = build->limits->compute_units, count = tile->count * tile->parts;
-    const double rounds = (double)ceil_div(count, units),
-                 elements = (double)tile->rows * tile->columns;
-    const double sum = (double)ceil_div(work->steps, tile->parts) * step_cycles(work, tile);
-    const double per_element =
-        tile->parts > 1 ? 4 * STORE_CYCLES_PER_BYTE : epilogue_cycles_per_element(result);
-    /* One warpgroup alone stores more slowly than two. */
-    const double alone = tile->take_turns || tile->rows == SLAB_ROWS ? 1.5 : 1;
-    /* Where tiles overhang, branches keep the epilogue's loads from overlapping. */
-    const double ragged =
-        clf_geometry_count(&work->form, SET_COLUMN, NULL) % tile->columns ? 1.5 : 1;
-    const double finish = TILE_CYCLES + elements * per_element * alone * ragged;
-    if (tile->take_turns)
-        return (rounds - 1) * (fmax(sum, (sum + finish) / 2) + TURN_CYCLES) + sum + finish;
-    const double parts_bytes = 4.0 * (double)tile->parts * (double)clf_shape_count(&result->shape);
-    return rounds * (sum + finish) +
-           (tile->parts > 1 ? LAUNCH_CYCLES + parts_bytes / MEMORY_BYTES_PER_CYCLE : 0);
-}
-
 static bool is_possible(const wgmma_work *work, const struct tile_shape *kind)
 {
     const int sums = kind->rows * kind->columns /
@@ -204,33 +142,78 @@ static int64_t parts_to_fill(const builder *build, const wgmma_work *work, const
     return ceil_div(work->steps, ceil_div(work->steps, clamp64(parts, 1, MOST_PARTS)));
 }
 
+/* Each shape has three ways: plain, with the sum split, and with a halo. */
+enum { WAYS = 3 * COUNT_OF(tile_shapes) };
+_Static_assert(3 * COUNT_OF(tile_shapes) <= MOST_MENU_KERNELS, "a menu has a bit for each way");
+
+static bool lay_out(const builder *build, const wgmma_work *work, int way, wgmma_tile *tile)
+{
+    const struct tile_shape *kind = &tile_shapes[way / 3];
+    const bool split = way % 3 == 1, with_halo = way % 3 == 2;
+    if (!is_possible(work, kind) || (split && kind->take_turns))
+        return false;
+    *tile = cover(work, kind, with_halo);
+    if (split)
+        tile->parts = parts_to_fill(build, work, tile);
+    return split ? tile->parts > 1
+                 : !with_halo || (halo_taps(tile) > 1 && tile->stages >= FEWEST_STAGES);
+}
+
+typedef struct sized_work {
+    const builder *build;
+    const wgmma_work *work;
+} sized_work;
+
+static double cycles_at(const void *context, int way, int64_t size)
+{
+    const sized_work *given = context;
+    if (given->build->shared_rows)
+        size = min64(size, given->build->shared_rows);
+    wgmma_work work = *given->work;
+    work.form = clf_geometry_resized(&work.form, size);
+    wgmma_tile tile;
+    if (!clf_wgmma_pays(given->build, &work) || !lay_out(given->build, &work, way, &tile))
+        return INFINITY;
+    return clf_wgmma_cycles(given->build, &work, &tile);
+}
+
+/* An op has 8 programs for all its row counts. One writes maps, one adds up parts and one takes a
+ * single row. Copies have theirs, and so has each class of row counts that another core takes. */
+static int menu_places(const builder *build, const wgmma_work *work)
+{
+    int64_t places = (build->shared_rows ? 2 : 5) - work->copies, last_results = 0;
+    for (int64_t rows = 64; rows <= 4096; rows *= 2) {
+        wgmma_work sized = *work;
+        sized.form = clf_geometry_resized(&work->form, rows);
+        const geometry typical = clf_geometry_typical(build, &sized.form);
+        const int64_t results = clf_shape_count(&typical.work.result.shape);
+        places -= results != last_results && !clf_wgmma_pays(build, &sized);
+        last_results = results;
+    }
+    return (int)max64(places, 1);
+}
+
 wgmma_tile clf_wgmma_choose_tile(builder *build, const wgmma_work *work)
 {
-    wgmma_work typical = *work;
-    typical.form = clf_geometry_typical(build, &work->form);
-    wgmma_tile tiles[3 * COUNT_OF(tile_shapes)];
-    candidate candidates[COUNT_OF(tiles)];
-    int count = 0;
-    for (int i = 0; i < COUNT_OF(tile_shapes); i++) {
-        if (!is_possible(work, &tile_shapes[i]))
+    const uint64_t menu =
+        work->form.work.varying
+            ? clf_choose_menu(cycles_at, &(sized_work){build, work}, WAYS, menu_places(build, work))
+            : 0;
+    wgmma_tile tiles[WAYS];
+    candidate candidates[WAYS];
+    int count = 0, favourite = -1;
+    for (int way = 0; way < WAYS; way++) {
+        if (!lay_out(build, work, way, &tiles[count]))
             continue;
-        wgmma_tile tile = tiles[count++] = cover(&typical, &tile_shapes[i], false);
-        tile.parts = parts_to_fill(build, work, &tile);
-        if (tile.parts > 1 && !tile.take_turns)
-            tiles[count++] = tile;
-        tile = cover(&typical, &tile_shapes[i], true);
-        if (halo_taps(&tile) > 1 && tile.stages >= FEWEST_STAGES)
-            tiles[count++] = tile;
+        candidates[count] = (candidate){clf_wgmma_tile_name(&tiles[count]),
+                                        clf_wgmma_cycles(build, work, &tiles[count])};
+        if (menu >> way & 1 &&
+            (favourite < 0 || candidates[count].cost < candidates[favourite].cost))
+            favourite = count;
+        count++;
     }
-    for (int i = 0; i < count; i++)
-        candidates[i] =
-            (candidate){clf_wgmma_tile_name(&tiles[i]), cycles_of(build, &typical, &tiles[i])};
-    const wgmma_tile *best =
-        &tiles[clf_build_choose(build, clf_geometry_key(build, &typical.form), candidates, count)];
-    wgmma_tile chosen =
-        cover(work, &(struct tile_shape){best->rows, best->columns, best->take_turns},
-              halo_taps(best) > 1);
-    if (best->parts > 1)
-        chosen.parts = parts_to_fill(build, work, &chosen);
-    return chosen;
+    if (favourite >= 0)
+        candidates[favourite].cost = 0;
+    const geometry typical = clf_geometry_typical(build, &work->form);
+    return tiles[clf_build_choose(build, clf_geometry_key(build, &typical), candidates, count)];
 }

@@ -14,7 +14,8 @@ tensor_math clf_tensor_math(const builder *build, const geometry *form);
 void clf_product_cpu(builder *build, const geometry *given);
 void clf_product_portable(builder *build, const geometry *given);
 void clf_product_direct(builder *build, const geometry *given);
-/* Returns false, having added nothing, for a product that the core cannot do. */
+/* These two return false, having added nothing, for a product that does not suit them. */
+bool clf_product_sliding(builder *build, const geometry *given);
 bool clf_product_wgmma(builder *build, const geometry *given);
 void clf_product_mma(builder *build, const geometry *given);
 /* The rows must be the few. */

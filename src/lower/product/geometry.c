@@ -207,6 +207,15 @@ void clf_geometry_start_stage(builder *build, stage *kernel, const char *templat
     }
 }
 
+geometry clf_geometry_resized(const geometry *form, int64_t size)
+{
+    geometry resized = *form;
+    for (int axis = 0; axis < form->work.result.shape.rank; axis++)
+        if (form->work.varying & AXIS(axis))
+            resized.work.result.shape.dims[axis] = resized.work.space.dims[axis] = size;
+    return resized;
+}
+
 /* Hopper takes more programs for an f32 product, since it copies the factors first. */
 static int64_t typical_size(int64_t size, bool has_copies)
 {

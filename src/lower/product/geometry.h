@@ -50,6 +50,8 @@ geometry clf_geometry_split(builder *build, const geometry *form, int64_t parts,
 /* Starts a stage over the product's space, with its lanes along the innermost column axis. */
 void clf_geometry_start_stage(builder *build, stage *kernel, const char *template_name,
                               const geometry *form);
+/* The product with this size along its varying axis. */
+geometry clf_geometry_resized(const geometry *form, int64_t size);
 /* The product with a varying size rounded up to one of a few. Kernels are chosen for this, so that
  * many sizes share a program. */
 geometry clf_geometry_typical(const builder *build, const geometry *form);

@@ -28,9 +28,7 @@ static void build_phase(builder *build, const product *work, int own, int64_t ph
 
 bool clf_product_in_phases(builder *build, const product *work)
 {
-    double flops = 2;
-    for (int axis = 0; axis < work->space.rank; axis++)
-        flops *= (double)work->space.dims[axis];
+    const double flops = clf_geometry_flops(&(geometry){.work = *work, .split_axis = -1});
     /* The wgmma core can do it no other way. */
     if (flops < FEWEST_FLOPS &&
         !(build->options->core_forced && build->options->core == CLF_CORE_WGMMA))

@@ -10,7 +10,6 @@ enum {
     MOST_GROUP_TERMS = 72,
     MMA_GROUP = 256
 };
-#define WORTH_COPYING_FLOPS 5e8
 
 static int64_t count(const geometry *form, set_id set)
 {
@@ -54,29 +53,6 @@ tensor_math clf_tensor_math(const builder *build, const geometry *form)
                          has_f32 && build->options->math != CLF_MATH_TF32};
 }
 
-/* Whether a launch of each step comes between the mark and the kernel that was chosen next. */
-static bool copies_first(const builder *build, build_mark since)
-{
-    for (int i = since.launches; i < build->out->choices[since.choices].first_launch; i++)
-        if (build->out->launches[i].phase == PHASE_STEP)
-            return true;
-    return false;
-}
-
-/* For small work, copying the factors into shape costs more than the faster core gains. */
-static bool try_wgmma(builder *build, const geometry *form)
-{
-    const build_mark mark = clf_build_mark(build);
-    if (build->options->core != CLF_CORE_WGMMA || !clf_product_wgmma(build, form))
-        return false;
-    const geometry typical = clf_geometry_typical(build, form);
-    if (build->options->core_forced || build->status != CLF_OK ||
-        clf_geometry_flops(&typical) >= WORTH_COPYING_FLOPS || !copies_first(build, mark))
-        return true;
-    clf_build_undo(build, mark);
-    return false;
-}
-
 static bool suits_mma(const builder *build, const geometry *form)
 {
     return build->options->core >= CLF_CORE_MMA && !clf_tensor_math(build, form).in_planes &&
@@ -95,6 +71,8 @@ void clf_build_product(builder *build, const product *work)
     if (clf_product_in_phases(build, work))
         return;
     const geometry form = clf_geometry_of(build, work), swapped = clf_geometry_swapped(&form);
+    if (clf_product_sliding(build, &form))
+        return;
     if (suits_direct(build, &form))
         clf_product_direct(build, &form);
     else if (suits_thin(build, &form))
@@ -103,7 +81,7 @@ void clf_build_product(builder *build, const product *work)
         clf_product_thin(build, &swapped);
     else if (build->options->core == CLF_CORE_CPU)
         clf_product_cpu(build, &form);
-    else if (try_wgmma(build, &form))
+    else if (build->options->core == CLF_CORE_WGMMA && clf_product_wgmma(build, &form))
         return;
     else if (suits_mma(build, &form))
         clf_product_mma(build, &form);

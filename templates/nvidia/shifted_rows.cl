@@ -1,0 +1,54 @@
+// Stores rows of a 16-bit result that start at any address, such as those of 255 columns. Stored as
+// they lie, runs would go out an element at a time. So each work-item takes the end of its left
+// neighbour's run, and stores the aligned vector that its own starts in.
+#if LANES == 8 && out0_IS_PLAIN && out0_ALIGN < 4
+#define SHIFTS_ROWS (JOIN(out0_STEP_, LANE_AXIS) == 1)
+
+typedef struct {
+    global ushort *first;
+    uint columns, before[4];
+} shifted_row;
+
+// The row of a tile that starts at `at`.
+INLINE shifted_row start_row(PARAMS, const idx *at, bool real)
+{
+    return (shifted_row){out0_find(out0_PASS, out0_REACHED(at)), real ? min((idx)b_TILE, (idx)(END(LANE_AXIS) - at[LANE_AXIS])) : 0};
+}
+
+// For each run in order, and then for one more, whose value is not used. The whole warp takes part.
+INLINE void store_shifted(shifted_row *row, int run, vec value)
+{
+#define PACKED(pair) JOIN(pack_, out0_TYPE)(value.pair)
+    uint words[8] = {0, 0, 0, 0, PACKED(s01), PACKED(s23), PACKED(s45), PACKED(s67)};
+    const uint quad = get_local_id(0) % 4, shift = (uint)(size_t)row->first / 2 % 8;
+    UNROLL for (int i = 0; i < 4; i++) {
+        const uint own = words[4 + i], earlier = row->before[i];
+        __asm__ volatile("shfl.sync.idx.b32 %0, %1, %2, 0x1c1f, -1;" : "=r"(words[i]) : "r"(quad == 3 ? earlier : own), "r"(quad + 3));
+        row->before[i] = own;
+    }
+    UNROLL for (int step = 2; step > 0; step--)
+        UNROLL for (int i = 7; i >= step; i--) {
+            const uint near = words[i], far = words[i - step];
+            words[i] = shift & 2 * step ? far : near;
+        }
+    uint aligned[4];
+    UNROLL for (int i = 0; i < 4; i++)
+        __asm__("shf.r.clamp.b32 %0, %1, %2, %3;" : "=r"(aligned[i]) : "r"(words[3 + i]), "r"(words[4 + i]), "r"(shift & 1 ? 16 : 32));
+    const int column = run_column(run) - shift;
+    if (column >= 0 && column + 8 <= row->columns) {
+        *(global uint4 *)(row->first + column) = vload4(0, aligned);
+    } else if (column < (int)row->columns) {
+        UNROLL for (int i = 0; i < 8; i++)
+            if ((uint)(column + i) < row->columns)
+                row->first[column + i] = aligned[i / 2] >> i % 2 * 16;
+    }
+}
+
+#else
+
+#define SHIFTS_ROWS false
+typedef int shifted_row;
+#define start_row(pass, at, real) 0
+#define store_shifted(row, run, value)
+
+#endif

@@ -1,0 +1,66 @@
+// A depthwise conv with a wide window. A work-item sums PLACES neighbouring positions along
+// SLIDE_AXIS, and reads each input under their windows once. Its lanes are channels, or where those
+// are not contiguous, the positions themselves.
+//PREFIX
+#include "product/space.cl"
+
+#define TAPS SIZE(TAP_AXIS)
+#define LANES_ARE_PLACES (LANE_AXIS == SLIDE_AXIS)
+
+// `count` steps along the taps. For a that is as many inputs, and may pass the window's end.
+#define ALONG_TAPS(factor)                                        \
+    INLINE cursor factor##_along(PARAMS, cursor from, int count)  \
+    {                                                             \
+        idx at[RANK] = {0};                                       \
+        at[TAP_AXIS] = count;                                     \
+        const cursor by = factor##_step(PASS, at, 0);             \
+        from.offset += by.offset, from.y += by.y, from.x += by.x; \
+        return from;                                              \
+    }
+ALONG_TAPS(a)
+ALONG_TAPS(b)
+
+KERNEL product(
+//ARGS
+)
+{
+    LOCATE(MY_BLOCK);
+    if (!inside)
+        return;
+    UNROLL for (int axis = RESULT_RANK; axis < RANK; axis++)
+        at[axis] = 0;
+    const idx first = at[SLIDE_AXIS];
+    const int places = SIZE(SLIDE_AXIS) % PLACES ? min((idx)PLACES, (idx)(SIZE(SLIDE_AXIS) - first)) : PLACES;
+    const cursor a_first = a_cursor(PASS, at, LANES_INSIDE(at)), b_first = b_cursor(PASS, at, LANES_INSIDE(at));
+    VECTOR(a_RUN) sums[PLACES];
+    UNROLL for (int i = 0; i < PLACES; i++)
+        sums[i] = 0.0f;
+    _Pragma("nounroll") for (idx k = 0; k < COUNT(SUM); k += TAPS) {
+        const cursor a_row = a_sum(PASS, k), b_row = b_sum(PASS, k);
+        VECTOR(a_RUN) inputs[(PLACES - 1) * STRIDE + TAPS];
+        UNROLL for (int tap = 0; tap < TAPS; tap++) {
+            const VECTOR(a_RUN) weight = b_fetch(PASS, b_first, b_along(PASS, b_row, tap));
+            UNROLL for (int i = 0; i < PLACES; i++) {
+                const int input = i * STRIDE + tap;
+                if (tap < STRIDE || i == PLACES - 1) {
+                    cursor wanted = a_along(PASS, a_row, input);
+                    wanted.count = input < (places - 1) * STRIDE + TAPS;
+                    inputs[input] = a_fetch(PASS, a_first, wanted);
+                }
+                sums[i] += inputs[input] * weight;
+            }
+        }
+    }
+    UNROLL for (int i = 0; i < (LANES_ARE_PLACES ? 1 : PLACES); i++) {
+        if (i >= places)
+            break;
+        at[SLIDE_AXIS] = first + i;
+#if LANES_ARE_PLACES
+        vec value = LANES_OF(LANES, sums);
+#else
+        vec value = sums[i];
+#endif
+        //BINOP
+        STORE(at, value);
+    }
+}
