@@ -48,18 +48,22 @@ static void wide_windows_slide(void **state)
     for (int turn = 0; turn < test_rounds(8); turn++) {
         const int64_t channels = random_integer(&source, 8, 20),
                       taps = random_integer(&source, 4, 9);
+        const int64_t stride = random_integer(&source, 1, 2),
+                      pad = turn % 3 ? random_integer(&source, 1, 4) : 0;
+        const int64_t positions =
+            turn % 2 ? 4 * random_integer(&source, 3, 9) : random_integer(&source, 12, 30);
         const clf_dtype dtype = turn % 4 < 2 ? CLF_F16 : CLF_F32;
         clf_graph *graph = new_graph();
         const clf_value x =
-            ADD_INPUT(graph, CLF_SHAPE(2, channels, 6, random_integer(&source, 25, 45)),
+            ADD_INPUT(graph, CLF_SHAPE(2, channels, 6, (positions - 1) * stride + taps - 2 * pad),
                       .dtype = dtype, .layout = turn % 2 ? CLF_NCHW : CLF_NHWC);
         const clf_value w = ADD_INPUT(graph, CLF_SHAPE(channels, 1, 1 + turn % 3, taps),
                                       .dtype = dtype, .constant = true);
         const clf_value y = ADD_OP(
             graph, "conv", CLF_INPUTS(x, w),
             CLF_ATTRS(CLF_NUMBERS("groups", (double)channels),
-                      CLF_NUMBERS("stride", (double)random_integer(&source, 1, 2)),
-                      CLF_NUMBERS("pad", turn % 3 ? (double)random_integer(&source, 1, 4) : 0)));
+                      CLF_NUMBERS("stride", (double)stride),
+                      CLF_NUMBERS("pad", (double)pad)));
         ADD_MAP(graph, "relu(y)", y);
         schedule planned = plan_for(graph, &options);
         assert_int_equal(count_labelled(&planned, "sliding"), 1);

@@ -128,6 +128,7 @@ int main(void)
         ON(mma, bf16_on_any_shape),
         ON(mma, f16_with_few_channels),
         ON(mma, tf32_and_mixed_types),
+        ON(mma, results_of_odd_width),
         ON(mma, images),
         ON(wgmma, attention),
     };

@@ -2,6 +2,7 @@
 // layout and storage. Each warp sums WARP_ROWS x 32 results.
 //PREFIX
 #include "nvidia/fragments.cl"
+#include "nvidia/shifted_rows.cl"
 #include "product/space.cl"
 
 #define PACK JOIN(pack_, MATH_TYPE)
@@ -80,14 +81,23 @@ KERNEL product(
     UNROLL for (int i = 0; i < WARP_ROWS / 16; i++)
         gather_runs(sums[i]);
     UNROLL for (int i = 0; i < WARP_ROWS / 8; i++) {
-        if (place_ROW(PASS, first_row + row + 8 * i + lane / 4, at) <= 0)
+        const bool shifts = SHIFTS_ROWS && COLUMN_AXIS == COLUMN_OUTER && !CARRIED;
+        const bool real = place_ROW(PASS, first_row + row + 8 * i + lane / 4, at) > 0;
+        if (!real && !shifts)
             continue;
+        const bool has_columns = place_COLUMN(PASS, first_column + column, at) > 0;
+        shifted_row stored = start_row(PASS, at, 32, real && has_columns);
         UNROLL for (int run = 0; run < 8 / LANES; run++) {
             vec value = run_of(sums[i / 2], run, i % 2);
-            if (place_COLUMN(PASS, first_column + column + run_column(run), at) <= 0 || !carry(PASS, at, &value))
-                continue;
-            //BINOP
-            STORE(at, value);
+            if (real && place_COLUMN(PASS, first_column + column + run_column(run), at) > 0 && carry(PASS, at, &value)) {
+                //BINOP
+                if (!shifts)
+                    STORE(at, value);
+            }
+            if (shifts)
+                store_shifted(&stored, run, value);
         }
+        if (shifts)
+            store_shifted(&stored, 8 / LANES, 0.0f);
     }
 }

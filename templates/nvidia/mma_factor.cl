@@ -6,8 +6,10 @@
 #define $_PITCH ($_ALONG_SUM ? TILE_DEPTH * MATH_BYTES + 16 : ($_TILE + 8) * MATH_BYTES)
 #define $_TILE_BYTES (($_ALONG_SUM ? $_TILE : TILE_DEPTH) * $_PITCH)
 #define $_BYTE(line, k) ($_ALONG_SUM ? (line) * $_PITCH + (k) * MATH_BYTES : (k) * $_PITCH + (line) * MATH_BYTES)
+// A run is copied in pieces of the factor's alignment.
+#define $_PIECE_BYTES ($_ALIGN * MATH_BYTES)
 #define $_IS_COPIED_RAW \
-    ($_HAS_MATH_TYPE && $_IS_PLAIN && $_RUN * MATH_BYTES == 16 && $_RUN_IS_ALIGNED && $_ALIGN >= $_RUN && $_RUN_IS_WHOLE)
+    ($_HAS_MATH_TYPE && $_IS_PLAIN && $_RUN * MATH_BYTES == 16 && $_RUN_IS_ALIGNED && $_PIECE_BYTES >= 4)
 
 // Starts fetching the tile at depth k: straight to local memory if it can, and else to `held`.
 INLINE void $_start_tile(PARAMS, const cursor *lines, idx k, local uchar *tile, VECTOR($_RUN) *held)
@@ -15,11 +17,18 @@ INLINE void $_start_tile(PARAMS, const cursor *lines, idx k, local uchar *tile, 
 #if $_IS_COPIED_RAW
     UNROLL for (int i = 0; i < $_SHARE; i++) {
         const cursor line = lines[i], sum = $_sum(PASS, k + $_MY_DEPTH(i));
-        const bool real = $_COUNT(line, sum) > 0 && $_INSIDE(line, sum);
-        if ($_IS_MINE(i))
-            __asm__ volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;"
-                             ::"r"(SHARED(tile) + $_BYTE($_MY_LINE(i), $_MY_DEPTH(i))),
-                             "l"($_find($_PASS, real ? $_PLACE(line, sum) : 0)), "r"(real ? 16 : 0) : "memory");
+        const int count = $_INSIDE(line, sum) ? $_COUNT(line, sum) : 0;
+        UNROLL for (int done = 0; done < $_RUN; done += $_ALIGN) {
+            const int bytes = $_RUN_IS_WHOLE ? (count > 0) * $_PIECE_BYTES : clamp(count - done, 0, $_ALIGN) * MATH_BYTES;
+            const uint to = SHARED(tile) + $_BYTE($_MY_LINE(i), $_MY_DEPTH(i)) + done * MATH_BYTES;
+            global const void *from = $_find($_PASS, bytes ? $_PLACE(line, sum) + done : 0);
+            if ($_IS_MINE(i))
+#if $_PIECE_BYTES == 16
+                __asm__ volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(to), "l"(from), "r"(bytes) : "memory");
+#else
+                __asm__ volatile("cp.async.ca.shared.global [%0], [%1], %3, %2;" ::"r"(to), "l"(from), "r"(bytes), "n"($_PIECE_BYTES) : "memory");
+#endif
+        }
     }
 #else
     $_fetch_share(PASS, lines, k, held);

@@ -2,17 +2,17 @@
 // they lie, runs would go out an element at a time. So each work-item takes the end of its left
 // neighbour's run, and stores the aligned vector that its own starts in.
 #if LANES == 8 && out0_IS_PLAIN && out0_ALIGN < 4
-#define SHIFTS_ROWS (JOIN(out0_STEP_, LANE_AXIS) == 1)
+#define SHIFTS_ROWS (JOIN(out0_STEP_, LANE_AXIS) == 1 && SIZE(LANE_AXIS) >= 16)
 
 typedef struct {
     global ushort *first;
     uint columns, before[4];
 } shifted_row;
 
-// The row of a tile that starts at `at`.
-INLINE shifted_row start_row(PARAMS, const idx *at, bool real)
+// At most `width` columns from `at`.
+INLINE shifted_row start_row(PARAMS, const idx *at, idx width, bool real)
 {
-    return (shifted_row){out0_find(out0_PASS, out0_REACHED(at)), real ? min((idx)b_TILE, (idx)(END(LANE_AXIS) - at[LANE_AXIS])) : 0};
+    return (shifted_row){out0_find(out0_PASS, out0_REACHED(at)), real ? min(width, (idx)(END(LANE_AXIS) - at[LANE_AXIS])) : 0};
 }
 
 // For each run in order, and then for one more, whose value is not used. The whole warp takes part.
@@ -38,9 +38,15 @@ INLINE void store_shifted(shifted_row *row, int run, vec value)
     if (column >= 0 && column + 8 <= row->columns) {
         *(global uint4 *)(row->first + column) = vload4(0, aligned);
     } else if (column < (int)row->columns) {
-        UNROLL for (int i = 0; i < 8; i++)
-            if ((uint)(column + i) < row->columns)
+        const bool in_pairs = out0_ALIGN == 2 && SIZE(LANE_AXIS) % 2 == 0;
+        UNROLL for (int i = 0; i < 8; i++) {
+            if ((uint)(column + i) >= row->columns)
+                continue;
+            if (!in_pairs)
                 row->first[column + i] = aligned[i / 2] >> i % 2 * 16;
+            else if (i % 2 == 0)
+                *(global uint *)(row->first + column + i) = aligned[i / 2];
+        }
     }
 }
 
@@ -48,7 +54,7 @@ INLINE void store_shifted(shifted_row *row, int run, vec value)
 
 #define SHIFTS_ROWS false
 typedef int shifted_row;
-#define start_row(pass, at, real) 0
+#define start_row(pass, at, width, real) 0
 #define store_shifted(row, run, value)
 
 #endif

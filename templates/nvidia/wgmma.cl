@@ -178,7 +178,7 @@ INLINE void finish(PARAMS, const idx *origin, uint first_row, float *sums, const
         const bool real = place_row(PASS, origin, first_row, lower, at);
         if (!real && !SHIFTS_ROWS)
             continue;
-        shifted_row row = start_row(PASS, at, real);
+        shifted_row row = start_row(PASS, at, b_TILE, real);
         UNROLL for (int run = 0; run < RUNS; run++) {
             at[LANE_AXIS] = origin[LANE_AXIS] + run_column(run);
             vec value = run_of(sums, run, lower);

@@ -6,7 +6,6 @@
 
 /* For a short sum, writing the planes takes longer than the tensor cores save. */
 enum { PLANES = 3, FEWEST_TERMS_IN_PLANES = 64, LEAST_DEPTH_BYTES = 32 };
-enum { WORTH_COPYING_RESULTS = 2500000 };
 #define WORTH_COPYING_FLOPS 5e8
 
 /* The factor's own axis that follows `axis` of the space one to one, or -1. */
@@ -268,6 +267,5 @@ bool clf_wgmma_pays(const builder *build, const wgmma_work *work)
     const int64_t results = clf_shape_count(&typical.work.result.shape);
     /* Two products' planes would take half of an op's programs. */
     return !(build->shared_rows && work->in_planes) &&
-           ((double)results * work->flops_a_result >= WORTH_COPYING_FLOPS ||
-            results >= WORTH_COPYING_RESULTS);
+           (double)results * work->flops_a_result >= WORTH_COPYING_FLOPS;
 }

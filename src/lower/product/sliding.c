@@ -45,11 +45,11 @@ static double cost_of(const builder *build, const geometry *form, const reach *w
     const int64_t size = space->dims[window->axis[0]], taps = space->dims[window->axis[1]];
     const double inputs = (double)((way.places - 1) * window->scale[0] + taps);
     const double products = (double)(way.places * taps * way.run);
-    const double fetching = inputs * (2 * way.run + 6) + (double)taps * (way.run + 3);
+    const double fetching = inputs * (2 * way.run + 12) + (double)taps * (way.run + 3);
     const double items = (double)clf_shape_count(&form->work.result.shape) / way.places / way.run /
                          build->limits->compute_units;
     return (1 + fetching / products) * (double)round_up(size, way.places) / (double)size *
-           sqrt(fmax(way.places * way.run / 32.0, 1)) * (1 + 256 / items);
+           pow(fmax(way.places * way.run / 32.0, 1), 0.2 * (double)window->scale[0]) * (1 + 32 / items);
 }
 
 static slide choose_across_channels(builder *build, const geometry *form, const reach *window,
@@ -84,6 +84,10 @@ bool clf_product_sliding(builder *build, const geometry *given)
     const int lanes = dtype_bytes(work->result.views[0].dtype) == 2 && size % 8 != 4 ? 8 : 4;
     if (taps < FEWEST_TAPS || taps > MOST_TAPS || size < lanes ||
         !(across_channels || lane_axis == axis))
+        return false;
+    /* Rows that start anywhere are stored lane by lane, which only many taps make up for. */
+    if (!across_channels && taps < MOST_TAPS / 2 &&
+        clf_build_alignment(build, &work->result.views[0]) < TEXEL_LANES)
         return false;
     slide way = {lanes, 1};
     if (across_channels) {
