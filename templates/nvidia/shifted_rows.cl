@@ -1,7 +1,9 @@
 // Stores rows of a 16-bit result that start at any address, such as those of 255 columns. Stored as
 // they lie, runs would go out an element at a time. So each work-item takes the end of its left
 // neighbour's run, and stores the aligned vector that its own starts in.
-#if LANES == 8 && out0_IS_PLAIN && out0_ALIGN < 4
+#define IS_16_BITS_f16 1
+#define IS_16_BITS_bf16 1
+#if JOIN(IS_16_BITS_, out0_TYPE) && LANES == 8 && out0_IS_PLAIN && out0_ALIGN < 4
 #define SHIFTS_ROWS (JOIN(out0_STEP_, LANE_AXIS) == 1 && SIZE(LANE_AXIS) >= 16)
 
 typedef struct {
