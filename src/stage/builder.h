@@ -93,6 +93,8 @@ target clf_target_slice(builder *build, const target *in, int axis, int64_t star
 bool clf_target_reshape(builder *build, const target *in, const shape *dims, target *out);
 /* The axis along which the result is best written in vectors; 0 for rank 0. */
 int clf_target_lane_axis(const builder *build, const target *in);
+/* Whether each of its views is a scalar, or lies in a single buffer. */
+bool clf_target_is_plain(const builder *build, const target *in);
 bool clf_target_has_images(const builder *build, const target *in);
 
 /* Starts a stage over the target's shape, with one lane and one work-item an element. A rank-0

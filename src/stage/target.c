@@ -105,6 +105,15 @@ bool clf_target_reshape(builder *build, const target *in, const shape *dims, tar
     return true;
 }
 
+bool clf_target_is_plain(const builder *build, const target *in)
+{
+    for (int i = 0; i < in->view_count; i++)
+        if (!clf_build_is_plain(build, &in->views[i]) &&
+            !clf_build_store(build, &in->views[i])->is_scalar)
+            return false;
+    return true;
+}
+
 static int first_image(const builder *build, const target *in)
 {
     for (int i = 0; i < in->written_count; i++)

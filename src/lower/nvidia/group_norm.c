@@ -26,15 +26,6 @@ static bool is_dense(const view *in)
            flat.strides[0] == 1;
 }
 
-static bool has_plain_views(const builder *build, const target *result)
-{
-    for (int i = 0; i < result->view_count; i++)
-        if (!clf_build_is_plain(build, &result->views[i]) &&
-            !clf_build_store(build, &result->views[i])->is_scalar)
-            return false;
-    return true;
-}
-
 /* Where channels are not last, each group is a sample of its own, one vector wide. */
 static bool find_samples(builder *build, const lowering *op, held_norm *norm)
 {
@@ -153,8 +144,9 @@ bool clf_try_held_group_norm(builder *build, const lowering *op)
 {
     held_norm norm;
     if (build->options->core != CLF_CORE_WGMMA || build->limits->max_work_group < MOST_ITEMS ||
-        !clf_build_is_plain(build, &op->inputs[0]) || !has_plain_views(build, &op->results[0]) ||
-        !find_samples(build, op, &norm) || !share_out(build, &norm))
+        !clf_build_is_plain(build, &op->inputs[0]) ||
+        !clf_target_is_plain(build, &op->results[0]) || !find_samples(build, op, &norm) ||
+        !share_out(build, &norm))
         return false;
     const build_mark mark = clf_build_mark(build);
     if (add_stage(build, op, &norm))

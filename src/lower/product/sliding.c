@@ -28,16 +28,6 @@ static const reach *find_window(const geometry *form)
     return NULL;
 }
 
-static bool is_plain(const builder *build, const product *work)
-{
-    for (int i = 0; i < work->result.view_count; i++)
-        if (!clf_build_is_plain(build, &work->result.views[i]) &&
-            !clf_build_store(build, &work->result.views[i])->is_scalar)
-            return false;
-    return clf_build_is_plain(build, &work->factors[0].view) &&
-           clf_build_is_plain(build, &work->factors[1].view);
-}
-
 /* Instructions for each useful product, raised where registers or work-items hide few waits. */
 static double cost_of(const builder *build, const geometry *form, const reach *window, slide way)
 {
@@ -49,7 +39,8 @@ static double cost_of(const builder *build, const geometry *form, const reach *w
     const double items = (double)clf_shape_count(&form->work.result.shape) / way.places / way.run /
                          build->limits->compute_units;
     return (1 + fetching / products) * (double)round_up(size, way.places) / (double)size *
-           pow(fmax(way.places * way.run / 32.0, 1), 0.2 * (double)window->scale[0]) * (1 + 32 / items);
+           pow(fmax(way.places * way.run / 32.0, 1), 0.2 * (double)window->scale[0]) *
+           (1 + 32 / items);
 }
 
 static slide choose_across_channels(builder *build, const geometry *form, const reach *window,
@@ -74,7 +65,9 @@ bool clf_product_sliding(builder *build, const geometry *given)
     geometry form = *given;
     const product *work = &form.work;
     const reach *window = find_window(&form);
-    if (!works_in_teams(build) || !window || !is_plain(build, work) ||
+    if (!works_in_teams(build) || !window || !clf_target_is_plain(build, &work->result) ||
+        !clf_build_is_plain(build, &work->factors[0].view) ||
+        !clf_build_is_plain(build, &work->factors[1].view) ||
         clf_geometry_count(&form, SET_COLUMN, NULL) > 1 ||
         clf_geometry_count(&form, SET_SUM, NULL) > MOST_TERMS)
         return false;
