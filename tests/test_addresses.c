@@ -62,7 +62,7 @@ static rig settled_rig(void)
         skip();
     rig self = {open_context(NULL), .values = small_numbers(COUNT, 1),
                 .others = small_numbers(COUNT, 2)};
-    self.context->session->reads_by_address |= limits->is_cpu;
+    self.context->session->passes_addresses |= limits->is_cpu;
     self.context->session->limits.packs_numbers = true;
     self.x = TENSOR(self.context, self.values, CLF_SHAPE(COUNT), .dtype = CLF_F16);
     self.y = TENSOR(self.context, NULL, CLF_SHAPE(COUNT), .dtype = CLF_F16);
@@ -112,6 +112,26 @@ static void a_write_waits_for_earlier_readers(void **state)
         assert_false(run_lists_x(&self));
     ASSERT_OK(clf_tensor_write(self.x, CLF_F32, self.others, COUNT, &error));
     assert_y_is_of(&self, self.values);
+    close_rig(&self);
+}
+
+static void a_read_waits_for_earlier_writers(void **state)
+{
+    (void)state;
+    rig self = settled_rig();
+    float *wanted = self.values;
+    for (int round = 0; round < 3; round++) {
+        for (int step = 0; step < STEPS; step++) {
+            ASSERT_OK(clf_map(self.context,
+                              CLF_MAP(.y = self.x, .expr = CLF_EXPR("x + 1", {"x", self.x, 0})),
+                              &error));
+            if (round > 0)
+                assert_int_equal(watched.listed, step == 0);
+        }
+        for (int i = 0; i < COUNT; i++)
+            wanted[i] += STEPS;
+        ASSERT_VALUES(self.x, wanted);
+    }
     close_rig(&self);
 }
 
@@ -181,6 +201,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_written_tensor_is_listed_once),
         cmocka_unit_test(a_write_waits_for_earlier_readers),
+        cmocka_unit_test(a_read_waits_for_earlier_writers),
         cmocka_unit_test(another_tensor_is_not_read_at_the_old_address),
         cmocka_unit_test(a_buffer_whose_handle_the_caller_has_is_listed),
         cmocka_unit_test(packed_numbers_reach_their_kernels),

@@ -302,11 +302,11 @@ static void plans_and_calls_survive_any_fault(void **state)
     fail_each_call(calls, (trial){.context = test_context(CONTEXT_DEFAULT)});
 }
 
-static void reading_by_address_survives_any_fault(void **state)
+static void passing_addresses_survives_any_fault(void **state)
 {
     (void)state;
     clf_context *context = open_context(NULL);
-    context->session->reads_by_address |= context->session->limits.is_cpu;
+    context->session->passes_addresses |= context->session->limits.is_cpu;
     fail_each_call(graph_runs, (trial){.context = context});
     clf_context_release(context);
 }
@@ -450,7 +450,7 @@ int main(void)
         SCRATCH_TEST(a_passing_fault_is_no_verdict_on_a_core),
         cmocka_unit_test(copies_survive_any_fault),
         cmocka_unit_test(plans_and_calls_survive_any_fault),
-        cmocka_unit_test(reading_by_address_survives_any_fault),
+        cmocka_unit_test(passing_addresses_survives_any_fault),
         cmocka_unit_test(out_of_order_plans_survive_any_fault),
         cmocka_unit_test(reading_and_planning_specs_survive_any_fault),
         SCRATCH_TEST(checking_and_recording_survive_any_fault),

@@ -211,8 +211,8 @@ static cl_int copy_texels(cl_command_queue queue, const device_memory *image, bo
     return code;
 }
 
-static clf_status copy(device_session *session, const device_memory *memory, bool write,
-                       uint64_t offset, void *data, size_t bytes, clf_error *error)
+static clf_status copy(device_session *session, device_memory *memory, bool write, uint64_t offset,
+                       void *data, size_t bytes, clf_error *error)
 {
     const size_t unit = memory->texel ? texels[memory->texel].bytes : 1;
     if (offset > memory->bytes || bytes > memory->bytes - offset || offset % unit || bytes % unit)
@@ -234,6 +234,7 @@ static clf_status copy(device_session *session, const device_memory *memory, boo
     else
         code = clEnqueueReadBuffer(queue, memory->handle, CL_TRUE, (size_t)offset, bytes, data, 0,
                                    NULL, NULL);
+    atomic_fetch_add(&memory->copies, 1);
     TRY(cl_check(code, write ? "copy to the device" : "copy from the device", error));
     /* A blocking write may return as soon as the driver has its own copy of the data. */
     if (write && session->out_of_order)
@@ -242,13 +243,13 @@ static clf_status copy(device_session *session, const device_memory *memory, boo
     return CLF_OK;
 }
 
-clf_status clf_memory_write(device_session *session, const device_memory *memory, uint64_t offset,
+clf_status clf_memory_write(device_session *session, device_memory *memory, uint64_t offset,
                             const void *data, size_t bytes, clf_error *error)
 {
     return copy(session, memory, true, offset, (void *)data, bytes, error);
 }
 
-clf_status clf_memory_read(device_session *session, const device_memory *memory, uint64_t offset,
+clf_status clf_memory_read(device_session *session, device_memory *memory, uint64_t offset,
                            void *data, size_t bytes, clf_error *error)
 {
     return copy(session, memory, false, offset, data, bytes, error);

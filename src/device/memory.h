@@ -22,7 +22,8 @@ typedef struct device_memory {
     bool misaligned;         /* Over host memory that does not start at a multiple of 16 bytes. */
     bool wrapped;            /* The caller's, and so left out of the statistics. */
     atomic_bool shown;       /* The caller has been given its handle. */
-    atomic_bool addressed;   /* Launches may read it with no word to the driver. */
+    atomic_bool addressed;   /* Launches may use it with no word to the driver. */
+    atomic_uint copies;      /* To and from the host, so far. */
 } device_memory;
 
 /* Contents start undefined. A buffer of 0 bytes is allowed. */
@@ -40,9 +41,9 @@ void clf_memory_release(device_session *session, device_memory *memory);
 /* These two wait for all earlier commands, on an out-of-order queue too, and return when the copy
  * is complete. An image counts as its rows, one after another with no gaps; there `offset` and
  * `bytes` are whole texels. */
-clf_status clf_memory_write(device_session *session, const device_memory *memory, uint64_t offset,
+clf_status clf_memory_write(device_session *session, device_memory *memory, uint64_t offset,
                             const void *data, size_t bytes, clf_error *error);
-clf_status clf_memory_read(device_session *session, const device_memory *memory, uint64_t offset,
+clf_status clf_memory_read(device_session *session, device_memory *memory, uint64_t offset,
                            void *data, size_t bytes, clf_error *error);
 
 #endif

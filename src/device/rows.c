@@ -3,9 +3,8 @@
 #include "device/queue.h"
 #include "device/status.h"
 
-clf_status clf_memory_write_rows(device_session *session, const device_memory *memory,
-                                 uint64_t offset, const void *data, const memory_rows *rows,
-                                 clf_error *error)
+clf_status clf_memory_write_rows(device_session *session, device_memory *memory, uint64_t offset,
+                                 const void *data, const memory_rows *rows, clf_error *error)
 {
     /* Some drivers want a whole pitch after the start of each row, so the last goes apart. */
     const size_t region[3] = {rows->width, rows->height - 1, 1}, last = region[1] * rows->pitch;

@@ -10,8 +10,7 @@ typedef struct memory_rows {
 } memory_rows;
 
 /* As clf_memory_write. The rows have the same pitch in `data` as in the buffer. */
-clf_status clf_memory_write_rows(device_session *session, const device_memory *memory,
-                                 uint64_t offset, const void *data, const memory_rows *rows,
-                                 clf_error *error);
+clf_status clf_memory_write_rows(device_session *session, device_memory *memory, uint64_t offset,
+                                 const void *data, const memory_rows *rows, clf_error *error);
 
 #endif

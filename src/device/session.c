@@ -129,7 +129,7 @@ static clf_status start(device_session *session, const clf_context_params *param
     session->builds_overlap = facts.limits.nvidia_sm > 0;
     session->limits.packs_numbers = facts.limits.nvidia_sm > 0;
     /* The wgmma core needs buffers to keep their addresses too. */
-    session->reads_by_address = facts.limits.nvidia_sm == 90 && !session->out_of_order;
+    session->passes_addresses = facts.limits.nvidia_sm == 90 && !session->out_of_order;
     TRY(apply_settings(session, params, error));
     TRY(clf_disk_open(params, &facts, &session->disk, error));
     return clf_programs_open(session, facts.is_pocl, error);

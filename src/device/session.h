@@ -18,7 +18,7 @@ typedef struct device_session {
     clf_math math;             /* Never CLF_MATH_AUTO. */
     const char *templates_dir; /* NULL for the embedded templates. */
     bool builds_overlap;       /* Several threads build programs sooner than one. */
-    bool reads_by_address;     /* See device/address.h. */
+    bool passes_addresses;     /* See device/address.h. */
 
     /* The rest is for device/ alone. */
     arena pool;

@@ -20,7 +20,7 @@ clf_status clf_addressing_start(addressing *self, device_session *session, const
                                 device_memory *objects, const binding *bindings, arena *pool,
                                 clf_error *error)
 {
-    if (!session->reads_by_address)
+    if (!session->passes_addresses)
         return CLF_OK;
     device_memory **buffers = ARENA_NEW(pool, device_memory *, steps->store_count);
     self->stores = ARENA_NEW(pool, located_store, steps->store_count);

@@ -1,4 +1,4 @@
-/* Which of a schedule's buffers its launches can read by address; see device/address.h. */
+/* Which of a schedule's buffers its launches can take by address; see device/address.h. */
 #ifndef CLF_RUN_ADDRESSING_H
 #define CLF_RUN_ADDRESSING_H
 

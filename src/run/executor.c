@@ -14,6 +14,7 @@
 typedef struct bound_store {
     uint64_t identity; /* The tensor's serial, or the scalar's bits. */
     uint64_t writes;
+    unsigned copies;
     uint64_t changed_in;
     uint64_t address, readdressed_in; /* 0 while it is passed as a buffer. */
 } bound_store;
@@ -244,11 +245,13 @@ static void note_changes(executor *self, int index, const binding *bindings)
         return;
     const uint64_t writes = atomic_load(&bound->tensor->writes);
     self->constants_due |= array->constant && writes != seen->writes;
-    /* After a write it goes as a buffer once, so that the driver must bring it up to date. */
-    const bool is_current = writes == seen->writes && seen->changed_in != self->step;
+    seen->writes = writes;
+    /* After a copy it goes as a buffer once, so that the driver makes the device's the true one. */
+    const unsigned copies = atomic_load(&bound->tensor->tiles->copies);
+    const bool is_current = copies == seen->copies && seen->changed_in != self->step;
     use_address(self, index,
                 is_current ? clf_addressing_find(&self->addresses, index, bound->tensor) : 0);
-    seen->writes = writes;
+    seen->copies = copies;
 }
 
 clf_status clf_executor_begin(executor *self, const binding *bindings, clf_error *error)

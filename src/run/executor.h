@@ -19,7 +19,7 @@ uint64_t clf_schedule_bytes(const schedule *steps);
  * place there. The caller releases the final one. */
 clf_status clf_executor_create(device_session *session, const schedule *steps, cl_event *last,
                                executor **out, int64_t *group_limit, clf_error *error);
-/* Lets later steps read by address the schedule's own buffers, and those that are bound now. */
+/* Lets later steps take by address the schedule's own buffers, and those that are bound now. */
 clf_status clf_executor_locate(executor *self, const binding *bindings, clf_error *error);
 /* Accepts NULL. */
 void clf_executor_release(executor *self);

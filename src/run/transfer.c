@@ -26,7 +26,7 @@ typedef struct transfer {
     char *host;
     block all;
     /* The window: elements `begin` to `end` of the array, as they lie in one tile. */
-    const device_memory *tile;
+    device_memory *tile;
     int64_t tile_begin, begin, end;
     char *staged;
     clf_error *error;
@@ -273,7 +273,7 @@ static clf_status move_range(transfer *job, int64_t begin, int64_t end)
 static clf_status move(transfer job)
 {
     const view *in = &job.array->view;
-    const device_memory *tiles = job.array->tiles;
+    device_memory *tiles = job.array->tiles;
     if (!clf_shape_count(&in->shape))
         return clf_session_finish(job.session, job.error);
     job.all = whole_block(in);

@@ -7,7 +7,7 @@
 typedef struct device_array {
     view view; /* Its offset counts from the start of the first tile. */
     int64_t tile_elements;
-    const device_memory *tiles;
+    device_memory *tiles;
     bool picture;
 } device_array;
 

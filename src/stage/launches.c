@@ -70,9 +70,9 @@ static launch_argument *add_port_arguments(const port *operand, const box *part,
         return next;
     }
     const tiling *tiles = &operand->store.tiling;
-    /* The driver must see every write. */
-    const bool by_address = may_address && !operand->written && tiles->storage == CLF_BUFFER &&
-                            clf_tile_count(tiles) == 1;
+    /* Only for bound tensors does the executor watch for copies to the host. */
+    const bool by_address = may_address && (!operand->written || operand->store.value) &&
+                            tiles->storage == CLF_BUFFER && clf_tile_count(tiles) == 1;
     tile_list touched;
     (void)clf_port_tiles(operand, part, &touched);
     for (int slot = 0; slot < operand->slots; slot++) {
