@@ -2,6 +2,7 @@
 #include "lower/nvidia/wgmma.h"
 
 #include "base/integer.h"
+#include "lower/lower.h"
 #include "lower/product/cores.h"
 
 /* For a short sum, writing the planes takes longer than the tensor cores save. */
@@ -134,9 +135,8 @@ static int64_t spread_depth(const geometry *form, int64_t depth, bool over_many_
     return steps;
 }
 
-static bool choose_depth(wgmma_work *work)
+static bool choose_depth(wgmma_work *work, int bytes)
 {
-    const int bytes = dtype_bytes(work->form.work.factors[0].view.dtype);
     int64_t best_cost = INT64_MAX;
     for (int64_t depth_bytes = SWIZZLE_BYTES; depth_bytes >= LEAST_DEPTH_BYTES; depth_bytes /= 2) {
         int64_t depths[MAX_AXES] = {0};
@@ -194,18 +194,45 @@ static bool sums_over_positions(const geometry *form)
            (positions || channels_last);
 }
 
-static void place_factor(builder *build, wgmma_work *work, int side, clf_dtype dtype)
+static bool reads_across(const builder *build, const geometry *form, int side, clf_dtype dtype)
 {
-    geometry *form = &work->form;
     const factor *in = &form->work.factors[side];
     const bool may_cross = dtype_bytes(dtype) == 2 && has_plain_lines(form, side);
     const bool lies_across = clf_factor_step(in, innermost(form, (set_id)side)) == 1 &&
                              clf_factor_step(in, innermost(form, SET_SUM)) != 1 &&
                              !clf_build_store(build, &in->view)->constant;
-    work->across[side] = may_cross && (lies_across || sums_over_positions(form));
+    return may_cross && (lies_across || sums_over_positions(form));
+}
+
+/* A copy is many times slower on a line that ends within the box, so weights get zeros to fill it.
+ */
+static void fill_last_step(builder *build, wgmma_work *work, int side, clf_dtype dtype)
+{
+    geometry *form = &work->form;
+    factor *in = &form->work.factors[side];
+    const int axis = innermost(form, SET_SUM), own = plain_axis(in, axis);
+    const int64_t size = form->work.space.dims[axis];
+    if (work->across[side] || work->in_planes || own < 0 || size % work->depths[axis] == 0 ||
+        !clf_build_store(build, &in->view)->constant || build->constant ||
+        form->work.varying & AXIS(innermost(form, (set_id)side)))
+        return;
+    const view given = in->view;
+    op_settings settings = {.pad = {.mode = PAD_CONSTANT}};
+    in->view.shape.dims[own] = round_up(size, work->depths[axis]);
+    settings.pad.end[own] = in->view.shape.dims[own] - given.shape.dims[own];
+    const view scratch = aligned_scratch(build, form, side, SET_SUM, dtype, 1);
+    in->view = plane_of(&scratch, 0);
+    const target result = clf_target_of(build, &in->view);
+    clf_lower_pad(build, &(lowering){&settings, &given, 1, &result, false, NULL});
+}
+
+static bool place_factor(builder *build, wgmma_work *work, int side, clf_dtype dtype)
+{
     const set_id set = work->across[side] ? (set_id)side : SET_SUM;
-    if (!can_read_along(build, form, side, set, dtype))
-        copy_along(build, form, side, set, dtype);
+    fill_last_step(build, work, side, dtype);
+    if (!can_read_along(build, &work->form, side, set, dtype))
+        copy_along(build, &work->form, side, set, dtype);
+    return can_read_along(build, &work->form, side, set, dtype);
 }
 
 static bool is_eligible(const builder *build, const geometry *form)
@@ -247,16 +274,15 @@ bool clf_wgmma_prepare(builder *build, const geometry *given, wgmma_work *out)
         return false;
     if (out->in_planes)
         sum_over_planes(build, form);
-    for (int side = 0; side < 2; side++) {
-        place_factor(build, out, side, math.dtype);
-        if (!can_read_along(build, form, side, out->across[side] ? (set_id)side : SET_SUM,
-                            math.dtype))
-            return false;
-    }
+    for (int side = 0; side < 2; side++)
+        out->across[side] = reads_across(build, form, side, math.dtype);
+    if (!choose_depth(out, dtype_bytes(math.dtype)) || !place_factor(build, out, 0, math.dtype) ||
+        !place_factor(build, out, 1, math.dtype))
+        return false;
     out->copies = build->out->launch_count - mark.launches;
     for (int i = mark.launches; i < build->out->launch_count; i++)
         out->copies_each_step |= build->out->launches[i].phase == PHASE_STEP;
-    return choose_depth(out);
+    return true;
 }
 
 bool clf_wgmma_pays(const builder *build, const wgmma_work *work)
