@@ -8,6 +8,14 @@ INLINE float swap_with(float value, int lane_mask)
     return value;
 }
 
+// A bit for each work-item of the warp that makes the claim. The whole warp takes part.
+INLINE uint ballot(bool claim)
+{
+    uint bits;
+    __asm__ volatile("{.reg .pred p; setp.ne.u32 p, %1, 0; vote.sync.ballot.b32 %0, p, -1;}" : "=r"(bits) : "r"((uint)claim));
+    return bits;
+}
+
 // A product leaves each of four neighbouring work-items 2 columns in every 8, of two rows. This trades
 // the 16 sums of 32 columns so that each has runs of LANES columns, for 16-byte loads and stores.
 INLINE void gather_runs(float *sums)

@@ -95,9 +95,9 @@ KERNEL product(
                     STORE(at, value);
             }
             if (shifts)
-                store_shifted(&stored, run, value);
+                store_shifted(PASS, &stored, run, value);
         }
         if (shifts)
-            store_shifted(&stored, 8 / LANES, 0.0f);
+            end_row(PASS, &stored, 8 / LANES);
     }
 }

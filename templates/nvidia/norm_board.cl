@@ -29,14 +29,6 @@ INLINE uint4 look_at(global const float *notice)
 
 INLINE moments moments_on(uint4 notice) { return (moments){as_float(notice.x), as_float(notice.y), as_float(notice.z)}; }
 
-INLINE bool whole_warp_agrees(bool claim)
-{
-    uint all;
-    __asm__ volatile("{.reg .pred p; setp.ne.u32 p, %1, 0; vote.sync.all.pred p, p, -1; selp.u32 %0, 1, 0, p;}"
-                     : "=r"(all) : "r"((uint)claim));
-    return all;
-}
-
 // Returns a part whose notice has not come, or else -1 with this member's share of the sum.
 INLINE int try_parts(PARAMS, uint launch, tally *sum)
 {
@@ -68,14 +60,14 @@ INLINE moments read_board(PARAMS, local workspace *shared, uint launch, int pati
     const bool adds_up = PARTS <= FEW_PARTS || get_local_id(0) / 32 % PARTS == MY_PART;
     _Pragma("nounroll") for (; !adds_up && patience > 0; patience--) {
         const uint4 whole = MY_GROUP < GROUPS ? look_at(NOTICE(WHOLE)) : (uint4)launch;
-        if (whole_warp_agrees(whole.w == launch))
+        if (!ballot(whole.w != launch))
             return moments_on(whole);
     }
     tally sum = {0};
     int missing = MY_GROUP < GROUPS ? 0 : -1;
     _Pragma("nounroll") for (; missing >= 0 && patience >= 0; patience--)
         missing = try_parts(PASS, launch, &sum);
-    const bool complete = whole_warp_agrees(missing < 0);
+    const bool complete = !ballot(missing >= 0);
     const moments whole = moments_of(tally_across(sum, 1, TEAM));
     if (PARTS > FEW_PARTS && complete)
         post(PASS, WHOLE, whole, launch);

@@ -8,17 +8,32 @@
 
 typedef struct {
     global ushort *first;
-    uint columns, before[4];
+    uint columns;
+    int end_column;
+    uint before[4], end[4];
 } shifted_row;
 
 // At most `width` columns from `at`.
 INLINE shifted_row start_row(PARAMS, const idx *at, idx width, bool real)
 {
-    return (shifted_row){out0_find(out0_PASS, out0_REACHED(at)), real ? min(width, (idx)(END(LANE_AXIS) - at[LANE_AXIS])) : 0};
+    return (shifted_row){out0_find(out0_PASS, out0_REACHED(at)), real ? min(width, (idx)(END(LANE_AXIS) - at[LANE_AXIS])) : 0, -1};
 }
 
-// For each run in order, and then for one more, whose value is not used. The whole warp takes part.
-INLINE void store_shifted(shifted_row *row, int run, vec value)
+// Stores as much of a vector as lies in the row.
+INLINE void store_piece(PARAMS, const shifted_row *row, int column, const uint *aligned, bool wanted)
+{
+    const bool in_pairs = out0_ALIGN == 2 && SIZE(LANE_AXIS) % 2 == 0;
+    const uint columns = wanted ? row->columns : 0;
+    UNROLL for (int i = 0; i < 8; i++)
+        if (!in_pairs && (uint)(column + i) < columns)
+            row->first[column + i] = aligned[i / 2] >> i % 2 * 16;
+    UNROLL for (int i = 0; i < 8; i += 2)
+        if (in_pairs && (uint)(column + i) < columns)
+            *(global uint *)(row->first + column + i) = aligned[i / 2];
+}
+
+// For each run in order. The whole warp takes part.
+INLINE void store_shifted(PARAMS, shifted_row *row, int run, vec value)
 {
 #define PACKED(pair) JOIN(pack_, out0_TYPE)(value.pair)
     uint words[8] = {0, 0, 0, 0, PACKED(s01), PACKED(s23), PACKED(s45), PACKED(s67)};
@@ -37,19 +52,25 @@ INLINE void store_shifted(shifted_row *row, int run, vec value)
     UNROLL for (int i = 0; i < 4; i++)
         __asm__("shf.r.clamp.b32 %0, %1, %2, %3;" : "=r"(aligned[i]) : "r"(words[3 + i]), "r"(words[4 + i]), "r"(shift & 1 ? 16 : 32));
     const int column = run_column(run) - shift;
-    if (column >= 0 && column + 8 <= row->columns) {
+    const bool is_whole = column >= 0 && column + 8 <= row->columns;
+    if (is_whole)
         *(global uint4 *)(row->first + column) = vload4(0, aligned);
-    } else if (column < (int)row->columns) {
-        const bool in_pairs = out0_ALIGN == 2 && SIZE(LANE_AXIS) % 2 == 0;
-        UNROLL for (int i = 0; i < 8; i++) {
-            if ((uint)(column + i) >= row->columns)
-                continue;
-            if (!in_pairs)
-                row->first[column + i] = aligned[i / 2] >> i % 2 * 16;
-            else if (i % 2 == 0)
-                *(global uint *)(row->first + column + i) = aligned[i / 2];
-        }
+    if (run == 0)
+        store_piece(PASS, row, column, aligned, column < 0);
+    // The row's end is put by, so that runs need no branch and can overlap.
+    const bool is_end = !is_whole && (uint)column < row->columns;
+    row->end_column = is_end ? column : row->end_column;
+    UNROLL for (int i = 0; i < 4; i++) {
+        const uint earlier = row->end[i];
+        row->end[i] = is_end ? aligned[i] : earlier;
     }
+}
+
+// After the last of `runs`.
+INLINE void end_row(PARAMS, shifted_row *row, int runs)
+{
+    store_shifted(PASS, row, runs, 0.0f);
+    store_piece(PASS, row, row->end_column, row->end, row->end_column >= 0);
 }
 
 #else
@@ -57,6 +78,7 @@ INLINE void store_shifted(shifted_row *row, int run, vec value)
 #define SHIFTS_ROWS false
 typedef int shifted_row;
 #define start_row(pass, at, width, real) 0
-#define store_shifted(row, run, value)
+#define store_shifted(pass, row, run, value)
+#define end_row(pass, row, runs)
 
 #endif

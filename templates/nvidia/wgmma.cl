@@ -131,7 +131,9 @@ INLINE bool place_row(PARAMS, const idx *origin, uint row, int lower, idx *at)
 #define RUNS (b_TILE / 4 / LANES)
 #define COLUMN_IS_REAL(at) (COLUMNS_ARE_WHOLE || at[LANE_AXIS] < END(LANE_AXIS))
 
-// Fused operand AHEAD, such as a residual, is read into registers while the tile is multiplied.
+// Fused operand AHEAD, such as a residual, is read while the tile is multiplied: SLABS_AHEAD of it
+// into registers, which are scarce, and the rest into the second cache.
+#define SLABS_AHEAD 1
 #ifdef AHEAD
 #define AHEAD_HAS(name) JOIN(JOIN(fused, AHEAD), name)
 #define UNPACK JOIN(unpack_, AHEAD_HAS(_TYPE))
@@ -176,7 +178,7 @@ INLINE void finish(PARAMS, const idx *origin, uint first_row, float *sums, const
     UNROLL for (int lower = 0; lower < 2; lower++) {
         idx at[RANK];
         const bool real = place_row(PASS, origin, first_row, lower, at);
-        if (!real && !SHIFTS_ROWS)
+        if (SHIFTS_ROWS ? !ballot(real) : !real)
             continue;
         shifted_row row = start_row(PASS, at, b_TILE, real);
         UNROLL for (int run = 0; run < RUNS; run++) {
@@ -189,10 +191,10 @@ INLINE void finish(PARAMS, const idx *origin, uint first_row, float *sums, const
                 tally_run(seen, run, value);
             }
             if (SHIFTS_ROWS)
-                store_shifted(&row, run, value);
+                store_shifted(PASS, &row, run, value);
         }
         if (SHIFTS_ROWS)
-            store_shifted(&row, RUNS, 0.0f);
+            end_row(PASS, &row, RUNS);
         if (real)
             tally_row(seen);
     }

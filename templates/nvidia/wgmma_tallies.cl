@@ -5,8 +5,6 @@
 #include "nvidia/moments.cl"
 
 #define TALLIES_IN_RUN (LANES / TALLY_LANES)
-// The tallies take the registers of the other slabs' operand.
-#define SLABS_AHEAD 1
 
 typedef struct {
     float rows, base[RUNS * TALLIES_IN_RUN], distance[RUNS * TALLIES_IN_RUN], square[RUNS * TALLIES_IN_RUN];
@@ -42,8 +40,7 @@ INLINE void turn_to(PARAMS, running_tallies *seen, idx sample, idx first_column)
 {
     if (sample == seen->sample)
         return;
-    uint with_rows;
-    __asm__ volatile("{.reg .pred p; setp.gt.f32 p, %1, 0.0; vote.sync.ballot.b32 %0, p, -1;}" : "=r"(with_rows) : "f"(seen->rows));
+    const uint with_rows = ballot(seen->rows > 0.0f);
     const int leader = (31 - clz(with_rows)) / 4 * 4 + get_local_id(0) % 4;
     const float count = seen->rows * TALLY_LANES;
     const int warp = get_group_id(0) * 8 + get_local_id(0) / 32;
@@ -64,7 +61,6 @@ INLINE void turn_to(PARAMS, running_tallies *seen, idx sample, idx first_column)
 typedef struct {
     idx sample;
 } running_tallies;
-#define SLABS_AHEAD SLABS
 #define tally_run(seen, run, value)
 #define tally_row(seen)
 #define turn_to(pass, seen, sample, first_column)

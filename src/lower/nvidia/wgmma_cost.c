@@ -21,7 +21,10 @@ static double step_cycles(const wgmma_work *work, const wgmma_tile *tile)
     /* A product of few columns waits on local memory, since it reads its rows all the same. */
     const double multiply = tile->rows * fmax(tile->columns, 40 + tile->columns * 0.625) *
                             (double)work->depth_bytes / 4096;
-    const double a_bytes = (double)tile->a_bytes / (double)halo_taps(tile);
+    /* A copy is slower where it skips lines. */
+    const bool skips =
+        clf_factor_scale(&work->form.work.factors[0], innermost(&work->form, SET_ROW)) > 1;
+    const double a_bytes = (double)tile->a_bytes / (double)halo_taps(tile) * (skips ? 1.2 : 1);
     const double b_bytes = (double)(tile->columns * work->depth_bytes);
     const bool a_is_shared = clf_geometry_count(&work->form, SET_COLUMN, NULL) > tile->columns;
     const bool b_is_shared = clf_geometry_count(&work->form, SET_ROW, NULL) > tile->rows;
