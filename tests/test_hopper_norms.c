@@ -2,6 +2,7 @@
  * are checked anywhere, and results where the device has the wgmma core. */
 #include "api/context.h"
 #include "base/integer.h"
+#include "ops/graph.h"
 #include "support/planning.h"
 #include "support/tensors.h"
 
@@ -35,7 +36,7 @@ static clf_graph *lone_norm(const norm_case *of)
     return graph;
 }
 
-enum { CONV_X = 1, CONV_W, CONV_BIAS, CONV_CHANNELS = 64 };
+enum { CONV_X = 1, CONV_W, CONV_BIAS, CONV_Y, CONV_CHANNELS = 64 };
 
 /* `of` describes the conv's result. */
 static clf_graph *conv_and_norm(const norm_case *of, bool upsampled, bool with_residual)
@@ -108,6 +109,28 @@ static void a_large_conv_gathers_the_statistics(void **state)
         assert_norm_takes(conv_and_norm(&tallied_cases[i / 2], i % 2, false), options, 0, 2);
     options.no_fuse = true;
     assert_norm_takes(conv_and_norm(&large, false, false), options, 1, 1);
+}
+
+static void interleave_samples(boundary *boundaries)
+{
+    view *y = &boundaries[CONV_Y].placement.view;
+    *y = clf_view_dense(&y->shape, y->dtype, (axis_order){{2, 0, 3, 1}});
+}
+
+static void interleaved_samples_are_not_tallied(void **state)
+{
+    (void)state;
+    const plan_options options = options_of_h100();
+    clf_graph *graph =
+        conv_and_norm(&(norm_case){2, 128, 256, 256, 32, CLF_F16, CLF_NHWC, 0}, false, false);
+    add_output(graph, CONV_Y);
+    add_output(graph, graph->value_count - 1);
+    for (int interleaved = 0; interleaved < 2; interleaved++) {
+        schedule planned = plan_adjusted(graph, &options, interleaved ? interleave_samples : NULL);
+        assert_int_equal(count_labelled(&planned, "group_norm total"), interleaved);
+        clf_arena_free(&planned.pool);
+    }
+    clf_graph_release(graph);
 }
 
 static clf_context *hopper_or_skip(void)
@@ -204,6 +227,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_norm_on_hopper_is_one_launch),
         cmocka_unit_test(a_large_conv_gathers_the_statistics),
+        cmocka_unit_test(interleaved_samples_are_not_tallied),
         cmocka_unit_test(held_norms_are_right),
         cmocka_unit_test(what_the_units_cannot_hold_is_read_again),
         cmocka_unit_test(parts_that_cannot_run_at_once_still_finish),

@@ -59,11 +59,10 @@ static void wide_windows_slide(void **state)
                       .dtype = dtype, .layout = turn % 2 ? CLF_NCHW : CLF_NHWC);
         const clf_value w = ADD_INPUT(graph, CLF_SHAPE(channels, 1, 1 + turn % 3, taps),
                                       .dtype = dtype, .constant = true);
-        const clf_value y = ADD_OP(
-            graph, "conv", CLF_INPUTS(x, w),
-            CLF_ATTRS(CLF_NUMBERS("groups", (double)channels),
-                      CLF_NUMBERS("stride", (double)stride),
-                      CLF_NUMBERS("pad", (double)pad)));
+        const clf_value y = ADD_OP(graph, "conv", CLF_INPUTS(x, w),
+                                   CLF_ATTRS(CLF_NUMBERS("groups", (double)channels),
+                                             CLF_NUMBERS("stride", (double)stride),
+                                             CLF_NUMBERS("pad", (double)pad)));
         ADD_MAP(graph, "relu(y)", y);
         schedule planned = plan_for(graph, &options);
         assert_int_equal(count_labelled(&planned, "sliding"), 1);

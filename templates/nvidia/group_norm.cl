@@ -71,7 +71,7 @@ INLINE local uint4 *slot_of(local workspace *shared, int turn)
 
 #define AWAIT_COPY() __asm__ volatile("cp.async.wait_group %0;" ::"n"(AHEAD - 1) : "memory")
 
-// With no cache hint, for which NVIDIA's assembler can emit an illegal instruction.
+// With no cache hint: some builds that had one crashed.
 INLINE void start_copy(PARAMS, local workspace *shared, int turn, bool wanted)
 {
     if (wanted)

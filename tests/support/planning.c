@@ -125,6 +125,11 @@ static void assert_no_object_is_shared(const schedule *planned, const device_lim
 
 schedule plan_for(clf_graph *graph, const plan_options *options)
 {
+    return plan_adjusted(graph, options, NULL);
+}
+
+schedule plan_adjusted(clf_graph *graph, const plan_options *options, void (*adjust)(boundary *))
+{
     bool has_outputs = false;
     for (clf_value value = 1; value < graph->value_count; value++)
         has_outputs |= graph->values[value].is_output;
@@ -138,6 +143,8 @@ schedule plan_for(clf_graph *graph, const plan_options *options)
         ASSERT_OK(clf_place(&declared->shape, declared->dtype, declared->layout, declared->storage,
                             &options->limits, &boundaries[value].placement, &error));
     }
+    if (adjust)
+        adjust(boundaries);
     schedule planned;
     ASSERT_OK(clf_plan_schedule(graph, boundaries, options, &planned, &error));
     clf_arena_free(&pool);

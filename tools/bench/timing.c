@@ -158,7 +158,8 @@ static clf_status measure_with_empty(clf_context *context, timed_work *works, in
 
 clf_status measure_empty_launch(clf_context *context, timing *result, clf_error *error)
 {
-    return measure_with_empty(context, &(timed_work){.seconds = 0.05}, 1, result, error);
+    timed_work works[] = {{.seconds = 0.05}};
+    return measure_with_empty(context, works, 1, result, error);
 }
 
 clf_status measure_beside_empty_launch(clf_context *context, clf_model *model, int64_t batch_steps,

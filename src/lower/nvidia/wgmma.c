@@ -173,7 +173,10 @@ static void add_tallies(stage *kernel, const wgmma_work *work, const wgmma_tile 
                   lanes = channels / tallies->shape.dims[1];
     const bool keeps_channels =
         tile->count <= units || units % ceil_div(channels, tile->columns) == 0;
-    if (!keeps_channels || tile->columns / 4 / lanes > MOST_TALLIES)
+    /* A warp that came back to a sample would overwrite its own tallies. */
+    const axis_list *rows = &work->form.sets[SET_ROW];
+    const bool samples_in_order = kernel->space.dims[0] == 1 || rows->axes[rows->count - 1] == 0;
+    if (!keeps_channels || !samples_in_order || tile->columns / 4 / lanes > MOST_TALLIES)
         return;
     clf_stage_operand(kernel, "tallies", tallies)->written = true;
     clf_stage_define(kernel, "TALLY_LANES", lanes);

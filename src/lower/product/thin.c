@@ -64,8 +64,8 @@ static double cost_of(const device_limits *limits, const geometry *form,
     const double overhang = turns * (double)(parts * layout.step) / (double)terms;
     const double bytes = (double)clf_view_span(b) * dtype_bytes(b->dtype);
     const double group = runs_along_sum(form) ? 1 + (double)layout.grid.items / 8192 : 1;
-    return sqrt(fmax(BUSY_ITEMS / items, 1)) * group * (1 + 3 / line_bytes) *
-               (1 + 0.2 / turns) * sqrt(overhang) +
+    return sqrt(fmax(BUSY_ITEMS / items, 1)) * group * (1 + 3 / line_bytes) * (1 + 0.2 / turns) *
+               sqrt(overhang) +
            (kind->split ? 0.05 + 1e7 / bytes : 0);
 }
 
