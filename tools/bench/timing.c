@@ -138,17 +138,17 @@ static clf_status build_empty(empty_launch *launch, clf_error *error)
     return check_driver(clSetKernelArg(launch->kernel, 0, sizeof code, &code), error);
 }
 
-/* `works` starts with the empty launch, which this fills in. */
-static clf_status measure_with_empty(clf_context *context, timed_work *works, int work_count,
-                                     timing *results, clf_error *error)
+/* Times the empty launch, and then `other` unless it is NULL. */
+static clf_status measure_with_empty(clf_context *context, const timed_work *other, timing *results,
+                                     clf_error *error)
 {
     empty_launch launch = {.queue = clf_context_queue(context)};
-    works->step = step_empty;
-    works->user = &launch;
-    works->context = context;
+    timed_work works[MOST_WORKS] = {{step_empty, &launch, context, 0, other ? 0 : 0.05}};
+    if (other)
+        works[1] = *other;
     clf_status status = build_empty(&launch, error);
     if (status == CLF_OK)
-        status = measure_in_turns(works, work_count, results, error);
+        status = measure_in_turns(works, other ? 2 : 1, results, error);
     if (launch.kernel)
         (void)clReleaseKernel(launch.kernel);
     if (launch.program)
@@ -158,16 +158,15 @@ static clf_status measure_with_empty(clf_context *context, timed_work *works, in
 
 clf_status measure_empty_launch(clf_context *context, timing *result, clf_error *error)
 {
-    timed_work works[] = {{.seconds = 0.05}};
-    return measure_with_empty(context, works, 1, result, error);
+    return measure_with_empty(context, NULL, result, error);
 }
 
 clf_status measure_beside_empty_launch(clf_context *context, clf_model *model, int64_t batch_steps,
                                        timing *result, timing *empty, clf_error *error)
 {
-    timed_work works[] = {{0}, {step_model, model, context, batch_steps, 0}};
+    const timed_work steps = {step_model, model, context, batch_steps, 0};
     timing results[MOST_WORKS];
-    TRY(measure_with_empty(context, works, MOST_WORKS, results, error));
+    TRY(measure_with_empty(context, &steps, results, error));
     *empty = results[0];
     *result = results[1];
     return CLF_OK;
