@@ -8,6 +8,15 @@ INLINE float swap_with(float value, int lane_mask)
     return value;
 }
 
+// Leaves the first cache to what is read again.
+INLINE uint4 read_once(global const void *from)
+{
+    uint x, y, z, w;
+    __asm__ volatile("ld.global.L1::no_allocate.v4.u32 {%0, %1, %2, %3}, [%4];"
+                     : "=r"(x), "=r"(y), "=r"(z), "=r"(w) : "l"(from));
+    return (uint4)(x, y, z, w);
+}
+
 // A bit for each work-item of the warp that makes the claim. The whole warp takes part.
 INLINE uint ballot(bool claim)
 {

@@ -47,17 +47,8 @@ INLINE vec unpacked(uint4 bits)
 #if LANES == 4
     return as_float4(bits);
 #else
-#define UNPACK JOIN(unpack_, x_TYPE)
-    return (vec)(UNPACK(bits.x), UNPACK(bits.y), UNPACK(bits.z), UNPACK(bits.w));
+    return JOIN(unpack8_, x_TYPE)(bits);
 #endif
-}
-
-INLINE uint4 read_once(global const uint4 *from)
-{
-    uint x, y, z, w;
-    __asm__ volatile("ld.global.L1::no_allocate.v4.u32 {%0, %1, %2, %3}, [%4];"
-                     : "=r"(x), "=r"(y), "=r"(z), "=r"(w) : "l"(from));
-    return (uint4)(x, y, z, w);
 }
 
 // The first KEPT turns stay in registers and the next in slots. Those from PASSING on go round the

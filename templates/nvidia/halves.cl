@@ -17,6 +17,16 @@ INLINE float2 unpack_bf16(uint pair) { return (float2)(as_float(pair << 16), as_
         __asm__("cvt.rn." #type "x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(v.y), "f"(v.x));      \
         return pair;                                                                          \
     }                                                                                         \
+    INLINE uint4 pack8_##type(float8 v)                                                       \
+    {                                                                                         \
+        return (uint4)(pack_##type(v.s01), pack_##type(v.s23), pack_##type(v.s45),            \
+                       pack_##type(v.s67));                                                   \
+    }                                                                                         \
+    INLINE float8 unpack8_##type(uint4 bits)                                                  \
+    {                                                                                         \
+        return (float8)(unpack_##type(bits.x), unpack_##type(bits.y), unpack_##type(bits.z),  \
+                        unpack_##type(bits.w));                                               \
+    }                                                                                         \
     INLINE float4 get4_##type(global const ushort *p, int align)                              \
     {                                                                                         \
         const uint2 bits = align >= 4   ? *(global const uint2 *)p                            \
@@ -28,9 +38,7 @@ INLINE float2 unpack_bf16(uint pair) { return (float2)(as_float(pair << 16), as_
     {                                                                                         \
         if (align < 8)                                                                        \
             return (float8)(get4_##type(p, align), get4_##type(p + 4, align));                \
-        const uint4 bits = *(global const uint4 *)p;                                          \
-        return (float8)(unpack_##type(bits.x), unpack_##type(bits.y), unpack_##type(bits.z),  \
-                        unpack_##type(bits.w));                                               \
+        return unpack8_##type(*(global const uint4 *)p);                                      \
     }                                                                                         \
     INLINE void put4_##type(global ushort *p, int align, float4 v)                            \
     {                                                                                         \
@@ -45,8 +53,7 @@ INLINE float2 unpack_bf16(uint pair) { return (float2)(as_float(pair << 16), as_
     INLINE void put8_##type(global ushort *p, int align, float8 v)                            \
     {                                                                                         \
         if (align >= 8) {                                                                     \
-            *(global uint4 *)p = (uint4)(pack_##type(v.s01), pack_##type(v.s23),              \
-                                         pack_##type(v.s45), pack_##type(v.s67));             \
+            *(global uint4 *)p = pack8_##type(v);                                             \
         } else {                                                                              \
             put4_##type(p, align, v.lo);                                                      \
             put4_##type(p + 4, align, v.hi);                                                  \

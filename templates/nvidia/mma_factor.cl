@@ -49,7 +49,7 @@ INLINE void $_finish_tile(local uchar *tile, const VECTOR($_RUN) *held)
 #elif $_RUN == 4
         *(local uint2 *)place = (uint2)(PACK(held[i].lo), PACK(held[i].hi));
 #else
-        *(local uint4 *)place = (uint4)(PACK(held[i].s01), PACK(held[i].s23), PACK(held[i].s45), PACK(held[i].s67));
+        *(local uint4 *)place = JOIN(pack8_, MATH_TYPE)(held[i]);
 #endif
     }
 #endif

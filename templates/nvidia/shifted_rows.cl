@@ -35,8 +35,8 @@ INLINE void store_piece(PARAMS, const shifted_row *row, int column, const uint *
 // For each run in order. The whole warp takes part.
 INLINE void store_shifted(PARAMS, shifted_row *row, int run, vec value)
 {
-#define PACKED(pair) JOIN(pack_, out0_TYPE)(value.pair)
-    uint words[8] = {0, 0, 0, 0, PACKED(s01), PACKED(s23), PACKED(s45), PACKED(s67)};
+    const uint4 packed = JOIN(pack8_, out0_TYPE)(value);
+    uint words[8] = {0, 0, 0, 0, packed.x, packed.y, packed.z, packed.w};
     const uint quad = get_local_id(0) % 4, shift = (uint)(size_t)row->first / 2 % 8;
     UNROLL for (int i = 0; i < 4; i++) {
         const uint own = words[4 + i], earlier = row->before[i];

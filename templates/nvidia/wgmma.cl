@@ -136,11 +136,9 @@ INLINE bool place_row(PARAMS, const idx *origin, uint row, int lower, idx *at)
 #define SLABS_AHEAD 1
 #ifdef AHEAD
 #define AHEAD_HAS(name) JOIN(JOIN(fused, AHEAD), name)
-#define UNPACK JOIN(unpack_, AHEAD_HAS(_TYPE))
+#define UNPACK JOIN(unpack8_, AHEAD_HAS(_TYPE))
 #undef FUSED
-#define FUSED(operand, at) (operand == AHEAD ? unpack_run(ahead[lower * RUNS + run]) : LOAD_AT(fused##operand, at))
-
-INLINE float8 unpack_run(uint4 bits) { return (float8)(UNPACK(bits.x), UNPACK(bits.y), UNPACK(bits.z), UNPACK(bits.w)); }
+#define FUSED(operand, at) (operand == AHEAD ? UNPACK(ahead[lower * RUNS + run]) : LOAD_AT(fused##operand, at))
 
 // With `only_to_cache` the registers stay free.
 INLINE void read_ahead(PARAMS, const idx *origin, uint first_row, uint4 *ahead, bool only_to_cache)
@@ -152,15 +150,10 @@ INLINE void read_ahead(PARAMS, const idx *origin, uint first_row, uint4 *ahead, 
             at[LANE_AXIS] = origin[LANE_AXIS] + run_column(run);
             const idx offset = real && COLUMN_IS_REAL(at) ? AHEAD_HAS(_REACHED)(at) : 0;
             global const void *from = AHEAD_HAS(_find)(AHEAD_HAS(_PASS), offset);
-            if (only_to_cache) {
-                if (run % 2 == 0)
-                    __asm__ volatile("prefetch.global.L2 [%0];" ::"l"(from));
-                continue;
-            }
-            uint x, y, z, w;
-            __asm__ volatile("ld.global.L1::no_allocate.v4.u32 {%0, %1, %2, %3}, [%4];" : "=r"(x), "=r"(y), "=r"(z), "=r"(w)
-                             : "l"(from));
-            ahead[lower * RUNS + run] = (uint4)(x, y, z, w);
+            if (!only_to_cache)
+                ahead[lower * RUNS + run] = read_once(from);
+            else if (run % 2 == 0)
+                __asm__ volatile("prefetch.global.L2 [%0];" ::"l"(from));
         }
     }
 }

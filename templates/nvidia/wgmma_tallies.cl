@@ -14,9 +14,8 @@ typedef struct {
 // Of the values as they are stored, and on distances from this work-item's first.
 INLINE void tally_run(running_tallies *seen, int run, vec value)
 {
-#define STORED(pair) JOIN(unpack_, out0_TYPE)(JOIN(pack_, out0_TYPE)(value.pair))
     float lanes[LANES];
-    SPILL(LANES, (vec)(STORED(s01), STORED(s23), STORED(s45), STORED(s67)), lanes);
+    SPILL(LANES, JOIN(unpack8_, out0_TYPE)(JOIN(pack8_, out0_TYPE)(value)), lanes);
     UNROLL for (int lane = 0; lane < LANES; lane++) {
         const int i = run * TALLIES_IN_RUN + lane / TALLY_LANES;
         if (lane % TALLY_LANES == 0)

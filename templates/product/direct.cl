@@ -3,12 +3,6 @@
 //PREFIX
 #include "product/space.cl"
 
-INLINE cursor moved(cursor from, cursor by)
-{
-    from.offset += by.offset, from.y += by.y, from.x += by.x;
-    return from;
-}
-
 KERNEL product(
 //ARGS
 )

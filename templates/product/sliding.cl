@@ -7,19 +7,6 @@
 #define TAPS SIZE(TAP_AXIS)
 #define LANES_ARE_PLACES (LANE_AXIS == SLIDE_AXIS)
 
-// `count` steps along the taps. For a that is as many inputs, and may pass the window's end.
-#define ALONG_TAPS(factor)                                        \
-    INLINE cursor factor##_along(PARAMS, cursor from, int count)  \
-    {                                                             \
-        idx at[RANK] = {0};                                       \
-        at[TAP_AXIS] = count;                                     \
-        const cursor by = factor##_step(PASS, at, 0);             \
-        from.offset += by.offset, from.y += by.y, from.x += by.x; \
-        return from;                                              \
-    }
-ALONG_TAPS(a)
-ALONG_TAPS(b)
-
 KERNEL product(
 //ARGS
 )
@@ -39,11 +26,15 @@ KERNEL product(
         const cursor a_row = a_sum(PASS, k), b_row = b_sum(PASS, k);
         VECTOR(a_RUN) inputs[(PLACES - 1) * STRIDE + TAPS];
         UNROLL for (int tap = 0; tap < TAPS; tap++) {
-            const VECTOR(a_RUN) weight = b_fetch(PASS, b_first, b_along(PASS, b_row, tap));
+            idx along[RANK] = {0};
+            along[TAP_AXIS] = tap;
+            const VECTOR(a_RUN) weight = b_fetch(PASS, b_first, moved(b_row, b_step(PASS, along, 0)));
             UNROLL for (int i = 0; i < PLACES; i++) {
                 const int input = i * STRIDE + tap;
                 if (tap < STRIDE || i == PLACES - 1) {
-                    cursor wanted = a_along(PASS, a_row, input);
+                    // A step along the taps is one input, also past the window's end.
+                    along[TAP_AXIS] = input;
+                    cursor wanted = moved(a_row, a_step(PASS, along, 0));
                     wanted.count = input < (places - 1) * STRIDE + TAPS;
                     inputs[input] = a_fetch(PASS, a_first, wanted);
                 }

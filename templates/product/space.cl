@@ -65,5 +65,11 @@ typedef struct {
     int count;
 } cursor;
 
+INLINE cursor moved(cursor from, cursor by)
+{
+    from.offset += by.offset, from.y += by.y, from.x += by.x;
+    return from;
+}
+
 #include "product/factor.cl" a
 #include "product/factor.cl" b
