@@ -180,6 +180,7 @@ static void ask_limits(inquiry *from, const char *platform_name, device_limits *
         strstr(ask_text(from, CL_DEVICE_EXTENSIONS), "cl_nv_device_attribute_query"))
         limits->nvidia_sm = 10 * ask_count(from, NVIDIA_MAJOR, sizeof(cl_uint)) +
                             ask_count(from, NVIDIA_MINOR, sizeof(cl_uint));
+    limits->packs_numbers = limits->nvidia_sm > 0;
 }
 
 static const char *build_options(const device_facts *facts)

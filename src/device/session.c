@@ -127,7 +127,6 @@ static clf_status start(device_session *session, const clf_context_params *param
     session->limits = facts.limits;
     session->build_options = facts.build_options;
     session->builds_overlap = facts.limits.nvidia_sm > 0;
-    session->limits.packs_numbers = facts.limits.nvidia_sm > 0;
     /* The wgmma core needs buffers to keep their addresses too. */
     session->passes_addresses = facts.limits.nvidia_sm == 90 && !session->out_of_order;
     TRY(apply_settings(session, params, error));

@@ -153,12 +153,12 @@ static bool lower_with_tallies(planning *work, const fused_group *group, const t
     const clf_value result = result_of(work, group, group->node_count - 1);
     const build_mark mark = clf_build_mark(&work->build);
     const view *tallies = clf_planning_ask_tallies(work, node, result);
-    if (!tallies)
-        return false;
-    lower(work, node, results, tallies);
-    if (clf_planning_keep_tallies(work, result, mark))
-        return true;
-    work->build.target_refused = false;
+    if (tallies) {
+        lower(work, node, results, tallies);
+        if (clf_planning_keep_tallies(work, result, mark))
+            return true;
+        work->build.target_refused = false;
+    }
     clf_build_undo(&work->build, mark);
     return false;
 }

@@ -39,7 +39,8 @@ bool clf_planning_is_folded(const planning *work, clf_value value);
 const view *clf_planning_operand(const planning *work, clf_value value);
 
 void clf_planning_find_norms(planning *work);
-/* Room for the tallies of a group's stored `result`, or NULL. `node` heads the group. */
+/* Room for the tallies of a group's stored `result`, or NULL. `node` heads the group. The caller
+ * undoes what was added unless it keeps them. */
 const view *clf_planning_ask_tallies(planning *work, const graph_node *node, clf_value result);
 /* Whether all the launches since the mark that write the result fill them. */
 bool clf_planning_keep_tallies(planning *work, clf_value result, build_mark since);

@@ -24,13 +24,11 @@ const view *clf_planning_ask_tallies(planning *work, const graph_node *node, clf
 {
     norm_statistics *wanted = &work->statistics[result];
     builder *build = &work->build;
-    const build_mark mark = clf_build_mark(build);
     if (node->op == OP_conv && node->settings.window.groups == 1 && wanted->groups &&
         !build->constant &&
         clf_tallies_add(build, &build->out->values[result], wanted->groups,
                         count_launches(work, node), &wanted->tallies))
         return &wanted->tallies;
-    clf_build_undo(build, mark);
     return NULL;
 }
 

@@ -63,6 +63,11 @@ view clf_build_scratch_for(builder *build, const view *source, const shape *dims
     return add_scratch(build, dims, dtype, order, clf_build_store(build, source)->constant);
 }
 
+view clf_build_constant_scratch(builder *build, const shape *dims, clf_dtype dtype)
+{
+    return add_scratch(build, dims, dtype, clf_order_row_major(), true);
+}
+
 const store *clf_build_store(const builder *build, const view *in)
 {
     static const store stand_in = {.tiling = {.storage = CLF_BUFFER, .tile_elements = 1}};

@@ -38,6 +38,8 @@ bool clf_build_add_launch(builder *build, const launch *added)
 
 static int64_t count_items(const stage *described, const box *part)
 {
+    if (described->fixed_items)
+        return described->fixed_items;
     if (described->count_items)
         return described->count_items(described, part);
     int64_t items = described->block_items;

@@ -91,11 +91,7 @@ void clf_build_copy(builder *build, const view *in, const target *result)
 
 view clf_build_state(builder *build, const shape *dims)
 {
-    const store held = {.tiling =
-                            clf_tiling_of_buffers(CLF_F32, clf_shape_count(dims), build->limits),
-                        .constant = true};
-    const view dense = clf_view_dense(dims, CLF_F32, clf_order_row_major());
-    const view state = clf_build_add_store(build, &held, &dense);
+    const view state = clf_build_constant_scratch(build, dims, CLF_F32);
     const target zeros = clf_target_of(build, &state);
     clf_build_map(build, "0", NULL, &zeros);
     return state;

@@ -68,7 +68,8 @@ typedef struct stage {
     int64_t block[MAX_AXES], grain[MAX_AXES];
     int64_t block_items, group_size;
     axis_order order; /* Of the blocks. The default is the result's order in memory. */
-    /* Replaces the count of work-items that the blocks give. */
+    /* Either replaces the count of work-items that the blocks give. */
+    int64_t fixed_items;
     int64_t (*count_items)(const struct stage *self, const box *part);
     const void *context; /* For count_items. */
 

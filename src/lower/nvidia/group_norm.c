@@ -84,13 +84,6 @@ static view add_board(builder *build, const held_norm *norm)
     return clf_build_state(build, &(shape){1, {round_up(floats, NOTICE_FLOATS)}});
 }
 
-static int64_t count_items(const stage *kernel, const box *part)
-{
-    (void)part;
-    const held_norm *norm = kernel->context;
-    return norm->samples * norm->parts * norm->items;
-}
-
 static void define_sizes(stage *kernel, const held_norm *norm)
 {
     clf_stage_define(kernel, "CHANNELS_LAST", norm->channels_last);
@@ -120,8 +113,7 @@ static bool add_stage(builder *build, const lowering *op, const held_norm *norm)
     kernel.order = clf_order_row_major();
     kernel.label = "held";
     kernel.group_size = norm->items;
-    kernel.count_items = count_items;
-    kernel.context = norm;
+    kernel.fixed_items = norm->samples * norm->parts * norm->items;
     kernel.whole = ~0U;
     kernel.nvidia_ptx = kernel.sm90a = true;
     clf_stage_aligned_operand(&kernel, "x", &norm->x);

@@ -3,6 +3,7 @@
 #include "base/integer.h"
 
 enum { WARPS_IN_UNIT = 8, TALLY_FLOATS = 4, FEWEST_LANES = 4, MOST_LANES = 8, ITEMS = 512 };
+enum { TALLY_WARP_AXIS = 2 };
 /* Below this, a norm that holds its operand is as quick as two launches. */
 enum { FEWEST_SAMPLE_BYTES = 8 << 20 };
 

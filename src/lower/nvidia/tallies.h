@@ -7,8 +7,6 @@
 
 #include "stage/builder.h"
 
-enum { TALLY_WARP_AXIS = 2 };
-
 /* Makes room for what `launches` launches leave of `result`, unless that would not pay. */
 bool clf_tallies_add(builder *build, const view *result, int64_t groups, int64_t launches,
                      view *tallies);

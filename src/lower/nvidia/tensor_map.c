@@ -30,10 +30,8 @@ static view write_map(builder *build, const view *in, const map_box *boxed)
         {"MAP_DIM_2", "MAP_BOX_2", "MAP_STEP_2", "MAP_STRIDE_2"},
         {"MAP_DIM_3", "MAP_BOX_3", "MAP_STEP_3", "MAP_STRIDE_3"},
         {"MAP_DIM_4", "MAP_BOX_4", "MAP_STEP_4", "MAP_STRIDE_4"}};
-    /* It is constant so that no other store shares its memory. */
-    const store held = {.tiling = clf_tiling_of_buffers(CLF_F32, MAP_FLOATS, build->limits),
-                        .constant = true};
-    const view map = clf_build_add_store(build, &held, &(view){.dtype = CLF_F32});
+    view map = clf_build_constant_scratch(build, &(shape){1, {MAP_FLOATS}}, CLF_F32);
+    map.shape.rank = 0; /* One work-item writes it all. */
     const target result = clf_target_of(build, &map);
     stage kernel;
     clf_stage_start(build, &kernel, "nvidia/tensor_map.cl", &result);
@@ -97,20 +95,10 @@ void clf_stage_map(builder *build, stage *kernel, stage_operand *operand, const 
     clf_text_add(&kernel->defines, "\n");
 }
 
-static int64_t count_items(const stage *kernel, const box *part)
-{
-    (void)part;
-    return *(const int64_t *)kernel->context;
-}
-
 void clf_stage_persist(builder *build, stage *kernel, int64_t tiles, int warpgroups)
 {
-    int64_t *items = BUILD_NEW(build, int64_t, 1);
     kernel->group_size = (int64_t)warpgroups * WARPGROUP;
-    if (items)
-        *items = min64(tiles, build->limits->compute_units) * kernel->group_size;
-    kernel->context = items;
-    kernel->count_items = count_items;
+    kernel->fixed_items = min64(tiles, build->limits->compute_units) * kernel->group_size;
     kernel->whole = ~0U;
     kernel->nvidia_ptx = kernel->sm90a = true;
     clf_stage_parameter(kernel, "TILES", tiles);

@@ -44,11 +44,11 @@ static int64_t fit_rows(const wgmma_work *work, int from, int64_t room, int64_t 
             best = length;
         }
     }
+    (void)fit_rows(work, from + 1, room / best, boxes);
     /* Rows are shared out evenly, since a copy is slow to fill those past the end with zeros. */
     if (is_whole_tile && !work->across[0] && from == 0)
         best = ceil_div(size, ceil_div(size, best));
     boxes[axis] = best;
-    (void)fit_rows(work, from + 1, is_whole_tile ? room / longest : room / best, boxes);
     return fewest;
 }
 
@@ -164,17 +164,20 @@ typedef struct sized_work {
     const wgmma_work *work;
 } sized_work;
 
-static double cycles_at(const void *context, int way, int64_t size)
+static void cycles_at(const void *context, int64_t size, double *each)
 {
     const sized_work *given = context;
     if (given->build->shared_rows)
         size = min64(size, given->build->shared_rows);
     wgmma_work work = *given->work;
     work.form = clf_geometry_resized(&work.form, size);
-    wgmma_tile tile;
-    if (!clf_wgmma_pays(given->build, &work) || !lay_out(given->build, &work, way, &tile))
-        return INFINITY;
-    return clf_wgmma_cycles(given->build, &work, &tile);
+    const bool pays = clf_wgmma_pays(given->build, &work);
+    for (int way = 0; way < WAYS; way++) {
+        wgmma_tile tile;
+        each[way] = pays && lay_out(given->build, &work, way, &tile)
+                        ? clf_wgmma_cycles(given->build, &work, &tile)
+                        : INFINITY;
+    }
 }
 
 /* An op has 8 programs for all its row counts. One writes maps, one adds up parts and one takes a

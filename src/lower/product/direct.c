@@ -44,18 +44,13 @@ static int repeat_axis(const geometry *form, int lane_axis)
     return -1;
 }
 
-static bool has_plain_factors(const builder *build, const geometry *form)
-{
-    return clf_build_is_plain(build, &form->work.factors[0].view) &&
-           clf_build_is_plain(build, &form->work.factors[1].view);
-}
-
 /* Whole inner axes of the sum, while no launch can cut them. */
 static int64_t inner_terms(const builder *build, const geometry *form)
 {
     const axis_list *sums = &form->sets[SET_SUM];
     int64_t terms = 1;
-    if (build->limits->is_cpu || form->split_axis >= 0 || !has_plain_factors(build, form))
+    if (build->limits->is_cpu || form->split_axis >= 0 ||
+        !clf_geometry_has_plain_factors(build, form))
         return terms;
     for (int i = 0;
          i < sums->count && terms * form->work.space.dims[sums->axes[i]] <= MOST_UNROLLED_TERMS;
@@ -126,7 +121,7 @@ void clf_product_direct(builder *build, const geometry *given)
     kernel.lane_axis = lane_axis;
     kernel.block[lane_axis] = lanes;
     /* Cuts fall anywhere in tiled factors, so that a box can be small enough for few slots. */
-    const bool in_whole_repeats = repeats > 1 && has_plain_factors(build, &form);
+    const bool in_whole_repeats = repeats > 1 && clf_geometry_has_plain_factors(build, &form);
     if (repeats > 1)
         kernel.block[along] = repeats;
     if (in_whole_repeats)

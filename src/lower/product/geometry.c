@@ -124,6 +124,12 @@ int64_t clf_geometry_count(const geometry *form, set_id set, const box *part)
     return count;
 }
 
+bool clf_geometry_has_plain_factors(const builder *build, const geometry *form)
+{
+    return clf_build_is_plain(build, &form->work.factors[0].view) &&
+           clf_build_is_plain(build, &form->work.factors[1].view);
+}
+
 double clf_geometry_flops(const geometry *form)
 {
     double flops = 2;

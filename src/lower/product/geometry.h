@@ -43,6 +43,8 @@ static inline int innermost(const geometry *form, set_id set)
 
 /* A set's size, padding included, within a box or, for NULL, in all. */
 int64_t clf_geometry_count(const geometry *form, set_id set, const box *part);
+/* Whether each factor lies in a single buffer. */
+bool clf_geometry_has_plain_factors(const builder *build, const geometry *form);
 double clf_geometry_flops(const geometry *form);
 /* Gives the result one more axis, along which `parts` parts of the sum go to `scratch`. */
 geometry clf_geometry_split(builder *build, const geometry *form, int64_t parts, int64_t part_size);

@@ -20,14 +20,15 @@ typedef struct losses {
 static void measure(kernel_cycles *cycles, const void *context, losses *table)
 {
     for (int probe = 0; probe < PROBES; probe++) {
-        double best = INFINITY;
+        double each[MOST_MENU_KERNELS], best = INFINITY;
+        cycles(context, probes[probe], each);
         for (int i = 0; i < table->kernel_count; i++) {
-            table->of[i][probe] = cycles(context, i, probes[probe]) + LAUNCH_CYCLES;
-            best = fmin(best, table->of[i][probe]);
+            each[i] += LAUNCH_CYCLES;
+            best = fmin(best, each[i]);
         }
         const double weight = probes[probe] == floor_pow2(probes[probe]) ? ROUND_WEIGHT : 1;
         for (int i = 0; i < table->kernel_count; i++)
-            table->of[i][probe] = weight * fmin(pow(table->of[i][probe] / best, 3), WORST_LOSS);
+            table->of[i][probe] = weight * fmin(pow(each[i] / best, 3), WORST_LOSS);
     }
 }
 

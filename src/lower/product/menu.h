@@ -7,8 +7,8 @@
 
 enum { MOST_MENU_KERNELS = 64 };
 
-/* In clock cycles; infinite if the kernel cannot take that many rows. */
-typedef double kernel_cycles(const void *context, int kernel, int64_t rows);
+/* Fills in each kernel's time in clock cycles; infinite if it cannot take that many rows. */
+typedef void kernel_cycles(const void *context, int64_t rows, double *each);
 
 /* Gives a bit for each of at most `places` kernels. */
 uint64_t clf_choose_menu(kernel_cycles *cycles, const void *context, int kernel_count, int places);

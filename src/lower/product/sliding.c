@@ -66,8 +66,7 @@ bool clf_product_sliding(builder *build, const geometry *given)
     const product *work = &form.work;
     const reach *window = find_window(&form);
     if (!works_in_teams(build) || !window || !clf_target_is_plain(build, &work->result) ||
-        !clf_build_is_plain(build, &work->factors[0].view) ||
-        !clf_build_is_plain(build, &work->factors[1].view) ||
+        !clf_geometry_has_plain_factors(build, &form) ||
         clf_geometry_count(&form, SET_COLUMN, NULL) > 1 ||
         clf_geometry_count(&form, SET_SUM, NULL) > MOST_TERMS)
         return false;
