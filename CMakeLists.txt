@@ -21,8 +21,8 @@ if(top_level)
 endif()
 
 include(GNUInstallDirs)
-include(tools/cmake/compiler.cmake)
-include(tools/cmake/dependencies.cmake)
+include(cmake/compiler.cmake)
+include(cmake/dependencies.cmake)
 
 file(GLOB_RECURSE templates CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/templates/*.cl)
 # The list is a dependency too, so that removing a template removes its copy.
@@ -30,8 +30,8 @@ file(CONFIGURE OUTPUT templates.txt CONTENT "${templates}")
 add_custom_command(
   OUTPUT embedded_templates.c
   COMMAND ${CMAKE_COMMAND} -DFOLDER=${PROJECT_SOURCE_DIR}/templates -DOUTPUT=embedded_templates.c
-          -P ${PROJECT_SOURCE_DIR}/tools/cmake/embed_templates.cmake
-  DEPENDS ${templates} ${PROJECT_BINARY_DIR}/templates.txt tools/cmake/embed_templates.cmake
+          -P ${PROJECT_SOURCE_DIR}/cmake/embed_templates.cmake
+  DEPENDS ${templates} ${PROJECT_BINARY_DIR}/templates.txt cmake/embed_templates.cmake
   VERBATIM)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
 list(APPEND sources ${PROJECT_BINARY_DIR}/embedded_templates.c)
@@ -77,7 +77,7 @@ if(NOT MSVC)
   set_target_properties(clfuse_static PROPERTIES OUTPUT_NAME clfuse)
 endif()
 
-file(GLOB bench_sources CONFIGURE_DEPENDS tools/bench/*.c)
+file(GLOB bench_sources CONFIGURE_DEPENDS tools/opencl-bench/*.c)
 if(CLFUSE_BENCH AND bench_sources)
   # Beside the public API the tool uses src/base, where the operating-system calls are.
   add_executable(opencl-bench ${bench_sources})
@@ -90,7 +90,7 @@ if(CLFUSE_BENCH AND bench_sources)
   endif()
 endif()
 
-file(GLOB overhead CONFIGURE_DEPENDS tools/overhead.c)
+file(GLOB overhead CONFIGURE_DEPENDS tools/overhead/*.c)
 if(CLFUSE_BENCH AND overhead AND can_wrap)
   add_executable(clfuse-overhead ${overhead})
   target_include_directories(clfuse-overhead PRIVATE src)
@@ -99,7 +99,7 @@ if(CLFUSE_BENCH AND overhead AND can_wrap)
 endif()
 
 if(CLFUSE_INSTALL)
-  include(tools/cmake/install.cmake)
+  include(cmake/install.cmake)
 endif()
 if(CLFUSE_TESTS)
   cmake_host_system_information(RESULT cores QUERY NUMBER_OF_LOGICAL_CORES)

@@ -69,7 +69,7 @@ endforeach()
 
 file(GLOB readme CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/README.md)
 if(readme)
-  set(script ${PROJECT_SOURCE_DIR}/tools/cmake/extract_example.cmake)
+  set(script ${PROJECT_SOURCE_DIR}/cmake/extract_example.cmake)
   add_custom_command(OUTPUT readme.c DEPENDS ${readme} ${script} VERBATIM
                      COMMAND ${CMAKE_COMMAND} -DINPUT=${readme} -DOUTPUT=readme.c -P ${script})
   clfuse_test_program(example_readme readme.c clfuse)

@@ -49,7 +49,7 @@ run 0 --help
 cp "$out" "$work/help"
 while read -r flag; do
     has docs/opencl-bench.md "\`${flag}[ \`]"
-    has tools/bench/opencl-bench.1 "${flag//-/\\\\-}"
+    has tools/opencl-bench/opencl-bench.1 "${flag//-/\\\\-}"
 done < <(grep -oE '^  --[a-z-]+' "$work/help")
 run 2
 run 2 frobnicate

@@ -45,7 +45,7 @@ class Comparison(ScriptTest):
         files = [self.folder / name for name in ("old.json", "new.json")]
         for path, ours_us in zip(files, (40, 8), strict=True):
             results.save(path, [row("conv/a.json", ours_us, 10)], "compare.py", same_run=True)
-        table = self.tool("chart.py", *files, "-o", self.folder / "chart.svg").stdout
+        table = self.tool("compare/chart.py", *files, "-o", self.folder / "chart.svg").stdout
         text = "".join(ElementTree.parse(self.folder / "chart.svg").getroot().itertext())
         for shown in table, text:
             self.assertIn("1.25", shown)

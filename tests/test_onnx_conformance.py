@@ -1,4 +1,4 @@
-"""A quick part of ONNX's conformance tests. tools/onnx_conformance.py runs them all."""
+"""A quick part of ONNX's conformance tests. tools/compare/onnx_conformance.py runs them all."""
 
 import shutil
 import unittest
@@ -25,7 +25,9 @@ class Conformance(ScriptTest):
     def test_a_wrong_answer_is_a_fault(self) -> None:
         copy = shutil.copytree(NODE_TESTS / "test_round", self.folder / "test_round")
         shutil.copy(copy / "test_data_set_0/input_0.pb", copy / "test_data_set_0/output_0.pb")
-        done = self.tool("onnx_conformance.py", "--tests", self.folder, "--bench", BENCH, status=1)
+        done = self.tool(
+            "compare/onnx_conformance.py", "--tests", self.folder, "--bench", BENCH, status=1
+        )
         self.assertIn("FAULT test_round", done.stdout)
 
     def test_no_float_test_is_newly_refused(self) -> None:

@@ -68,7 +68,7 @@ expect_result ./plain_static
 
 echo "FetchContent"
 git init -q -b main repository
-cp -r "$source"/{CMakeLists.txt,include,src,templates,tools} repository
+cp -r "$source"/{CMakeLists.txt,cmake,include,src,templates,tools} repository
 git -C repository add .
 git -C repository -c user.name=test -c user.email=test@localhost -c commit.gpgsign=false commit -qm copy
 build_consumers fetched -DCLFUSE_GIT="file://$work/repository"

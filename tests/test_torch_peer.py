@@ -14,14 +14,19 @@ class Peer(ScriptTest):
     def test_replay_gives_what_pytorch_expects(self) -> None:
         steps = "--steps=3"
         self.tool(
-            "torch_peer.py", ROOT / "tests/peer", "--expect", self.folder, "--compute=f64", steps
+            "compare/torch_peer.py",
+            ROOT / "tests/peer",
+            "--expect",
+            self.folder,
+            "--compute=f64",
+            steps,
         )
         self.assertEqual(len(list(self.folder.glob("*.json"))), 3)
         self.command(BENCH, "replay", self.folder, steps)
 
     def test_pytorch_gives_the_values_of_the_cases(self) -> None:
         cases = ROOT / "tests/cases"
-        self.tool("torch_peer.py", cases, "--expect", self.folder, "--compute=f64")
+        self.tool("compare/torch_peer.py", cases, "--expect", self.folder, "--compute=f64")
         for path in cases.glob("*.json"):
             for name, wanted in json.loads(path.read_text()).get("expect", {}).items():
                 if "data" in wanted:
@@ -33,7 +38,7 @@ class Peer(ScriptTest):
         bad, output = self.folder / "bad.json", self.folder / "results.json"
         bad.write_text("{")
         flags = "--modes=f32", "--bench", BENCH, "-o", output
-        self.tool("compare.py", bad, ROOT / "tests/peer/swap.json", *flags, status=1)
+        self.tool("compare/compare.py", bad, ROOT / "tests/peer/swap.json", *flags, status=1)
         rows = json.loads(output.read_text())["rows"]
         for side in "ours", "peer":
             self.assertEqual([row[side]["ok"] for row in rows], [False, True])

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # On Debian or Ubuntu: installs what is missing, builds opencl-bench, and runs a fused convolution.
 # Arguments go to `opencl-bench replay`.
-. "$(dirname "$0")/common.sh"
+. "$(dirname "$0")/scripts/common.sh"
 
 install_basics
 build build opencl-bench

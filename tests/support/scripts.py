@@ -1,4 +1,4 @@
-"""What the tests of the Python tools share. Importing it puts tools/ on the module path."""
+"""What the tests of the Python tools share. Importing it puts them on the module path."""
 
 import importlib.util
 import os
@@ -10,7 +10,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 BENCH = os.environ.get("OPENCL_BENCH", str(ROOT / "build" / "opencl-bench"))
-sys.path.insert(0, str(ROOT / "tools"))
+sys.path[:0] = [str(ROOT / "tools"), str(ROOT / "tools" / "compare")]
 
 
 def require(*packages: str, files: tuple[str | Path, ...] = ()) -> None:

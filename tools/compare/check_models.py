@@ -24,6 +24,8 @@ from huggingface_hub import hf_hub_download
 from matplotlib import cbook
 from PIL import Image
 
+sys.path.append(str(Path(__file__).resolve().parents[1]))  # For onnx_import.
+
 from comparison import process
 from comparison.workloads import add_bench_option
 from onnx_import import model, writer

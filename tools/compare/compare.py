@@ -19,7 +19,7 @@ from comparison import process, results
 from comparison.results import Row
 from comparison.workloads import MODES, add_bench_option, find_specs, parse_modes, spec_path
 
-TOOLS = Path(__file__).resolve().parent
+HERE = Path(__file__).resolve().parent
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -60,7 +60,7 @@ def time_ours(mode: str, options: argparse.Namespace) -> Iterator[process.Json]:
 
 
 def time_peer(options: argparse.Namespace) -> Iterator[process.Json]:
-    command = [sys.executable, str(TOOLS / "torch_peer.py"), *options.specs, *options.peer_flags]
+    command = [sys.executable, str(HERE / "torch_peer.py"), *options.specs, *options.peer_flags]
     command += ["--modes", ",".join(options.modes)]
     if not options.no_compile:
         command += ["--compile", "--compile-min-ops", "2"]

@@ -6,7 +6,7 @@ install(TARGETS clfuse clfuse_static EXPORT clfuseTargets)
 install(DIRECTORY include/clfuse TYPE INCLUDE)
 install(EXPORT clfuseTargets NAMESPACE clfuse:: DESTINATION ${package_dir})
 write_basic_package_version_file(clfuseConfigVersion.cmake COMPATIBILITY SameMajorVersion)
-install(FILES tools/cmake/clfuseConfig.cmake ${PROJECT_BINARY_DIR}/clfuseConfigVersion.cmake
+install(FILES cmake/clfuseConfig.cmake ${PROJECT_BINARY_DIR}/clfuseConfigVersion.cmake
         DESTINATION ${package_dir})
 
 file(RELATIVE_PATH lib_to_include ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
@@ -15,12 +15,12 @@ if(APPLE)
   set(opencl_flags "-framework OpenCL")
 endif()
 string(JOIN " -l" private_flags -lcjson ${system_libraries})
-configure_file(tools/cmake/clfuse.pc.in clfuse.pc @ONLY)
+configure_file(cmake/clfuse.pc.in clfuse.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/clfuse.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 
 if(TARGET opencl-bench)
   install(TARGETS opencl-bench)
-  install(FILES tools/bench/opencl-bench.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+  install(FILES tools/opencl-bench/opencl-bench.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 endif()
 
 if(top_level)

@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # What the scripts share. Sourcing it moves to the root of the repository.
 set -euo pipefail
-cd "$(dirname "${BASH_SOURCE[0]}")/.."
+cd "$(dirname "${BASH_SOURCE[0]}")/../.."
 
 jobs=${JOBS:-$(getconf _NPROCESSORS_ONLN)}
 

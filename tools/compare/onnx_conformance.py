@@ -18,6 +18,8 @@ import numpy as np
 import onnx
 from onnx import TensorProto, numpy_helper
 
+sys.path.append(str(Path(__file__).resolve().parents[1]))  # For onnx_import.
+
 from comparison import process
 from comparison.workloads import add_bench_option
 from onnx_import import model, writer

@@ -41,7 +41,7 @@ def _program(text: str) -> str:
 
 
 def add_bench_option(parser: ArgumentParser) -> None:
-    built = Path(__file__).resolve().parents[2] / "build" / "opencl-bench"
+    built = Path(__file__).resolve().parents[3] / "build" / "opencl-bench"
     parser.add_argument(
         "--bench",
         type=_program,

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # On Debian or Ubuntu: runs the tests on several OpenCL drivers, and installs those it lacks.
-#   tools/drivers.sh [--small] [pocl] [pocl7] [intel] [rusticl] [oclgrind]
+#   tools/scripts/drivers.sh [--small] [pocl] [pocl7] [intel] [rusticl] [oclgrind]
 # --small replays only the small specs, which is all that Oclgrind ever runs. Drivers that Debian
 # would register for the whole system, and conda-forge's, go under DRIVERS_DIR.
 . "$(dirname "$0")/common.sh"

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # On Debian or Ubuntu: cross-compiles the libraries and opencl-bench, with warnings as errors.
-#   tools/cross.sh [aarch64] [mingw]
+#   tools/scripts/cross.sh [aarch64] [mingw]
 # The results are installed in build-cross/TARGET/install. CJSON_SOURCE may name a folder with
 # cJSON.c and cJSON.h; otherwise the distribution's source package is fetched.
 . "$(dirname "$0")/common.sh"
