@@ -53,6 +53,10 @@ foreach(file ${files})
   endif()
 endforeach()
 
+# For nvidia/assemble.py.
+add_executable(write_sources nvidia/write_sources.c)
+target_link_libraries(write_sources PRIVATE test_support)
+
 # Examples link the shared library, as users' programs do.
 set(patterns ${PROJECT_SOURCE_DIR}/docs/examples/*.c)
 include(CheckLanguage)
