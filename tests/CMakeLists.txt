@@ -3,6 +3,13 @@ if(EXISTS ${PROJECT_SOURCE_DIR}/.venv/bin/python)
   set(Python3_EXECUTABLE ${PROJECT_SOURCE_DIR}/.venv/bin/python CACHE FILEPATH "Runs Python tests")
 endif()
 find_package(Python3 COMPONENTS Interpreter)
+set(torch_python ${PROJECT_SOURCE_DIR}/build-torch/bin/python) # `.ci/run setup` makes it.
+
+option(CLFUSE_TESTS_MUST_RUN "Fail a test program that is skipped, unless it needs a GPU" OFF)
+set(need_a_gpu test_tensor_cores)
+if(CLFUSE_TESTS_MUST_RUN AND NOT Python3_FOUND)
+  message(FATAL_ERROR "The Python tests must run, but there is no Python")
+endif()
 
 set(CLFUSE_TEST_TIMEOUT 1500 CACHE STRING "Seconds that one test may take")
 set(CLFUSE_TEST_CACHE ${PROJECT_BINARY_DIR}/cache CACHE PATH "Where tests keep compiled kernels")
@@ -22,8 +29,11 @@ endif()
 # Tests run from the root of the repository, and name their data by paths from there.
 function(clfuse_test name)
   add_test(NAME ${name} COMMAND ${ARGN} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
-  set_tests_properties(${name} PROPERTIES ENVIRONMENT "${environment}" SKIP_RETURN_CODE 77
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT "${environment}"
                                           TIMEOUT ${CLFUSE_TEST_TIMEOUT})
+  if(NOT CLFUSE_TESTS_MUST_RUN OR name IN_LIST need_a_gpu)
+    set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77)
+  endif()
 endfunction()
 
 function(clfuse_test_program name source library)
@@ -41,6 +51,10 @@ file(GLOB files CONFIGURE_DEPENDS test_*.c test_*.sh test_*.py)
 if(NOT can_wrap)
   list(FILTER files EXCLUDE REGEX "/test_(faults|addresses)\\.c$")
 endif()
+if(CLFUSE_SANITIZE)
+  # Its programs are built outside this project, and cannot link a sanitized library.
+  list(FILTER files EXCLUDE REGEX "/test_package\\.sh$")
+endif()
 foreach(file ${files})
   get_filename_component(name ${file} NAME_WE)
   if(file MATCHES "\\.c$")
@@ -49,9 +63,17 @@ foreach(file ${files})
   elseif(file MATCHES "\\.sh$")
     clfuse_test(${name}.sh bash ${file})
   elseif(Python3_FOUND)
-    clfuse_test(${name}.py ${Python3_EXECUTABLE} ${file})
+    set(python ${Python3_EXECUTABLE})
+    if(name MATCHES "^test_torch" AND EXISTS ${torch_python})
+      set(python ${torch_python})
+    endif()
+    clfuse_test(${name}.py ${python} ${CMAKE_CURRENT_SOURCE_DIR}/support/run_unittest.py ${file})
   endif()
 endforeach()
+
+# For test_skipping.py.
+add_executable(skip_probe skipping/probe.c)
+target_link_libraries(skip_probe PRIVATE test_support)
 
 # For nvidia/assemble.py.
 add_executable(write_sources nvidia/write_sources.c)

@@ -27,12 +27,15 @@ class Peer(ScriptTest):
     def test_pytorch_gives_the_values_of_the_cases(self) -> None:
         cases = ROOT / "tests/cases"
         self.tool("compare/torch_peer.py", cases, "--expect", self.folder, "--compute=f64")
+        compared = 0
         for path in cases.glob("*.json"):
             for name, wanted in json.loads(path.read_text()).get("expect", {}).items():
                 if "data" in wanted:
                     got = np.load(self.folder / f"{path.stem}.{name}.npy").ravel()
                     want = [float(number) for number in wanted["data"]]
                     np.testing.assert_allclose(got, want, 1e-6, 1e-9, err_msg=f"{path}: {name}")
+                    compared += 1
+        self.assertGreater(compared, 0)
 
     def test_compare_outlives_a_bad_spec(self) -> None:
         bad, output = self.folder / "bad.json", self.folder / "results.json"

@@ -1,5 +1,6 @@
 #include "support/testing.h"
 
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -48,8 +49,24 @@ double random_real(random_source *source, double low, double high)
     return low + (high - low) * (double)(next_bits(source) >> 11) * 0x1p-53;
 }
 
-/* CLFUSE_TEST_FILTER, a pattern with * and ?, runs only the tests that it matches. */
-__attribute__((constructor)) static void apply_filter(void)
+static size_t skips;
+
+void count_skip(void)
 {
-    cmocka_set_test_filter(getenv("CLFUSE_TEST_FILTER"));
+    skips++;
+}
+
+int run_test_group(const struct CMUnitTest *tests, size_t count, CMFixtureFunction setup,
+                   CMFixtureFunction teardown)
+{
+    enum { PASSED = 0, FAILED = 1, SKIPPED = 77 };
+    /* A pattern with * and ?, to run only the tests that it matches. */
+    const char *filter = getenv("CLFUSE_TEST_FILTER");
+    cmocka_set_test_filter(filter);
+    size_t chosen = 0;
+    for (size_t i = 0; i < count; i++)
+        chosen += tests[i].name && (!filter || fnmatch(filter, tests[i].name, 0) == 0);
+    if (_cmocka_run_group_tests("tests", tests, count, setup, teardown) != 0)
+        return FAILED;
+    return skips < chosen ? PASSED : SKIPPED;
 }

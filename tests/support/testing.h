@@ -11,6 +11,17 @@
 
 #include <clfuse/clfuse.h>
 
+/* cmocka's own exit status is the count of failures, so a program that skips everything would pass.
+ * With these it is 1 if a test fails, 0 if one passes, and otherwise 77, for "skipped". */
+#undef cmocka_run_group_tests
+#define cmocka_run_group_tests(tests, setup, teardown) \
+    run_test_group((tests), sizeof(tests) / sizeof *(tests), (setup), (teardown))
+#undef skip
+#define skip() (count_skip(), _skip(__FILE__, __LINE__))
+int run_test_group(const struct CMUnitTest *tests, size_t count, CMFixtureFunction setup,
+                   CMFixtureFunction teardown);
+void count_skip(void);
+
 /* Both expect `call` to pass `&error`, which they declare. */
 #define ASSERT_OK(call)                                       \
     do {                                                      \
