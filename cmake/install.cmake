@@ -21,6 +21,13 @@ install(FILES ${PROJECT_BINARY_DIR}/clfuse.pc DESTINATION ${CMAKE_INSTALL_LIBDIR
 if(TARGET opencl-bench)
   install(TARGETS opencl-bench)
   install(FILES tools/opencl-bench/opencl-bench.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+  if(top_level AND NOT CMAKE_CROSSCOMPILING)
+    # Rewrites that page, and the reference in docs/opencl-bench.md, in the source tree.
+    add_custom_target(manual COMMAND ${CMAKE_COMMAND} -DPROGRAM=$<TARGET_FILE:opencl-bench>
+                                     -DROOT=${PROJECT_SOURCE_DIR}
+                                     -P ${PROJECT_SOURCE_DIR}/cmake/write_manual.cmake VERBATIM)
+    add_dependencies(manual opencl-bench)
+  endif()
 endif()
 
 if(top_level)

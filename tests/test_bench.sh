@@ -44,8 +44,17 @@ spec "$work/mixed/c.json"
 spec "$wrong" ', "expect": {"y": {"data": [4, 8, 12, 17]}}'
 printf '{\n  oops' >"$work/mixed/a.json"
 
+# The committed man page and reference are what the tables of commands and flags give.
+mkdir -p "$work"/manual/{docs,tools/opencl-bench}
+sed '/^| .--steps/d' docs/opencl-bench.md >"$work/manual/docs/opencl-bench.md"
+cmake -DPROGRAM="$OPENCL_BENCH" -DROOT="$work/manual" -P cmake/write_manual.cmake
+for page in docs/opencl-bench.md tools/opencl-bench/opencl-bench.1; do
+    diff "$page" "$work/manual/$page" >"$out" 2>"$err" ||
+        fail "$page is stale: build the target \"manual\""
+done
+
 # Usage.
-run 0 --help
+run 0 --help && has "$out" '^ For bench, matmul and conv:' '^  --steps N +Run N steps'
 cp "$out" "$work/help"
 while read -r flag; do
     has docs/opencl-bench.md "\`${flag}[ \`]"

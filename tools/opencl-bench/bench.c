@@ -16,6 +16,11 @@ typedef struct bench_state {
     profiler profiler;
 } bench_state;
 
+static bool is_launch_bound(const bench_state *state, const timing *time)
+{
+    return time->median_us <= FEW_LAUNCHES * state->empty_launch.median_us;
+}
+
 static clf_status time_model(job *work, bench_state *state, timing *time)
 {
     const int64_t steps = work->settings->steps;
@@ -23,7 +28,7 @@ static clf_status time_model(job *work, bench_state *state, timing *time)
     TRY(measure_model(work->context, work->model, steps, time, &work->error));
     if (!state->timed)
         TRY(measure_empty_launch(work->context, &state->empty_launch, &work->error));
-    if (time->median_us > FEW_LAUNCHES * state->empty_launch.median_us)
+    if (!is_launch_bound(state, time))
         return CLF_OK;
     return measure_beside_empty_launch(work->context, work->model, steps, time,
                                        &state->empty_launch, &work->error);
@@ -76,6 +81,9 @@ static void report_time(job *work, const bench_state *state, const timing *time)
         clf_text_format(&work->details, "%s %s", kernel == kernels->child ? ";" : ",",
                         kernel->valuestring);
     clf_text_add(&work->details, "\n");
+    if (is_launch_bound(state, time))
+        clf_text_format(&work->details, "      launch-bound: an empty launch takes %.1f us\n",
+                        state->empty_launch.median_us);
 }
 
 static clf_status bench(job *work)

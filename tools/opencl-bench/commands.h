@@ -4,6 +4,15 @@
 
 #include "options.h"
 
+typedef struct command {
+    int (*run)(const options *settings);
+    unsigned flag_sets;
+    topic about;
+} command;
+
+extern const command commands[];
+extern const int command_count;
+
 int command_devices(const options *settings);
 int command_replay(const options *settings);
 int command_bench(const options *settings);

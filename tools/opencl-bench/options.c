@@ -7,56 +7,64 @@
 #include <stdlib.h>
 #include <string.h>
 
-typedef enum flag_kind { SWITCH, TEXT, CHOICE, POSITIVE, NOT_NEGATIVE } flag_kind;
-
-typedef struct flag {
-    const char *name, *value;
-    flag_kind kind;
-    size_t field;
-    unsigned set;
-    const char *help;
-} flag;
-
 #define FIELD(name) offsetof(options, name)
 
+/* The parser, --help, the man page and docs/opencl-bench.md all follow this table. After a change,
+ * build the target `manual`. Flags of one set stay together. */
 /* clang-format off */
-static const flag flags[] = {
-    {"--json", "", SWITCH, FIELD(json), FLAGS_JSON, "One JSON object a line, and nothing else on stdout"},
-    {"--device", "N|TEXT", TEXT, FIELD(device), FLAGS_PLAN, "By index, or part of the name (default: the best GPU)"},
-    {"--core", CORE_CHOICES, CHOICE, FIELD(core), FLAGS_PLAN, "Force the kernel family of matmul and conv"},
-    {"--dtype", "f32|f16|bf16", TEXT, FIELD(dtype), FLAGS_PLAN, "Override every float tensor"},
-    {"--layout", "nchw|nhwc", TEXT, FIELD(layout), FLAGS_PLAN, "Override every rank-4 tensor"},
-    {"--math", "exact|tf32", TEXT, FIELD(math), FLAGS_PLAN, "Override the spec's math"},
-    {"--storage", "auto|buffer|image", TEXT, FIELD(storage), FLAGS_PLAN, "Override every float tensor and stored result"},
-    {"--max-image", "N", POSITIVE, FIELD(max_image), FLAGS_PLAN, "Lower the device's longest image side"},
-    {"--max-alloc", "BYTES", POSITIVE, FIELD(max_alloc), FLAGS_PLAN, "Lower its largest allocation"},
-    {"--max-work-group", "N", POSITIVE, FIELD(max_work_group), FLAGS_PLAN, "Lower its largest work-group"},
-    {"--no-fuse", "", SWITCH, FIELD(no_fuse), FLAGS_PLAN, "Run each map apart"},
-    {"--templates", "DIR", TEXT, FIELD(templates), FLAGS_PLAN, "Read the library's templates from DIR"},
-    {"--cache-dir", "DIR", TEXT, FIELD(cache_dir), FLAGS_PLAN, "Keep programs in DIR (\"\" for nowhere)"},
-    {"--steps", "N", POSITIVE, FIELD(steps), FLAGS_CHECK, "Run N steps; when timing, also N steps a batch"},
-    {"--no-check", "", SWITCH, FIELD(no_check), FLAGS_CHECK, "Do not check the outputs"},
-    {"--explain", "", SWITCH, FIELD(explain), FLAGS_CHECK, "After a mismatch, find the first op that goes wrong"},
-    {"--save", "DIR", TEXT, FIELD(save), FLAGS_CHECK, "Write each output as DIR/NAME.npy"},
-    {"--junit", "FILE", TEXT, FIELD(junit), FLAGS_CHECK, "Write the results as JUnit XML"},
-    {"--update", "", SWITCH, FIELD(update), FLAGS_REPLAY, "replay: rewrite each spec's expectations"},
-    {"--vs", "clblast|openblas", CHOICE, FIELD(versus), FLAGS_TIME, "Time another library on the same work"},
-    {"--profile", "", SWITCH, FIELD(profile), FLAGS_TIME, "Time each kernel, against the device's measured peaks"},
-    {"--trace", "FILE", TEXT, FIELD(trace), FLAGS_TIME, "Write one step of each spec for Perfetto"},
-    {"--save-baseline", "FILE", TEXT, FIELD(save_baseline), FLAGS_TIME, "Store the times and their noise"},
-    {"--baseline", "FILE", TEXT, FIELD(baseline), FLAGS_TIME, "Fail on a slowdown beyond the noise"},
-    {"--epilogue", "EXPR", TEXT, FIELD(epilogue), FLAGS_PRODUCT, "matmul, conv: an expression of acc and any other names"},
-    {"--batch", "N", POSITIVE, FIELD(batch), FLAGS_MATMUL, "matmul: the number of products"},
-    {"--trans-a", "", SWITCH, FIELD(trans_a), FLAGS_MATMUL, "matmul: A is stored as K x M"},
-    {"--trans-b", "", SWITCH, FIELD(trans_b), FLAGS_MATMUL, "matmul: B is stored as N x K"},
-    {"--stride", "N", POSITIVE, FIELD(stride), FLAGS_CONV, "conv: default 1"},
-    {"--pad", "N", NOT_NEGATIVE, FIELD(pad), FLAGS_CONV, "conv: default 0"},
-    {"--dilation", "N", POSITIVE, FIELD(dilation), FLAGS_CONV, "conv: default 1"},
-    {"--groups", "N", POSITIVE, FIELD(groups), FLAGS_CONV, "conv: default 1"},
-    {"--candidates", "N", POSITIVE, FIELD(candidates), FLAGS_TUNE, "tune: the most kernels to try for an op (default 6)"},
-    {"--help", "", SWITCH, FIELD(help), FLAGS_JSON, "Print this text"},
+const flag flags[] = {
+    {FLAGS_JSON, SWITCH, FIELD(json), {"--json", "", "Print one JSON object a line, and nothing else on stdout", NULL, "#json"}},
+    {FLAGS_JSON, SWITCH, FIELD(help), {"--help", "", "Print the commands and flags", NULL, NULL}},
+
+    {FLAGS_PLAN, TEXT, FIELD(device), {"--device", "N|TEXT", "Pick the device by index, or part of its name",
+        "The default is `CLFUSE_DEVICE`, else the best GPU, else any.", NULL}},
+    {FLAGS_PLAN, CHOICE, FIELD(core), {"--core", CORE_CHOICES, "Force the kernel family of matmul and conv", NULL, "kernels.md"}},
+    {FLAGS_PLAN, TEXT, FIELD(dtype), {"--dtype", "f32|f16|bf16", "Override the type of every float tensor",
+        "A float `dtype` on an op is overridden too.", NULL}},
+    {FLAGS_PLAN, TEXT, FIELD(layout), {"--layout", "nchw|nhwc", "Override the layout of every rank-4 tensor", NULL, NULL}},
+    {FLAGS_PLAN, TEXT, FIELD(math), {"--math", "exact|tf32", "Override the spec's `math`", NULL, NULL}},
+    {FLAGS_PLAN, TEXT, FIELD(storage), {"--storage", "auto|buffer|image", "Override where float tensors and results are stored", NULL, NULL}},
+    {FLAGS_PLAN, POSITIVE, FIELD(max_image), {"--max-image", "N", "Lower the device's longest image side",
+        "Small tensors are then tiled.", "tiling.md"}},
+    {FLAGS_PLAN, POSITIVE, FIELD(max_alloc), {"--max-alloc", "BYTES", "Lower the device's largest allocation", NULL, NULL}},
+    {FLAGS_PLAN, POSITIVE, FIELD(max_work_group), {"--max-work-group", "N", "Lower the device's largest work-group", NULL, NULL}},
+    {FLAGS_PLAN, SWITCH, FIELD(no_fuse), {"--no-fuse", "", "Give each map a launch of its own", NULL, NULL}},
+    {FLAGS_PLAN, TEXT, FIELD(templates), {"--templates", "DIR", "Read the library's templates from DIR",
+        "A kernel can then change with no rebuild.", NULL}},
+    {FLAGS_PLAN, TEXT, FIELD(cache_dir), {"--cache-dir", "DIR", "Keep programs in DIR, or with `\"\"` nowhere", NULL, "cache.md"}},
+
+    {FLAGS_CHECK, POSITIVE, FIELD(steps), {"--steps", "N", "Run N steps; when timing, also N steps a batch",
+        "Each step applies the spec's updates, and the last is checked.", NULL}},
+    {FLAGS_CHECK, SWITCH, FIELD(no_check), {"--no-check", "", "Do not check the outputs", NULL, NULL}},
+    {FLAGS_CHECK, SWITCH, FIELD(explain), {"--explain", "", "After a mismatch, find the first op that goes wrong", NULL, "regression.md#finding-a-fault"}},
+    {FLAGS_CHECK, TEXT, FIELD(save), {"--save", "DIR", "Write each output as `DIR/NAME.npy`",
+        "Right or wrong, it is written in logical order, with bf16 as f32. If an earlier spec of the run has one of its names, the Nth spec's go to `DIR/N/`.", NULL}},
+    {FLAGS_CHECK, TEXT, FIELD(junit), {"--junit", "FILE", "Write JUnit XML, with a test case for each spec", NULL, NULL}},
+
+    {FLAGS_REPLAY, SWITCH, FIELD(update), {"--update", "", "Rewrite each spec's expectations", NULL, "regression.md#updating-expectations"}},
+
+    {FLAGS_TIME, CHOICE, FIELD(versus), {"--vs", "clblast|openblas", "Time another library on the same work", NULL, "#other-libraries"}},
+    {FLAGS_TIME, SWITCH, FIELD(profile), {"--profile", "", "Time each kernel, against the device's measured peaks", NULL, "#profiles"}},
+    {FLAGS_TIME, TEXT, FIELD(trace), {"--trace", "FILE", "Write one step of each spec for Perfetto",
+        "`chrome://tracing` reads it too.", NULL}},
+    {FLAGS_TIME, TEXT, FIELD(save_baseline), {"--save-baseline", "FILE", "Store the times and their noise", NULL, NULL}},
+    {FLAGS_TIME, TEXT, FIELD(baseline), {"--baseline", "FILE", "Fail on a slowdown beyond the noise", NULL, "regression.md#baselines"}},
+
+    {FLAGS_PRODUCT, TEXT, FIELD(epilogue), {"--epilogue", "EXPR", "Fuse an expression of `acc` and any other names", NULL, "#epilogues"}},
+
+    {FLAGS_MATMUL, POSITIVE, FIELD(batch), {"--batch", "N", "The number of products", NULL, NULL}},
+    {FLAGS_MATMUL, SWITCH, FIELD(trans_a), {"--trans-a", "", "A is stored as K x M", NULL, NULL}},
+    {FLAGS_MATMUL, SWITCH, FIELD(trans_b), {"--trans-b", "", "B is stored as N x K", NULL, NULL}},
+
+    {FLAGS_CONV, POSITIVE, FIELD(stride), {"--stride", "N", "The stride on both axes (default 1)", NULL, NULL}},
+    {FLAGS_CONV, NOT_NEGATIVE, FIELD(pad), {"--pad", "N", "The padding on every side (default 0)", NULL, NULL}},
+    {FLAGS_CONV, POSITIVE, FIELD(dilation), {"--dilation", "N", "The dilation on both axes (default 1)", NULL, NULL}},
+    {FLAGS_CONV, POSITIVE, FIELD(groups), {"--groups", "N", "The number of channel groups (default 1)", NULL, NULL}},
+
+    {FLAGS_TUNE, POSITIVE, FIELD(candidates), {"--candidates", "N", "The most kernels to try for an op (default 6)", NULL, "#tuning"}},
 };
 /* clang-format on */
+const int flag_count = COUNT_OF(flags);
 
 clf_status parse_count(const char *name, const char *word, int64_t low, int64_t *count,
                        clf_error *error)
@@ -83,18 +91,18 @@ int choice_index(const char *choices, const char *word)
 
 static clf_status set_flag(const flag *given, const char *value, options *out, clf_error *error)
 {
+    const char *name = given->about.name, *takes = given->about.takes;
     void *field = (char *)out + given->field;
     if ((given->kind == SWITCH) != !value)
-        return INVALID(error, "%s takes %s", given->name, value ? "no value" : given->value);
-    if (given->kind == CHOICE && choice_index(given->value, value) < 0)
-        return INVALID(error, "%s is \"%s\", but must be one of %s", given->name, value,
-                       given->value);
+        return INVALID(error, "%s takes %s", name, value ? "no value" : takes);
+    if (given->kind == CHOICE && choice_index(takes, value) < 0)
+        return INVALID(error, "%s is \"%s\", but must be one of %s", name, value, takes);
     if (given->kind == SWITCH)
         *(bool *)field = true;
     else if (given->kind == TEXT || given->kind == CHOICE)
         *(const char **)field = value;
     else
-        return parse_count(given->name, value, given->kind == POSITIVE, field, error);
+        return parse_count(name, value, given->kind == POSITIVE, field, error);
     return CLF_OK;
 }
 
@@ -102,7 +110,8 @@ static const flag *find_flag(const char *argument)
 {
     const size_t length = strcspn(argument, "=");
     for (int i = 0; i < COUNT_OF(flags); i++)
-        if (strlen(flags[i].name) == length && strncmp(flags[i].name, argument, length) == 0)
+        if (strlen(flags[i].about.name) == length &&
+            strncmp(flags[i].about.name, argument, length) == 0)
             return &flags[i];
     return NULL;
 }
@@ -126,23 +135,10 @@ clf_status options_parse(int count, char **arguments, unsigned flag_sets, option
         if (!given)
             return INVALID(error, "unknown flag %s", argument);
         if (!(given->set & (flag_sets | FLAGS_JSON)))
-            return INVALID(error, "%s does not apply to %s", given->name, out->command);
+            return INVALID(error, "%s does not apply to %s", given->about.name, out->command);
         const char *equals = strchr(argument, '=');
         const bool takes_next = !equals && given->kind != SWITCH && i + 1 < count;
         TRY(set_flag(given, equals ? equals + 1 : takes_next ? arguments[++i] : NULL, out, error));
     }
     return CLF_OK;
-}
-
-void options_print_help(FILE *stream)
-{
-    enum { HELP_COLUMN = 31 };
-    for (int i = 0; i < COUNT_OF(flags); i++) {
-        int column = fprintf(stream, "  %s %s", flags[i].name, flags[i].value);
-        if (column >= HELP_COLUMN) {
-            (void)fputc('\n', stream);
-            column = 0;
-        }
-        (void)fprintf(stream, "%*s%s\n", HELP_COLUMN - column, "", flags[i].help);
-    }
 }

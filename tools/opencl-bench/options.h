@@ -21,6 +21,26 @@ enum {
     FLAGS_TUNE = 1 << 8,
 };
 
+/* What the manual says of a command, a flag or the like. Backticks mark code. */
+typedef struct topic {
+    const char *name, *takes;
+    const char *summary; /* With no full stop. It is all that --help shows. */
+    const char *detail;  /* Whole sentences, or NULL. */
+    const char *link;    /* From docs/opencl-bench.md, or NULL. */
+} topic;
+
+typedef enum flag_kind { SWITCH, TEXT, CHOICE, POSITIVE, NOT_NEGATIVE } flag_kind;
+
+typedef struct flag {
+    unsigned set;
+    flag_kind kind; /* A CHOICE is one of the words in `about.takes`. */
+    size_t field;   /* Its offset in `options`. */
+    topic about;
+} flag;
+
+extern const flag flags[];
+extern const int flag_count;
+
 /* Numbers are 0, and texts NULL, where their flag was not given. */
 typedef struct options {
     const char *command;
@@ -49,7 +69,6 @@ typedef struct options {
 /* Moves the operands to the front of `arguments`, and points to them there. */
 clf_status options_parse(int count, char **arguments, unsigned flag_sets, options *out,
                          clf_error *error);
-void options_print_help(FILE *stream);
 /* A whole number from `low` up. `name` is for the message. */
 clf_status parse_count(const char *name, const char *word, int64_t low, int64_t *count,
                        clf_error *error);

@@ -4,15 +4,15 @@
 
 #include <string.h>
 
-typedef struct tally {
+typedef struct totals {
     job *work;
     cJSON *choices, *choice, *candidates;
     size_t count, won;
     double default_us; /* Of the present choice; 0 if its default is not right. */
     double all_default_us, all_winner_us;
-} tally;
+} totals;
 
-static void start_choice(tally *sums, const clf_candidate *first)
+static void start_choice(totals *sums, const clf_candidate *first)
 {
     sums->count++;
     sums->default_us = first->time_us;
@@ -28,7 +28,7 @@ static void start_choice(tally *sums, const clf_candidate *first)
     clf_text_add(details, "\n");
 }
 
-static void note_winner(tally *sums, const clf_candidate *winner)
+static void note_winner(totals *sums, const clf_candidate *winner)
 {
     sums->won++;
     json_set_text(sums->choice, "winner", winner->name);
@@ -45,7 +45,7 @@ static void note_winner(tally *sums, const clf_candidate *winner)
 static void note_candidate(const clf_candidate *tried, void *user)
 {
     static const char *const verdicts[] = {"right", "wrong", "failed"};
-    tally *sums = user;
+    totals *sums = user;
     text *details = &sums->work->details;
     if (tried->is_default)
         start_choice(sums, tried);
@@ -71,7 +71,7 @@ static void note_candidate(const clf_candidate *tried, void *user)
 
 static clf_status tune(job *work)
 {
-    tally sums = {.work = work, .choices = cJSON_AddArrayToObject(work->line, "choices")};
+    totals sums = {.work = work, .choices = cJSON_AddArrayToObject(work->line, "choices")};
     job_progress(work, "tuning");
     TRY(clf_plan_tune(clf_model_plan(work->model),
                       CLF_TUNE(.candidates = (size_t)work->settings->candidates,
