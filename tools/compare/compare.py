@@ -15,7 +15,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from comparison import process, results
+from comparison import process, results, tables
 from comparison.results import Row
 from comparison.workloads import MODES, add_bench_option, find_specs, parse_modes, spec_path
 
@@ -88,7 +88,7 @@ def main() -> int:
     record("ours", (line for mode in options.modes for line in time_ours(mode, options)))
     if not options.no_peer and not options.peer_from:
         record("peer", time_peer(options))
-    print(results.table(rows), results.summary(rows), sep="\n\n")
+    print(tables.table(rows), tables.summary(rows), sep="\n\n")
     return 0 if all(row.ours["ok"] and row.peer.get("ok", True) for row in rows) else 1
 
 

@@ -1,4 +1,4 @@
-"""The results of a comparison: their file, their ratios and their tables."""
+"""The results of a comparison: their file and their ratios."""
 
 import json
 import statistics
@@ -9,6 +9,8 @@ from pathlib import Path
 from comparison.process import Json
 
 VERSION = 1
+PEERS = ("PyTorch", "CLBlast", "OpenBLAS")
+_FEW_LAUNCHES = 2  # As in opencl-bench.
 
 
 def _time(line: Json, key: str) -> float | None:
@@ -32,110 +34,74 @@ class Row:
     def label(self) -> str:
         return f"{self.folder}/{Path(self.spec).stem}"
 
-    def _over_ours(self, theirs: float | None) -> float | None:
-        ours = _time(self.ours, "median_us")
-        # No OpenCL program can be faster than an empty launch.
-        floor = _time(self.ours, "empty_launch_us") or 0.0
-        return max(theirs, floor) / ours if ours and theirs else None
+    @property
+    def our_us(self) -> float | None:
+        return _time(self.ours, "median_us")
 
     @property
-    def ratio(self) -> float | None:
-        return self._over_ours(_time(self.peer, "median_us"))
+    def pytorch_us(self) -> float | None:
+        return _time(self.peer, "median_us")
 
     @property
-    def eager_ratio(self) -> float | None:
-        return self._over_ours(_time(self.peer, "eager_us"))
+    def launch_bound_us(self) -> float | None:
+        """The time of an empty launch, where that is most of ours."""
+        empty = _time(self.ours, "empty_launch_us")
+        return empty if empty and self.our_us and self.our_us <= _FEW_LAUNCHES * empty else None
 
-    @property
-    def clblast_ratio(self) -> float | None:
-        return self._over_ours(_time(self.ours, "clblast_us"))
+    def ratio(self, peer: str = "PyTorch") -> float | None:
+        """The measured time of one of PEERS, or of "eager" PyTorch, over ours."""
+        theirs = {
+            "PyTorch": self.pytorch_us,
+            "eager": _time(self.peer, "eager_us"),
+            "CLBlast": _time(self.ours, "clblast_us"),
+            "OpenBLAS": _time(self.ours, "openblas_us"),
+        }[peer]
+        return theirs / self.our_us if theirs and self.our_us else None
+
+
+@dataclass(frozen=True)
+class Summary:
+    """A few large wins can carry a mean, so it never goes without the median and the losses."""
+
+    count: int
+    mean: float  # Geometric.
+    median: float
+    losses: int  # Ratios below 1.
+    least: float
+
+
+def summarise(rows: Iterable[Row], peer: str = "PyTorch") -> Summary | None:
+    ratios = [ratio for row in rows if (ratio := row.ratio(peer))]
+    if not ratios:
+        return None
+    mean, median = statistics.geometric_mean(ratios), statistics.median(ratios)
+    return Summary(len(ratios), mean, median, sum(ratio < 1 for ratio in ratios), min(ratios))
+
+
+def devices(rows: Iterable[Row]) -> list[str]:
+    return sorted({row.ours["device"] for row in rows if "device" in row.ours})
 
 
 def save(path: Path, rows: Sequence[Row], command: str, same_run: bool) -> None:
-    document = {
-        "version": VERSION,
-        "device": next((row.ours["device"] for row in rows if "device" in row.ours), None),
-        "command": command,
-        "same_run": same_run,
-        "rows": [asdict(row) for row in rows],
-    }
+    """A row to a line, so that a diff shows which were measured again."""
+    device = next(iter(devices(rows)), None)
+    head = {"version": VERSION, "device": device, "command": command, "same_run": same_run}
+    lines = ",\n".join(json.dumps(asdict(row)) for row in rows)
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(path.name + ".part")
-    draft.write_text(json.dumps(document, indent=1) + "\n")
+    draft.write_text(f'{json.dumps(head)[:-1]}, "rows": [\n{lines}\n]}}\n')
     draft.replace(path)
 
 
-def load(paths: Iterable[Path]) -> list[Row]:
+def load(paths: Iterable[Path], same_run_only: bool = False) -> list[Row]:
     """The rows of several files. A later file replaces the same work in an earlier one."""
     rows: dict[tuple[str, str], Row] = {}
     for path in paths:
         document = json.loads(path.read_text())
         if document.get("version") != VERSION:
             raise ValueError(f"{path}: version is {document.get('version')}, not {VERSION}")
+        if same_run_only and not document.get("same_run"):
+            raise ValueError(f"{path}: PyTorch's times are from another run")
         for row in (Row(**entry) for entry in document["rows"]):
             rows[row.label, row.mode] = row
     return list(rows.values())
-
-
-def _number(value: float | None, digits: int) -> str:
-    return "" if value is None else f"{value:.{digits}f}"
-
-
-def _markdown(header: Sequence[str], lines: Sequence[Sequence[str]]) -> str:
-    """A table that lines up as plain text too. Empty columns are left out."""
-    columns = [column for column in zip(header, *lines, strict=True) if any(column[1:])]
-    padded = []
-    for title, *cells in columns:
-        width = max(3, len(title), *map(len, cells))
-        numeric = all(cell.replace(".", "").isdigit() for cell in cells if cell)
-        align, rule = (">", "-" * (width - 1) + ":") if numeric else ("<", "-" * width)
-        padded.append([f"{cell:{align}{width}}" for cell in (title, rule, *cells)])
-    return "\n".join(f"| {' | '.join(line)} |" for line in zip(*padded, strict=True))
-
-
-def _problems(row: Row) -> str:
-    sides = {"clfuse": row.ours, "PyTorch": row.peer}
-    notes = [f"{side} failed" for side, line in sides.items() if line and not line.get("ok")]
-    return ", ".join(notes + [f"no {variant}" for variant in row.peer.get("failed_variants", {})])
-
-
-def table(rows: Sequence[Row]) -> str:
-    header = ["work", "mode", "clfuse us", "PyTorch us", "ratio", "over eager", "over CLBlast"]
-    lines = [
-        [
-            row.label,
-            row.mode,
-            _number(_time(row.ours, "median_us"), 1),
-            _number(_time(row.peer, "median_us"), 1),
-            *(_number(ratio, 2) for ratio in (row.ratio, row.eager_ratio, row.clblast_ratio)),
-            row.peer.get("best", ""),
-            _problems(row),
-        ]
-        for row in rows
-    ]
-    return _markdown([*header, "PyTorch's best", "problems"], lines)
-
-
-def _mean_and_least(ratios: Iterable[float | None]) -> list[str]:
-    known = [ratio for ratio in ratios if ratio]
-    if not known:
-        return ["", ""]
-    return [_number(statistics.geometric_mean(known), 2), _number(min(known), 2)]
-
-
-def summary(rows: Sequence[Row]) -> str:
-    groups: dict[tuple[str, str], list[Row]] = {}
-    for row in rows:
-        groups.setdefault((row.folder, row.mode), []).append(row)
-    lines = [
-        [
-            folder,
-            mode,
-            f"{sum(bool(row.ratio or row.clblast_ratio) for row in group)} of {len(group)}",
-            *_mean_and_least(row.ratio for row in group),
-            *_mean_and_least(row.clblast_ratio for row in group),
-        ]
-        for (folder, mode), group in groups.items()
-    ]
-    header = ["folder", "mode", "measured", "geometric mean", "least"]
-    return _markdown([*header, "mean over CLBlast", "least over CLBlast"], lines)
