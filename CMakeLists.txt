@@ -36,7 +36,7 @@ add_custom_command(
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
 list(APPEND sources ${PROJECT_BINARY_DIR}/embedded_templates.c)
 if(CLFUSE_CLBLAST AND CLBLAST_LIBRARY)
-  set_property(SOURCE src/device/clblast.c PROPERTY COMPILE_DEFINITIONS
+  set_property(SOURCE src/backend/clblast/clblast.c PROPERTY COMPILE_DEFINITIONS
                CLF_CLBLAST_FILE="${clblast_file}")
 endif()
 

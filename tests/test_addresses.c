@@ -1,6 +1,6 @@
 /* Hopper's cheaper launches: buffers by address, and numbers in one vector. A CPU can do both. */
-#include "api/context.h"
-#include "run/tensor.h"
+#include "runtime/context.h"
+#include "runtime/tensor.h"
 #include "support/compare.h"
 #include "support/tensors.h"
 
@@ -58,7 +58,7 @@ static void assert_y_is_of(const rig *self, const float *x)
 static rig settled_rig(void)
 {
     const device_limits *limits = &test_context(CONTEXT_DEFAULT)->session->limits;
-    if (!limits->is_cpu && limits->nvidia_sm != 90)
+    if (!limits->is_cpu && limits->generation != 90)
         skip();
     rig self = {open_context(NULL), .values = small_numbers(COUNT, 1),
                 .others = small_numbers(COUNT, 2)};

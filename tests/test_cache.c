@@ -1,5 +1,6 @@
 #include "support/testing.h"
 
+#include "base/file.h"
 #include "device/disk.h"
 #include "support/counting.h"
 #include "support/scratch.h"
@@ -26,7 +27,7 @@ static char *own_path;
 static device_session *open_session(const clf_context_params *params)
 {
     device_session *session;
-    ASSERT_OK(clf_session_open(params, &session, &error));
+    ASSERT_OK(clf_session_open(params ? params : CLF_CONTEXT(.device = NULL), &session, &error));
     return session;
 }
 

@@ -1,5 +1,6 @@
 /* One-call forms, and the plans that a context keeps for them. */
-#include "api/plan_cache.h"
+#include "base/file.h"
+#include "call/plan_cache.h"
 #include "support/compare.h"
 #include "support/scratch.h"
 #include "support/tensors.h"

@@ -1,5 +1,5 @@
 /* The specs in tests/cases and tests/models. */
-#include "base/os.h"
+#include "base/path.h"
 #include "support/compare.h"
 #include "support/specs.h"
 

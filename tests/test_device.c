@@ -1,9 +1,13 @@
 #include "support/testing.h"
 
+#include "backend/nvidia/ptx.h"
+#include "backend/table.h"
 #include "device/build.h"
 #include "device/discover.h"
 #include "device/status.h"
+#include "runtime/context.h"
 #include "support/counting.h"
+#include "support/tensors.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -13,13 +17,15 @@ enum { THREADS = 8 };
 static device_session *open_session(const clf_context_params *params)
 {
     device_session *session;
-    ASSERT_OK(clf_session_open(params, &session, &error));
+    ASSERT_OK(clf_session_open(params ? params : CLF_CONTEXT(.device = NULL), &session, &error));
     return session;
 }
 
 static int open_shared(void **state)
 {
-    return clf_session_open(CLF_CONTEXT(.profiling = true), (device_session **)state, NULL);
+    const backend *forced;
+    return clf_session_open(CLF_CONTEXT(.profiling = true), (device_session **)state, NULL) ||
+           clf_backends_open(*state, CLF_CORE_AUTO, &forced, NULL);
 }
 
 static int close_shared(void **state)
@@ -91,9 +97,9 @@ static void settings_only_lower_limits(void **state)
 
 static void expect_refused(const clf_context_params *params, clf_status status, const char *part)
 {
-    device_session *session;
-    ASSERT_FAILS(clf_session_open(params, &session, &error), status, part);
-    assert_null(session);
+    clf_context *context;
+    ASSERT_FAILS(clf_context_create(params, &context, &error), status, part);
+    assert_null(context);
 }
 
 static void refuses_bad_settings(void **state)
@@ -106,7 +112,7 @@ static void refuses_bad_settings(void **state)
     expect_refused(CLF_CONTEXT(.device = "abacus"), CLF_INVALID, usual->info.name);
     expect_refused(CLF_CONTEXT(.device = "0", .queue = usual->queue), CLF_INVALID, "both");
     expect_refused(CLF_CONTEXT(.templates_dir = "absent"), CLF_FILE_ERROR, "absent");
-    if (usual->limits.nvidia_sm != 90)
+    if (usual->limits.generation != 90)
         expect_refused(CLF_CONTEXT(.core = CLF_CORE_WGMMA), CLF_UNSUPPORTED, "Hopper");
 }
 
@@ -116,13 +122,13 @@ static void the_environment_gives_the_default_core(void **state)
     setenv("CLFUSE_CORE", "fastest", 1);
     expect_refused(NULL, CLF_INVALID, "CLFUSE_CORE is \"fastest\"");
     setenv("CLFUSE_CORE", "portable", 1);
-    device_session *plain = open_session(NULL);
-    device_session *forced = open_session(CLF_CONTEXT(.core = CLF_CORE_CPU));
+    clf_context *plain = open_context(NULL);
+    clf_context *forced = open_context(CLF_CONTEXT(.core = CLF_CORE_CPU));
     unsetenv("CLFUSE_CORE");
-    assert_int_equal(plain->core, CLF_CORE_PORTABLE);
-    assert_int_equal(forced->core, CLF_CORE_CPU);
-    clf_session_close(plain);
-    clf_session_close(forced);
+    assert_int_equal(plain->forced->core, CLF_CORE_PORTABLE);
+    assert_int_equal(forced->forced->core, CLF_CORE_CPU);
+    clf_context_release(plain);
+    clf_context_release(forced);
 }
 
 static void copies_any_run_of_texels_and_counts_memory(void **state)
@@ -234,7 +240,6 @@ static void outlives_the_callers_hold_on_an_out_of_order_queue(void **state)
         skip();
     device_session *session = open_session(CLF_CONTEXT(.queue = queue));
     clReleaseCommandQueue(queue);
-    clf_session_close(clf_session_retain(session));
     assert_true(session->out_of_order && !session->profiling);
     for (int i = 0; i < 20; i++)
         ASSERT_OK(counting_run(session, 1 + i % 2, &error));
@@ -259,12 +264,13 @@ static void reports_what_is_wrong_with_a_source(void **state)
 static void builds_for_sm90a(void **state)
 {
     device_session *session = *state;
-    if (session->limits.nvidia_sm != 90)
+    if (session->limits.generation != 90)
         skip();
     const char *source = "kernel void k(global int *y) { int x = 0; asm volatile(\"/*90a "
                          "wgmma.fence.sync.aligned; mov.u32 %0, 7; 90a*/ "
                          "/*90a-entry .maxnreg 64 90a*/\" : \"+r\"(x)); *y = x; }";
-    const program_request request = {source, clf_hash(source, strlen(source)), true, true, false};
+    const program_request request = {source, clf_hash(source, strlen(source)), true,
+                                     clf_ptx_retarget, false};
     device_program *program;
     device_kernel kernel;
     device_memory memory;

@@ -1,6 +1,8 @@
 /* Fails each allocation and each OpenCL call in turn, and counts what the library holds. */
-#include "api/plan_cache.h"
 #include "api/self_check.h"
+#include "backend/table.h"
+#include "base/path.h"
+#include "call/plan_cache.h"
 #include "support/compare.h"
 #include "support/faults.h"
 #include "support/scratch.h"
@@ -64,12 +66,12 @@ static clf_status filled(clf_context *context, const clf_tensor_params *params, 
 }
 
 /* A call may fail, but one that succeeds must be right. */
-static clf_status expect_ramp(clf_tensor *tensor, float factor, clf_error *error)
+static clf_status expect_ramp(clf_tensor *tensor, float scale, clf_error *error)
 {
     float got[COUNT];
     TRY(clf_tensor_read(tensor, CLF_F32, got, COUNT, error));
     for (int i = 0; i < COUNT; i++)
-        if (got[i] != factor * ramp[i])
+        if (got[i] != scale * ramp[i])
             fail_msg("after %s failed, element %d is %g", faults.failed, i, got[i]);
     return CLF_OK;
 }
@@ -112,15 +114,15 @@ static clf_status make_operands(trial *t, clf_error *error)
 /* y = 2 * (x w), in launches with memory between them. */
 static clf_status make_plan(trial *t, clf_error *error)
 {
-    clf_value product;
+    clf_value multiplied;
     TRY(make_operands(t, error));
     TRY(clf_graph_create(&t->graph, error));
     TRY(clf_graph_input(t->graph, "x", CLF_TENSOR(CLF_SHAPE(SIDE, SIDE)), &t->x, error));
     TRY(clf_graph_input(t->graph, "w", CLF_TENSOR(CLF_SHAPE(SIDE, SIDE), .constant = true), &t->w,
                         error));
-    TRY(clf_graph_op(t->graph, CLF_OP("matmul", CLF_INPUTS(t->x, t->w)), &product, error));
+    TRY(clf_graph_op(t->graph, CLF_OP("matmul", CLF_INPUTS(t->x, t->w)), &multiplied, error));
     TRY(clf_graph_op(t->graph,
-                     CLF_OP("map", CLF_INPUTS(product), CLF_ATTRS(CLF_TEXT("expr", "p + p"))),
+                     CLF_OP("map", CLF_INPUTS(multiplied), CLF_ATTRS(CLF_TEXT("expr", "p + p"))),
                      &t->y, error));
     TRY(clf_graph_output(t->graph, t->y, error));
     TRY(clf_plan_create(t->context, t->graph, CLF_PLAN(.no_fuse = true), &t->plan, error));
@@ -268,17 +270,19 @@ static void a_passing_fault_is_no_verdict_on_a_core(void **state)
 {
     clf_context *context = open_context(CLF_CONTEXT(.cache_dir = *state));
     for (long number = 1; number <= 4; number++) {
-        clf_core best;
-        atomic_store(&context->best_core, CLF_CORE_AUTO);
+        const backend *best, *first = clf_backend_of(CLF_CORE_MMA);
+        if (context->session->limits.generation == 90)
+            first = clf_backend_of(CLF_CORE_WGMMA);
+        atomic_store(&context->best_core, NULL);
         faults.countdown = number;
-        (void)clf_best_core(context, &best, NULL);
+        (void)clf_best_core(context, first, &best, NULL);
         faults.countdown = 0;
         void *record;
         size_t length;
         if (clf_record_get(context->session, BEST_CORE_RECORD, &record, &length)) {
-            assert_true(context->session->limits.nvidia_sm >= 80);
-            ASSERT_OK(clf_best_core(test_context(CONTEXT_DEFAULT), &best, &error));
-            assert_int_equal(*(const unsigned char *)record, best);
+            assert_true(context->session->limits.generation >= 80);
+            ASSERT_OK(clf_best_core(test_context(CONTEXT_DEFAULT), first, &best, &error));
+            assert_int_equal(*(const unsigned char *)record, best->core);
             free(record);
             empty_folder(*state);
         }

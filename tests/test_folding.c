@@ -3,8 +3,8 @@
 #include "support/specs.h"
 #include "support/tensors.h"
 
-#include "api/check.h"
 #include "base/integer.h"
+#include "model/check.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* Which ops run as one launch, and that they then give the right values. */
-#include "api/context.h"
 #include "base/integer.h"
 #include "base/text.h"
+#include "runtime/context.h"
 #include "support/planning.h"
 #include "support/tensors.h"
 

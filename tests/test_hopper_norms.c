@@ -1,8 +1,9 @@
 /* Hopper's group norms: held between their passes, or with statistics from the conv before. Plans
  * are checked anywhere, and results where the device has the wgmma core. */
-#include "api/context.h"
+#include "backend/table.h"
 #include "base/integer.h"
 #include "ops/graph.h"
+#include "runtime/context.h"
 #include "support/planning.h"
 #include "support/tensors.h"
 
@@ -89,7 +90,7 @@ static void a_norm_on_hopper_is_one_launch(void **state)
     for (int i = 0; i < COUNT_OF(held_cases); i++)
         assert_norm_takes(lone_norm(&held_cases[i]), options_of_h100(), 1, 1);
     plan_options ampere = options_of_h100();
-    ampere.core = CLF_CORE_MMA;
+    ampere.core = clf_backend_of(CLF_CORE_MMA);
     assert_norm_takes(lone_norm(held_cases), ampere, 0, 4);
 }
 
@@ -135,7 +136,7 @@ static void interleaved_samples_are_not_tallied(void **state)
 
 static clf_context *hopper_or_skip(void)
 {
-    if (test_context(CONTEXT_DEFAULT)->session->limits.nvidia_sm != 90)
+    if (test_context(CONTEXT_DEFAULT)->session->limits.generation != 90)
         skip();
     return open_context(CLF_CONTEXT(.core = CLF_CORE_WGMMA));
 }

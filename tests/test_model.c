@@ -1,5 +1,5 @@
 /* Running op-specs from C, checking them, and rewriting their expectations. */
-#include "api/model.h"
+#include "model/model.h"
 #include "support/compare.h"
 #include "support/specs.h"
 

@@ -1,6 +1,7 @@
 #include "support/testing.h"
 
-#include "base/os.h"
+#include "base/file.h"
+#include "base/process.h"
 #include "support/scratch.h"
 
 #include <fcntl.h>

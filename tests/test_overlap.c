@@ -1,5 +1,5 @@
 /* The overlap search, against marking each byte. */
-#include "run/overlap.h"
+#include "runtime/overlap.h"
 #include "support/testing.h"
 
 enum { BYTES = 1024, ROUNDS = 20000 };

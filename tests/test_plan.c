@@ -1,5 +1,5 @@
 /* The plan API: binding, running, constants, and the rules on overlap. */
-#include "api/plan.h"
+#include "runtime/plan.h"
 #include "support/compare.h"
 #include "support/tensors.h"
 

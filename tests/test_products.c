@@ -1,5 +1,5 @@
 /* Matmul and the convolutions against the reference, on each core that any device can run. */
-#include "api/context.h"
+#include "runtime/context.h"
 #include "support/planning.h"
 #include "support/products.h"
 

@@ -1,5 +1,5 @@
 /* Recording runs as op-specs, and replaying them. */
-#include "base/os.h"
+#include "base/path.h"
 #include "support/compare.h"
 #include "support/specs.h"
 

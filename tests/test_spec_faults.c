@@ -3,7 +3,7 @@
 #include "support/faults.h"
 #include "support/specs.h"
 
-#include "base/os.h"
+#include "base/path.h"
 
 #include <string.h>
 

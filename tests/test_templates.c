@@ -1,5 +1,5 @@
 /* Users' templates, compared with the same work done by the library's own ops on the host. */
-#include "base/os.h"
+#include "base/file.h"
 #include "ops/template.h"
 #include "reference/reference.h"
 #include "support/variants.h"

@@ -1,6 +1,6 @@
 /* Many threads on one context, and many contexts at once. Most telling under ThreadSanitizer. */
-#include "api/context.h"
 #include "base/error.h"
+#include "runtime/context.h"
 #include "support/compare.h"
 #include "support/tensors.h"
 

@@ -5,9 +5,11 @@
 #include "support/specs.h"
 #include "support/tensors.h"
 
-#include "api/context.h"
-#include "api/tune_race.h"
+#include "backend/clblast/clblast.h"
+#include "base/path.h"
+#include "runtime/context.h"
 #include "stage/templates.h"
+#include "tune/race.h"
 
 #include <inttypes.h>
 #include <pthread.h>
@@ -207,8 +209,8 @@ static clf_graph *graph_of_three_products(void)
     const clf_value a =
         ADD_OP(graph, "transpose", CLF_INPUTS(spoilt), CLF_ATTRS(CLF_NUMBERS("perm", 1, 0)));
     for (int i = 0; i < 3; i++) {
-        const clf_value product = ADD_OP(graph, "matmul", CLF_INPUTS(a, w));
-        add_output(graph, ADD_MAP(graph, "p * g / sqrt(v)", product, gain, variance));
+        const clf_value p = ADD_OP(graph, "matmul", CLF_INPUTS(a, w));
+        add_output(graph, ADD_MAP(graph, "p * g / sqrt(v)", p, gain, variance));
     }
     return graph;
 }
@@ -391,7 +393,7 @@ static void keys_stay_as_records_hold_them(void **state)
 {
     (void)state;
     plan_options with_clblast = options_of_phone();
-    with_clblast.clblast = CLBLAST_IF_TUNED;
+    with_clblast.library = &clf_backend_clblast;
     assert_key(product_graph(), options_of_phone(), PRODUCT_KEY);
     assert_key(product_graph(), with_clblast, "ba42dc4d591ffdd6c6d7f5bed0b54ae2");
     assert_key(conv_graph(), options_of_phone(), "9030b0981e46bf2f471682ffb25e4040");

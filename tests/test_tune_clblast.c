@@ -4,8 +4,8 @@
 #include "support/specs.h"
 #include "support/tensors.h"
 
-#include "api/plan.h"
-#include "device/clblast.h"
+#include "backend/clblast/clblast.h"
+#include "runtime/plan.h"
 
 #include <string.h>
 
@@ -26,10 +26,11 @@ static clf_graph *matmul_graph(const clf_tensor_params *a, const clf_tensor_para
 #define MATMUL(a, b) matmul_graph((a), (b), false, false)
 
 /* Takes over the graph. */
-static bool calls_clblast(clf_graph *graph, clblast_use use, int trial)
+static bool calls_clblast(clf_graph *graph, bool forced, int trial)
 {
     plan_options options = options_of_h100();
-    options.clblast = use;
+    options.library = &clf_backend_clblast;
+    options.library_forced = forced;
     options.trial = trial;
     options.limits.max_alloc = 1 << 16;
     schedule planned = plan_for(graph, &options);
@@ -42,9 +43,9 @@ static bool calls_clblast(clf_graph *graph, clblast_use use, int trial)
 static void it_takes_only_plain_products_and_never_untuned(void **state)
 {
     (void)state;
-    assert_true(calls_clblast(MATMUL(SIZED(M, K), SIZED(K, N)), CLBLAST_ALWAYS, 0));
+    assert_true(calls_clblast(MATMUL(SIZED(M, K), SIZED(K, N)), true, 0));
     for (int trial = 0; trial < 3; trial++)
-        assert_false(calls_clblast(MATMUL(SIZED(M, K), SIZED(K, N)), CLBLAST_IF_TUNED, trial));
+        assert_false(calls_clblast(MATMUL(SIZED(M, K), SIZED(K, N)), false, trial));
     clf_graph *with_epilogue = MATMUL(SIZED(M, K), SIZED(K, N));
     ADD_MAP(with_epilogue, "relu(x)", with_epilogue->value_count - 1);
     clf_graph *const unfit[] = {
@@ -57,14 +58,14 @@ static void it_takes_only_plain_products_and_never_untuned(void **state)
         MATMUL(CLF_TENSOR(CLF_SHAPE(1, 2, M, K), .layout = CLF_NHWC), SIZED(2, K, N)),
         MATMUL(SIZED(M, 0), SIZED(0, N))};
     for (size_t i = 0; i < sizeof unfit / sizeof(clf_graph *); i++)
-        assert_false(calls_clblast(unfit[i], CLBLAST_ALWAYS, 0));
+        assert_false(calls_clblast(unfit[i], true, 0));
 }
 
 static clf_context *context_with_clblast(const char *cache_dir)
 {
     clf_context *context = open_context(CLF_CONTEXT(.cache_dir = cache_dir));
     const device_session *session = context->session;
-    if (!clf_clblast_available(session) || session->core || session->limits.prefers_images) {
+    if (!clf_context_library(context, NULL) || session->limits.prefers_images) {
         clf_context_release(context);
         skip();
     }
@@ -74,7 +75,8 @@ static clf_context *context_with_clblast(const char *cache_dir)
 static void let_clblast_win(clf_context *context, clf_graph *graph)
 {
     plan_options options = options_of_h100();
-    options.clblast = CLBLAST_ALWAYS;
+    options.library = &clf_backend_clblast;
+    options.library_forced = true;
     schedule planned = plan_for(graph, &options);
     ASSERT_OK(clf_winners_add(&context->winners, context->session,
                               (winner_list){&planned.choices->taken, 1}, &error));
@@ -135,17 +137,18 @@ static void it_follows_the_callers_layout_and_events(void **state)
     schedule planned;
     ASSERT_OK(clf_plan_settle(plan, &error));
     ASSERT_OK(clf_plan_options(plan, &options, &error));
-    options.clblast = CLBLAST_ALWAYS;
+    options.library = &clf_backend_clblast;
+    options.library_forced = true;
     ASSERT_OK(clf_plan_schedule(graph, plan->boundaries, &options, &planned, &error));
     ASSERT_OK(clf_winners_add(&context->winners, context->session,
                               (winner_list){&planned.choices->taken, 1}, &error));
 
     cl_event gate = clCreateUserEvent(opencl_context(context), NULL), done;
     ASSERT_OK(clf_plan_run(plan, &(clf_sync){1, &gate, &done}, &error));
-    assert_non_null(plan->schedule.launches->gemm);
-    cl_int stage;
-    clGetEventInfo(done, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof stage, &stage, NULL);
-    assert_true(stage > CL_RUNNING);
+    assert_non_null(plan->schedule.launches->library);
+    cl_int progress;
+    clGetEventInfo(done, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof progress, &progress, NULL);
+    assert_true(progress > CL_RUNNING);
     clSetUserEventStatus(gate, CL_COMPLETE);
     assert_int_equal(clWaitForEvents(1, &done), CL_SUCCESS);
     ASSERT_VALUES(all, FLOATS(1, 3, 0, 2, 4, 0, 0, 0, 5, 7, 6, 8, 19, 43, 9, 9, 22, 50));
@@ -157,10 +160,10 @@ static void it_follows_the_callers_layout_and_events(void **state)
     clf_context_release(context);
 }
 
-static void count_clblast(const clf_candidate *candidate, void *user)
+static void count_clblast(const clf_candidate *tried, void *user)
 {
-    assert_int_equal(candidate->verdict, CLF_VERDICT_RIGHT);
-    *(int *)user += strcmp(candidate->name, "clblast") == 0 && !candidate->is_default;
+    assert_int_equal(tried->verdict, CLF_VERDICT_RIGHT);
+    *(int *)user += strcmp(tried->name, "clblast") == 0 && !tried->is_default;
 }
 
 static void the_narrowest_search_tries_it(void **state)

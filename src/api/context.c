@@ -1,18 +1,14 @@
-#include "api/context.h"
+/* Creating a context, which wires the runtime to one-call forms, recording and self-checks. */
+#include "api/self_check.h"
+#include "call/plan_cache.h"
+#include "model/record.h"
 
-#include "api/core_choice.h"
-#include "api/plan_cache.h"
-#include "api/record.h"
-#include "base/params.h"
+static const context_hooks hooks = {clf_checked_core, clf_plan_cache_make_room,
+                                    clf_plan_cache_release};
 
-#include <stdlib.h>
-
-static clf_status set_up(clf_context *context, const clf_context_params *params, clf_error *error)
+const char *clf_version(void)
 {
-    TRY(clf_session_open(params, &context->session, error));
-    TRY(clf_check_core(context->session, error));
-    TRY(clf_plan_cache_create(context->session->info.memory_bytes, &context->kept, error));
-    return clf_record_from_environment(context, error);
+    return CLF_VERSION;
 }
 
 clf_status clf_context_create(const clf_context_params *params, clf_context **context,
@@ -20,59 +16,14 @@ clf_status clf_context_create(const clf_context_params *params, clf_context **co
 {
     REQUIRE(context, error);
     *context = NULL;
-    clf_context *made = calloc(1, sizeof *made);
-    if (!made)
-        return OUT_OF_MEMORY(error);
-    atomic_init(&made->references, 1);
-    clf_winners_init(&made->winners);
-    const clf_status status = set_up(made, params, error);
+    clf_context *made;
+    TRY(clf_context_open(params, &hooks, &made, error));
+    clf_status status = clf_plan_cache_create(made->session->info.memory_bytes, &made->kept, error);
+    if (status == CLF_OK)
+        status = clf_record_from_environment(made, error);
     if (status == CLF_OK)
         *context = made;
     else
         clf_context_release(made);
     return status;
-}
-
-clf_context *clf_context_retain(clf_context *context)
-{
-    atomic_fetch_add(&context->references, 1);
-    return context;
-}
-
-void clf_context_release(clf_context *context)
-{
-    if (!context || atomic_fetch_sub(&context->references, 1) > 1)
-        return;
-    run_observer *recorder = atomic_load(&context->recorder);
-    if (recorder)
-        recorder->release(recorder);
-    clf_plan_cache_release(context->kept);
-    clf_winners_destroy(&context->winners);
-    clf_session_close(context->session);
-    free(context);
-}
-
-clf_status clf_context_finish(clf_context *context, clf_error *error)
-{
-    REQUIRE(context, error);
-    return clf_session_finish(context->session, error);
-}
-
-cl_command_queue clf_context_queue(const clf_context *context)
-{
-    return context ? context->session->queue : NULL;
-}
-
-clf_status clf_context_device(const clf_context *context, clf_device_info *info, clf_error *error)
-{
-    REQUIRE(context, error);
-    return clf_params_write(info, &context->session->info, sizeof *info, "clf_device_info", error);
-}
-
-clf_status clf_context_get_stats(clf_context *context, clf_context_stats *stats, clf_error *error)
-{
-    REQUIRE(context, error);
-    clf_context_stats now = clf_session_stats(context->session);
-    now.plans = atomic_load(&context->plans_made);
-    return clf_params_write(stats, &now, sizeof now, "clf_context_stats", error);
 }

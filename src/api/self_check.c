@@ -1,121 +1,112 @@
 #include "api/self_check.h"
 
+#include "backend/table.h"
 #include "device/build.h"
 #include "device/side_queue.h"
 
-#include <clfuse/call.h>
+#include <clfuse/spec.h>
 
 #include <stdlib.h>
 #include <string.h>
 
 #define WRONG_RESULT "its result is wrong"
 
-/* Deep enough to go round the ring of local memory. */
-enum { ROWS = 72, COLUMNS = 40, DEPTH = 448 };
-
-/* Small whole numbers, so that the sums are exact. */
-static float pattern(int index, int side)
+static clf_status check_spec(clf_context *trial, const char *json, clf_error *error)
 {
-    return (float)((index * (side ? 5 : 7) + index / 11) % 9 - 4);
-}
-
-static bool is_right(const float *result)
-{
-    for (int i = 0; i < ROWS * COLUMNS; i++) {
-        float sum = 0;
-        for (int k = 0; k < DEPTH; k++)
-            sum += pattern(i / COLUMNS * DEPTH + k, 0) * pattern(k * COLUMNS + i % COLUMNS, 1);
-        if (result[i] != sum)
-            return false;
-    }
-    return true;
-}
-
-static clf_status multiply(clf_context *trial, clf_tensor **tensors, float *host, clf_error *error)
-{
-    const int64_t shapes[3][2] = {{ROWS, DEPTH}, {DEPTH, COLUMNS}, {ROWS, COLUMNS}};
-    for (int i = 0; i < 3; i++) {
-        const int count = (int)(shapes[i][0] * shapes[i][1]);
-        TRY(clf_tensor_create(
-            trial,
-            CLF_TENSOR(CLF_SHAPE(shapes[i][0], shapes[i][1]), .dtype = i < 2 ? CLF_F16 : CLF_F32),
-            &tensors[i], error));
-        for (int j = 0; j < count; j++)
-            host[j] = pattern(j, i);
-        TRY(clf_tensor_write(tensors[i], CLF_F32, host, (size_t)count, error));
-    }
-    TRY(clf_matmul(trial, CLF_MATMUL(.a = tensors[0], .b = tensors[1], .y = tensors[2]), error));
-    return clf_tensor_read(tensors[2], CLF_F32, host, (size_t)ROWS * COLUMNS, error);
-}
-
-/* Runs in a context of its own, so that it waits for none of the caller's work. */
-clf_status clf_try_core(const device_session *session, clf_core core, clf_error *error)
-{
-    float *host = malloc(sizeof *host * ROWS * DEPTH);
-    clf_context *trial = NULL;
-    clf_tensor *tensors[3] = {0};
-    cl_command_queue queue = NULL;
-    clf_status status =
-        host ? clf_session_side_queue(session, &queue, error) : OUT_OF_MEMORY(error);
+    clf_spec *spec;
+    clf_model *model;
+    clf_check_result result = {.size = sizeof result};
+    TRY(clf_spec_load(CLF_SPEC(.text = json), &spec, error));
+    clf_status status = clf_model_create(trial, spec, NULL, &model, error);
     if (status == CLF_OK)
-        status = clf_context_create(CLF_CONTEXT(.queue = queue, .core = core, .cache_dir = "",
-                                                .templates_dir = session->templates_dir),
-                                    &trial, error);
-    clf_side_queue_release(queue);
-    if (status == CLF_OK) {
-        atomic_store(&trial->best_core, core);
-        status = multiply(trial, tensors, host, error);
-    }
-    if (status == CLF_OK && !is_right(host))
-        status = FAIL(error, CLF_DEVICE_ERROR, WRONG_RESULT);
-    for (int i = 0; i < 3; i++)
-        clf_tensor_release(tensors[i]);
-    clf_context_release(trial);
-    free(host);
+        status = clf_model_check(model, NULL, &result, error);
+    if (status == CLF_OK && !result.ok)
+        status = FAIL(error, CLF_DEVICE_ERROR, WRONG_RESULT ": %s", result.mismatch);
+    clf_model_release(model);
+    clf_spec_release(spec);
     return status;
 }
 
-static clf_core recorded_core(device_session *session)
+/* Runs in a context of its own, so that it waits for none of the caller's work. */
+clf_status clf_try_core(const device_session *session, const backend *core, clf_error *error)
+{
+    clf_context *trial;
+    cl_command_queue queue;
+    TRY(clf_session_side_queue(session, &queue, error));
+    clf_status status =
+        clf_context_create(CLF_CONTEXT(.queue = queue, .core = core->core, .cache_dir = "",
+                                       .templates_dir = session->templates_dir),
+                           &trial, error);
+    clf_side_queue_release(queue);
+    TRY(status);
+    atomic_store(&trial->best_core, core);
+    for (const char *const *json = core->self_checks; *json && status == CLF_OK; json++)
+        status = check_spec(trial, *json, error);
+    clf_context_release(trial);
+    return status;
+}
+
+/* Whether `other` is the core itself, or one that it falls back on. */
+static bool reaches(const backend *core, const backend *other)
+{
+    return core && (core == other || reaches(core->fallback, other));
+}
+
+static const backend *recorded_core(device_session *session)
 {
     void *bytes;
     size_t length;
     if (!clf_record_get(session, BEST_CORE_RECORD, &bytes, &length))
-        return CLF_CORE_AUTO;
-    const unsigned char core = length == 1 ? *(const unsigned char *)bytes : 0;
+        return NULL;
+    const backend *core = length == 1 ? clf_backend_of(*(const unsigned char *)bytes) : NULL;
     free(bytes);
-    return core >= CLF_CORE_PORTABLE && core <= CLF_CORE_WGMMA ? (clf_core)core : CLF_CORE_AUTO;
+    return core;
 }
 
-/* Any other failure may pass, so it holds for this context only. */
-static bool is_lasting(const clf_error *failure)
+static clf_status find_best(device_session *session, const backend **best, clf_error *error)
 {
-    return clf_build_was_refused(failure) || strcmp(failure->message, WRONG_RESULT) == 0;
+    bool lasting = !session->templates_dir;
+    clf_error failure;
+    for (; (*best)->self_checks && clf_try_core(session, *best, &failure) != CLF_OK;
+         *best = (*best)->fallback) {
+        /* That says nothing about the core. */
+        if (failure.status == CLF_NO_MEMORY)
+            return FAIL(error, CLF_NO_MEMORY, "%s", failure.message);
+        /* Any other failure may pass, so it holds for this context only. */
+        lasting &= clf_build_was_refused(&failure) || strstr(failure.message, WRONG_RESULT);
+    }
+    /* With nowhere to keep it, the next process checks again. */
+    if (lasting)
+        (void)clf_record_put(session, BEST_CORE_RECORD, &(unsigned char){(*best)->core}, 1, NULL);
+    return CLF_OK;
 }
 
-clf_status clf_best_core(clf_context *context, clf_core *best, clf_error *error)
+clf_status clf_best_core(clf_context *context, const backend *first, const backend **best,
+                         clf_error *error)
 {
-    device_session *session = context->session;
-    *best = (clf_core)atomic_load(&context->best_core);
+    *best = atomic_load(&context->best_core);
     if (!*best)
-        *best = recorded_core(session);
-    if (!*best) {
-        unsigned char core = session->limits.nvidia_sm == 90 ? CLF_CORE_WGMMA : CLF_CORE_MMA;
-        bool lasting = true;
-        for (; core > CLF_CORE_PORTABLE; core--) {
-            clf_error failure;
-            const clf_status status = clf_try_core(session, (clf_core)core, &failure);
-            if (status == CLF_OK)
-                break;
-            /* That says nothing about the core. */
-            if (status == CLF_NO_MEMORY)
-                return FAIL(error, status, "%s", failure.message);
-            lasting &= is_lasting(&failure);
-        }
-        /* With nowhere to keep it, the next process checks again. */
-        if (lasting && !session->templates_dir)
-            (void)clf_record_put(session, BEST_CORE_RECORD, &core, 1, NULL);
-        *best = (clf_core)core;
+        *best = recorded_core(context->session);
+    if (!reaches(first, *best)) {
+        *best = first;
+        TRY(find_best(context->session, best, error));
     }
     atomic_store(&context->best_core, *best);
     return CLF_OK;
+}
+
+clf_status clf_checked_core(clf_context *context, const backend **core, clf_error *error)
+{
+    const backend *forced = context->forced,
+                  *first = clf_backend_default(&context->session->limits, true), *best;
+    *core = forced ? forced : first;
+    if (!(*core)->self_checks)
+        return CLF_OK;
+    TRY(clf_best_core(context, first, &best, error));
+    *core = forced ? forced : best;
+    const clf_status status =
+        reaches(best, *core) ? CLF_OK : clf_try_core(context->session, *core, error);
+    if (status != CLF_OK)
+        clf_error_prefix(error, "the %s core fails its self-check: ", (*core)->name);
+    return status;
 }

@@ -1,16 +1,16 @@
-/* The tensor cores rest on driver behaviour that NVIDIA does not document, so each is tried on a
- * small product before it is trusted. */
-#ifndef CLF_API_SELF_CHECK_H
-#define CLF_API_SELF_CHECK_H
+/* A back end that rests on what OpenCL does not promise is tried before it is trusted. */
+#pragma once
 
-#include "api/context.h"
+#include "runtime/context.h"
 
 #define BEST_CORE_RECORD "best core " CLF_VERSION
 
-/* Fails, with the cause, unless the core computes a small product rightly. */
-clf_status clf_try_core(const device_session *session, clf_core core, clf_error *error);
-/* The best of wgmma, mma and portable that computes rightly. The answer is kept for each driver,
- * unless a better core failed for a cause that may pass. */
-clf_status clf_best_core(clf_context *context, clf_core *best, clf_error *error);
-
-#endif
+/* Fails, with the cause, unless the core's self-checks all come out right. */
+clf_status clf_try_core(const device_session *session, const struct backend *core,
+                        clf_error *error);
+/* The first that computes rightly, of `first` and those that it falls back on. The answer is kept
+ * for each driver, unless a better core failed for a cause that may pass. */
+clf_status clf_best_core(clf_context *context, const struct backend *first,
+                         const struct backend **best, clf_error *error);
+/* For context_hooks. */
+clf_status clf_checked_core(clf_context *context, const struct backend **core, clf_error *error);

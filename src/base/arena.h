@@ -1,6 +1,5 @@
 /* Memory that is freed all at once. A zeroed arena is empty and ready. */
-#ifndef CLF_BASE_ARENA_H
-#define CLF_BASE_ARENA_H
+#pragma once
 
 #include <stddef.h>
 
@@ -19,5 +18,3 @@ void clf_arena_free(arena *pool);
 
 #define ARENA_NEW(pool, type, count) \
     ((type *)clf_arena_alloc((pool), (size_t)(count), sizeof(type)))
-
-#endif

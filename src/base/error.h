@@ -1,6 +1,5 @@
 /* Reporting failure: a status to return, and a message for the caller. */
-#ifndef CLF_BASE_ERROR_H
-#define CLF_BASE_ERROR_H
+#pragma once
 
 #include <clfuse/common.h>
 
@@ -26,8 +25,13 @@
 #define INVALID(error, ...) FAIL(error, CLF_INVALID, __VA_ARGS__)
 #define OUT_OF_MEMORY(error) FAIL(error, CLF_NO_MEMORY, "out of host memory")
 
+/* Refuses a public call's NULL argument, by name. */
+#define REQUIRE(argument, error)                                          \
+    do {                                                                  \
+        if (!(argument))                                                  \
+            return INVALID(error, "%s: %s is NULL", __func__, #argument); \
+    } while (0)
+
 void clf_error_set(clf_error *error, clf_status status, const char *format, ...) PRINTF_LIKE(3);
 /* Puts the formatted text, which says where the failure was, before the message. */
 void clf_error_prefix(clf_error *error, const char *format, ...) PRINTF_LIKE(2);
-
-#endif

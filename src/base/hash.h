@@ -1,6 +1,5 @@
 /* 128-bit hashes of sources, cache entries and plans. */
-#ifndef CLF_BASE_HASH_H
-#define CLF_BASE_HASH_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -18,5 +17,3 @@ static inline bool hash_equal(hash128 a, hash128 b)
 {
     return a.low == b.low && a.high == b.high;
 }
-
-#endif

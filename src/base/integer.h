@@ -1,6 +1,5 @@
 /* Arithmetic on sizes. */
-#ifndef CLF_BASE_INTEGER_H
-#define CLF_BASE_INTEGER_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -68,5 +67,3 @@ static inline bool checked_add(int64_t a, int64_t b, int64_t *sum)
     *sum = a + b;
     return true;
 }
-
-#endif

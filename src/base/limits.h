@@ -1,6 +1,5 @@
 /* All that planning knows of a device. Tests fill one in to plan for hardware that is not there. */
-#ifndef CLF_BASE_LIMITS_H
-#define CLF_BASE_LIMITS_H
+#pragma once
 
 #include <clfuse/common.h>
 
@@ -8,8 +7,13 @@ typedef struct device_limits {
     bool is_cpu;         /* Few wide threads: a work-item should do much, with vectors. */
     bool short_loops;    /* llvmpipe stops a work-item's loops after about 65,535 turns in all. */
     bool prefers_images; /* Adreno. */
+    /* A back end that recognises the driver sets these five. */
+    const char *dialect; /* The folder of templates that only this driver compiles, or NULL. */
+    int generation;      /* Of the hardware, as its vendor counts. */
     bool packs_numbers;  /* The driver charges for each argument, so numbers go as one vector. */
-    int nvidia_sm;       /* 90 for Hopper, 80 for Ampere; 0 unless NVIDIA's own driver runs it. */
+    bool has_shuffles;   /* The dialect can exchange values within a warp of 32. */
+    bool large_groups;   /* Any kernel has the registers and local memory for 1024 work-items. */
+
     int compute_units;
     int float_vector_width;
     int64_t max_work_group;
@@ -19,5 +23,3 @@ typedef struct device_limits {
     int max_read_images, max_write_images;
     int max_argument_bytes;
 } device_limits;
-
-#endif

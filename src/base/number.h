@@ -1,6 +1,5 @@
 /* Numbers to and from text, the same in every locale. */
-#ifndef CLF_BASE_NUMBER_H
-#define CLF_BASE_NUMBER_H
+#pragma once
 
 #include <stddef.h>
 
@@ -15,5 +14,3 @@ size_t clf_number_parse(const char *source, double *value);
 number_name clf_number_name(double value);
 /* The same for a value that is rounded to float once read. */
 number_name clf_float_name(float value);
-
-#endif

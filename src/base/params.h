@@ -1,6 +1,5 @@
 /* Public structs grow, so a caller's may be shorter or longer than this build's. */
-#ifndef CLF_BASE_PARAMS_H
-#define CLF_BASE_PARAMS_H
+#pragma once
 
 #include "base/error.h"
 
@@ -11,5 +10,3 @@ clf_status clf_params_read(void *own, size_t own_size, const void *given, const 
 /* Copies as much of `own` as the caller's struct holds, and leaves its size field alone. */
 clf_status clf_params_write(void *given, const void *own, size_t own_size, const char *type_name,
                             clf_error *error);
-
-#endif

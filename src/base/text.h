@@ -1,7 +1,6 @@
 /* A growing string. Running out of memory is remembered, so that a writer checks once, at its end.
  */
-#ifndef CLF_BASE_TEXT_H
-#define CLF_BASE_TEXT_H
+#pragma once
 
 #include "base/error.h"
 
@@ -22,4 +21,5 @@ void clf_text_add_float(text *out, float number);
 const char *clf_text_string(const text *in);
 void clf_text_free(text *in);
 
-#endif
+/* A build step: turns the binary that the driver gives for a source into the one to load. */
+typedef clf_status binary_rewrite(const char *binary, text *out, clf_error *error);

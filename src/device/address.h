@@ -1,7 +1,6 @@
 /* Where buffers lie on the device. NVIDIA's driver spends a tenth of a launch on each buffer among
  * the arguments, but nothing on a null pointer with the buffer's address as its offset. */
-#ifndef CLF_DEVICE_ADDRESS_H
-#define CLF_DEVICE_ADDRESS_H
+#pragma once
 
 #include "device/memory.h"
 
@@ -13,7 +12,7 @@ typedef struct address_query {
 } address_query;
 
 /* Asks for the addresses of `count` buffers, skipping NULLs, and waits for nothing. `source` is
- * templates/nvidia/address.cl. Close the query whether or not this fails. */
+ * templates/address.cl. Close the query whether or not this fails. */
 clf_status clf_addresses_ask(device_session *session, const char *source,
                              device_memory *const *buffers, int count, address_query *query,
                              clf_error *error);
@@ -24,5 +23,3 @@ void clf_addresses_close(device_session *session, address_query *query);
 /* For a buffer whose address was asked: makes the driver keep it for all that is enqueued. */
 void clf_address_hold(device_session *session, const device_memory *buffer);
 void clf_address_kernel_release(device_session *session);
-
-#endif

@@ -1,7 +1,6 @@
 #include "device/build.h"
 
 #include "device/log_lines.h"
-#include "device/ptx.h"
 #include "device/status.h"
 
 #include <stdlib.h>
@@ -100,17 +99,18 @@ static clf_status load(const device_session *session, const unsigned char *binar
     return find_kernel(session, built, CLF_DEVICE_ERROR, error);
 }
 
-static clf_status retarget(const device_session *session, built_program *built, clf_error *error)
+static clf_status rebuild(const device_session *session, binary_rewrite *rewrite,
+                          built_program *built, clf_error *error)
 {
-    char *ptx;
+    char *binary;
     size_t length;
-    TRY(clf_build_fetch(session, built, &ptx, &length, error));
+    TRY(clf_build_fetch(session, built, &binary, &length, error));
     clf_build_release(built);
-    const clf_status status = clf_ptx_retarget(ptx, &built->retargeted, error);
-    free(ptx);
+    const clf_status status = rewrite(binary, &built->rewritten, error);
+    free(binary);
     TRY(status);
-    return load(session, (const unsigned char *)built->retargeted.data,
-                built->retargeted.length + 1, built, error);
+    return load(session, (const unsigned char *)built->rewritten.data, built->rewritten.length + 1,
+                built, error);
 }
 
 static clf_status build(const device_session *session, const program_request *request,
@@ -122,8 +122,8 @@ static clf_status build(const device_session *session, const program_request *re
     built->handle = clCreateProgramWithSource(session->context, 1, &source, NULL, &code);
     TRY(cl_check(code, "create a program", error));
     TRY(compile(session, built->handle, source, blame, error));
-    return request->sm90a ? retarget(session, built, error)
-                          : find_kernel(session, built, blame, error);
+    return request->rewrite ? rebuild(session, request->rewrite, built, error)
+                            : find_kernel(session, built, blame, error);
 }
 
 static clf_status settle(built_program *built, clf_status status)
@@ -178,12 +178,12 @@ clf_status clf_build_fetch(const device_session *session, const built_program *b
                            size_t *length, clf_error *error)
 {
     *binary = NULL;
-    if (built->retargeted.length) {
-        *length = built->retargeted.length + 1;
+    if (built->rewritten.length) {
+        *length = built->rewritten.length + 1;
         *binary = calloc(*length + 1, 1);
         if (!*binary)
             return OUT_OF_MEMORY(error);
-        memcpy(*binary, built->retargeted.data, *length);
+        memcpy(*binary, built->rewritten.data, *length);
         return CLF_OK;
     }
     arena pool = {0};
@@ -201,6 +201,6 @@ void clf_build_release(built_program *built)
     if (built->handle)
         (void)clReleaseProgram(built->handle);
     free(built->kernel_name);
-    clf_text_free(&built->retargeted);
+    clf_text_free(&built->rewritten);
     *built = (built_program){0};
 }

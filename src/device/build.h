@@ -1,6 +1,5 @@
 /* The driver's compiler and loader. */
-#ifndef CLF_DEVICE_BUILD_H
-#define CLF_DEVICE_BUILD_H
+#pragma once
 
 #include "base/text.h"
 #include "device/program.h"
@@ -10,7 +9,7 @@ typedef struct built_program {
     cl_program handle;
     char *kernel_name;
     size_t max_group;
-    text retargeted; /* The PTX that an sm90a program was loaded from. */
+    text rewritten; /* What a rewritten program was loaded from. */
 } built_program;
 
 /* After a failure of either, `built` holds nothing. */
@@ -27,5 +26,3 @@ void clf_build_release(built_program *built);
 bool clf_build_was_refused(const clf_error *error);
 /* The part of a compiler's log that starts at its first error, or all of it if none is marked. */
 const char *clf_build_log_errors(const char *log);
-
-#endif

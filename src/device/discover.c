@@ -1,16 +1,16 @@
 #include "device/discover.h"
 
 #include "base/integer.h"
-#include "base/os.h"
 #include "base/text.h"
+#include "base/thread.h"
 #include "device/status.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* From cl_khr_icd and cl_nv_device_attribute_query, whose headers not every system has. */
-enum { PLATFORM_NOT_FOUND = -1001, NVIDIA_MAJOR = 0x4000, NVIDIA_MINOR = 0x4001 };
+/* From cl_khr_icd, whose header not every system has. */
+enum { PLATFORM_NOT_FOUND = -1001 };
 
 /* -w, because some drivers print their warnings. */
 #define BUILD_OPTIONS "-cl-std=CL1.2 -cl-mad-enable -w"
@@ -159,7 +159,7 @@ static int64_t ask_work_group(inquiry *from)
                  (int64_t)sides[0]);
 }
 
-static void ask_limits(inquiry *from, const char *platform_name, device_limits *limits)
+static void ask_limits(inquiry *from, device_limits *limits)
 {
     limits->compute_units = ask_count(from, CL_DEVICE_MAX_COMPUTE_UNITS, sizeof(cl_uint));
     limits->float_vector_width =
@@ -176,11 +176,16 @@ static void ask_limits(inquiry *from, const char *platform_name, device_limits *
         limits->max_read_images = ask_count(from, CL_DEVICE_MAX_READ_IMAGE_ARGS, sizeof(cl_uint));
         limits->max_write_images = ask_count(from, CL_DEVICE_MAX_WRITE_IMAGE_ARGS, sizeof(cl_uint));
     }
-    if (mentions(platform_name, "NVIDIA CUDA") &&
-        strstr(ask_text(from, CL_DEVICE_EXTENSIONS), "cl_nv_device_attribute_query"))
-        limits->nvidia_sm = 10 * ask_count(from, NVIDIA_MAJOR, sizeof(cl_uint)) +
-                            ask_count(from, NVIDIA_MINOR, sizeof(cl_uint));
-    limits->packs_numbers = limits->nvidia_sm > 0;
+}
+
+clf_status clf_device_ask_extension(cl_device_id device, const char *extension, cl_device_info what,
+                                    int *answer, clf_error *error)
+{
+    inquiry from = {.device = device};
+    const bool offered = strstr(ask_text(&from, CL_DEVICE_EXTENSIONS), extension);
+    *answer = offered ? ask_count(&from, what, sizeof(cl_uint)) : 0;
+    clf_arena_free(&from.pool);
+    return cl_check(from.code, "describe a device", error);
 }
 
 static const char *build_options(const device_facts *facts)
@@ -203,7 +208,7 @@ clf_status clf_device_query(cl_device_id device, device_facts *facts, clf_error 
     inquiry from = {.device = device};
     ask(&from, CL_DEVICE_PLATFORM, &from.platform, sizeof(cl_platform_id));
     ask_names(&from, facts);
-    ask_limits(&from, info->platform, limits);
+    ask_limits(&from, limits);
     /* Oclgrind and llvmpipe run on a CPU whatever type they claim, but neither gains from wide
      * work-items: they get a GPU's kernels. */
     const int64_t type = ask_number(&from, CL_DEVICE_TYPE, sizeof(cl_device_type));

@@ -1,6 +1,5 @@
 /* Finding devices, and learning what they can do. */
-#ifndef CLF_DEVICE_DISCOVER_H
-#define CLF_DEVICE_DISCOVER_H
+#pragma once
 
 #include "base/arena.h"
 #include "base/error.h"
@@ -22,6 +21,9 @@ typedef struct device_facts {
 /* All devices of all platforms. Finding none is no failure. */
 clf_status clf_devices_list(arena *pool, cl_device_id **devices, size_t *count, clf_error *error);
 clf_status clf_device_query(cl_device_id device, device_facts *facts, clf_error *error);
+/* A cl_uint that an extension defines; 0 if the device lacks the extension. */
+clf_status clf_device_ask_extension(cl_device_id device, const char *extension, cl_device_info what,
+                                    int *answer, clf_error *error);
 /* Copies into `info` the limits that it shows. */
 void clf_device_show_limits(clf_device_info *info, const device_limits *limits);
 /* `wanted` is an index, part of a device's or platform's name in any case, or NULL for the best GPU
@@ -30,5 +32,3 @@ clf_status clf_device_choose(const device_facts *devices, size_t count, const ch
                              size_t *chosen, clf_error *error);
 /* Lists, queries and chooses. */
 clf_status clf_device_find(const char *wanted, device_facts *facts, clf_error *error);
-
-#endif

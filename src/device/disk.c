@@ -1,6 +1,9 @@
 #include "device/disk.h"
 
-#include "base/os.h"
+#include "base/clock.h"
+#include "base/path.h"
+#include "base/process.h"
+#include "base/thread.h"
 #include "device/session.h"
 
 #include <stdlib.h>

@@ -1,7 +1,6 @@
 /* The disk cache as one device sees it: the user's folder, and perhaps one that an application
  * ships. Keys need not cover the device, which is mixed in here. */
-#ifndef CLF_DEVICE_DISK_H
-#define CLF_DEVICE_DISK_H
+#pragma once
 
 #include "base/text.h"
 #include "device/discover.h"
@@ -26,5 +25,3 @@ bool clf_disk_is_writable(const disk_cache *disk);
 /* Then evicts the programs that were used longest ago, if the folder is over its cap. */
 clf_status clf_disk_put(disk_cache *disk, entry_kind kind, hash128 key, const char *label,
                         const void *payload, size_t length, clf_error *error);
-
-#endif

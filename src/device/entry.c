@@ -1,6 +1,6 @@
 #include "device/entry.h"
 
-#include "base/os.h"
+#include "base/file.h"
 #include "base/text.h"
 
 #include <inttypes.h>

@@ -4,8 +4,7 @@
  *   16        the checksum of all that follows
  *   16        the key, which is also in the file's name
  *   the rest  the device and the label, each ended by a zero byte, then the payload */
-#ifndef CLF_DEVICE_ENTRY_H
-#define CLF_DEVICE_ENTRY_H
+#pragma once
 
 #include "base/error.h"
 #include "base/hash.h"
@@ -36,5 +35,3 @@ uint64_t clf_entry_bytes(const cache_entry *entry);
 bool clf_entry_is_ours(const char *folder, const char *name);
 void clf_entry_touch(const char *folder, const char *name);
 clf_status clf_entry_remove(const char *folder, const char *name, clf_error *error);
-
-#endif

@@ -1,11 +1,8 @@
 /* Some compilers ignore #line in their logs, and cite lines of the whole source instead. */
-#ifndef CLF_DEVICE_LOG_LINES_H
-#define CLF_DEVICE_LOG_LINES_H
+#pragma once
 
 #include "base/text.h"
 
 /* Adds `log` to `out`, with each such citation turned into the file and line that the source's
  * #line directives give. All else stays as it is. */
 void clf_log_follow_lines(const char *log, const char *source, text *out);
-
-#endif

@@ -1,6 +1,5 @@
 /* Buffers and RGBA images, and copies between them and the host. */
-#ifndef CLF_DEVICE_MEMORY_H
-#define CLF_DEVICE_MEMORY_H
+#pragma once
 
 #include "device/session.h"
 
@@ -45,5 +44,3 @@ clf_status clf_memory_write(device_session *session, device_memory *memory, uint
                             const void *data, size_t bytes, clf_error *error);
 clf_status clf_memory_read(device_session *session, device_memory *memory, uint64_t offset,
                            void *data, size_t bytes, clf_error *error);
-
-#endif

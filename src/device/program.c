@@ -1,5 +1,6 @@
 #include "device/program.h"
 
+#include "base/thread.h"
 #include "device/build.h"
 #include "device/disk.h"
 #include "device/status.h"
@@ -16,7 +17,7 @@ struct device_program {
     device_session *session;
     hash128 key;
     size_t source_bytes;
-    bool nvidia_ptx;
+    bool ignores_group_limit;
     os_mutex build_lock; /* Threads that want one program wait for the first to build it. */
     built_program built;
     /* The cache's lock guards the rest. */
@@ -108,7 +109,7 @@ static void evict(program_cache *cache)
 /* A reference to the program for this request, which may not be built yet; NULL without memory. */
 static device_program *claim(device_session *session, const program_request *request)
 {
-    const hash128 key = clf_hash_more(request->hash, &request->sm90a, sizeof request->sm90a);
+    const hash128 key = clf_hash_more(request->hash, &(bool){request->rewrite}, sizeof(bool));
     program_cache *cache = session->programs;
     clf_mutex_lock(&cache->lock);
     device_program **link = find(cache, key), *program = *link;
@@ -119,7 +120,7 @@ static device_program *claim(device_session *session, const program_request *req
         *program = (device_program){.session = session,
                                     .key = key,
                                     .source_bytes = strlen(request->source),
-                                    .nvidia_ptx = request->nvidia_ptx,
+                                    .ignores_group_limit = request->ignores_group_limit,
                                     .references = 1};
         clf_mutex_init(&program->build_lock);
     }
@@ -190,7 +191,7 @@ void clf_program_release(device_program *program)
 size_t clf_program_max_group(const device_program *program)
 {
     const size_t limit = program->session->info.max_work_group, own = program->built.max_group;
-    return program->nvidia_ptx || own > limit ? limit : own;
+    return program->ignores_group_limit || own > limit ? limit : own;
 }
 
 clf_status clf_program_kernel(device_program *program, cl_kernel *kernel, clf_error *error)

@@ -1,17 +1,17 @@
 /* Built programs, from memory, from disk or from source. */
-#ifndef CLF_DEVICE_PROGRAM_H
-#define CLF_DEVICE_PROGRAM_H
+#pragma once
 
 #include "base/hash.h"
+#include "base/text.h"
 #include "device/session.h"
 
 /* A source with exactly one kernel. */
 typedef struct program_request {
     const char *source;
-    hash128 hash;    /* Of the source. */
-    bool nvidia_ptx; /* Has inline PTX; the driver understates such a kernel's work-group limit. */
-    bool sm90a;      /* Has instructions in PTX comments, to be uncovered and built again. */
-    bool from_user;  /* A compile error is the caller's fault. */
+    hash128 hash;             /* Of the source. */
+    bool ignores_group_limit; /* The driver understates the work-group that it can have. */
+    binary_rewrite *rewrite;  /* Or NULL. */
+    bool from_user;           /* A compile error is the caller's fault. */
 } program_request;
 
 typedef struct device_program device_program;
@@ -37,5 +37,3 @@ void clf_programs_store_launched(device_session *session);
 /* Gives a new kernel, and takes a reference to the program for it. */
 clf_status clf_program_kernel(device_program *program, cl_kernel *kernel, clf_error *error);
 void clf_program_note_launch(device_program *program);
-
-#endif

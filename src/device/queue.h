@@ -1,6 +1,5 @@
 /* Kernels, launches and events. In each clf_sync, which may be NULL, `done` may be NULL. */
-#ifndef CLF_DEVICE_QUEUE_H
-#define CLF_DEVICE_QUEUE_H
+#pragma once
 
 #include "device/program.h"
 
@@ -34,5 +33,3 @@ void clf_event_release(cl_event event);
 clf_status clf_event_wait(cl_event event, clf_error *error);
 /* The device's clock at the start and end of a completed command, on a queue with profiling. */
 clf_status clf_event_times(cl_event event, uint64_t *start_ns, uint64_t *end_ns, clf_error *error);
-
-#endif

@@ -1,6 +1,5 @@
 /* Writing evenly spaced rows of a buffer, and nothing between them. */
-#ifndef CLF_DEVICE_ROWS_H
-#define CLF_DEVICE_ROWS_H
+#pragma once
 
 #include "device/memory.h"
 
@@ -12,5 +11,3 @@ typedef struct memory_rows {
 /* As clf_memory_write. The rows have the same pitch in `data` as in the buffer. */
 clf_status clf_memory_write_rows(device_session *session, device_memory *memory, uint64_t offset,
                                  const void *data, const memory_rows *rows, clf_error *error);
-
-#endif

@@ -1,7 +1,8 @@
 #include "device/session.h"
 
 #include "base/integer.h"
-#include "base/params.h"
+#include "base/path.h"
+#include "base/process.h"
 #include "device/address.h"
 #include "device/discover.h"
 #include "device/disk.h"
@@ -14,12 +15,8 @@
 
 enum { SMALLEST_IMAGE = 4, SMALLEST_ALLOC = 1024 };
 
-static const char *const core_names[] = {"auto", "cpu", "portable", "mma", "wgmma"};
-
 static clf_status check_params(const clf_context_params *params, clf_error *error)
 {
-    if ((unsigned)params->core > CLF_CORE_WGMMA)
-        return INVALID(error, "core is %d, which is no clf_core", (int)params->core);
     if ((unsigned)params->math > CLF_MATH_TF32)
         return INVALID(error, "math is %d, which is no clf_math", (int)params->math);
     if (params->queue && params->device)
@@ -33,23 +30,6 @@ static clf_status check_params(const clf_context_params *params, clf_error *erro
     if (params->templates_dir && !clf_path_info(params->templates_dir).is_folder)
         return FAIL(error, CLF_FILE_ERROR, "%s: there is no such folder of templates",
                     params->templates_dir);
-    return CLF_OK;
-}
-
-static clf_status choose_core(device_session *session, clf_core core, clf_error *error)
-{
-    const char *name = core ? NULL : clf_os_variable("CLFUSE_CORE");
-    while (name && strcmp(name, core_names[core]) != 0)
-        if (++core > CLF_CORE_WGMMA)
-            return INVALID(
-                error, "CLFUSE_CORE is \"%.100s\", but must be auto, cpu, portable, mma or wgmma",
-                name);
-    const int sm = session->limits.nvidia_sm;
-    if ((core == CLF_CORE_MMA && sm < 80) || (core == CLF_CORE_WGMMA && sm != 90))
-        return FAIL(error, CLF_UNSUPPORTED,
-                    "the %s core needs an NVIDIA %s GPU, but the device is %s", core_names[core],
-                    core == CLF_CORE_MMA ? "Ampere or later" : "Hopper", session->info.name);
-    session->core = core;
     return CLF_OK;
 }
 
@@ -73,7 +53,7 @@ static clf_status apply_settings(device_session *session, const clf_context_para
         if (!session->templates_dir)
             return OUT_OF_MEMORY(error);
     }
-    return choose_core(session, params->core, error);
+    return CLF_OK;
 }
 
 static clf_status ask_queue(cl_command_queue queue, cl_command_queue_info what, void *answer,
@@ -126,9 +106,6 @@ static clf_status start(device_session *session, const clf_context_params *param
     session->info = facts.info;
     session->limits = facts.limits;
     session->build_options = facts.build_options;
-    session->builds_overlap = facts.limits.nvidia_sm > 0;
-    /* The wgmma core needs buffers to keep their addresses too. */
-    session->passes_addresses = facts.limits.nvidia_sm == 90 && !session->out_of_order;
     TRY(apply_settings(session, params, error));
     TRY(clf_disk_open(params, &facts, &session->disk, error));
     return clf_programs_open(session, facts.is_pocl, error);
@@ -138,17 +115,14 @@ clf_status clf_session_open(const clf_context_params *params, device_session **s
                             clf_error *error)
 {
     *session = NULL;
-    clf_context_params own;
-    TRY(clf_params_read(&own, sizeof own, params, "clf_context_params", error));
-    TRY(check_params(&own, error));
+    TRY(check_params(params, error));
     device_session *made = calloc(1, sizeof *made);
     if (!made)
         return OUT_OF_MEMORY(error);
     clf_mutex_init(&made->lock);
     clf_mutex_init(&made->address_lock);
-    made->references = 1;
     made->stats.size = sizeof made->stats;
-    const clf_status status = start(made, &own, error);
+    const clf_status status = start(made, params, error);
     if (status == CLF_OK)
         *session = made;
     else
@@ -156,22 +130,9 @@ clf_status clf_session_open(const clf_context_params *params, device_session **s
     return status;
 }
 
-device_session *clf_session_retain(device_session *session)
-{
-    clf_mutex_lock(&session->lock);
-    session->references++;
-    clf_mutex_unlock(&session->lock);
-    return session;
-}
-
 void clf_session_close(device_session *session)
 {
     if (!session)
-        return;
-    clf_mutex_lock(&session->lock);
-    const size_t left = --session->references;
-    clf_mutex_unlock(&session->lock);
-    if (left)
         return;
     /* A driver's threads may crash if the process ends under them. The caller's own queue is not
      * waited for: it may hold commands that wait for the caller. */

@@ -1,9 +1,10 @@
 /* One device in use: its queue, limits, caches and counts. Any thread may call any function. */
-#ifndef CLF_DEVICE_SESSION_H
-#define CLF_DEVICE_SESSION_H
+#pragma once
 
+#include "base/arena.h"
+#include "base/error.h"
 #include "base/limits.h"
-#include "base/os.h"
+#include "base/thread.h"
 
 #include <clfuse/context.h>
 
@@ -14,7 +15,6 @@ typedef struct device_session {
     bool out_of_order, profiling; /* Of the queue. */
     clf_device_info info;         /* With the limits in force. */
     device_limits limits;
-    clf_core core;             /* Forced by the caller or by CLFUSE_CORE, or CLF_CORE_AUTO. */
     clf_math math;             /* Never CLF_MATH_AUTO. */
     const char *templates_dir; /* NULL for the embedded templates. */
     bool builds_overlap;       /* Several threads build programs sooner than one. */
@@ -28,16 +28,14 @@ typedef struct device_session {
     struct disk_cache *disk;
     os_mutex address_lock; /* Guards the kernel, which is built on first use. */
     cl_kernel address_kernel;
-    os_mutex lock; /* Guards the two below. */
-    size_t references;
+    os_mutex lock; /* Guards the counts. */
     clf_context_stats stats;
 } device_session;
 
-/* Checks the caller's `params`, which may be NULL, and applies the environment's defaults. */
+/* Checks `params`, and applies the environment's defaults. */
 clf_status clf_session_open(const clf_context_params *params, device_session **session,
                             clf_error *error);
-device_session *clf_session_retain(device_session *session);
-/* Drops one reference, and accepts NULL. Memory and kernels hold none: release them first. */
+/* Accepts NULL. Release its memory and kernels first. */
 void clf_session_close(device_session *session);
 
 /* Waits for all that was enqueued. */
@@ -55,5 +53,3 @@ bool clf_record_get(device_session *session, const char *name, void **bytes, siz
 /* Fails with CLF_FILE_ERROR where nothing can be kept on disk. */
 clf_status clf_record_put(device_session *session, const char *name, const void *bytes,
                           size_t length, clf_error *error);
-
-#endif

@@ -21,9 +21,10 @@ clf_status clf_session_open_beside(const device_session *session, device_session
                                    clf_error *error)
 {
     clf_context_params params = clf_session_cache(session);
-    params.core = session->core;
     TRY(clf_session_side_queue(session, &params.queue, error));
     const clf_status status = clf_session_open(&params, side, error);
     clf_side_queue_release(params.queue);
+    if (status == CLF_OK)
+        (*side)->builds_overlap = session->builds_overlap;
     return status;
 }

@@ -1,6 +1,5 @@
 /* A second queue on a session's device, for work that must not wait for the caller's. */
-#ifndef CLF_DEVICE_SIDE_QUEUE_H
-#define CLF_DEVICE_SIDE_QUEUE_H
+#pragma once
 
 #include "device/session.h"
 
@@ -12,5 +11,3 @@ void clf_side_queue_release(cl_command_queue queue);
 /* A session on such a queue, with the same disk cache and the device's own limits. */
 clf_status clf_session_open_beside(const device_session *session, device_session **side,
                                    clf_error *error);
-
-#endif

@@ -1,6 +1,5 @@
 /* OpenCL's error codes as statuses and messages. */
-#ifndef CLF_DEVICE_STATUS_H
-#define CLF_DEVICE_STATUS_H
+#pragma once
 
 #include "base/error.h"
 
@@ -19,5 +18,3 @@ static inline clf_status cl_check(cl_int code, const char *action, clf_error *er
     return FAIL(error, status, "OpenCL failed to %s: %s (%d)", action, clf_cl_error_name(code),
                 (int)code);
 }
-
-#endif

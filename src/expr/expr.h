@@ -1,6 +1,5 @@
 /* Elementwise expressions: parsed once, then printed as OpenCL C or evaluated on the host. */
-#ifndef CLF_EXPR_EXPR_H
-#define CLF_EXPR_EXPR_H
+#pragma once
 
 #include "base/arena.h"
 #include "base/text.h"
@@ -40,5 +39,3 @@ double clf_expr_evaluate(const expr *formula, const double *operands, double *sc
  * the variable operands[i]; all have the type `vec` of templates/lib/functions.cl. */
 void clf_expr_print(const expr *formula, const char *const *operands, const char *result,
                     text *out);
-
-#endif

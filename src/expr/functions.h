@@ -1,6 +1,5 @@
 /* The operators and functions of expressions. */
-#ifndef CLF_EXPR_FUNCTIONS_H
-#define CLF_EXPR_FUNCTIONS_H
+#pragma once
 
 #include "expr/expr.h"
 
@@ -14,5 +13,3 @@ struct expr_function {
 /* The function or binary operator with this name, or NULL. */
 const expr_function *clf_expr_function(const char *name, size_t length);
 extern const expr_function clf_expr_negate;
-
-#endif

@@ -1,15 +1,12 @@
-#include "lower/attention.h"
-
+/* Attention that no back end fuses is two products and a softmax, a block of queries at a time. */
 #include "base/integer.h"
 #include "base/number.h"
+#include "lower/backend.h"
 #include "lower/row.h"
 
 #include <stdio.h>
 
 enum { MAX_BLOCK_SCORES = 1 << 23 };
-/* Heads deeper than DEEP_HEAD go faster through the product cores, given MANY_SCORES a head. That
- * compiles programs for each count of keys, so it is kept for round counts, which images have. */
-enum { DEEP_HEAD = 128, MANY_SCORES = 1 << 18, ROUND_KEYS = 1024 };
 
 /* Broadcasts to the result's leading axes, followed by `rows` and `columns`. */
 static view as_matrices(const view *in, const target *result, int64_t rows, int64_t columns)
@@ -134,12 +131,7 @@ void clf_lower_attention(builder *build, const lowering *op)
         clf_build_map(build, "0", NULL, &job.result);
         return;
     }
-    if (clf_try_wgmma_attention(build, &job))
-        return;
-    const bool deep = max64(job.depth, job.value_depth) > DEEP_HEAD && job.keys % ROUND_KEYS == 0 &&
-                      job.queries >= ceil_div(MANY_SCORES, job.keys);
-    if (!deep && clf_try_flash_attention(build, &job))
-        return;
+    RETURN_IF_BACKEND_TAKES(attention, build, &job);
     const score_block block = make_block(build, &job);
     build->shared_rows = max64(MAX_BLOCK_SCORES / job.keys, 1);
     attend_in_blocks(build, &job, &block, 0);

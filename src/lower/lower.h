@@ -1,6 +1,5 @@
 /* Lowering turns one op into stages. */
-#ifndef CLF_LOWER_LOWER_H
-#define CLF_LOWER_LOWER_H
+#pragma once
 
 #include "ops/graph.h"
 #include "stage/builder.h"
@@ -13,9 +12,20 @@ typedef struct lowering {
     int input_count;
     const target *results;
     bool bits; /* The result is i32, seen as f32. */
-    /* What a conv is asked to fill, or has filled for this group norm; see nvidia/tallies.h. */
+    /* The partial sums that a conv is asked to leave, or has left for this group norm; or NULL. */
     const view *tallies;
 } lowering;
+
+/* The views all have the result's leading axes. There is at least one key. */
+typedef struct attention {
+    view q, k, v;
+    view mask; /* [..., queries, keys] */
+    bool masked;
+    attention_settings settings;
+    target result;
+    int query_axis; /* The last axis but one. */
+    int64_t queries, keys, depth, value_depth;
+} attention;
 
 #define DECLARE_LOWERING(name, order) void clf_lower_##name(builder *build, const lowering *op);
 EACH_OP(DECLARE_LOWERING)
@@ -27,5 +37,3 @@ bool clf_view_of_op(op_id op, const op_settings *settings, const view *in, const
 
 /* [..., M, K] by [..., K, N], with the leading axes broadcast to the target's. */
 void clf_build_matmul(builder *build, const view *a, const view *b, const target *result);
-
-#endif

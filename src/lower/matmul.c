@@ -1,6 +1,6 @@
 #include "lower/lower.h"
 
-#include "lower/clblast.h"
+#include "lower/backend.h"
 #include "lower/product/product.h"
 
 /* Where b serves every batch, the batches are just more rows. */
@@ -36,7 +36,8 @@ void clf_build_matmul(builder *build, const view *a, const view *b, const target
     if (clf_shape_count(&result->shape) &&
         !(result->shape.rank == 4 && clf_target_has_images(build, result)))
         fold_batches(build, &left->view, &right->view, &work.result);
-    if (clf_try_clblast(build, &left->view, &right->view, &work.result))
+    const backend *library = build->options->library;
+    if (library && library->matmul(build, &left->view, &right->view, &work.result))
         return;
     work.space = work.result.shape;
     const int row = work.space.rank - 2, column = row + 1, sum = work.space.rank++;

@@ -1,10 +1,7 @@
 /* A 2-D conv into images, whose groups are so narrow that one texel holds results of several. */
-#ifndef CLF_LOWER_NARROW_GROUPS_H
-#define CLF_LOWER_NARROW_GROUPS_H
+#pragma once
 
 #include "lower/lower.h"
 
 /* `result` includes any bias. Returns false, having added nothing, for any other conv. */
 bool clf_try_narrow_groups(builder *build, const lowering *op, const target *result);
-
-#endif

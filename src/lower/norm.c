@@ -2,8 +2,6 @@
 #include "lower/reduction.h"
 
 #include "base/number.h"
-#include "lower/nvidia/group_norm.h"
-#include "lower/nvidia/tallies.h"
 #include "lower/row.h"
 #include "lower/team.h"
 
@@ -139,7 +137,8 @@ static void normalise_by_channel(builder *build, const lowering *op, const view 
     if (moments)
         start_from_moments(build, &kernel, moments, &centre);
     else
-        clf_tallies_start_stage(build, &kernel, op->tallies, op->settings->norm.eps, &centre);
+        build->options->core->merge_partials(build, &kernel, op->tallies, op->settings->norm.eps,
+                                             &centre);
     kernel.label = "coefficients";
     clf_stage_aligned_operand(&kernel, "scale", &operands[2])->written = true;
     clf_stage_aligned_operand(&kernel, "shift", &operands[3])->written = true;
@@ -165,8 +164,7 @@ void clf_lower_group_norm(builder *build, const lowering *op)
         normalise_by_channel(build, op, &x, NULL);
         return;
     }
-    if (clf_try_held_group_norm(build, op))
-        return;
+    RETURN_IF_BACKEND_TAKES(group_norm, build, op);
     const reduction job = moments_of(&x, within_group(&x), op);
     view moments[MAX_SLOTS], weights[2];
     clf_build_statistics(build, &job, moments);

@@ -1,6 +1,5 @@
 /* One launch of a reduction, and how its work is shared out. */
-#ifndef CLF_LOWER_REDUCE_PASS_H
-#define CLF_LOWER_REDUCE_PASS_H
+#pragma once
 
 #include "lower/reduction.h"
 
@@ -20,5 +19,3 @@ int64_t clf_reduce_pass_capacity(const builder *build, const reduction *job);
  * that are longer than 1, and the axes before it have a length of 1. */
 void clf_reduce_pass(builder *build, const reduction *job, const int64_t *lengths,
                      const slot_targets *results, bool finishes);
-
-#endif

@@ -1,7 +1,6 @@
 /* Reductions over any axes, of any length. Long ones take several passes, each of which merges the
  * partial statistics of the one before. */
-#ifndef CLF_LOWER_REDUCTION_H
-#define CLF_LOWER_REDUCTION_H
+#pragma once
 
 #include "lower/lower.h"
 
@@ -43,5 +42,3 @@ void clf_build_statistics(builder *build, const reduction *job, view *slots);
 
 /* The number of elements that lie along `axes`. */
 int64_t clf_count_along(const shape *dims, axis_set axes);
-
-#endif

@@ -1,6 +1,5 @@
 /* The single launch for ops that work on one row at a time. */
-#ifndef CLF_LOWER_ROW_H
-#define CLF_LOWER_ROW_H
+#pragma once
 
 #include "lower/lower.h"
 
@@ -19,5 +18,3 @@ bool clf_try_rows(builder *build, row_kind kind, const view *inputs, int axis, d
                   const target *result);
 
 void clf_build_softmax(builder *build, const view *in, int axis, const target *result);
-
-#endif

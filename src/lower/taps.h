@@ -1,6 +1,5 @@
 /* Stages of templates/taps.cl, in which each result element combines a few elements of x. */
-#ifndef CLF_LOWER_TAPS_H
-#define CLF_LOWER_TAPS_H
+#pragma once
 
 #include "lower/lower.h"
 
@@ -52,5 +51,3 @@ void clf_stage_vectorise_moves(const builder *build, stage *kernel, const view *
                                bool lanes_are_cheap);
 /* Defines FILL_BITS: `value` as a float, or as an int where the kernel moves ints. */
 void clf_stage_define_fill(stage *kernel, double value, bool moves_ints);
-
-#endif

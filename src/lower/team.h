@@ -1,16 +1,15 @@
 /* A team is the work-items that share one row. */
-#ifndef CLF_LOWER_TEAM_H
-#define CLF_LOWER_TEAM_H
+#pragma once
 
 #include "base/integer.h"
-#include "stage/builder.h"
+#include "lower/backend.h"
 
 enum { WARP_ITEMS = 32, MAX_TEAM_ITEMS = 256, CPU_LANES = 16 };
 
 /* A CPU gives each row to one work-item, unless a GPU's core is forced on it. */
 static inline bool works_in_teams(const builder *build)
 {
-    return !build->limits->is_cpu || build->options->core != CLF_CORE_CPU;
+    return !build->limits->is_cpu || !build->options->core->works_alone;
 }
 
 /* A power of two, for a kernel that takes `item_bytes` of local memory for each work-item. */
@@ -27,5 +26,3 @@ static inline int lanes_for(const builder *build, const view *in, int64_t size)
     const int widest = works_in_teams(build) ? VECTOR_BYTES / dtype_bytes(in->dtype) : CPU_LANES;
     return size < 4 ? 1 : (int)min64(widest, floor_pow2(size));
 }
-
-#endif

@@ -1,7 +1,7 @@
 #include "lower/upsampled_conv.h"
 
 #include "base/integer.h"
-#include "lower/nvidia/tallies.h"
+#include "lower/backend.h"
 
 /* One phase along one spatial axis. */
 typedef struct phase {
@@ -77,9 +77,10 @@ static void lower_phase(builder *build, const lowering *op, const phase along[2]
     lowering conv = {&settings, inputs, op->input_count, &result, false, NULL};
     view tallies;
     if (op->tallies) {
-        tallies =
-            clf_tallies_share(op->tallies, along[0].remainder * along[1].scale + along[1].remainder,
-                              along[0].scale * along[1].scale);
+        const int64_t phases = along[0].scale * along[1].scale,
+                      index = along[0].remainder * along[1].scale + along[1].remainder,
+                      share = op->tallies->shape.dims[PARTIALS_LAUNCH_AXIS] / phases;
+        tallies = clf_view_slice(op->tallies, PARTIALS_LAUNCH_AXIS, index * share, share, 1);
         conv.tallies = &tallies;
     }
     clf_lower_conv(build, &conv);

@@ -1,6 +1,5 @@
 /* The inside of a clf_graph. Each node has been checked, and comes after those that it reads. */
-#ifndef CLF_OPS_GRAPH_H
-#define CLF_OPS_GRAPH_H
+#pragma once
 
 #include "ops/list.h"
 #include "ops/settings.h"
@@ -64,5 +63,3 @@ const char *clf_op_name(op_id op);
 clf_status clf_graph_copy(const clf_graph *graph, clf_graph **copy, clf_error *error);
 /* Multiplications and additions, counted apart, that the op's definition calls for. */
 double clf_node_flops(const clf_graph *graph, const graph_node *node);
-
-#endif

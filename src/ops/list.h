@@ -1,7 +1,6 @@
 /* Every op. An entry `name` is defined by clf_op_name in ops/, computed on the host by
  * clf_reference_name in reference/, and turned into kernels by clf_lower_name in lower/. */
-#ifndef CLF_OPS_LIST_H
-#define CLF_OPS_LIST_H
+#pragma once
 
 /* The memory order that suits a result which the caller never sees. */
 typedef enum result_order {
@@ -46,5 +45,3 @@ typedef enum result_order {
 #define OP_ID(name, order) OP_##name,
 typedef enum op_id { EACH_OP(OP_ID) OP_COUNT } op_id;
 #undef OP_ID
-
-#endif

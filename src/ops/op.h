@@ -1,7 +1,6 @@
 /* What defines an op: its operands, its attributes, and the check that gives its results' shapes.
  */
-#ifndef CLF_OPS_OP_H
-#define CLF_OPS_OP_H
+#pragma once
 
 #include "ops/graph.h"
 
@@ -123,5 +122,3 @@ clf_status clf_attr_choice(op_check *op, const char *name, const char *const *ch
 clf_status clf_attr_axes(op_check *op, const char *name, int rank, int *axes, int *count);
 /* The attribute "axis", or else `fallback`, counted from 0. */
 clf_status clf_attr_axis(op_check *op, int rank, int fallback, int *axis);
-
-#endif

@@ -1,6 +1,5 @@
 /* Each op's attributes once checked: defaults filled in, and axes counted from 0. */
-#ifndef CLF_OPS_SETTINGS_H
-#define CLF_OPS_SETTINGS_H
+#pragma once
 
 #include "expr/expr.h"
 #include "tensor/shape.h"
@@ -76,5 +75,3 @@ typedef union op_settings {
     int perm[CLF_MAX_RANK]; /* transpose */
     const struct template_settings *user;
 } op_settings;
-
-#endif

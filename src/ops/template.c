@@ -1,8 +1,8 @@
 /* The op "template": a user's kernel, and what it reads of each input. */
 #include "ops/template.h"
 
+#include "base/file.h"
 #include "base/marker.h"
-#include "base/os.h"
 #include "ops/op.h"
 
 #include <stdlib.h>

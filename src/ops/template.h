@@ -1,6 +1,5 @@
 /* A user's kernel, as the op "template" holds it. */
-#ifndef CLF_OPS_TEMPLATE_H
-#define CLF_OPS_TEMPLATE_H
+#pragma once
 
 #include <clfuse/common.h>
 
@@ -18,5 +17,3 @@ typedef struct template_settings {
     int64_t team;       /* The most work-items that may share a result element. */
     template_read reads[MAX_TEMPLATE_INPUTS][CLF_MAX_RANK];
 } template_settings;
-
-#endif

@@ -1,7 +1,6 @@
 /* The attributes and sizes of ops that slide a window. Their tensors are [N, C, W] or [N, C, H, W],
  * and each pair of numbers is a height and a width, with a height of 1 for the former. */
-#ifndef CLF_OPS_WINDOW_H
-#define CLF_OPS_WINDOW_H
+#pragma once
 
 #include "ops/op.h"
 
@@ -26,5 +25,3 @@ clf_status clf_window_read(op_check *op, int rank, const shape *weights, bool st
 int64_t clf_window_span(const window_settings *window, int axis);
 /* Fills in `image` and `positions`. */
 clf_status clf_window_slide(op_check *op, const shape *image);
-
-#endif

@@ -1,6 +1,5 @@
 /* Gathers a graph's nodes into groups that run as one, and puts the groups in order. */
-#ifndef CLF_PLAN_FUSION_H
-#define CLF_PLAN_FUSION_H
+#pragma once
 
 #include "ops/graph.h"
 #include "stage/options.h"
@@ -28,5 +27,3 @@ typedef struct fusion {
 result_order clf_result_order(op_id op);
 /* Returns false when memory runs out. */
 bool clf_fuse(const clf_graph *graph, const plan_options *options, arena *pool, fusion *out);
-
-#endif

@@ -132,7 +132,7 @@ static void plan(planning *work)
 clf_status clf_plan_schedule(const clf_graph *graph, const boundary *boundaries,
                              const plan_options *options, schedule *out, clf_error *error)
 {
-    *out = (schedule){0};
+    *out = (schedule){.core = options->core};
     TRY(check_overwrites(graph, boundaries, error));
     planning work = {
         .graph = graph,

@@ -1,6 +1,5 @@
 /* A graph in, a schedule out. Planning makes no OpenCL call. */
-#ifndef CLF_PLAN_PLANNER_H
-#define CLF_PLAN_PLANNER_H
+#pragma once
 
 #include "ops/graph.h"
 #include "stage/options.h"
@@ -17,5 +16,3 @@ typedef struct boundary {
  * free. */
 clf_status clf_plan_schedule(const clf_graph *graph, const boundary *boundaries,
                              const plan_options *options, schedule *out, clf_error *error);
-
-#endif

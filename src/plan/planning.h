@@ -1,6 +1,5 @@
 /* The state of one run of the planner. Private to plan/. */
-#ifndef CLF_PLAN_PLANNING_H
-#define CLF_PLAN_PLANNING_H
+#pragma once
 
 #include "plan/fusion.h"
 #include "plan/planner.h"
@@ -51,5 +50,3 @@ const view *clf_planning_tallies_for(const planning *work, const graph_node *nod
 void clf_planning_run_group(planning *work, const fused_group *group);
 /* Gives the schedule's own stores their memory objects. */
 void clf_planning_assign_memory(planning *work);
-
-#endif

@@ -1,7 +1,7 @@
 /* Lets a conv gather the statistics of the group norm that reads its result. */
 #include "plan/planning.h"
 
-#include "lower/nvidia/tallies.h"
+#include "lower/backend.h"
 
 void clf_planning_find_norms(planning *work)
 {
@@ -24,10 +24,11 @@ const view *clf_planning_ask_tallies(planning *work, const graph_node *node, clf
 {
     norm_statistics *wanted = &work->statistics[result];
     builder *build = &work->build;
-    if (node->op == OP_conv && node->settings.window.groups == 1 && wanted->groups &&
-        !build->constant &&
-        clf_tallies_add(build, &build->out->values[result], wanted->groups,
-                        count_launches(work, node), &wanted->tallies))
+    const backend *core = build->options->core;
+    if (core->reserve_partials && node->op == OP_conv && node->settings.window.groups == 1 &&
+        wanted->groups && !build->constant &&
+        core->reserve_partials(build, &build->out->values[result], wanted->groups,
+                               count_launches(work, node), &wanted->tallies))
         return &wanted->tallies;
     return NULL;
 }

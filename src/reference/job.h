@@ -1,7 +1,6 @@
 /* The reference of an op is a function that gives any one element of a result, so that samples cost
  * no more than they must. */
-#ifndef CLF_REFERENCE_JOB_H
-#define CLF_REFERENCE_JOB_H
+#pragma once
 
 #include "reference/reference.h"
 
@@ -71,5 +70,3 @@ double clf_host_dot(const float *a, const float *b, int64_t count);
 /* A copy in the job's pool with each of `count` matrices transposed, or NULL if out of memory. */
 const float *clf_host_transpose(reference_job *job, const float *data, int64_t count, int64_t rows,
                                 int64_t columns);
-
-#endif

@@ -3,8 +3,7 @@
  * `values` is always an array indexed by clf_value, with graph->value_count entries. An entry whose
  * data is NULL is absent. A scalar is an f32 tensor of rank 0. Each result is rounded to its type.
  * The op "template" has no reference, and gives CLF_UNSUPPORTED. */
-#ifndef CLF_REFERENCE_REFERENCE_H
-#define CLF_REFERENCE_REFERENCE_H
+#pragma once
 
 #include "ops/graph.h"
 #include "tensor/dtype.h"
@@ -78,5 +77,3 @@ bool clf_difference_within(const difference *total, tolerance limit);
 /* For a result of type `dtype`: i32 must be equal, and floats follow the coarsest type in the
  * graph. */
 tolerance clf_default_tolerance(const clf_graph *graph, clf_math math, clf_dtype dtype);
-
-#endif

@@ -1,6 +1,5 @@
 /* What the references of window ops share. Axis 0 is the height, and axis 1 the width. */
-#ifndef CLF_REFERENCE_WINDOW_H
-#define CLF_REFERENCE_WINDOW_H
+#pragma once
 
 #include "reference/job.h"
 
@@ -26,5 +25,3 @@ static inline int64_t area_of(const int64_t sizes[2])
 {
     return sizes[0] * sizes[1];
 }
-
-#endif

@@ -1,5 +1,7 @@
 #include "spec/array.h"
 
+#include "base/file.h"
+
 #include <inttypes.h>
 #include <string.h>
 

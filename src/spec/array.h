@@ -1,9 +1,8 @@
 /* Arrays in .npy and .safetensors files. Finding one reads only the file's header, and checks that
  * all of the data is there. */
-#ifndef CLF_SPEC_ARRAY_H
-#define CLF_SPEC_ARRAY_H
+#pragma once
 
-#include "base/os.h"
+#include "base/file.h"
 #include "reference/reference.h"
 #include "spec/names.h"
 
@@ -53,5 +52,3 @@ typedef struct safetensors {
 clf_status clf_safetensors_open(const char *path, arena *pool, safetensors *out, clf_error *error);
 clf_status clf_safetensors_find(const safetensors *header, const char *key, stored_array *array,
                                 clf_error *error);
-
-#endif

@@ -1,5 +1,6 @@
 #include "spec/data.h"
 
+#include "base/file.h"
 #include "base/integer.h"
 
 #include <stdlib.h>

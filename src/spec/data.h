@@ -1,6 +1,5 @@
 /* Where a tensor's elements come from. They are made only when asked for, and not kept. */
-#ifndef CLF_SPEC_DATA_H
-#define CLF_SPEC_DATA_H
+#pragma once
 
 #include "spec/array.h"
 
@@ -26,5 +25,3 @@ clf_status clf_data_make(const data_source *source, const shape *dims, clf_dtype
 /* The same values, as the reference takes them. */
 clf_status clf_data_host(const data_source *source, const shape *dims, clf_dtype dtype,
                          host_tensor *tensor, clf_error *error);
-
-#endif

@@ -1,7 +1,6 @@
 /* JSON through cJSON: parsing within limits, typed reading that names the place of a fault, and
  * writing. */
-#ifndef CLF_SPEC_JSON_H
-#define CLF_SPEC_JSON_H
+#pragma once
 
 #include "base/text.h"
 #include "tensor/shape.h"
@@ -61,5 +60,3 @@ void clf_json_add_float(text *out, float number);
 void clf_json_add_start(text *out, const cJSON *item, size_t most);
 /* A document, with a line for each member and for each of their members that is an object. */
 void clf_json_add_document(text *out, const cJSON *document);
-
-#endif

@@ -1,6 +1,5 @@
 /* A hash table from names to numbers. A zeroed table is empty and ready. */
-#ifndef CLF_SPEC_NAMES_H
-#define CLF_SPEC_NAMES_H
+#pragma once
 
 #include "base/arena.h"
 
@@ -19,5 +18,3 @@ bool clf_names_add(name_table *table, arena *pool, const char *name, int number)
 size_t clf_name_length(const char *source);
 /* Whether it matches [A-Za-z_][A-Za-z0-9_]*. */
 bool clf_name_is_valid(const char *name);
-
-#endif

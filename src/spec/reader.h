@@ -1,6 +1,5 @@
 /* What the parts of the op-spec reader share. */
-#ifndef CLF_SPEC_READER_H
-#define CLF_SPEC_READER_H
+#pragma once
 
 #include "spec/json.h"
 #include "spec/spec.h"
@@ -37,5 +36,3 @@ clf_status clf_read_data(spec_reader *in, const json *entry, clf_dtype dtype, sh
                          data_source *source);
 clf_status clf_read_tensors(spec_reader *in, const json *tensors);
 clf_status clf_read_ops(spec_reader *in, const json *ops);
-
-#endif

@@ -1,5 +1,6 @@
 #include "spec/rewrite.h"
 
+#include "base/file.h"
 #include "spec/json.h"
 
 #include <stdlib.h>

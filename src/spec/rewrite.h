@@ -1,6 +1,5 @@
 /* Giving a spec's file new expectations. */
-#ifndef CLF_SPEC_REWRITE_H
-#define CLF_SPEC_REWRITE_H
+#pragma once
 
 #include "spec/spec.h"
 
@@ -9,5 +8,3 @@ typedef clf_status output_fetcher(void *user, int output, host_tensor *tensor, c
 /* Keeps all but the expected values. Each file is replaced atomically, and the spec's own last. */
 clf_status clf_spec_rewrite(const clf_spec *spec, output_fetcher *fetch, void *user,
                             clf_error *error);
-
-#endif

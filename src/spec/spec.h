@@ -1,6 +1,5 @@
 /* The inside of a clf_spec. */
-#ifndef CLF_SPEC_SPEC_H
-#define CLF_SPEC_SPEC_H
+#pragma once
 
 #include "base/hash.h"
 #include "spec/data.h"
@@ -44,5 +43,3 @@ clf_status clf_spec_read(const clf_spec_params *params, clf_spec *spec, clf_erro
 double clf_spec_flops(const clf_spec *spec);
 /* Refuses an index that is not below `count`. */
 clf_status clf_spec_check_index(const char *what, size_t index, int count, clf_error *error);
-
-#endif

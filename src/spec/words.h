@@ -1,6 +1,5 @@
 /* The words by which a spec names types, layouts, storage and math. */
-#ifndef CLF_SPEC_WORDS_H
-#define CLF_SPEC_WORDS_H
+#pragma once
 
 #include "base/error.h"
 
@@ -13,5 +12,3 @@ const char *clf_word_choices(word_kind kind);
 /* The value of the public enum, or -1. Ignores case. */
 int clf_word_find(word_kind kind, const char *word);
 const char *clf_word_name(word_kind kind, int value);
-
-#endif

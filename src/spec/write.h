@@ -1,6 +1,5 @@
 /* Writing a graph as an op-spec. */
-#ifndef CLF_SPEC_WRITE_H
-#define CLF_SPEC_WRITE_H
+#pragma once
 
 #include "base/text.h"
 #include "ops/graph.h"
@@ -24,5 +23,3 @@ typedef struct spec_draft {
 
 /* Replaces the names that a spec could not have, and puts users' templates in the text. */
 void clf_spec_write(const spec_draft *draft, text *out);
-
-#endif

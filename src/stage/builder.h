@@ -2,8 +2,7 @@
  *
  * The first failure is kept, and later calls give harmless stand-ins, so a lowering has no error
  * paths of its own. */
-#ifndef CLF_STAGE_BUILDER_H
-#define CLF_STAGE_BUILDER_H
+#pragma once
 
 #include "stage/options.h"
 #include "stage/schedule.h"
@@ -136,5 +135,3 @@ void clf_build_copy(builder *build, const view *in, const target *result);
 void clf_build_map(builder *build, const char *formula, const view *operands, const target *result);
 /* `in` under a new shape: a view, or else a dense copy. */
 view clf_build_reshape(builder *build, const view *in, const shape *dims);
-
-#endif

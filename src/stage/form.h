@@ -1,7 +1,6 @@
 /* A stage as it is launched: all its operands in one list, the boxes that it is cut into, and the
  * numbers that are passed at run time. Private to stage/. */
-#ifndef CLF_STAGE_FORM_H
-#define CLF_STAGE_FORM_H
+#pragma once
 
 #include "stage/builder.h"
 
@@ -67,5 +66,3 @@ bool clf_form_fit(builder *build, const stage *described, form *kernel);
 void clf_form_source(builder *build, const form *kernel, text *out);
 /* Appends the program and its launches to the schedule. */
 void clf_form_launch(builder *build, const form *kernel);
-
-#endif

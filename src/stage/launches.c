@@ -180,8 +180,8 @@ void clf_form_launch(builder *build, const form *kernel)
     if (build->status == CLF_OK) {
         const bool whole = !source.failed && !kernel->stage->defines.failed;
         const program_source added = {.source = source.data,
-                                      .nvidia_ptx = kernel->stage->nvidia_ptx,
-                                      .sm90a = kernel->stage->sm90a,
+                                      .ignores_group_limit = kernel->stage->ignores_group_limit,
+                                      .rewritten = kernel->stage->rewritten,
                                       .from_user = kernel->stage->user_source != NULL};
         const int program = whole ? clf_build_add_program(build, added) : -1;
         if (program < 0 || !add_launches(build, kernel, program))

@@ -1,6 +1,5 @@
 /* All that a schedule depends on, beside its graph and the placement of inputs and outputs. */
-#ifndef CLF_STAGE_OPTIONS_H
-#define CLF_STAGE_OPTIONS_H
+#pragma once
 
 #include "base/hash.h"
 #include "base/limits.h"
@@ -15,14 +14,12 @@ typedef struct tuned_choice {
     choice_name name;
 } tuned_choice;
 
-/* A plain product first chooses between these two. */
+/* A product that a library could take first chooses between it and this. */
 #define OWN_KERNEL_NAME "clfuse"
-#define CLBLAST_NAME "clblast"
-typedef enum clblast_use { CLBLAST_NEVER, CLBLAST_IF_TUNED, CLBLAST_ALWAYS } clblast_use;
 
 typedef struct plan_options {
     device_limits limits;
-    clf_core core;    /* Never CLF_CORE_AUTO. Work that it cannot do goes to the next core down. */
+    const struct backend *core;
     bool core_forced; /* Use the core even where a direct kernel would be faster. */
     clf_math math;
     clf_storage storage;
@@ -31,7 +28,6 @@ typedef struct plan_options {
     const tuned_choice *tuned;
     int tuned_count;
     int trial; /* Above 0, each choice takes the candidate of this rank, or its last. */
-    clblast_use clblast;
+    const struct backend *library; /* Used where tuning chose it; or NULL. */
+    bool library_forced;           /* Used wherever it can be. */
 } plan_options;
-
-#endif

@@ -28,7 +28,7 @@ static void add_device(const builder *build, const form *kernel, text *out)
     const device_limits *limits = build->limits;
     clf_text_format(out, "#define INDEX_TYPE %s\n", kernel->wide ? "long" : "int");
     define(out, "", "IS_CPU", limits->is_cpu);
-    define(out, "", "NVIDIA_SM", limits->nvidia_sm);
+    define(out, "", "NVIDIA_SM", limits->generation);
     define(out, "", "LOCAL_BYTES", limits->local_bytes);
     define(out, "", "FAST_MATH", !limits->is_cpu && stores_only_16_bits(&kernel->stage->target));
     define(out, "", "IN_PLACE", build->in_place);

@@ -1,6 +1,5 @@
 /* What the three markers of a template become. */
-#ifndef CLF_STAGE_PREFIX_H
-#define CLF_STAGE_PREFIX_H
+#pragma once
 
 #include "stage/form.h"
 
@@ -9,5 +8,3 @@ void clf_form_args(const form *kernel, text *out);
 /* What starts the kernel's body where its numbers are packed. */
 void clf_form_unpack(const form *kernel, text *out);
 void clf_form_binop(builder *build, const form *kernel, text *out);
-
-#endif

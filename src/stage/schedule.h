@@ -1,10 +1,8 @@
 /* What planning gives: the programs, memory objects and launches of one step. It holds no OpenCL
- * handle, and is carried out by run/. */
-#ifndef CLF_STAGE_SCHEDULE_H
-#define CLF_STAGE_SCHEDULE_H
+ * handle, and is carried out by runtime/. */
+#pragma once
 
 #include "base/arena.h"
-#include "base/gemm_shape.h"
 #include "base/hash.h"
 #include "stage/options.h"
 #include "tensor/placement.h"
@@ -15,9 +13,8 @@
 typedef struct program_source {
     const char *source;
     hash128 hash;
-    bool nvidia_ptx; /* Has inline PTX; the driver understates such a kernel's work-group limit. */
-    bool sm90a;      /* Has instructions in PTX comments, to be uncovered and built again. */
-    bool from_user;  /* A compile error is the caller's fault. */
+    bool ignores_group_limit, rewritten; /* As the stage's. */
+    bool from_user;                      /* A compile error is the caller's fault. */
 } program_source;
 
 /* An array of elements: a bound tensor's, a scalar, or the schedule's own. */
@@ -47,7 +44,7 @@ typedef struct launch_argument {
     bool by_address;
 } launch_argument;
 
-enum { MOST_PACKED = 16 };
+enum { MOST_PACKED = 16, MOST_LIBRARY_OPERANDS = 3 };
 
 typedef enum launch_phase {
     PHASE_STEP,
@@ -67,9 +64,9 @@ typedef struct launch {
     int first_packed, packed;
     const char *label;
     double flops, bytes;
-    /* If not NULL, CLBlast runs in place of the program, on a tile and an offset for each matrix.
-     */
-    const gemm_shape *gemm;
+    /* If not NULL, it runs `call` in place of the program, on a tile and an offset an operand. */
+    const struct backend *library;
+    const void *call;
 } launch;
 
 /* Nodes that run as one: an op, and the maps that are fused into it. Just after its launches, all
@@ -91,6 +88,7 @@ typedef struct choice {
 
 typedef struct schedule {
     arena pool;
+    const struct backend *core;
     program_source *programs;
     store *stores;
     tile_size *objects; /* To allocate. Stores whose lives do not overlap share them. */
@@ -100,5 +98,3 @@ typedef struct schedule {
     int choice_count, program_count, store_count, object_count, launch_count, group_count;
     view *values; /* Where each clf_value lies; the store is -1 for one that is never stored. */
 } schedule;
-
-#endif

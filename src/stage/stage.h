@@ -2,8 +2,7 @@
  * can take, the space is cut into boxes and the kernel is launched once for each.
  *
  * The first axes of the space are those of the result. Any others are summed over. */
-#ifndef CLF_STAGE_STAGE_H
-#define CLF_STAGE_STAGE_H
+#pragma once
 
 #include "base/text.h"
 #include "stage/target.h"
@@ -80,9 +79,8 @@ typedef struct stage {
     axis_set varying; /* Axes whose sizes stay out of the source, so that many sizes share it. */
     axis_set varying_blocks; /* Those of them whose blocks do too. */
 
-    bool nvidia_ptx, sm90a;
+    bool ignores_group_limit; /* The driver understates the work-group that the kernel can have. */
+    bool rewritten;           /* Its binary goes through the back end's build step. */
     bool uses_addresses_only; /* Runs when its operands are rebound, not in each step. */
     double flops;
 } stage;
-
-#endif

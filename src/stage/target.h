@@ -1,6 +1,5 @@
 /* Where a kernel's result goes: through the fused maps, into one or more stored values. */
-#ifndef CLF_STAGE_TARGET_H
-#define CLF_STAGE_TARGET_H
+#pragma once
 
 #include "expr/expr.h"
 #include "tensor/view.h"
@@ -26,5 +25,3 @@ typedef struct target {
     const epilogue_step *steps;
     int step_count;
 } target;
-
-#endif

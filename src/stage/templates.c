@@ -1,6 +1,6 @@
 #include "stage/templates.h"
 
-#include "base/os.h"
+#include "base/file.h"
 
 #include <stdlib.h>
 #include <string.h>

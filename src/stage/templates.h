@@ -1,6 +1,5 @@
 /* The text of the files in templates/. */
-#ifndef CLF_STAGE_TEMPLATES_H
-#define CLF_STAGE_TEMPLATES_H
+#pragma once
 
 #include "stage/builder.h"
 
@@ -21,5 +20,3 @@ void clf_template_include(builder *build, const char *name, const char *operand,
 /* Appends a line of a library template, which ends at `end`, in the same way. */
 void clf_template_add_line(builder *build, const char *line, const char *end, const char *operand,
                            text *out);
-
-#endif

@@ -1,6 +1,5 @@
 /* Element types, and their values on the host. */
-#ifndef CLF_TENSOR_DTYPE_H
-#define CLF_TENSOR_DTYPE_H
+#pragma once
 
 #include <clfuse/common.h>
 
@@ -15,5 +14,3 @@ double clf_element_get(const void *data, clf_dtype dtype, int64_t index);
 /* Rounds to nearest even. i32 saturates, and takes NaN as 0. */
 void clf_element_set(void *data, clf_dtype dtype, int64_t index, double value);
 double clf_dtype_round(clf_dtype dtype, double value);
-
-#endif

@@ -2,8 +2,7 @@
  *
  * Element e of the array is in tile e / tile_elements. In an image tile, element t is lane t % 4 of
  * the texel at x = t / 4 % image_width, y = t / 4 / image_width. */
-#ifndef CLF_TENSOR_PLACEMENT_H
-#define CLF_TENSOR_PLACEMENT_H
+#pragma once
 
 #include "base/limits.h"
 #include "tensor/view.h"
@@ -48,5 +47,3 @@ bool clf_placement_equal(const placement *a, const placement *b);
 /* At least 1, so that an empty tensor too has an object to bind. */
 int64_t clf_tile_count(const tiling *tiles);
 tile_size clf_tile_size(const tiling *tiles, int64_t index);
-
-#endif

@@ -1,6 +1,5 @@
 /* Shapes, and sets of axes. */
-#ifndef CLF_TENSOR_SHAPE_H
-#define CLF_TENSOR_SHAPE_H
+#pragma once
 
 #include "base/error.h"
 
@@ -42,5 +41,3 @@ axis_order clf_order_row_major(void);
 axis_order clf_order_channels_last(int rank);
 /* The order that `strides` has. Axes of size 1 count as outermost. */
 axis_order clf_order_of(const shape *dims, const int64_t *strides);
-
-#endif

@@ -1,6 +1,5 @@
 /* A strided window onto an array of elements. */
-#ifndef CLF_TENSOR_VIEW_H
-#define CLF_TENSOR_VIEW_H
+#pragma once
 
 #include "tensor/dtype.h"
 #include "tensor/shape.h"
@@ -30,5 +29,3 @@ view clf_view_broadcast(const view *in, const shape *dims);
 bool clf_view_reshape(const view *in, const shape *dims, view *out);
 /* An i32 view as f32, so that kernels move its bits unchanged. Other types stay as they are. */
 view clf_view_bits(const view *in);
-
-#endif

@@ -90,7 +90,7 @@ def plan(writer: Path, job: Job, *templates: Path) -> list[Kernel]:
 
 def distinct_kernels(writer: Path, jobs: list[Job], templates: Path | None = None) -> list[Kernel]:
     # The library builds this one as it stands, outside any plan.
-    address = (templates or ROOT / "templates") / "nvidia/address.cl"
+    address = (templates or ROOT / "templates") / "address.cl"
     first = {address.read_text(): Kernel("address", "sm_90", address.read_text())}
     for job in jobs:
         for kernel in plan(writer, job, *filter(None, [templates])):

@@ -2,6 +2,8 @@
  * FOLDER/NUMBER.TARGET.cl, where TARGET is what the library would build it for. */
 #include "support/planning.h"
 
+#include "backend/table.h"
+
 #include <stdio.h>
 #include <string.h>
 
@@ -12,7 +14,7 @@ static bool write_source(const char *folder, int number, const program_source *p
 {
     char path[4096];
     (void)snprintf(path, sizeof path, "%s/%03d.%s.cl", folder, number,
-                   program->sm90a ? "sm_90a" : "sm_90");
+                   program->rewritten ? "sm_90a" : "sm_90");
     FILE *file = fopen(path, "w");
     const bool written = file && fputs(program->source, file) >= 0;
     if (file && fclose(file) == 0 && written)
@@ -36,7 +38,7 @@ int main(int count, char **words)
     ASSERT_OK(clf_spec_describe(spec, &info, &error));
 
     plan_options options = options_of_h100();
-    options.core = strcmp(words[CORE], "mma") == 0 ? CLF_CORE_MMA : CLF_CORE_WGMMA;
+    options.core = clf_backend_of(strcmp(words[CORE], "mma") == 0 ? CLF_CORE_MMA : CLF_CORE_WGMMA);
     options.math = info.math;
     options.templates_dir = words[TEMPLATES];
     /* A spec has outputs, so planning leaves its graph as it is. */

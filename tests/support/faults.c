@@ -1,7 +1,7 @@
 #include "support/faults.h"
 
-#include "api/context.h"
 #include "base/arena.h"
+#include "runtime/context.h"
 #include "support/compare.h"
 
 #include <clfuse/common.h>

@@ -1,15 +1,19 @@
 #include "support/planning.h"
 
+#include "backend/table.h"
 #include "base/integer.h"
 
 #include <string.h>
 
 plan_options options_of_h100(void)
 {
-    return (plan_options){.core = CLF_CORE_WGMMA,
+    return (plan_options){.core = clf_backend_of(CLF_CORE_WGMMA),
                           .math = CLF_MATH_EXACT,
-                          .limits = {.packs_numbers = true,
-                                     .nvidia_sm = 90,
+                          .limits = {.dialect = "nvidia",
+                                     .generation = 90,
+                                     .packs_numbers = true,
+                                     .has_shuffles = true,
+                                     .large_groups = true,
                                      .compute_units = 132,
                                      .float_vector_width = 1,
                                      .max_work_group = 1024,
@@ -24,7 +28,7 @@ plan_options options_of_h100(void)
 
 plan_options options_of_phone(void)
 {
-    return (plan_options){.core = CLF_CORE_PORTABLE,
+    return (plan_options){.core = clf_backend_of(CLF_CORE_PORTABLE),
                           .math = CLF_MATH_EXACT,
                           .limits = {.prefers_images = true,
                                      .compute_units = 2,
@@ -41,7 +45,7 @@ plan_options options_of_phone(void)
 
 plan_options options_of_cpu(void)
 {
-    return (plan_options){.core = CLF_CORE_CPU,
+    return (plan_options){.core = clf_backend_of(CLF_CORE_CPU),
                           .math = CLF_MATH_EXACT,
                           .limits = {.is_cpu = true,
                                      .compute_units = 8,
@@ -90,7 +94,7 @@ static void assert_launch_fits(const schedule *planned, const launch *one,
     }
     assert_in_range(bytes, 1, limits->max_argument_bytes);
     assert_in_range(images, 0, limits->max_read_images + limits->max_write_images);
-    if (!one->gemm) /* CLBlast chooses its own. */
+    if (!one->library) /* CLBlast chooses its own. */
         assert_in_range(one->group_size, 1, limits->max_work_group);
 }
 

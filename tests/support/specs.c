@@ -1,6 +1,7 @@
 #include "support/specs.h"
 
-#include "api/check.h"
+#include "base/file.h"
+#include "model/check.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 #include "baseline.h"
 
-#include "base/os.h"
+#include "base/file.h"
 
 #include <math.h>
 #include <stdlib.h>

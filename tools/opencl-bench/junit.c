@@ -1,7 +1,7 @@
 /* Results as JUnit XML, for CI systems. */
 #include "suite.h"
 
-#include "base/os.h"
+#include "base/file.h"
 
 #include <string.h>
 

@@ -2,8 +2,9 @@
 
 #include "options.h"
 
+#include "base/file.h"
 #include "base/number.h"
-#include "base/os.h"
+#include "base/process.h"
 
 #include <inttypes.h>
 #include <math.h>

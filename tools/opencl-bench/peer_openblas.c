@@ -1,7 +1,7 @@
 /* OpenBLAS is opened at run time, so that any build of it can be the peer. */
 #include "peer.h"
 
-#include "base/os.h"
+#include "base/process.h"
 
 #include <limits.h>
 

@@ -2,7 +2,7 @@
 #include "commands.h"
 #include "suite.h"
 
-#include "base/os.h"
+#include "base/clock.h"
 
 #include <inttypes.h>
 #include <math.h>

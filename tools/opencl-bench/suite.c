@@ -1,6 +1,7 @@
 #include "suite.h"
 
-#include "base/os.h"
+#include "base/clock.h"
+#include "base/path.h"
 
 #include <string.h>
 

@@ -1,6 +1,7 @@
 #include "timing.h"
 
-#include "base/os.h"
+#include "base/clock.h"
+#include "base/error.h"
 
 #include <math.h>
 #include <stdlib.h>

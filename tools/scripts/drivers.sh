@@ -90,12 +90,12 @@ replay() {
 }
 
 # Marks a copy of each portable template, and looks for the marks in the small sets' kernels. Specs
-# have no run-time scalars, so they cannot reach scalar.cl.
+# have no run-time scalars, so they cannot reach scalar.cl; and only Hopper takes address.cl.
 check_coverage() {
     local name names status=0
     rm -rf "$work/templates"
     cp -r templates "$work"
-    names=$(cd templates && find . -name '*.cl' ! -path './nvidia/*' ! -name scalar.cl)
+    names=$(cd templates && find . -name '*.cl' ! -path './nvidia/*' ! -name scalar.cl ! -name address.cl)
     for name in $names; do
         echo "mark($name)" >>"$work/templates/$name"
     done

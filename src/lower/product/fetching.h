@@ -1,6 +1,5 @@
 /* What the cores that read their factors through templates/product/space.cl have in common. */
-#ifndef CLF_LOWER_PRODUCT_FETCHING_H
-#define CLF_LOWER_PRODUCT_FETCHING_H
+#pragma once
 
 #include "lower/product/geometry.h"
 
@@ -26,5 +25,3 @@ void clf_fetching_start(builder *build, stage *kernel, const char *template_name
                         const geometry *form, const block_grid *grid);
 /* If `form` was split, adds its parts and writes them to `result`. */
 void clf_fetching_sum_parts(builder *build, const geometry *form, const target *result);
-
-#endif

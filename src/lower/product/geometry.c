@@ -1,6 +1,7 @@
 #include "lower/product/geometry.h"
 
 #include "base/integer.h"
+#include "lower/backend.h"
 
 #include <stdlib.h>
 
@@ -222,7 +223,7 @@ geometry clf_geometry_resized(const geometry *form, int64_t size)
     return resized;
 }
 
-/* Hopper takes more programs for an f32 product, since it copies the factors first. */
+/* Copies of the factors take programs too, so fewer sizes get their own. */
 static int64_t typical_size(int64_t size, bool has_copies)
 {
     if (size > 2048 || (size > 1024 && !has_copies))
@@ -234,7 +235,7 @@ geometry clf_geometry_typical(const builder *build, const geometry *form)
 {
     geometry typical = *form;
     const bool has_copies =
-        build->options->core == CLF_CORE_WGMMA && form->work.factors[0].view.dtype == CLF_F32;
+        build->options->core->copies_f32 && form->work.factors[0].view.dtype == CLF_F32;
     for (int axis = 0; axis < form->work.result.shape.rank; axis++)
         if (form->work.varying & AXIS(axis))
             typical.work.result.shape.dims[axis] = typical.work.space.dims[axis] =

@@ -1,7 +1,6 @@
 /* A product seen as matrices: result[batch, row, column] = sum of a[batch, row, k] * b[batch,
  * column, k]. */
-#ifndef CLF_LOWER_PRODUCT_GEOMETRY_H
-#define CLF_LOWER_PRODUCT_GEOMETRY_H
+#pragma once
 
 #include "lower/product/product.h"
 
@@ -70,5 +69,3 @@ bool clf_factor_follows(const factor *in, int own_axis, int axis);
 bool clf_factor_is_checked(const factor *in, int own_axis, const shape *space);
 /* The order for a copy of a factor in which the axes that follow `set` are innermost. */
 axis_order clf_factor_order(const geometry *form, int side, set_id set);
-
-#endif

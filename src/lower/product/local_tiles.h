@@ -1,6 +1,5 @@
 /* What the portable and mma cores share: a work-group a tile, fetched through local memory. */
-#ifndef CLF_LOWER_PRODUCT_LOCAL_TILES_H
-#define CLF_LOWER_PRODUCT_LOCAL_TILES_H
+#pragma once
 
 #include "lower/product/geometry.h"
 
@@ -27,5 +26,3 @@ typedef struct local_core {
 
 /* Chooses a tile, and whether to split the sum, and adds the stages. The runs must be set. */
 void clf_product_in_local_tiles(builder *build, const geometry *form, const local_core *core);
-
-#endif

@@ -1,7 +1,7 @@
 #include "lower/product/phases.h"
 
 #include "base/integer.h"
-#include "lower/product/geometry.h"
+#include "lower/backend.h"
 
 /* Each phase is a launch, and may be a program. */
 enum { MOST_PHASES = 4 };
@@ -29,9 +29,8 @@ static void build_phase(builder *build, const product *work, int own, int64_t ph
 bool clf_product_in_phases(builder *build, const product *work)
 {
     const double flops = clf_geometry_flops(&(geometry){.work = *work, .split_axis = -1});
-    /* The wgmma core can do it no other way. */
     if (flops < FEWEST_FLOPS &&
-        !(build->options->core_forced && build->options->core == CLF_CORE_WGMMA))
+        !(build->options->core_forced && build->options->core->needs_phases))
         return false;
     for (int own = 0; own < work->factors[0].view.shape.rank; own++) {
         const reach *back = &work->factors[0].reach[own];

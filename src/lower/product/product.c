@@ -1,14 +1,13 @@
 /* Chooses the kernel for a product. */
-#include "lower/product/cores.h"
 #include "lower/product/phases.h"
+#include "lower/product/untiled.h"
 
 enum {
     MOST_THIN_ROWS = 4,
     FEWEST_THIN_TERMS = 64,
     MOST_DIRECT_WORK = 256,
     MOST_GROUP_COLUMNS = 8,
-    MOST_GROUP_TERMS = 72,
-    MMA_GROUP = 256
+    MOST_GROUP_TERMS = 72
 };
 
 static int64_t count(const geometry *form, set_id set)
@@ -34,29 +33,10 @@ static bool suits_direct(const builder *build, const geometry *form)
 
 static bool suits_thin(const builder *build, const geometry *form)
 {
-    const bool has_tensor_cores =
-        build->options->core >= CLF_CORE_MMA && !clf_tensor_math(build, form).in_planes;
-    /* The CPU core reads b well across the sum, but would transpose it otherwise. */
-    const bool along_sum = clf_factor_step(&form->work.factors[1], innermost(form, SET_SUM)) == 1;
-    return count(form, SET_ROW) <= (has_tensor_cores ? 1 : MOST_THIN_ROWS) &&
-           count(form, SET_SUM) >= FEWEST_THIN_TERMS &&
-           (build->options->core != CLF_CORE_CPU || along_sum) &&
+    const backend *core = build->options->core;
+    return count(form, SET_ROW) <= MOST_THIN_ROWS && count(form, SET_SUM) >= FEWEST_THIN_TERMS &&
+           !(core->beats_thin && core->beats_thin(build, form)) &&
            !clf_target_has_images(build, &form->work.result);
-}
-
-tensor_math clf_tensor_math(const builder *build, const geometry *form)
-{
-    const clf_dtype a = form->work.factors[0].view.dtype, b = form->work.factors[1].view.dtype;
-    /* tf32 holds any f16 or bf16 exactly. */
-    const bool has_f32 = dtype_bytes(a) == 4 || dtype_bytes(b) == 4;
-    return (tensor_math){a == b && !has_f32 ? a : CLF_F32,
-                         has_f32 && build->options->math != CLF_MATH_TF32};
-}
-
-static bool suits_mma(const builder *build, const geometry *form)
-{
-    return build->options->core >= CLF_CORE_MMA && !clf_tensor_math(build, form).in_planes &&
-           build->limits->max_work_group >= MMA_GROUP;
 }
 
 void clf_build_product(builder *build, const product *work)
@@ -79,12 +59,6 @@ void clf_build_product(builder *build, const product *work)
         clf_product_thin(build, &form);
     else if (suits_thin(build, &swapped))
         clf_product_thin(build, &swapped);
-    else if (build->options->core == CLF_CORE_CPU)
-        clf_product_cpu(build, &form);
-    else if (build->options->core == CLF_CORE_WGMMA && clf_product_wgmma(build, &form))
-        return;
-    else if (suits_mma(build, &form))
-        clf_product_mma(build, &form);
     else
-        clf_product_portable(build, &form);
+        RETURN_IF_BACKEND_TAKES(product, build, &form);
 }

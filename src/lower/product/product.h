@@ -1,7 +1,6 @@
 /* Matmul, conv and their gradients are one thing: a sum of products of two factors, whose indices
  * are linear in the point of an index space. They differ only in those reaches. */
-#ifndef CLF_LOWER_PRODUCT_PRODUCT_H
-#define CLF_LOWER_PRODUCT_PRODUCT_H
+#pragma once
 
 #include "stage/builder.h"
 
@@ -22,5 +21,3 @@ typedef struct product {
 
 /* Picks a kernel for the device and the shape, and adds it. */
 void clf_build_product(builder *build, const product *work);
-
-#endif

@@ -1,5 +1,5 @@
 /* Products of a matrix with one or a few vectors. */
-#include "lower/product/cores.h"
+#include "lower/product/untiled.h"
 
 #include "base/integer.h"
 #include "lower/product/fetching.h"
@@ -31,8 +31,8 @@ static bool runs_along_sum(const geometry *form)
 static thin_layout lay_out(const device_limits *limits, const geometry *form,
                            const struct thin_shape *kind)
 {
-    /* Only NVIDIA's devices are sure of the local memory and registers for larger groups. */
-    const int64_t most = min64(floor_pow2(limits->max_work_group), limits->nvidia_sm ? 1024 : 256);
+    const int64_t most =
+        min64(floor_pow2(limits->max_work_group), limits->large_groups ? 1024 : 256);
     const int64_t items = min64(kind->items, most), run = form->runs[1].length;
     const int64_t neighbours = min64(kind->neighbours, items);
     const int64_t shares = runs_along_sum(form) ? neighbours : items / neighbours;
@@ -73,9 +73,9 @@ void clf_product_thin(builder *build, const geometry *given)
 {
     geometry form = *given;
     const device_limits *limits = build->limits;
-    const bool is_cpu = build->options->core == CLF_CORE_CPU;
+    const bool alone = build->options->core->works_alone;
     clf_fetching_choose_run(
-        build, &form, 1, is_cpu ? 16 : VECTOR_BYTES / dtype_bytes(form.work.factors[1].view.dtype));
+        build, &form, 1, alone ? 16 : VECTOR_BYTES / dtype_bytes(form.work.factors[1].view.dtype));
     const bool along_sum = runs_along_sum(&form);
     form.runs[0] = (fetch_run){innermost(&form, SET_SUM), along_sum ? form.runs[1].length : 1};
     candidate candidates[COUNT_OF(thin_shapes)];
@@ -85,10 +85,10 @@ void clf_product_thin(builder *build, const geometry *given)
         (void)snprintf(candidates[i].name.text, sizeof candidates[i].name.text, "thin %dx%d%s",
                        kind->items, kind->neighbours, kind->split ? " split" : "");
     }
-    const int chosen = is_cpu ? -1
-                              : clf_build_choose(build, clf_geometry_key(build, &form), candidates,
-                                                 COUNT_OF(candidates));
-    const struct thin_shape kind = is_cpu ? (struct thin_shape){1, 1, false} : thin_shapes[chosen];
+    const int chosen = alone ? -1
+                             : clf_build_choose(build, clf_geometry_key(build, &form), candidates,
+                                                COUNT_OF(candidates));
+    const struct thin_shape kind = alone ? (struct thin_shape){1, 1, false} : thin_shapes[chosen];
     thin_layout layout = lay_out(limits, &form, &kind);
     const geometry split =
         clf_fetching_split(build, &layout.grid, kind.split ? wanted_blocks(limits, &layout) : 0,
@@ -97,9 +97,9 @@ void clf_product_thin(builder *build, const geometry *given)
 
     stage kernel;
     clf_fetching_start(build, &kernel, "product/thin.cl", &split, &layout.grid);
-    kernel.label = is_cpu ? "thin" : candidates[chosen].name.text;
+    kernel.label = alone ? "thin" : candidates[chosen].name.text;
     kernel.lanes = along_sum ? 1 : form.runs[1].length;
-    kernel.nvidia_ptx = limits->nvidia_sm > 0;
+    kernel.ignores_group_limit = limits->large_groups;
     clf_stage_define(&kernel, "ROWS", layout.grid.rows);
     clf_stage_define(&kernel, "SHARES", layout.shares);
     clf_stage_define(&kernel, "IN_FLIGHT", IN_FLIGHT);

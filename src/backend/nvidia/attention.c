@@ -1,0 +1,116 @@
+/* Fused attention on Hopper's tensor cores. */
+#include "backend/nvidia/nvidia.h"
+
+#include "backend/nvidia/tensor_map.h"
+#include "base/integer.h"
+
+enum { QUERIES = 128, LINE = 64, SHALLOW = 128, DEEPEST = 256, MOST_STAGES = 8 };
+
+/* A map needs the depth contiguous, and has no use for an axis that is broadcast. */
+static view readable(builder *build, const view *given)
+{
+    view in = *given;
+    const int last = in.shape.rank - 1;
+    for (int i = 0; i < last - 1; i++)
+        if (!in.strides[i])
+            in.shape.dims[i] = 1;
+    if (clf_map_can_describe(build, &in, last))
+        return in;
+    shape padded = in.shape;
+    padded.dims[last] = round_up(padded.dims[last], VECTOR_BYTES / 2);
+    view copy = clf_build_scratch_for(build, &in, &padded, in.dtype, clf_order_row_major());
+    copy.shape = in.shape;
+    const target destination = clf_target_of(build, &copy);
+    clf_build_copy(build, &in, &destination);
+    return copy;
+}
+
+static bool add_matrix(builder *build, stage *kernel, const char *name, const char *map_name,
+                       const view *given, const int follows[2], int64_t lines)
+{
+    const view in = readable(build, given);
+    const int last = in.shape.rank - 1;
+    stage_operand *operand = clf_stage_aligned_operand(kernel, name, &in);
+    operand->reach[last - 1] = reach_axis(follows[0]);
+    operand->reach[last] = reach_axis(follows[1]);
+    map_box boxed = {2, {last, last - 1}, {LINE, lines, 1, 1, 1}, {1, 1, 1, 1, 1}};
+    for (int i = last - 2; i >= 0; i--) {
+        if (in.shape.dims[i] == 1)
+            continue;
+        if (boxed.rank == MAP_AXES)
+            return false;
+        boxed.axes[boxed.rank++] = i;
+    }
+    clf_stage_map(build, kernel, operand, map_name, &boxed);
+    return clf_map_can_describe(build, &in, last);
+}
+
+static bool is_eligible(const builder *build, const attention *job)
+{
+    const view *all[] = {&job->q, &job->k, &job->v};
+    for (int i = 0; i < COUNT_OF(all); i++)
+        if (all[i]->dtype != job->q.dtype || !clf_build_is_plain(build, all[i]))
+            return false;
+    /* Without a mask, the largest score is found before it is scaled. */
+    return dtype_bytes(job->q.dtype) == 2 && build->limits->max_work_group >= HOPPER_GROUP &&
+           job->depth > 0 && max64(job->depth, job->value_depth) <= DEEPEST &&
+           (job->masked ? clf_build_is_plain(build, &job->mask) : job->settings.scale > 1e-30);
+}
+
+static void define_sizes(stage *kernel, const attention *job, int64_t keys)
+{
+    const int64_t depth = round_up(job->depth, LINE),
+                  value_depth = round_up(job->value_depth, LINE);
+    const int64_t q_stages = depth <= SHALLOW ? 2 : 1;
+    const int64_t room = HOPPER_LOCAL_BYTES - q_stages * QUERIES * depth * 2;
+    clf_stage_define(kernel, "DEPTH", depth);
+    clf_stage_define(kernel, "VALUE_DEPTH", value_depth);
+    clf_stage_define(kernel, "KEYS", keys);
+    clf_stage_define(kernel, "Q_STAGES", q_stages);
+    clf_stage_define(kernel, "STAGES",
+                     min64(room / (keys * max64(depth, value_depth) * 2), MOST_STAGES));
+    clf_stage_define(kernel, "MASKED", job->masked);
+    clf_stage_define(kernel, "CAUSAL", job->settings.causal);
+    clf_stage_define_float(kernel, "SCALE", job->settings.scale);
+    clf_stage_parameter(kernel, "SHIFT", job->settings.causal_shift);
+}
+
+bool clf_wgmma_attention(builder *build, const attention *job)
+{
+    if (!is_eligible(build, job))
+        return false;
+    const build_mark mark = clf_build_mark(build);
+    const int64_t keys = max64(job->depth, job->value_depth) > SHALLOW ? 64 : 128;
+    const int query = job->query_axis, column = query + 1;
+    stage kernel;
+    clf_stage_start(build, &kernel, "nvidia/attention.cl", &job->result);
+    const int key = clf_stage_sum_axis(&kernel, job->keys),
+              depth = clf_stage_sum_axis(&kernel, job->depth);
+    kernel.order = clf_order_row_major();
+    kernel.lanes = 8;
+    kernel.lane_axis = column;
+    kernel.block[query] = QUERIES;
+    kernel.block[column] = 0;
+    kernel.varying = AXIS(query) | AXIS(key);
+    kernel.label = "wgmma";
+    const int64_t heads = clf_shape_count(&job->result.shape) / job->value_depth / job->queries;
+    kernel.flops = 2.0 * (double)(heads * job->queries) * (double)job->keys *
+                   (double)(job->depth + job->value_depth);
+    const int64_t tiles = heads * ceil_div(job->queries, QUERIES);
+    clf_stage_persist(build, &kernel, tiles, 3);
+    clf_stage_define(&kernel, "QUERY_AXIS", query);
+    clf_stage_define(&kernel, "KEY_AXIS", key);
+    clf_stage_define(&kernel, "DEPTH_AXIS", depth);
+    define_sizes(&kernel, job, keys);
+    if (job->masked)
+        clf_stage_aligned_operand(&kernel, "mask", &job->mask)->reach[column] = reach_axis(key);
+    const bool described =
+        add_matrix(build, &kernel, "q", "q_map", &job->q, (int[]){query, depth}, QUERIES) &&
+        add_matrix(build, &kernel, "k", "k_map", &job->k, (int[]){key, depth}, keys) &&
+        add_matrix(build, &kernel, "v", "v_map", &job->v, (int[]){key, column}, keys);
+    if (described && clf_stage_try(build, &kernel))
+        return true;
+    clf_text_free(&kernel.defines);
+    clf_build_undo(build, mark);
+    return false;
+}

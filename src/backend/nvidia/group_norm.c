@@ -1,0 +1,147 @@
+#include "backend/nvidia/nvidia.h"
+
+#include "backend/nvidia/tensor_map.h"
+#include "lower/team.h"
+
+/* MOST_KEPT vectors fit in the registers that a work-item of so large a group has spare. */
+enum { MOST_ITEMS = 512, MOST_KEPT = 12, COPIES_AHEAD = 8, FEWEST_TURNS = 2 };
+/* Beyond these, running sums lose digits, and the board takes longer to read than it saves. */
+enum { MOST_TURNS = 1024, MOST_NOTICES = 1 << 14 };
+enum { MOMENT_BYTES = 12, NOTICE_FLOATS = 4, MOST_LOOKS = 9 };
+
+/* The words are those of templates/nvidia/group_norm.cl. */
+typedef struct held_norm {
+    view x; /* Dense, of rank 3. */
+    target result;
+    bool channels_last;
+    int lanes;
+    int64_t samples, positions, columns, groups, run;
+    int64_t rows, items, parts, slots, kept;
+} held_norm;
+
+static bool is_dense(const view *in)
+{
+    view flat;
+    return clf_view_reshape(in, &(shape){1, {clf_shape_count(&in->shape)}}, &flat) &&
+           flat.strides[0] == 1;
+}
+
+/* Where channels are not last, each group is a sample of its own, one vector wide. */
+static bool find_samples(builder *build, const lowering *op, held_norm *norm)
+{
+    const view *x = &op->inputs[0];
+    const int64_t batch = x->shape.dims[0], channels = x->shape.dims[1],
+                  pixels = clf_shape_count(&x->shape) / batch / channels;
+    const shape flat = {3, {batch, channels, pixels}};
+    if (!clf_view_reshape(x, &flat, &norm->x) ||
+        !clf_target_reshape(build, &op->results[0], &flat, &norm->result))
+        return false;
+    const int64_t groups = op->settings->norm.groups, in_group = channels / groups;
+    norm->lanes = VECTOR_BYTES / dtype_bytes(x->dtype);
+    norm->channels_last = !is_dense(&norm->x);
+    if (norm->channels_last) {
+        norm->x = clf_view_swap(&norm->x, 1, 2);
+        norm->result = clf_target_permute(build, &norm->result, (int[]){0, 2, 1});
+    }
+    norm->samples = norm->channels_last ? batch : batch * groups;
+    norm->groups = norm->channels_last ? groups : 1;
+    norm->columns = norm->channels_last ? channels / norm->lanes : 1;
+    norm->positions = norm->channels_last ? pixels : in_group * pixels / norm->lanes;
+    norm->run = norm->channels_last ? min64(in_group & -in_group, norm->lanes) : norm->lanes;
+    return is_dense(&norm->x) && norm->x.shape.dims[2] % norm->lanes == 0 &&
+           clf_build_alignment(build, &norm->x) >= norm->lanes &&
+           clf_target_lane_axis(build, &norm->result) == 2;
+}
+
+/* As many samples at a time as the units can hold, and all units at work on them. */
+static bool share_out(const builder *build, held_norm *norm)
+{
+    norm->rows = MOST_ITEMS / norm->columns;
+    norm->items = round_up(norm->rows * norm->columns, WARP_ITEMS);
+    if (!norm->rows || norm->groups > norm->items || norm->positions < FEWEST_TURNS * norm->rows)
+        return false;
+    const int64_t runs = norm->rows * (norm->columns * norm->lanes / norm->run + 1);
+    const int64_t most_slots =
+        (HOPPER_LOCAL_BYTES - (runs + norm->groups) * MOMENT_BYTES) / (norm->items * VECTOR_BYTES);
+    const int64_t units = build->limits->compute_units;
+    const int64_t needed = ceil_div(norm->positions, norm->rows * (most_slots + MOST_KEPT));
+    const int64_t waves = ceil_div(norm->samples, max64(units / needed, 1));
+    const int64_t useful =
+        min64(norm->positions / (FEWEST_TURNS * norm->rows), MOST_NOTICES / norm->groups);
+    norm->parts = clamp64(units / ceil_div(norm->samples, waves), 1, useful);
+    const int64_t turns = ceil_div(norm->positions, norm->parts * norm->rows);
+    norm->slots = min64(turns, most_slots);
+    norm->kept = min64(turns - norm->slots, MOST_KEPT);
+    return turns <= MOST_TURNS;
+}
+
+/* See templates/nvidia/norm_board.cl. */
+static view add_board(builder *build, const held_norm *norm)
+{
+    const int64_t notices =
+        norm->samples * norm->groups * (norm->parts + 1) + (int64_t)MOST_LOOKS * WARP_ITEMS;
+    const int64_t floats = notices * NOTICE_FLOATS + norm->samples * norm->parts;
+    return clf_build_state(build, &(shape){1, {round_up(floats, NOTICE_FLOATS)}});
+}
+
+static void define_sizes(stage *kernel, const held_norm *norm)
+{
+    clf_stage_define(kernel, "CHANNELS_LAST", norm->channels_last);
+    clf_stage_define(kernel, "POSITIONS", norm->positions);
+    clf_stage_define(kernel, "COLUMNS", norm->columns);
+    clf_stage_define(kernel, "GROUPS", norm->groups);
+    clf_stage_define(kernel, "RUN", norm->run);
+    clf_stage_define(kernel, "ROWS", norm->rows);
+    clf_stage_define(kernel, "PARTS", norm->parts);
+    const int64_t team = min64(floor_pow2(norm->items / norm->groups), WARP_ITEMS);
+    clf_stage_define(kernel, "TEAM", team);
+    clf_stage_define(kernel, "FEW_PARTS", 2 * team);
+    clf_stage_define(kernel, "LOOKS_AT_ONCE", min64(ceil_div(norm->parts, team), MOST_LOOKS));
+    clf_stage_define(kernel, "SLOTS", norm->slots);
+    clf_stage_define(kernel, "KEPT", norm->kept);
+    clf_stage_define(kernel, "AHEAD", min64(norm->slots, COPIES_AHEAD));
+}
+
+static bool add_stage(builder *build, const lowering *op, const held_norm *norm)
+{
+    const view board = norm->parts > 1 ? add_board(build, norm) : norm->x;
+    if (!clf_build_is_plain(build, &board))
+        return false;
+    stage kernel;
+    clf_stage_start(build, &kernel, "nvidia/group_norm.cl", &norm->result);
+    clf_stage_vectorise(build, &kernel, norm->lanes);
+    kernel.order = clf_order_row_major();
+    kernel.label = "held";
+    kernel.group_size = norm->items;
+    kernel.fixed_items = norm->samples * norm->parts * norm->items;
+    kernel.whole = ~0U;
+    kernel.ignores_group_limit = kernel.rewritten = true;
+    clf_stage_aligned_operand(&kernel, "x", &norm->x);
+    if (norm->parts > 1)
+        clf_stage_operand(&kernel, "board", &board)->written = true;
+    for (int i = 1; i < op->input_count; i++) {
+        shape dims = {3, {1, 1, 1}};
+        dims.dims[norm->channels_last ? 2 : 1] = op->inputs[0].shape.dims[1];
+        view weight;
+        (void)clf_view_reshape(&op->inputs[i], &dims, &weight);
+        clf_stage_aligned_operand(&kernel, i == 1 ? "gamma" : "beta", &weight);
+    }
+    define_sizes(&kernel, norm);
+    clf_stage_define(&kernel, "WEIGHTS", op->input_count - 1);
+    clf_stage_define_float(&kernel, "EPS", op->settings->norm.eps);
+    return clf_stage_try(build, &kernel);
+}
+
+bool clf_hopper_group_norm(builder *build, const lowering *op)
+{
+    held_norm norm;
+    if (build->limits->max_work_group < MOST_ITEMS || !clf_build_is_plain(build, &op->inputs[0]) ||
+        !clf_target_is_plain(build, &op->results[0]) || !find_samples(build, op, &norm) ||
+        !share_out(build, &norm))
+        return false;
+    const build_mark mark = clf_build_mark(build);
+    if (add_stage(build, op, &norm))
+        return true;
+    clf_build_undo(build, mark);
+    return false;
+}

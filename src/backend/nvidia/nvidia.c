@@ -1,0 +1,100 @@
+#include "backend/nvidia/nvidia.h"
+
+#include "backend/nvidia/ptx.h"
+#include "backend/portable/portable.h"
+#include "device/discover.h"
+#include "device/session.h"
+
+#include <string.h>
+
+#define DIALECT "nvidia"
+enum { AMPERE = 80, HOPPER = 90 };
+/* From cl_nv_device_attribute_query, whose header not every system has. */
+enum { COMPUTE_CAPABILITY_MAJOR = 0x4000, COMPUTE_CAPABILITY_MINOR = 0x4001 };
+
+/* Other drivers for the same cards, such as PoCL, take no inline PTX. */
+static clf_status recognise(device_session *session, clf_error *error)
+{
+    int capability[2] = {0, 0};
+    for (int i = 0; i < 2 && strstr(session->info.platform, "NVIDIA CUDA"); i++)
+        TRY(clf_device_ask_extension(session->info.id, "cl_nv_device_attribute_query",
+                                     i ? COMPUTE_CAPABILITY_MINOR : COMPUTE_CAPABILITY_MAJOR,
+                                     &capability[i], error));
+    if (!capability[0])
+        return CLF_OK;
+    device_limits *limits = &session->limits;
+    limits->dialect = DIALECT;
+    limits->generation = 10 * capability[0] + capability[1];
+    limits->packs_numbers = limits->has_shuffles = limits->large_groups = true;
+    session->builds_overlap = true;
+    /* The wgmma core needs buffers to keep their addresses too. */
+    session->passes_addresses = limits->generation == HOPPER && !session->out_of_order;
+    return CLF_OK;
+}
+
+static int generation(const device_limits *limits)
+{
+    return limits->dialect && strcmp(limits->dialect, DIALECT) == 0 ? limits->generation : 0;
+}
+
+static device_fit fit_mma(const device_limits *limits)
+{
+    return generation(limits) >= AMPERE ? FIT_BY_DEFAULT : FIT_NONE;
+}
+
+static device_fit fit_wgmma(const device_limits *limits)
+{
+    return generation(limits) == HOPPER ? FIT_BY_DEFAULT : FIT_NONE;
+}
+
+tensor_math clf_tensor_math(const builder *build, const geometry *form)
+{
+    const clf_dtype a = form->work.factors[0].view.dtype, b = form->work.factors[1].view.dtype;
+    /* tf32 holds any f16 or bf16 exactly. */
+    const bool has_f32 = dtype_bytes(a) == 4 || dtype_bytes(b) == 4;
+    return (tensor_math){a == b && !has_f32 ? a : CLF_F32,
+                         has_f32 && build->options->math != CLF_MATH_TF32};
+}
+
+static bool beats_thin(const builder *build, const geometry *form)
+{
+    return clf_geometry_count(form, SET_ROW, NULL) > 1 && !clf_tensor_math(build, form).in_planes;
+}
+
+/* NVIDIA documents neither large local arrays nor that PTX comments survive. The product is deep
+ * enough to go round the ring of local memory. Its limit allows only for rounding in f32. */
+#define JSON(...) #__VA_ARGS__
+/* clang-format off */
+static const char *const self_checks[] = {
+    JSON({"version": 1, "outputs": ["y"], "expect": {"y": {"max_abs": 2e-4}},
+          "tensors": {"a": {"shape": [72, 448], "dtype": "f16"},
+                      "b": {"shape": [448, 40], "dtype": "f16"}},
+          "ops": [{"op": "matmul", "in": ["a", "b"], "out": "y", "dtype": "f32"}]}),
+    NULL};
+/* clang-format on */
+
+const backend clf_backend_mma = {.name = "mma",
+                                 .core = CLF_CORE_MMA,
+                                 .needs = "an NVIDIA Ampere or later GPU",
+                                 .recognise = recognise,
+                                 .fit = fit_mma,
+                                 .product = clf_mma_product,
+                                 .fallback = &clf_backend_portable,
+                                 .beats_thin = beats_thin,
+                                 .self_checks = self_checks};
+
+const backend clf_backend_wgmma = {.name = "wgmma",
+                                   .core = CLF_CORE_WGMMA,
+                                   .needs = "an NVIDIA Hopper GPU",
+                                   .fit = fit_wgmma,
+                                   .product = clf_wgmma_product,
+                                   .attention = clf_wgmma_attention,
+                                   .group_norm = clf_hopper_group_norm,
+                                   .fallback = &clf_backend_mma,
+                                   .beats_thin = beats_thin,
+                                   .needs_phases = true,
+                                   .copies_f32 = true,
+                                   .reserve_partials = clf_wgmma_reserve_partials,
+                                   .merge_partials = clf_wgmma_merge_partials,
+                                   .self_checks = self_checks,
+                                   .rewrite = clf_ptx_retarget};

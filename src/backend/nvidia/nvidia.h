@@ -1,0 +1,24 @@
+/* NVIDIA's tensor cores, reached through inline PTX: mma from Ampere on, and wgmma on Hopper. */
+#pragma once
+
+#include "lower/backend.h"
+
+extern const backend clf_backend_mma, clf_backend_wgmma;
+
+/* How tensor cores would do a product: in f16, in bf16, or in tf32 if `dtype` is f32. */
+typedef struct tensor_math {
+    clf_dtype dtype;
+    bool in_planes; /* One tf32 product is not exact enough, so it takes three. */
+} tensor_math;
+tensor_math clf_tensor_math(const builder *build, const geometry *form);
+
+bool clf_mma_product(builder *build, const geometry *given);
+bool clf_wgmma_product(builder *build, const geometry *given);
+bool clf_wgmma_attention(builder *build, const attention *job);
+/* One launch, whose SMs hold the tensor between its two passes. */
+bool clf_hopper_group_norm(builder *build, const lowering *op);
+/* Partial sums are [sample, run of channels, warp, 4]; templates/nvidia/moments.cl names the 4. */
+bool clf_wgmma_reserve_partials(builder *build, const view *result, int64_t groups,
+                                int64_t launches, view *partials);
+void clf_wgmma_merge_partials(builder *build, stage *kernel, const view *partials, double eps,
+                              const target *result);

@@ -1,0 +1,56 @@
+/* The parts of the wgmma core: its operands, its tiles, and its stage. */
+#pragma once
+
+#include "backend/nvidia/nvidia.h"
+#include "backend/nvidia/tensor_map.h"
+
+enum { SLAB_ROWS = 64, GROUP_ROWS = 8 };
+
+/* A product whose factors tensor copies can read. */
+typedef struct wgmma_work {
+    geometry form;
+    bool across[2];           /* A factor is contiguous along its lines, not along the sum. */
+    bool in_planes;           /* Exact f32, as three tf32 products. */
+    int64_t depths[MAX_AXES]; /* A step's box along each summed axis. */
+    int64_t depth_bytes, steps;
+    double flops_a_result;
+    int copies;            /* The launches that brought the factors into shape. */
+    bool copies_each_step; /* Not all of those are of constants. */
+} wgmma_work;
+
+/* Along the width or the height of a conv: the taps that one copy of a patch serves. */
+typedef struct halo_axis {
+    int tap;             /* An axis of the space, if `taps` is over 1. */
+    int64_t taps, lines; /* And the patch's size. */
+} halo_axis;
+
+typedef struct wgmma_tile {
+    int rows, columns;
+    bool take_turns;
+    int64_t parts;           /* Of the sum. */
+    int64_t boxes[MAX_AXES]; /* Along each axis of the result. */
+    int64_t count;           /* Tiles in all, for one part. */
+    halo_axis halo[2];
+    int64_t a_bytes, a_stages, stages;
+} wgmma_tile;
+
+static inline int64_t halo_taps(const wgmma_tile *tile)
+{
+    return tile->halo[0].taps * tile->halo[1].taps;
+}
+
+/* Adds whatever copies the factors need. Returns false if the core cannot do the product, perhaps
+ * after adding some. */
+bool clf_wgmma_prepare(builder *build, const geometry *given, wgmma_work *out);
+/* For small work, copying the factors in each step costs more than the faster core gains. */
+bool clf_wgmma_pays(const builder *build, const wgmma_work *work);
+/* Where a conv's channels are too few to fill a step, reads each row of its window as one run. */
+void clf_join_channels_and_taps(builder *build, geometry *form, clf_dtype dtype);
+/* The most points along an axis of the space that one copy of this factor can cover. */
+int64_t clf_wgmma_longest_box(const factor *in, int axis);
+double clf_wgmma_cycles(const builder *build, const wgmma_work *work, const wgmma_tile *tile);
+wgmma_tile clf_wgmma_choose_tile(builder *build, const wgmma_work *work);
+/* Whether a view of the target has an element for each of the result's, and is not broadcast. */
+bool clf_wgmma_is_full_size(const view *in);
+/* Such as "wgmma 128x256". */
+choice_name clf_wgmma_tile_name(const wgmma_tile *tile);

@@ -1,0 +1,222 @@
+/* The wgmma core's tiles: how each covers the work, and which is taken. */
+#include "backend/nvidia/wgmma.h"
+
+#include "backend/nvidia/menu.h"
+#include "base/integer.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { MOST_PARTS = 64, FEWEST_STEPS_IN_PART = 4, MOST_STAGES = 12, FEWEST_STAGES = 4 };
+
+static const struct tile_shape {
+    int rows, columns;
+    bool take_turns;
+} tile_shapes[] = {
+    {128, 256, false}, {256, 128, false}, {128, 192, false}, {128, 160, false}, {128, 128, true},
+    {128, 128, false}, {128, 96, true},   {128, 64, true},   {256, 64, true},   {256, 64, false},
+    {128, 64, false},  {256, 32, true},   {128, 32, true},   {64, 128, false},  {64, 64, false},
+    {64, 32, false},   {64, 96, false},
+};
+
+/* The box of at most `room` points, over axes `from` and outward, that needs the fewest tiles. */
+static int64_t fit_rows(const wgmma_work *work, int from, int64_t room, int64_t *boxes)
+{
+    const axis_list *rows = &work->form.sets[SET_ROW];
+    if (from == rows->count)
+        return 1;
+    const int axis = rows->axes[from];
+    const int64_t size = work->form.work.space.dims[axis];
+    const bool is_whole_tile = work->across[0] || work->form.work.varying & AXIS(axis);
+    int64_t longest = min64(is_whole_tile ? room : min64(room, size),
+                            clf_wgmma_longest_box(&work->form.work.factors[0], axis));
+    /* Tallies are of one sample, whose axis is the first. */
+    if (work->form.work.tallies && axis == 0 && !is_whole_tile)
+        longest = 1;
+    const int64_t shortest = is_whole_tile || from == rows->count - 1 ? longest : 1;
+    int64_t fewest = INT64_MAX, best = longest;
+    for (int64_t length = longest; length >= shortest; length--) {
+        const int64_t count =
+            ceil_div(size, length) * fit_rows(work, from + 1, room / length, boxes);
+        if (count < fewest) {
+            fewest = count;
+            best = length;
+        }
+    }
+    (void)fit_rows(work, from + 1, room / best, boxes);
+    /* Rows are shared out evenly, since a copy is slow to fill those past the end with zeros. */
+    if (is_whole_tile && !work->across[0] && from == 0)
+        best = ceil_div(size, ceil_div(size, best));
+    boxes[axis] = best;
+    return fewest;
+}
+
+/* The lines of a group must be neighbours, so only the height can have both a halo and a stride. */
+static halo_axis halo_along(const wgmma_work *work, int axis, int64_t points, bool is_height)
+{
+    const factor *in = &work->form.work.factors[0];
+    for (int own = 0; own < in->view.shape.rank; own++) {
+        const reach *along = &in->reach[own];
+        const int tap = along->axis[1];
+        if (!along->scale[1] || along->axis[0] != axis || work->depths[tap] != 1 ||
+            (!is_height && along->scale[0] != 1))
+            continue;
+        const int64_t taps = work->form.work.space.dims[tap];
+        const int64_t lines =
+            (points - 1) * along->scale[0] + (taps - 1) * llabs(along->scale[1]) + 1;
+        if (lines <= min64(taps * points / 2, MAP_MOST_BOX))
+            return (halo_axis){tap, taps, lines};
+    }
+    return (halo_axis){.taps = 1, .lines = points};
+}
+
+static void add_halo(const wgmma_work *work, wgmma_tile *tile)
+{
+    const axis_list *rows = &work->form.sets[SET_ROW];
+    const factor *in = &work->form.work.factors[0];
+    if (work->across[0] || rows->count < 2 || clf_wgmma_longest_box(in, rows->axes[0]) < GROUP_ROWS)
+        return;
+    tile->boxes[rows->axes[0]] = GROUP_ROWS;
+    tile->boxes[rows->axes[1]] = tile->rows / GROUP_ROWS;
+    tile->halo[1] = halo_along(work, rows->axes[1], tile->rows / GROUP_ROWS, true);
+    if (tile->halo[1].taps > 1)
+        tile->halo[0] = halo_along(work, rows->axes[0], GROUP_ROWS, false);
+}
+
+static void fit_rings(const wgmma_work *work, wgmma_tile *tile)
+{
+    tile->a_bytes = round_up(tile->halo[0].lines * tile->halo[1].lines * work->depth_bytes, 1024);
+    for (tile->stages = MOST_STAGES; tile->stages > 1; tile->stages--) {
+        tile->a_stages = ceil_div(tile->stages - 1, halo_taps(tile)) + 1;
+        if (tile->a_stages * tile->a_bytes + tile->stages * tile->columns * work->depth_bytes <=
+            HOPPER_LOCAL_BYTES)
+            break;
+    }
+}
+
+static wgmma_tile cover(const wgmma_work *work, const struct tile_shape *kind, bool with_halo)
+{
+    const product *whole = &work->form.work;
+    wgmma_tile tile = {
+        kind->rows, kind->columns, kind->take_turns,
+        .parts = 1, .count = 1,    .halo = {{0, 1, GROUP_ROWS}, {0, 1, kind->rows / GROUP_ROWS}}};
+    for (int axis = 0; axis < whole->result.shape.rank; axis++)
+        tile.boxes[axis] = 1;
+    if (with_halo)
+        add_halo(work, &tile);
+    else
+        (void)fit_rows(work, 0, kind->rows, tile.boxes);
+    tile.boxes[innermost(&work->form, SET_COLUMN)] = kind->columns;
+    for (int axis = 0; axis < whole->result.shape.rank; axis++)
+        tile.count *= ceil_div(whole->space.dims[axis], tile.boxes[axis]);
+    fit_rings(work, &tile);
+    return tile;
+}
+
+static bool is_possible(const wgmma_work *work, const struct tile_shape *kind)
+{
+    const int sums = kind->rows * kind->columns /
+                     (kind->take_turns || kind->rows == SLAB_ROWS ? 1 : 2) / WARPGROUP;
+    const int64_t columns = clf_geometry_count(&work->form, SET_COLUMN, NULL);
+    if (kind->columns > SLAB_ROWS && kind->columns >= 2 * columns)
+        return false;
+    return !(work->across[1] && kind->columns % SLAB_ROWS) && !(work->in_planes && sums > 96);
+}
+
+choice_name clf_wgmma_tile_name(const wgmma_tile *tile)
+{
+    choice_name name;
+    (void)snprintf(name.text, sizeof name.text, "wgmma %dx%d%s%s", tile->rows, tile->columns,
+                   halo_taps(tile) > 1 ? " halo" : "",
+                   tile->take_turns  ? " in turns"
+                   : tile->parts > 1 ? " split"
+                                     : "");
+    return name;
+}
+
+static int64_t parts_to_fill(const builder *build, const wgmma_work *work, const wgmma_tile *tile)
+{
+    const int64_t parts =
+        min64(build->limits->compute_units / tile->count, work->steps / FEWEST_STEPS_IN_PART);
+    return ceil_div(work->steps, ceil_div(work->steps, clamp64(parts, 1, MOST_PARTS)));
+}
+
+/* Each shape has three ways: plain, with the sum split, and with a halo. */
+enum { WAYS = 3 * COUNT_OF(tile_shapes) };
+_Static_assert(3 * COUNT_OF(tile_shapes) <= MOST_MENU_KERNELS, "a menu has a bit for each way");
+
+static bool lay_out(const builder *build, const wgmma_work *work, int way, wgmma_tile *tile)
+{
+    const struct tile_shape *kind = &tile_shapes[way / 3];
+    const bool split = way % 3 == 1, with_halo = way % 3 == 2;
+    if (!is_possible(work, kind) || (split && kind->take_turns))
+        return false;
+    *tile = cover(work, kind, with_halo);
+    if (split)
+        tile->parts = parts_to_fill(build, work, tile);
+    return split ? tile->parts > 1
+                 : !with_halo || (halo_taps(tile) > 1 && tile->stages >= FEWEST_STAGES);
+}
+
+typedef struct sized_work {
+    const builder *build;
+    const wgmma_work *work;
+} sized_work;
+
+static void cycles_at(const void *context, int64_t size, double *each)
+{
+    const sized_work *given = context;
+    if (given->build->shared_rows)
+        size = min64(size, given->build->shared_rows);
+    wgmma_work work = *given->work;
+    work.form = clf_geometry_resized(&work.form, size);
+    const bool pays = clf_wgmma_pays(given->build, &work);
+    for (int way = 0; way < WAYS; way++) {
+        wgmma_tile tile;
+        each[way] = pays && lay_out(given->build, &work, way, &tile)
+                        ? clf_wgmma_cycles(given->build, &work, &tile)
+                        : INFINITY;
+    }
+}
+
+/* An op has 8 programs for all its row counts. One writes maps, one adds up parts and one takes a
+ * single row. Copies have theirs, and so has each class of row counts that another core takes. */
+static int menu_places(const builder *build, const wgmma_work *work)
+{
+    int64_t places = (build->shared_rows ? 2 : 5) - work->copies, last_results = 0;
+    for (int64_t rows = 64; rows <= 4096; rows *= 2) {
+        wgmma_work sized = *work;
+        sized.form = clf_geometry_resized(&work->form, rows);
+        const geometry typical = clf_geometry_typical(build, &sized.form);
+        const int64_t results = clf_shape_count(&typical.work.result.shape);
+        places -= results != last_results && !clf_wgmma_pays(build, &sized);
+        last_results = results;
+    }
+    return (int)max64(places, 1);
+}
+
+wgmma_tile clf_wgmma_choose_tile(builder *build, const wgmma_work *work)
+{
+    const uint64_t menu =
+        work->form.work.varying
+            ? clf_choose_menu(cycles_at, &(sized_work){build, work}, WAYS, menu_places(build, work))
+            : 0;
+    wgmma_tile tiles[WAYS];
+    candidate candidates[WAYS];
+    int count = 0, favourite = -1;
+    for (int way = 0; way < WAYS; way++) {
+        if (!lay_out(build, work, way, &tiles[count]))
+            continue;
+        candidates[count] = (candidate){clf_wgmma_tile_name(&tiles[count]),
+                                        clf_wgmma_cycles(build, work, &tiles[count])};
+        if (menu >> way & 1 &&
+            (favourite < 0 || candidates[count].cost < candidates[favourite].cost))
+            favourite = count;
+        count++;
+    }
+    if (favourite >= 0)
+        candidates[favourite].cost = 0;
+    const geometry typical = clf_geometry_typical(build, &work->form);
+    return tiles[clf_build_choose(build, clf_geometry_key(build, &typical), candidates, count)];
+}

@@ -1,0 +1,9 @@
+/* Plain OpenCL C with tiles in local memory. Every other core falls back on it in the end. */
+#pragma once
+
+#include "lower/backend.h"
+
+extern const backend clf_backend_portable;
+
+/* One launch with an online softmax. */
+bool clf_portable_attention(builder *build, const attention *job);

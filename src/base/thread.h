@@ -1,0 +1,24 @@
+/* Mutexes and threads. */
+#pragma once
+
+#ifdef _WIN32
+typedef struct os_mutex {
+    void *state; /* An SRWLOCK. */
+} os_mutex;
+/* clang-format off */
+#define OS_MUTEX_INIT {0}
+/* clang-format on */
+#else
+#include <pthread.h>
+typedef pthread_mutex_t os_mutex;
+#define OS_MUTEX_INIT PTHREAD_MUTEX_INITIALIZER
+#endif
+
+/* Mutexes are not recursive. */
+void clf_mutex_init(os_mutex *mutex);
+void clf_mutex_destroy(os_mutex *mutex);
+void clf_mutex_lock(os_mutex *mutex);
+void clf_mutex_unlock(os_mutex *mutex);
+
+/* Calls `work` on up to `threads` threads at once, this one among them, and waits for all. */
+void clf_os_share_work(void (*work)(void *user), void *user, int threads);

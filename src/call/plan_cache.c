@@ -1,0 +1,117 @@
+#include "call/plan_cache.h"
+
+#include "base/thread.h"
+
+#include <stdlib.h>
+
+typedef struct kept_plan {
+    plan_key key;
+    clf_plan *plan;
+    uint64_t bytes, last_use;
+    bool packs;
+} kept_plan;
+
+struct plan_cache {
+    os_mutex lock;
+    uint64_t bytes, max_bytes, uses;
+    int count;
+    kept_plan entries[MAX_KEPT_PLANS]; /* In no order. */
+};
+
+clf_status clf_plan_cache_create(uint64_t device_bytes, plan_cache **out, clf_error *error)
+{
+    plan_cache *cache = calloc(1, sizeof *cache);
+    if (!cache)
+        return OUT_OF_MEMORY(error);
+    clf_mutex_init(&cache->lock);
+    cache->max_bytes = device_bytes / 4;
+    *out = cache;
+    return CLF_OK;
+}
+
+void clf_plan_cache_release(plan_cache *cache)
+{
+    if (!cache)
+        return;
+    for (int i = 0; i < cache->count; i++)
+        clf_plan_close(cache->entries[i].plan);
+    clf_mutex_destroy(&cache->lock);
+    free(cache);
+}
+
+static clf_plan *remove_entry(plan_cache *cache, int index)
+{
+    clf_plan *plan = cache->entries[index].plan;
+    cache->bytes -= cache->entries[index].bytes;
+    cache->entries[index] = cache->entries[--cache->count];
+    return plan;
+}
+
+clf_plan *clf_plan_cache_take(plan_cache *cache, const plan_key *key)
+{
+    clf_plan *plan = NULL;
+    clf_mutex_lock(&cache->lock);
+    for (int i = cache->count - 1; !plan && i >= 0; i--) {
+        const kept_plan *entry = &cache->entries[i];
+        if (hash_equal(entry->key.work, key->work) &&
+            (!entry->packs || hash_equal(entry->key.constants, key->constants)))
+            plan = remove_entry(cache, i);
+    }
+    clf_mutex_unlock(&cache->lock);
+    return plan;
+}
+
+/* Drops the least recently used of the plans that hold at least `bytes`. */
+static void evict(plan_cache *cache, uint64_t bytes)
+{
+    int oldest = -1;
+    for (int i = 0; i < cache->count; i++)
+        if (cache->entries[i].bytes >= bytes &&
+            (oldest < 0 || cache->entries[i].last_use < cache->entries[oldest].last_use))
+            oldest = i;
+    clf_plan_close(remove_entry(cache, oldest));
+}
+
+static bool packs_constants(const schedule *steps)
+{
+    for (int i = 0; i < steps->launch_count; i++)
+        if (steps->launches[i].phase == PHASE_CONSTANTS)
+            return true;
+    return false;
+}
+
+void clf_plan_cache_put(plan_cache *cache, const plan_key *key, clf_plan *plan)
+{
+    kept_plan entry = {*key, plan, clf_schedule_bytes(&plan->schedule),
+                       .packs = packs_constants(&plan->schedule)};
+    for (int i = 0; i < plan->tensor_value_count; i++)
+        plan->bindings[plan->tensor_values[i]].tensor = NULL;
+    clf_mutex_lock(&cache->lock);
+    while (entry.bytes && cache->bytes && cache->bytes + entry.bytes > cache->max_bytes)
+        evict(cache, 1);
+    if (cache->count == MAX_KEPT_PLANS)
+        evict(cache, 0);
+    entry.last_use = ++cache->uses;
+    cache->bytes += entry.bytes;
+    cache->entries[cache->count++] = entry;
+    clf_mutex_unlock(&cache->lock);
+}
+
+bool clf_plan_cache_make_room(plan_cache *cache)
+{
+    clf_mutex_lock(&cache->lock);
+    const bool any = cache->bytes > 0;
+    while (cache->bytes)
+        evict(cache, 1);
+    clf_mutex_unlock(&cache->lock);
+    return any;
+}
+
+void clf_plan_cache_forget(plan_cache *cache, uint64_t serial)
+{
+    clf_mutex_lock(&cache->lock);
+    for (int i = cache->count - 1; i >= 0; i--)
+        if (cache->entries[i].packs && clf_executor_took(cache->entries[i].plan->executor, serial))
+            clf_plan_close(remove_entry(cache, i));
+    clf_mutex_unlock(&cache->lock);
+}

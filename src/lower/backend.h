@@ -1,0 +1,58 @@
+/* A back end is one kind of hardware, or one outside library. backend/table.c lists them. */
+#pragma once
+
+#include "lower/lower.h"
+#include "lower/product/geometry.h"
+
+struct device_session;
+
+typedef enum device_fit { FIT_NONE, FIT_IF_CHOSEN, FIT_BY_DEFAULT } device_fit;
+
+/* Only `name` and `fit` are required. */
+typedef struct backend {
+    const char *name;  /* In CLFUSE_CORE, or for a library in tuning records. */
+    clf_core core;     /* CLF_CORE_AUTO for a library, which only tuning chooses. */
+    const char *needs; /* Completes "the core needs ...", where `fit` can be FIT_NONE. */
+    /* Notes in the session what its own driver can do, whichever back end is then used. */
+    clf_status (*recognise)(struct device_session *session, clf_error *error);
+    device_fit (*fit)(const device_limits *limits);
+
+    /* Each adds its stages, or adds nothing and returns false to leave the work to `fallback`. */
+    bool (*product)(builder *build, const geometry *form);
+    bool (*attention)(builder *build, const attention *job);
+    bool (*group_norm)(builder *build, const lowering *op);
+    const struct backend *fallback;
+
+    /* How `product` compares with the kernels in lower/product. */
+    bool (*beats_thin)(const builder *build, const geometry *form);
+    bool needs_phases; /* It can do a strided transposed conv only a phase at a time. */
+    bool copies_f32;   /* It copies f32 factors first, which takes programs. */
+    bool works_alone;  /* A work-item takes a whole block or row, and shares nothing. */
+
+    /* A conv may leave partial sums for the group norm that reads its result: f32 of rank 4, shared
+     * among `launches` along PARTIALS_LAUNCH_AXIS. The first hook makes room where that pays. The
+     * second starts the stage that merges them, into a result of [sample, group, channel]. */
+    bool (*reserve_partials)(builder *build, const view *result, int64_t groups, int64_t launches,
+                             view *partials);
+    void (*merge_partials)(builder *build, stage *kernel, const view *partials, double eps,
+                           const target *result);
+
+    /* Op-specs, then NULL. On a given driver the back end is used only if all come out right. */
+    const char *const *self_checks;
+    /* The build step for its stages that are `rewritten`. */
+    binary_rewrite *rewrite;
+
+    /* A library has these two in place of kernels. The first adds a launch with a `call`, and the
+     * second runs it, with the memory and offset of each of the launch's operands. */
+    bool (*matmul)(builder *build, const view *a, const view *b, const target *result);
+    clf_status (*enqueue)(struct device_session *session, const void *call, const cl_mem *memory,
+                          const int64_t *offsets, const clf_sync *sync, clf_error *error);
+} backend;
+
+enum { PARTIALS_LAUNCH_AXIS = 2 };
+
+/* Returns from the calling function once the core, or one that it falls back on, takes the work. */
+#define RETURN_IF_BACKEND_TAKES(hook, build, work)                                      \
+    for (const backend *asked = (build)->options->core; asked; asked = asked->fallback) \
+        if (asked->hook && asked->hook((build), (work)))                                \
+    return

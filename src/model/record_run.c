@@ -1,0 +1,338 @@
+/* The files of one recorded run: PREFIX-N.json, PREFIX-N.VALUE.npy for each output, and
+ * data-HASH.npy for each input, which all the runs that have the same contents share. */
+#include "model/model.h"
+#include "model/record.h"
+
+#include "base/file.h"
+#include "spec/json.h"
+#include "spec/words.h"
+#include "spec/write.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { RECORDING_VERSION = 1, NAME_BYTES = 96, NPY_HEADER_BYTES = 256, ENTRIES_LISTED_A_RUN = 128 };
+
+static const char cap_file[] = "size-cap-reached.txt";
+static const char cap_text[] = "Runs were left out, to keep this folder under its size cap. Raise "
+                               "CLFUSE_RECORD_BYTES, or max_bytes in clf_context_record.\n";
+
+struct recorded_run {
+    record_archive *archive;
+    const clf_plan *plan;
+    clf_error *error;
+    arena pool;
+    text header, path;
+    char stem[64];
+    written_value *values; /* Indexed by clf_value, as are the two below. */
+    char (*input_files)[NAME_BYTES], (*output_files)[NAME_BYTES];
+    uint64_t spec_bytes; /* Of the spec as last written. */
+};
+
+/* Lasts until the next call. NULL if out of memory. */
+static const char *path_of(recorded_run *run, const char *name, const char *suffix)
+{
+    run->path.length = 0;
+    clf_text_format(&run->path, "%s/%s%s", run->archive->folder, name, suffix);
+    return run->path.failed ? NULL : run->path.data;
+}
+
+/* Others may write to the folder too, so it is listed again: less often as it grows. */
+static clf_status measure_folder(recorded_run *run)
+{
+    record_archive *archive = run->archive;
+    if (archive->runs < archive->next_listing)
+        return CLF_OK;
+    path_info *entries;
+    size_t count;
+    TRY(clf_folder_list(archive->folder, &run->pool, &entries, &count, run->error));
+    archive->next_listing = archive->runs + count / ENTRIES_LISTED_A_RUN;
+    archive->used_bytes = 0;
+    for (size_t i = 0; i < count; i++)
+        archive->used_bytes += entries[i].is_file ? entries[i].bytes : 0;
+    return CLF_OK;
+}
+
+/* Accounts for the file at the last path_of, which has just been written. */
+static void count_file(recorded_run *run)
+{
+    run->archive->used_bytes += clf_path_info(run->path.data).bytes;
+}
+
+static void add_kernels(text *out, const schedule *steps, arena *pool)
+{
+    name_table seen = {0};
+    for (int i = 0; i < steps->launch_count; i++) {
+        const char *label = steps->launches[i].label;
+        if (clf_names_find(&seen, label))
+            continue;
+        clf_text_add(out, seen.count ? ", " : "");
+        clf_json_add_string(out, label);
+        out->failed |= !clf_names_add(&seen, pool, label, 1);
+    }
+}
+
+static void describe_origin(recorded_run *run)
+{
+    const clf_device_info *device = &run->plan->context->session->info;
+    const char *const facts[][2] = {
+        {"clfuse", CLF_VERSION},
+        {"device", device->name},
+        {"platform", device->platform},
+        {"driver", device->driver},
+        {"storage", clf_word_name(WORD_STORAGE, run->plan->params.storage)}};
+    text *out = &run->header;
+    clf_text_format(out, "{\n    \"version\": %d", RECORDING_VERSION);
+    for (size_t i = 0; i < sizeof facts / sizeof *facts; i++) {
+        clf_text_format(out, ",\n    \"%s\": ", facts[i][0]);
+        clf_json_add_string(out, facts[i][1]);
+    }
+    clf_text_format(
+        out,
+        ",\n    \"no_fuse\": %s,\n    \"limits\": {\"max_image_width\": %zu, "
+        "\"max_image_height\": %zu, \"max_alloc\": %" PRIu64 ", \"max_work_group\": %zu, "
+        "\"memory_bytes\": %" PRIu64 "},\n    \"kernels\": [",
+        run->plan->params.no_fuse ? "true" : "false", device->max_image_width,
+        device->max_image_height, device->max_alloc, device->max_work_group, device->memory_bytes);
+    add_kernels(out, &run->plan->schedule, &run->pool);
+    clf_text_add(out, "]\n  }");
+}
+
+/* A spec has only dense tensors, so a strided one becomes the nearer of the two layouts. */
+static void describe_tensor(const graph_value *value, const clf_tensor *tensor, written_value *out)
+{
+    const view *place = &tensor->placement.view;
+    out->storage = tensor->placement.tiling.storage == CLF_IMAGE ? CLF_IMAGE : CLF_STORAGE_AUTO;
+    if (value->shape.rank == 4)
+        out->layout = clf_view_unit_axis(place) == 1 ? CLF_NHWC : CLF_NCHW;
+}
+
+static void name_data_file(char *name, hash128 hash)
+{
+    (void)snprintf(name, NAME_BYTES, "data-%016" PRIx64 "%016" PRIx64 ".npy", hash.high, hash.low);
+}
+
+/* An updated input no longer holds its output after the step, and a picture may round to 8 bits, so
+ * the reference must check those. */
+static bool can_expect(const recorded_run *run, clf_value id)
+{
+    const graph_value *value = &run->plan->graph->values[id];
+    return value->is_output && !value->update &&
+           !run->plan->bindings[id].tensor->placement.tiling.picture;
+}
+
+/* Inputs get file names of the right length, until their contents are known. */
+static void describe_values(recorded_run *run)
+{
+    const clf_graph *graph = run->plan->graph;
+    bool has_outputs = false;
+    for (clf_value id = 1; id < graph->value_count; id++) {
+        const binding *bound = &run->plan->bindings[id];
+        written_value *out = &run->values[id];
+        *out = (written_value){.file = run->input_files[id],
+                               .scalar = bound->scalar,
+                               .is_output = graph->values[id].is_output};
+        has_outputs |= out->is_output;
+        name_data_file(run->input_files[id], (hash128){0});
+        (void)snprintf(run->output_files[id], NAME_BYTES, "%s.%d.npy", run->stem, (int)id);
+        if (bound->tensor)
+            describe_tensor(&graph->values[id], bound->tensor, out);
+    }
+    for (clf_value id = 1; !has_outputs && id < graph->value_count; id++)
+        run->values[graph->values[id].update].is_output = true;
+}
+
+static void write_text(recorded_run *run, bool with_outputs, text *out)
+{
+    for (clf_value id = 1; id < run->plan->graph->value_count; id++)
+        run->values[id].expected =
+            with_outputs && can_expect(run, id) ? run->output_files[id] : NULL;
+    clf_spec_write(&(spec_draft){run->plan->graph, run->plan->params.math,
+                                 clf_text_string(&run->header), run->values},
+                   out);
+    out->failed |= run->header.failed;
+}
+
+static clf_status write_spec(recorded_run *run, bool with_outputs)
+{
+    text spec = {0};
+    write_text(run, with_outputs, &spec);
+    const char *path = path_of(run, run->stem, ".json");
+    const clf_status status = spec.failed || !path
+                                  ? OUT_OF_MEMORY(run->error)
+                                  : clf_file_replace(path, spec.data, spec.length, run->error);
+    if (status == CLF_OK) {
+        count_file(run);
+        run->archive->used_bytes -= run->spec_bytes;
+        run->spec_bytes = spec.length;
+    }
+    clf_text_free(&spec);
+    return status;
+}
+
+typedef struct constant_key {
+    char text[48];
+} constant_key;
+
+/* Empty for an input that is not constant. */
+static constant_key key_of(const recorded_run *run, clf_value id)
+{
+    const clf_tensor *tensor = run->plan->bindings[id].tensor;
+    constant_key key = {""};
+    if (run->plan->graph->values[id].kind == VALUE_CONSTANT && tensor->serial)
+        (void)snprintf(key.text, sizeof key.text, "%" PRIu64 " %" PRIu64, tensor->serial,
+                       (uint64_t)atomic_load(&tensor->writes));
+    return key;
+}
+
+static bool needs_storing(const recorded_run *run, clf_value id)
+{
+    const value_kind kind = run->plan->graph->values[id].kind;
+    return kind == VALUE_INPUT || (kind == VALUE_CONSTANT &&
+                                   !clf_names_find(&run->archive->constants, key_of(run, id).text));
+}
+
+static clf_status count_bytes(recorded_run *run, uint64_t *bytes)
+{
+    text spec = {0};
+    write_text(run, true, &spec);
+    const bool failed = spec.failed;
+    *bytes = spec.length;
+    clf_text_free(&spec);
+    for (clf_value id = 1; id < run->plan->graph->value_count; id++) {
+        const graph_value *value = &run->plan->graph->values[id];
+        const uint64_t file_bytes = NPY_HEADER_BYTES + (uint64_t)clf_shape_count(&value->shape) *
+                                                           (value->dtype == CLF_F16 ? 2 : 4);
+        *bytes +=
+            (needs_storing(run, id) ? file_bytes : 0) + (can_expect(run, id) ? file_bytes : 0);
+    }
+    return failed ? OUT_OF_MEMORY(run->error) : CLF_OK;
+}
+
+static clf_status store_array(recorded_run *run, const char *name, const host_tensor *tensor)
+{
+    const char *path = path_of(run, name, "");
+    if (!path)
+        return OUT_OF_MEMORY(run->error);
+    if (clf_path_info(path).is_file)
+        return CLF_OK;
+    TRY(clf_npy_write(path, tensor, run->error));
+    count_file(run);
+    return CLF_OK;
+}
+
+static hash128 hash_contents(const host_tensor *tensor)
+{
+    const shape_name dims = clf_shape_name(&tensor->shape);
+    const hash128 form =
+        clf_hash_more(clf_hash(dims.text, strlen(dims.text)), &tensor->dtype, sizeof tensor->dtype);
+    return clf_hash_more(form, tensor->data,
+                         (size_t)clf_shape_count(&tensor->shape) * sizeof(float));
+}
+
+static clf_status store_value(recorded_run *run, clf_value id, bool as_input)
+{
+    host_tensor tensor;
+    TRY(clf_plan_download(run->plan, id, &tensor, run->error));
+    if (as_input)
+        name_data_file(run->input_files[id], hash_contents(&tensor));
+    const clf_status status =
+        store_array(run, as_input ? run->input_files[id] : run->output_files[id], &tensor);
+    clf_host_free(&tensor);
+    return status;
+}
+
+static clf_status store_input(recorded_run *run, clf_value id)
+{
+    record_archive *archive = run->archive;
+    const constant_key key = key_of(run, id);
+    const int known = clf_names_find(&archive->constants, key.text);
+    if (known) {
+        run->values[id].file = archive->files[known - 1];
+        return CLF_OK;
+    }
+    TRY(store_value(run, id, true));
+    if (!key.text[0])
+        return CLF_OK;
+    const size_t count = archive->constants.count;
+    const char **files = clf_arena_grow(&archive->pool, archive->files, count, sizeof *files);
+    const char *kept_key = clf_arena_string(&archive->pool, key.text);
+    if (!files || !kept_key)
+        return OUT_OF_MEMORY(run->error);
+    archive->files = files;
+    files[count] = clf_arena_string(&archive->pool, run->input_files[id]);
+    if (!files[count] ||
+        !clf_names_add(&archive->constants, &archive->pool, kept_key, (int)count + 1))
+        return OUT_OF_MEMORY(run->error);
+    return CLF_OK;
+}
+
+static clf_status mark_full(recorded_run *run)
+{
+    const char *path = path_of(run, cap_file, "");
+    if (!path)
+        return OUT_OF_MEMORY(run->error);
+    if (clf_path_info(path).exists ||
+        run->archive->used_bytes + sizeof cap_text > run->archive->max_bytes)
+        return CLF_OK;
+    return clf_file_replace(path, cap_text, sizeof cap_text - 1, run->error);
+}
+
+static clf_status begin(recorded_run *run, bool *fits)
+{
+    record_archive *archive = run->archive;
+    const clf_graph *graph = run->plan->graph;
+    run->values = ARENA_NEW(&run->pool, written_value, graph->value_count);
+    run->input_files = clf_arena_alloc(&run->pool, (size_t)graph->value_count, NAME_BYTES);
+    run->output_files = clf_arena_alloc(&run->pool, (size_t)graph->value_count, NAME_BYTES);
+    if (!run->values || !run->input_files || !run->output_files)
+        return OUT_OF_MEMORY(run->error);
+    (void)snprintf(run->stem, sizeof run->stem, "%s-%06" PRIu64, archive->prefix, ++archive->runs);
+    describe_origin(run);
+    describe_values(run);
+    uint64_t bytes;
+    TRY(count_bytes(run, &bytes));
+    TRY(measure_folder(run));
+    *fits = archive->used_bytes + bytes + sizeof cap_text <= archive->max_bytes;
+    if (!*fits)
+        return mark_full(run);
+    for (clf_value id = 1; id < graph->value_count; id++)
+        if (graph->values[id].kind == VALUE_INPUT || graph->values[id].kind == VALUE_CONSTANT)
+            TRY(store_input(run, id));
+    return write_spec(run, false);
+}
+
+clf_status clf_recording_begin(record_archive *archive, const clf_plan *plan, recorded_run **run,
+                               clf_error *error)
+{
+    recorded_run *made = calloc(1, sizeof *made);
+    if (!made)
+        return OUT_OF_MEMORY(error);
+    *made = (recorded_run){.archive = archive, .plan = plan, .error = error};
+    bool fits = false;
+    const clf_status status = begin(made, &fits);
+    if (status == CLF_OK && fits)
+        *run = made;
+    else
+        clf_recording_free(made);
+    return status;
+}
+
+clf_status clf_recording_finish(recorded_run *run, clf_error *error)
+{
+    run->error = error;
+    for (clf_value id = 1; id < run->plan->graph->value_count; id++)
+        if (can_expect(run, id))
+            TRY(store_value(run, id, false));
+    return write_spec(run, true);
+}
+
+void clf_recording_free(recorded_run *run)
+{
+    clf_arena_free(&run->pool);
+    clf_text_free(&run->header);
+    clf_text_free(&run->path);
+    free(run);
+}

@@ -1,0 +1,75 @@
+#include "runtime/context.h"
+
+#include "backend/table.h"
+#include "base/params.h"
+
+#include <stdlib.h>
+
+static clf_status set_up(clf_context *context, const clf_context_params *params, clf_error *error)
+{
+    clf_context_params own;
+    TRY(clf_params_read(&own, sizeof own, params, "clf_context_params", error));
+    TRY(clf_session_open(&own, &context->session, error));
+    return clf_backends_open(context->session, own.core, &context->forced, error);
+}
+
+clf_status clf_context_open(const clf_context_params *params, const context_hooks *hooks,
+                            clf_context **context, clf_error *error)
+{
+    clf_context *made = calloc(1, sizeof *made);
+    if (!made)
+        return OUT_OF_MEMORY(error);
+    made->hooks = hooks;
+    atomic_init(&made->references, 1);
+    clf_winners_init(&made->winners);
+    const clf_status status = set_up(made, params, error);
+    if (status == CLF_OK)
+        *context = made;
+    else
+        clf_context_release(made);
+    return status;
+}
+
+clf_context *clf_context_retain(clf_context *context)
+{
+    atomic_fetch_add(&context->references, 1);
+    return context;
+}
+
+void clf_context_release(clf_context *context)
+{
+    if (!context || atomic_fetch_sub(&context->references, 1) > 1)
+        return;
+    run_observer *recorder = atomic_load(&context->recorder);
+    if (recorder)
+        recorder->release(recorder);
+    context->hooks->release_kept_plans(context->kept);
+    clf_winners_destroy(&context->winners);
+    clf_session_close(context->session);
+    free(context);
+}
+
+clf_status clf_context_finish(clf_context *context, clf_error *error)
+{
+    REQUIRE(context, error);
+    return clf_session_finish(context->session, error);
+}
+
+cl_command_queue clf_context_queue(const clf_context *context)
+{
+    return context ? context->session->queue : NULL;
+}
+
+clf_status clf_context_device(const clf_context *context, clf_device_info *info, clf_error *error)
+{
+    REQUIRE(context, error);
+    return clf_params_write(info, &context->session->info, sizeof *info, "clf_device_info", error);
+}
+
+clf_status clf_context_get_stats(clf_context *context, clf_context_stats *stats, clf_error *error)
+{
+    REQUIRE(context, error);
+    clf_context_stats now = clf_session_stats(context->session);
+    now.plans = atomic_load(&context->plans_made);
+    return clf_params_write(stats, &now, sizeof now, "clf_context_stats", error);
+}

@@ -1,0 +1,57 @@
+/* The inside of a clf_context. */
+#pragma once
+
+#include "device/session.h"
+#include "runtime/winners.h"
+
+#include <clfuse/tensor.h>
+
+#include <stdatomic.h>
+
+struct backend;
+struct plan_cache;
+
+/* Sees each run of a plan, those of one-call forms included, possibly from many threads at once. A
+ * failure of `before` or `after` fails the run. Neither may keep the plan or its tensors. */
+typedef struct run_observer {
+    /* The plan is scheduled and bound, but no program need have been built. Reading a tensor waits
+     * for the run's wait list. `note` starts as NULL, and is handed to `after`. */
+    clf_status (*before)(struct run_observer *self, const clf_plan *plan, void **note,
+                         clf_error *error);
+    /* Follows each `before` that succeeds. `enqueued` is false if the run failed. */
+    clf_status (*after)(struct run_observer *self, const clf_plan *plan, void *note, bool enqueued,
+                        clf_error *error);
+    /* Called as the context ends. */
+    void (*release)(struct run_observer *self);
+} run_observer;
+
+/* What a context asks of the folders above it. api/ wires them in. */
+typedef struct context_hooks {
+    /* The forced core or else the best one, once it has passed its self-check. */
+    clf_status (*checked_core)(clf_context *context, const struct backend **core, clf_error *error);
+    /* Drops the kept plans that hold device memory, and returns whether there were any. */
+    bool (*drop_kept_plans)(struct plan_cache *kept);
+    void (*release_kept_plans)(struct plan_cache *kept);
+} context_hooks;
+
+struct clf_context {
+    device_session *session;
+    const struct backend *forced; /* By the caller or by CLFUSE_CORE; or NULL. */
+    const context_hooks *hooks;
+    atomic_size_t references; /* The caller's, and one for each of its tensors and plans. */
+    atomic_uint_least64_t last_serial, plans_made;
+    _Atomic(const struct backend *)
+        best_core;                    /* That passed its self-check, or NULL before that. */
+    struct plan_cache *kept;          /* The plans of one-call forms. */
+    _Atomic(run_observer *) recorder; /* Or NULL. */
+    winners winners;
+};
+
+/* A context with no kept plans and no recorder. */
+clf_status clf_context_open(const clf_context_params *params, const context_hooks *hooks,
+                            clf_context **context, clf_error *error);
+clf_context *clf_context_retain(clf_context *context);
+/* Makes a tensor in the caller's memory, with no reference to the context. clf_tensor_close ends
+ * it. */
+clf_status clf_tensor_init(clf_context *context, const clf_tensor_params *params,
+                           clf_tensor *tensor, clf_error *error);

@@ -1,0 +1,204 @@
+/* A plan's life: made, scheduled, compiled, described and released. */
+#include "runtime/plan.h"
+
+#include "base/params.h"
+#include "device/queue.h"
+
+#include <stdlib.h>
+
+static clf_status set_up(clf_plan *plan, clf_error *error)
+{
+    const int count = plan->graph->value_count;
+    plan->bindings = ARENA_NEW(&plan->pool, binding, count);
+    plan->boundaries = ARENA_NEW(&plan->pool, boundary, count);
+    plan->tensor_values = ARENA_NEW(&plan->pool, clf_value, count);
+    if (!plan->bindings || !plan->boundaries || !plan->tensor_values)
+        return OUT_OF_MEMORY(error);
+    for (clf_value value = 1; value < count; value++)
+        if (has_tensor(&plan->graph->values[value]))
+            plan->tensor_values[plan->tensor_value_count++] = value;
+    return CLF_OK;
+}
+
+clf_status clf_plan_open(clf_context *context, clf_graph *graph, const clf_plan_params *params,
+                         clf_plan **out, clf_error *error)
+{
+    clf_plan *plan = calloc(1, sizeof *plan);
+    if (!plan) {
+        clf_graph_release(graph);
+        return OUT_OF_MEMORY(error);
+    }
+    plan->context = context;
+    plan->graph = graph;
+    plan->params = *params;
+    plan->params.math = params->math ? params->math : context->session->math;
+    plan->max_work_group = context->session->limits.max_work_group;
+    clf_mutex_init(&plan->lock);
+    const clf_status status = set_up(plan, error);
+    if (status == CLF_OK)
+        *out = plan;
+    else
+        clf_plan_close(plan);
+    return status;
+}
+
+void clf_plan_drop_schedule(clf_plan *plan)
+{
+    clf_executor_release(plan->executor);
+    plan->executor = NULL;
+    if (plan->scheduled)
+        clf_arena_free(&plan->schedule.pool);
+    plan->scheduled = false;
+}
+
+void clf_plan_close(clf_plan *plan)
+{
+    if (!plan)
+        return;
+    clf_plan_drop_schedule(plan);
+    clf_event_release(plan->last);
+    clf_graph_release(plan->graph);
+    clf_arena_free(&plan->pool);
+    clf_mutex_destroy(&plan->lock);
+    free(plan);
+}
+
+clf_status clf_plan_create(clf_context *context, const clf_graph *graph,
+                           const clf_plan_params *params, clf_plan **plan, clf_error *error)
+{
+    REQUIRE(plan, error);
+    *plan = NULL;
+    REQUIRE(context, error);
+    REQUIRE(graph, error);
+    clf_plan_params own;
+    TRY(clf_params_read(&own, sizeof own, params, "clf_plan_params", error));
+    if ((unsigned)own.math > CLF_MATH_TF32)
+        return INVALID(error, "plan: math is %d, which is no clf_math", (int)own.math);
+    if ((unsigned)own.storage > CLF_IMAGE)
+        return INVALID(error, "plan: storage is %d, which is no clf_storage", (int)own.storage);
+    clf_graph *copy;
+    TRY(clf_graph_copy(graph, &copy, error));
+    TRY(clf_plan_open(context, copy, &own, plan, error));
+    clf_context_retain(context);
+    return CLF_OK;
+}
+
+void clf_plan_release(clf_plan *plan)
+{
+    if (!plan)
+        return;
+    clf_context *context = plan->context;
+    for (int i = 0; i < plan->tensor_value_count; i++)
+        clf_tensor_release(plan->bindings[plan->tensor_values[i]].tensor);
+    clf_plan_close(plan);
+    clf_context_release(context);
+}
+
+clf_status clf_plan_ensure_schedule(clf_plan *plan, clf_error *error)
+{
+    if (!plan->settled)
+        TRY(clf_plan_settle(plan, error));
+    if (plan->scheduled)
+        return CLF_OK;
+    plan_options options;
+    plan->winner_changes = atomic_load(&plan->context->winners.changes);
+    TRY(clf_plan_options(plan, &options, error));
+    TRY(clf_plan_schedule(plan->graph, plan->boundaries, &options, &plan->schedule, error));
+    plan->scheduled = true;
+    atomic_fetch_add(&plan->context->plans_made, 1);
+    return CLF_OK;
+}
+
+static clf_status make_executor(clf_plan *plan, int64_t *group_limit, clf_error *error)
+{
+    executor *made;
+    TRY(clf_executor_create(plan->context->session, &plan->schedule, &plan->last, &made,
+                            group_limit, error));
+    const clf_status status = clf_executor_locate(made, plan->bindings, error);
+    if (status == CLF_OK)
+        plan->executor = made;
+    else
+        clf_executor_release(made);
+    return status;
+}
+
+clf_status clf_plan_ensure_executor(clf_plan *plan, clf_error *error)
+{
+    for (;;) {
+        TRY(clf_plan_ensure_schedule(plan, error));
+        if (plan->executor)
+            return CLF_OK;
+        /* The caller's error is written only if the failure is final. */
+        clf_error failure;
+        int64_t limit = plan->max_work_group;
+        const clf_status status = make_executor(plan, &limit, &failure);
+        if (status == CLF_OK)
+            return CLF_OK;
+        if (status == CLF_NO_MEMORY && plan->context->hooks->drop_kept_plans(plan->context->kept))
+            continue;
+        if (limit < 1 || limit >= plan->max_work_group)
+            return FAIL(error, status, "%s", failure.message);
+        plan->max_work_group = limit;
+        clf_plan_drop_schedule(plan);
+    }
+}
+
+clf_status clf_plan_compile(clf_plan *plan, clf_error *error)
+{
+    REQUIRE(plan, error);
+    RETURN_LOCKED(plan, clf_plan_ensure_executor(plan, error));
+}
+
+static clf_status count_launches(clf_plan *plan, size_t *count, clf_error *error)
+{
+    TRY(clf_plan_ensure_schedule(plan, error));
+    *count = (size_t)plan->schedule.launch_count;
+    return CLF_OK;
+}
+
+clf_status clf_plan_launch_count(clf_plan *plan, size_t *count, clf_error *error)
+{
+    REQUIRE(plan, error);
+    REQUIRE(count, error);
+    RETURN_LOCKED(plan, count_launches(plan, count, error));
+}
+
+/* The name of the value that launch `index` works toward. */
+static const char *result_name(const clf_plan *plan, int index)
+{
+    const launch_group *groups = plan->schedule.groups;
+    int low = 0, high = plan->schedule.group_count;
+    while (low < high) {
+        const int middle = low + (high - low) / 2;
+        if (groups[middle].first_launch + groups[middle].launch_count <= index)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    const clf_value result = low < plan->schedule.group_count ? groups[low].result : 0;
+    return result ? plan->graph->values[result].name : "";
+}
+
+static clf_status describe_launch(clf_plan *plan, size_t index, clf_launch_info *info,
+                                  clf_error *error)
+{
+    TRY(clf_plan_ensure_schedule(plan, error));
+    if (index >= (size_t)plan->schedule.launch_count)
+        return INVALID(error, "the launch index is %zu, but the plan has %d launches", index,
+                       plan->schedule.launch_count);
+    const launch *one = &plan->schedule.launches[index];
+    const clf_launch_info own = {.kernel = one->label,
+                                 .result = result_name(plan, (int)index),
+                                 .source = plan->schedule.programs[one->program].source,
+                                 .program = (size_t)one->program,
+                                 .once = one->phase != PHASE_STEP,
+                                 .flops = one->flops,
+                                 .bytes = one->bytes};
+    return clf_params_write(info, &own, sizeof own, "clf_launch_info", error);
+}
+
+clf_status clf_plan_launch(clf_plan *plan, size_t index, clf_launch_info *info, clf_error *error)
+{
+    REQUIRE(plan, error);
+    RETURN_LOCKED(plan, describe_launch(plan, index, info, error));
+}

@@ -1,0 +1,85 @@
+/* The inside of a clf_plan, and ways to watch one run. */
+#pragma once
+
+#include "base/thread.h"
+#include "plan/planner.h"
+#include "runtime/context.h"
+#include "runtime/executor.h"
+
+#include <clfuse/plan.h>
+
+/* Each public call holds `lock`. Observers and callbacks run under it, so they read these fields
+ * and make no public call on the plan. */
+struct clf_plan {
+    clf_context *context;
+    clf_graph *graph;
+    clf_plan_params params; /* `math` is never CLF_MATH_AUTO. */
+    binding *bindings;      /* Indexed by clf_value. */
+    schedule schedule;      /* Valid if `scheduled`. */
+    bool scheduled;
+
+    os_mutex lock;
+    arena pool;
+    clf_value *tensor_values; /* The inputs and outputs. */
+    int tensor_value_count;
+    boundary *boundaries;                    /* Those that the schedule is made for. */
+    bool settled;                            /* The boundaries agree with the bindings. */
+    bool complete;                           /* Nothing is left unbound. */
+    clf_value call_results[CLF_MAX_RESULTS]; /* The outputs of a one-call form. */
+    int64_t max_work_group;
+    unsigned winner_changes; /* Those of the context that the schedule has seen. */
+    executor *executor;      /* NULL until compiled. */
+    cl_event last; /* Outlives executors, so that runs stay in order when it is planned anew. */
+};
+
+#define RETURN_LOCKED(plan, call)          \
+    do {                                   \
+        clf_mutex_lock(&(plan)->lock);     \
+        const clf_status locked_ = (call); \
+        clf_mutex_unlock(&(plan)->lock);   \
+        return locked_;                    \
+    } while (0)
+
+/* A plan that holds no reference to its context or tensors. It takes over `graph`, on failure too.
+ * `params` has been checked. */
+clf_status clf_plan_open(clf_context *context, clf_graph *graph, const clf_plan_params *params,
+                         clf_plan **out, clf_error *error);
+/* Accepts NULL. */
+void clf_plan_close(clf_plan *plan);
+
+/* Makes and binds a tensor for an input or output that has none. */
+clf_status clf_plan_provide(clf_plan *plan, clf_value value, clf_error *error);
+/* Checks the bound tensors for access and overlap, and brings the boundaries up to date. Drops
+ * the schedule if any has changed. */
+clf_status clf_plan_settle(clf_plan *plan, clf_error *error);
+void clf_plan_drop_schedule(clf_plan *plan);
+/* What the plan would be scheduled with now. */
+clf_status clf_plan_options(const clf_plan *plan, plan_options *options, clf_error *error);
+/* A library that the context can use, or NULL. With `tuned`, only one that has won there. */
+const struct backend *clf_context_library(const clf_context *context, const winner_list *tuned);
+
+static inline bool is_written(const graph_value *value)
+{
+    return value->kind == VALUE_RESULT || value->update;
+}
+
+static inline bool has_tensor(const graph_value *value)
+{
+    return value->kind == VALUE_RESULT ? value->is_output : value->kind != VALUE_SCALAR;
+}
+
+/* These do the work of the public calls, for a caller who has the plan to itself. */
+clf_status clf_plan_ensure_schedule(clf_plan *plan, clf_error *error);
+clf_status clf_plan_ensure_executor(clf_plan *plan, clf_error *error);
+clf_status clf_plan_step(clf_plan *plan, const clf_sync *sync, clf_error *error);
+
+/* Called once a group's launches are enqueued. Any status but CLF_OK ends the step there. */
+typedef clf_status group_callback(void *user, const clf_plan *plan, const launch_group *group,
+                                  clf_error *error);
+/* Runs one step, a group at a time, unseen by the recorder. Takes the lock. */
+clf_status clf_plan_run_groups(clf_plan *plan, group_callback *after_group, void *user,
+                               clf_error *error);
+/* Waits, and copies a value to `data`, dense in logical order and in its own type. An input, an
+ * output or a scalar can be read at any time once it is bound; any other value only in a
+ * group_callback, and only if it is stored. */
+clf_status clf_plan_read_value(const clf_plan *plan, clf_value value, void *data, clf_error *error);

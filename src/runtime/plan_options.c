@@ -1,0 +1,62 @@
+/* What a plan is scheduled with: the device's limits, a core, and the results of tuning. */
+#include "runtime/plan.h"
+
+#include "backend/table.h"
+#include "plan/fusion.h"
+
+#include <string.h>
+
+/* Other graphs need not wait for a self-check. */
+static bool depends_on_core(const clf_graph *graph)
+{
+    for (int i = 0; i < graph->node_count; i++) {
+        const op_id op = graph->nodes[i].op;
+        if (op == OP_matmul || op == OP_attention || op == OP_group_norm ||
+            clf_result_order(op) == ORDER_CHANNELS_LAST)
+            return true;
+    }
+    return false;
+}
+
+static bool has_won(const backend *library, const winner_list *tuned)
+{
+    for (int i = 0; i < tuned->count; i++)
+        if (strcmp(tuned->items[i].name.text, library->name) == 0)
+            return true;
+    return false;
+}
+
+/* Libraries take no wait list, so they need a queue that is in order. */
+const backend *clf_context_library(const clf_context *context, const winner_list *tuned)
+{
+    const device_session *session = context->session;
+    for (const backend *const *entry = clf_backends;
+         *entry && !context->forced && !session->out_of_order; entry++)
+        if ((*entry)->enqueue && (!tuned || has_won(*entry, tuned)) &&
+            (*entry)->fit(&session->limits) != FIT_NONE)
+            return *entry;
+    return NULL;
+}
+
+clf_status clf_plan_options(const clf_plan *plan, plan_options *options, clf_error *error)
+{
+    clf_context *context = plan->context;
+    device_session *session = context->session;
+    winner_list tuned;
+    TRY(clf_winners_get(&context->winners, session, &tuned, error));
+    *options = (plan_options){
+        .limits = session->limits,
+        .core = context->forced ? context->forced : clf_backend_default(&session->limits, false),
+        .core_forced = context->forced != NULL,
+        .math = plan->params.math,
+        .storage = plan->params.storage,
+        .no_fuse = plan->params.no_fuse,
+        .templates_dir = session->templates_dir,
+        .tuned = tuned.items,
+        .tuned_count = tuned.count,
+        .library = clf_context_library(context, &tuned)};
+    options->limits.max_work_group = plan->max_work_group;
+    return depends_on_core(plan->graph)
+               ? context->hooks->checked_core(context, &options->core, error)
+               : CLF_OK;
+}

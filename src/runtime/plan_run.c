@@ -1,0 +1,208 @@
+/* One step of a plan: plain, recorded, timed, or a group at a time. */
+#include "runtime/plan.h"
+
+#include "device/queue.h"
+
+#include <stdlib.h>
+
+/* Nothing is ever unbound again, so this is needed only until it succeeds. */
+static clf_status complete_bindings(clf_plan *plan, clf_error *error)
+{
+    if (plan->complete)
+        return CLF_OK;
+    for (clf_value value = 1; value < plan->graph->value_count; value++) {
+        const graph_value *wanted = &plan->graph->values[value];
+        const binding *bound = &plan->bindings[value];
+        if (wanted->kind == VALUE_SCALAR && !bound->has_scalar)
+            return INVALID(error, "the scalar '%s' is not set: call clf_plan_set_scalar first",
+                           wanted->name);
+        if (wanted->kind != VALUE_SCALAR && wanted->kind != VALUE_RESULT && !bound->tensor)
+            return INVALID(error, "the input '%s' is not bound: call clf_plan_bind first",
+                           wanted->name);
+    }
+    for (int i = 0; i < plan->tensor_value_count; i++)
+        TRY(clf_plan_provide(plan, plan->tensor_values[i], error));
+    plan->complete = true;
+    return CLF_OK;
+}
+
+static clf_status begin_step(clf_plan *plan, clf_error *error)
+{
+    TRY(complete_bindings(plan, error));
+    TRY(clf_plan_ensure_executor(plan, error));
+    return clf_executor_begin(plan->executor, plan->bindings, error);
+}
+
+/* Ends a step that has begun, however it went, and passes its status on. */
+static clf_status end_step(clf_plan *plan, clf_status status)
+{
+    for (int i = 0; i < plan->tensor_value_count; i++) {
+        const clf_value value = plan->tensor_values[i], replaced = plan->boundaries[value].same_as;
+        if (is_written(&plan->graph->values[value]))
+            atomic_fetch_add(&plan->bindings[value].tensor->writes, 1);
+        if (replaced)
+            atomic_fetch_add(&plan->bindings[replaced].tensor->writes, 1);
+    }
+    if (status == CLF_OK)
+        clf_executor_end(plan->executor);
+    return status;
+}
+
+static clf_status plain_step(clf_plan *plan, const clf_sync *sync, clf_error *error)
+{
+    TRY(begin_step(plan, error));
+    return end_step(
+        plan, clf_executor_enqueue(plan->executor, 0, plan->schedule.launch_count, sync, error));
+}
+
+static clf_status observed_step(clf_plan *plan, run_observer *observer, const clf_sync *sync,
+                                clf_error *error)
+{
+    TRY(complete_bindings(plan, error));
+    TRY(clf_plan_ensure_schedule(plan, error));
+    cl_event done = NULL;
+    const clf_sync inner = {sync->wait_count, sync->wait, sync->done ? &done : NULL};
+    if (sync->wait_count)
+        TRY(clf_queue_marker(plan->context->session,
+                             &(clf_sync){sync->wait_count, sync->wait, NULL}, error));
+    void *note = NULL;
+    TRY(observer->before(observer, plan, &note, error));
+    const clf_status ran = plain_step(plan, &inner, error);
+    const clf_status seen =
+        observer->after(observer, plan, note, ran == CLF_OK, ran == CLF_OK ? error : NULL);
+    TRY(ran);
+    if (seen != CLF_OK)
+        clf_event_release(done);
+    else if (sync->done)
+        *sync->done = done;
+    return seen;
+}
+
+static clf_status check_sync(const clf_sync *sync, clf_error *error)
+{
+    if (sync->wait_count && !sync->wait)
+        return INVALID(error, "sync.wait is NULL, but sync.wait_count is %u", sync->wait_count);
+    for (cl_uint i = 0; i < sync->wait_count; i++)
+        if (!sync->wait[i])
+            return INVALID(error, "sync.wait[%u] is NULL, but must be an event", i);
+    return CLF_OK;
+}
+
+clf_status clf_plan_step(clf_plan *plan, const clf_sync *sync, clf_error *error)
+{
+    const clf_sync none = {0};
+    sync = sync ? sync : &none;
+    TRY(check_sync(sync, error));
+    run_observer *recorder = atomic_load(&plan->context->recorder);
+    return recorder ? observed_step(plan, recorder, sync, error) : plain_step(plan, sync, error);
+}
+
+clf_status clf_plan_run(clf_plan *plan, const clf_sync *sync, clf_error *error)
+{
+    REQUIRE(plan, error);
+    RETURN_LOCKED(plan, clf_plan_step(plan, sync, error));
+}
+
+static clf_status enqueue_groups(clf_plan *plan, group_callback *after_group, void *user,
+                                 clf_error *error)
+{
+    int next = 0;
+    for (int i = 0; i < plan->schedule.group_count; i++) {
+        const launch_group *group = &plan->schedule.groups[i];
+        const int end = group->launch_count ? group->first_launch + group->launch_count : next;
+        TRY(clf_executor_enqueue(plan->executor, next, end - next, NULL, error));
+        next = end;
+        TRY(after_group(user, plan, group, error));
+    }
+    return clf_executor_enqueue(plan->executor, next, plan->schedule.launch_count - next, NULL,
+                                error);
+}
+
+static clf_status grouped_step(clf_plan *plan, group_callback *after_group, void *user,
+                               clf_error *error)
+{
+    TRY(begin_step(plan, error));
+    return end_step(plan, enqueue_groups(plan, after_group, user, error));
+}
+
+clf_status clf_plan_run_groups(clf_plan *plan, group_callback *after_group, void *user,
+                               clf_error *error)
+{
+    RETURN_LOCKED(plan, grouped_step(plan, after_group, user, error));
+}
+
+clf_status clf_plan_read_value(const clf_plan *plan, clf_value value, void *data, clf_error *error)
+{
+    const graph_value *wanted = &plan->graph->values[value];
+    const binding *bound = &plan->bindings[value];
+    if (bound->has_scalar) {
+        clf_element_set(data, wanted->dtype, 0, bound->scalar);
+        return CLF_OK;
+    }
+    if (bound->tensor) {
+        const device_array array = clf_array_of(bound->tensor);
+        return clf_array_read(plan->context->session, &array, wanted->dtype, data, error);
+    }
+    if (!plan->executor || !plan->complete || plan->schedule.values[value].store < 0)
+        return INVALID(error, "'%s' is not stored, so it cannot be read", wanted->name);
+    return clf_executor_read(plan->executor, plan->bindings, &plan->schedule.values[value], data,
+                             error);
+}
+
+static clf_status enqueue_timed(clf_plan *plan, cl_event *events, clf_error *error)
+{
+    for (int i = 0; i < plan->schedule.launch_count; i++) {
+        const bool timed = plan->schedule.launches[i].phase == PHASE_STEP;
+        TRY(clf_executor_enqueue(plan->executor, i, 1,
+                                 &(clf_sync){.done = timed ? &events[i] : NULL}, error));
+    }
+    return CLF_OK;
+}
+
+static clf_status time_launches(clf_plan *plan, cl_event *events, clf_launch_time *times,
+                                clf_error *error)
+{
+    TRY(begin_step(plan, error));
+    TRY(end_step(plan, enqueue_timed(plan, events, error)));
+    TRY(clf_session_finish(plan->context->session, error));
+    uint64_t origin = UINT64_MAX;
+    for (int i = 0; i < plan->schedule.launch_count; i++) {
+        times[i] = (clf_launch_time){0};
+        if (!events[i])
+            continue;
+        uint64_t start, end;
+        TRY(clf_event_times(events[i], &start, &end, error));
+        origin = origin == UINT64_MAX ? start : origin;
+        times[i] = (clf_launch_time){(double)(int64_t)(start - origin) / 1e3,
+                                     (double)(int64_t)(end - start) / 1e3};
+    }
+    return CLF_OK;
+}
+
+static clf_status profile(clf_plan *plan, clf_launch_time *times, size_t count, clf_error *error)
+{
+    if (!plan->context->session->profiling)
+        return INVALID(error, "the queue does not time its launches: create the context with "
+                              "`profiling`, or its queue with CL_QUEUE_PROFILING_ENABLE");
+    TRY(complete_bindings(plan, error));
+    TRY(clf_plan_ensure_executor(plan, error));
+    if (count != (size_t)plan->schedule.launch_count)
+        return INVALID(error, "count is %zu, but the compiled plan has %d launches", count,
+                       plan->schedule.launch_count);
+    cl_event *events = calloc(count + 1, sizeof(cl_event));
+    if (!events)
+        return OUT_OF_MEMORY(error);
+    const clf_status status = time_launches(plan, events, times, error);
+    for (size_t i = 0; i < count; i++)
+        clf_event_release(events[i]);
+    free(events);
+    return status;
+}
+
+clf_status clf_plan_profile(clf_plan *plan, clf_launch_time *times, size_t count, clf_error *error)
+{
+    REQUIRE(plan, error);
+    if (count)
+        REQUIRE(times, error);
+    RETURN_LOCKED(plan, profile(plan, times, count, error));
+}

@@ -1,0 +1,118 @@
+#include "base/params.h"
+#include "runtime/context.h"
+#include "runtime/transfer.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+clf_status clf_tensor_init(clf_context *context, const clf_tensor_params *params,
+                           clf_tensor *tensor, clf_error *error)
+{
+    memset(tensor, 0, sizeof *tensor);
+    tensor->context = context;
+    tensor->serial = atomic_fetch_add(&context->last_serial, 1) + 1;
+    atomic_init(&tensor->references, 1);
+    return clf_tensor_open(context->session, params, tensor, error);
+}
+
+clf_status clf_tensor_create(clf_context *context, const clf_tensor_params *params,
+                             clf_tensor **tensor, clf_error *error)
+{
+    REQUIRE(tensor, error);
+    *tensor = NULL;
+    REQUIRE(context, error);
+    REQUIRE(params, error);
+    clf_tensor_params own;
+    TRY(clf_params_read(&own, sizeof own, params, "clf_tensor_params", error));
+    clf_tensor *made = malloc(sizeof *made);
+    if (!made)
+        return OUT_OF_MEMORY(error);
+    clf_error failure;
+    clf_status status = clf_tensor_init(context, &own, made, &failure);
+    if (status == CLF_NO_MEMORY && context->hooks->drop_kept_plans(context->kept))
+        status = clf_tensor_init(context, &own, made, &failure);
+    if (status != CLF_OK) {
+        free(made);
+        return FAIL(error, status, "tensor: %s", failure.message);
+    }
+    clf_context_retain(context);
+    *tensor = made;
+    return CLF_OK;
+}
+
+void clf_tensor_release(clf_tensor *tensor)
+{
+    if (!tensor || atomic_fetch_sub(&tensor->references, 1) > 1)
+        return;
+    clf_context *context = tensor->context;
+    if (tensor->constant)
+        (void)context->hooks->drop_kept_plans(context->kept);
+    clf_tensor_close(context->session, tensor);
+    free(tensor);
+    clf_context_release(context);
+}
+
+static clf_status check_copy(const clf_tensor *tensor, clf_dtype host_type, const void *data,
+                             size_t count, clf_error *error)
+{
+    if (host_type < CLF_F32 || host_type > CLF_I32)
+        return INVALID(error, "host_type is %d, but must be CLF_F32, CLF_F16, CLF_BF16 or CLF_I32",
+                       (int)host_type);
+    const shape *dims = &tensor->placement.view.shape;
+    if (count != (uint64_t)clf_shape_count(dims))
+        return INVALID(error, "count is %zu, but a tensor of shape %s has %" PRId64 " elements",
+                       count, clf_shape_name(dims).text, clf_shape_count(dims));
+    if (count && !data)
+        return INVALID(error, "data is NULL, but count is %zu", count);
+    return CLF_OK;
+}
+
+clf_status clf_tensor_write(clf_tensor *tensor, clf_dtype host_type, const void *data, size_t count,
+                            clf_error *error)
+{
+    REQUIRE(tensor, error);
+    TRY(check_copy(tensor, host_type, data, count, error));
+    if (tensor->overlaps_itself)
+        return INVALID(error, "the tensor cannot be written: it overlaps itself by its strides");
+    const device_array array = clf_array_of(tensor);
+    const clf_status status =
+        clf_array_write(tensor->context->session, &array, host_type, data, error);
+    atomic_fetch_add(&tensor->writes, 1);
+    return status;
+}
+
+clf_status clf_tensor_read(clf_tensor *tensor, clf_dtype host_type, void *data, size_t count,
+                           clf_error *error)
+{
+    REQUIRE(tensor, error);
+    TRY(check_copy(tensor, host_type, data, count, error));
+    const device_array array = clf_array_of(tensor);
+    return clf_array_read(tensor->context->session, &array, host_type, data, error);
+}
+
+clf_status clf_tensor_describe(const clf_tensor *tensor, clf_tensor_info *info, clf_error *error)
+{
+    REQUIRE(tensor, error);
+    const view *strided = &tensor->placement.view;
+    const tiling *tiles = &tensor->placement.tiling;
+    clf_tensor_info own = {.rank = strided->shape.rank,
+                           .offset = tensor->offset,
+                           .count = clf_shape_count(&strided->shape),
+                           .dtype = strided->dtype,
+                           .storage = tiles->storage,
+                           .tile_count = (size_t)tensor->tile_count,
+                           .tile_elements = clf_array_of(tensor).tile_elements,
+                           .image_width = (size_t)tiles->image_width};
+    memcpy(own.shape, strided->shape.dims, (size_t)own.rank * sizeof *own.shape);
+    memcpy(own.strides, strided->strides, (size_t)own.rank * sizeof *own.strides);
+    return clf_params_write(info, &own, sizeof own, "clf_tensor_info", error);
+}
+
+cl_mem clf_tensor_tile(const clf_tensor *tensor, size_t index)
+{
+    if (!tensor || index >= (size_t)tensor->tile_count)
+        return NULL;
+    atomic_store(&tensor->tiles[index].shown, true);
+    return tensor->tiles[index].handle;
+}
