@@ -120,8 +120,8 @@ has "$out" '1 choice,.*default/tuned [0-9]' 'portable 32x32x16 .* us.* default' 
 run 0 tune "$work/product.json" --json "${tuning[@]}"
 has "$out" '"name":"portable 16x32x8","verdict":"right","us":[0-9]' '"ratio":[0-9.]+,"ok":true'
 run 0 cache list --cache-dir "$work/cache" && has "$out" 'record +clfuse tuning 1'
-echo '#error unfit' >"$work/templates/product/portable.cl"
-cat templates/product/portable.cl >>"$work/templates/product/portable.cl"
+echo '#error unfit' >"$work/templates/portable/product.cl"
+cat templates/portable/product.cl >>"$work/templates/portable/product.cl"
 run 1 tune "$work/product.json" --templates "$work/templates" "${tuning[@]}"
 has "$out" 'portable 16x32x8 +failed: ' && has "$err" 'no candidate is right'
 

@@ -93,7 +93,7 @@ static scratch_path write_templates(const char *parent, const char *damage)
         scratch_path inner = scratch_join(folder.text, file->name);
         *strrchr(inner.text, '/') = '\0';
         ASSERT_OK(clf_folder_create(inner.text, ACCESS_NORMAL, &error));
-        const bool damaged = strcmp(file->name, "product/portable.cl") == 0;
+        const bool damaged = strcmp(file->name, "portable/product.cl") == 0;
         const char *rest = damaged ? strstr(file->source, "STORE(at") : file->source;
         assert_non_null(rest);
         text source = {0};

@@ -62,6 +62,8 @@ typedef struct clf_context_stats {
     uint64_t images;           /* image2d objects made. */
     uint64_t largest_image;    /* The longest side of any. */
     uint64_t largest_alloc, live_bytes, peak_bytes;
+    uint64_t packed_bytes; /* Of `live_bytes`, those in packed copies of constants. */
+    uint64_t packings;     /* Times that such a copy was filled. */
 } clf_context_stats;
 
 CLF_API clf_status clf_context_get_stats(clf_context *context, clf_context_stats *stats,

@@ -37,6 +37,10 @@ CLF_API clf_status clf_tensor_write(clf_tensor *tensor, clf_dtype host_type, con
 CLF_API clf_status clf_tensor_read(clf_tensor *tensor, clf_dtype host_type, void *data,
                                    size_t count, clf_error *error);
 
+/* Reports a write that did not go through the library, such as one by the caller's own kernel, so
+ * that the constants in that memory are packed again. Call it once the write is enqueued. */
+CLF_API clf_status clf_tensor_mark_written(clf_tensor *tensor, clf_error *error);
+
 /* The caller sets `size`. */
 typedef struct clf_tensor_info {
     size_t size;

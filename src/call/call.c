@@ -109,18 +109,39 @@ static void lend_tensors(clf_plan *plan, const call *request)
     plan->settled = false;
 }
 
+/* Gives a plan that is bound and scheduled. After a failure there may be one to close. */
+static clf_status find_plan(clf_context *context, const call *request, plan_key *key,
+                            clf_plan **plan, bool *packs_fit, clf_error *error)
+{
+    *key = clf_call_key(request);
+    *plan = clf_plan_cache_take(context->kept, key);
+    if (!*plan)
+        TRY(make_plan(context, request, plan, error));
+    else if ((*plan)->winner_changes != atomic_load(&context->winners.changes))
+        clf_plan_drop_schedule(*plan);
+    lend_tensors(*plan, request);
+    TRY(clf_plan_ensure_schedule(*plan, error));
+    const clf_status status =
+        clf_packs_claim(context, &(*plan)->packs, (*plan)->bindings, packs_fit, error);
+    clf_packs_return(context, &(*plan)->packs, false, NULL);
+    return status;
+}
+
 static clf_status run(clf_context *context, const call *request, clf_error *error)
 {
     TRY(check(context, request, error));
-    const plan_key key = clf_call_key(request);
-    clf_plan *plan = clf_plan_cache_take(context->kept, &key);
-    if (!plan)
-        TRY(make_plan(context, request, &plan, error));
-    else if (plan->winner_changes != atomic_load(&context->winners.changes))
-        clf_plan_drop_schedule(plan);
-    lend_tensors(plan, request);
-    const clf_status status = clf_plan_step(plan, request->sync, error);
+    plan_key key;
+    clf_plan *plan;
+    bool packs_fit;
+    clf_status status = find_plan(context, request, &key, &plan, &packs_fit, error);
+    /* That plan stays for other weights. A refusal changes the key of these. */
+    if (status == CLF_OK && !packs_fit) {
+        clf_plan_cache_put(context->kept, &key, plan);
+        status = find_plan(context, request, &key, &plan, &packs_fit, error);
+    }
     if (status == CLF_OK)
+        status = clf_plan_step(plan, request->sync, error);
+    if (status == CLF_OK && !plan->unpacked)
         clf_plan_cache_put(context->kept, &key, plan);
     else
         clf_plan_close(plan);

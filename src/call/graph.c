@@ -24,7 +24,7 @@ static clf_status declare(const call_builder *build, const clf_operand *operand,
                                 .dtype = strided->dtype,
                                 .layout = channels_last ? CLF_NHWC : CLF_LAYOUT_AUTO,
                                 .storage = place->tiling.storage,
-                                .constant = operand->tensor->constant};
+                                .constant = clf_packs_wanted(operand->tensor)};
     memcpy(params.shape, strided->shape.dims, sizeof params.shape);
     return clf_graph_input(build->graph, operand->name, &params, value, build->error);
 }

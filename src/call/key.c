@@ -105,7 +105,9 @@ plan_key clf_call_key(const call *request)
         add_text(&state, operand.name);
         add_tensor(&state, operand.tensor);
         add(&state, clf_call_overwrites(request, &operand) ? "=" : "!", 1);
-        if (operand.tensor && operand.tensor->constant)
+        const bool packs = operand.tensor && clf_packs_wanted(operand.tensor);
+        add(&state, &packs, sizeof packs);
+        if (packs)
             key.constants = clf_hash_more(key.constants, &operand.tensor->serial, sizeof(uint64_t));
     }
     key.work = clf_hash_more(state.earlier, state.pending, state.length);

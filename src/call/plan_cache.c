@@ -4,11 +4,13 @@
 
 #include <stdlib.h>
 
+enum { SMALL_PLAN_BYTES = 1 << 20 };
+
 typedef struct kept_plan {
     plan_key key;
     clf_plan *plan;
     uint64_t bytes, last_use;
-    bool packs;
+    bool keeps_weights;
 } kept_plan;
 
 struct plan_cache {
@@ -49,14 +51,20 @@ static clf_plan *remove_entry(plan_cache *cache, int index)
 
 clf_plan *clf_plan_cache_take(plan_cache *cache, const plan_key *key)
 {
-    clf_plan *plan = NULL;
     clf_mutex_lock(&cache->lock);
-    for (int i = cache->count - 1; !plan && i >= 0; i--) {
+    const bool has_room = cache->count < MAX_KEPT_PLANS / 2;
+    int found = -1;
+    for (int i = cache->count - 1; i >= 0; i--) {
         const kept_plan *entry = &cache->entries[i];
-        if (hash_equal(entry->key.work, key->work) &&
-            (!entry->packs || hash_equal(entry->key.constants, key->constants)))
-            plan = remove_entry(cache, i);
+        if (!hash_equal(entry->key.work, key->work))
+            continue;
+        const bool suits =
+            !entry->keeps_weights || hash_equal(entry->key.constants, key->constants);
+        found = suits || !has_room ? i : found;
+        if (suits)
+            break;
     }
+    clf_plan *plan = found < 0 ? NULL : remove_entry(cache, found);
     clf_mutex_unlock(&cache->lock);
     return plan;
 }
@@ -72,18 +80,20 @@ static void evict(plan_cache *cache, uint64_t bytes)
     clf_plan_close(remove_entry(cache, oldest));
 }
 
-static bool packs_constants(const schedule *steps)
+/* A plan that changes weights may have to run its PHASE_BINDINGS launches again, which small work
+ * feels. So while there is room, such weights each get a plan. */
+static bool keeps_weights(const schedule *steps, uint64_t bytes)
 {
-    for (int i = 0; i < steps->launch_count; i++)
-        if (steps->launches[i].phase == PHASE_CONSTANTS)
+    for (int i = 0; steps->pack_count && bytes <= SMALL_PLAN_BYTES && i < steps->launch_count; i++)
+        if (steps->launches[i].phase == PHASE_BINDINGS)
             return true;
     return false;
 }
 
 void clf_plan_cache_put(plan_cache *cache, const plan_key *key, clf_plan *plan)
 {
-    kept_plan entry = {*key, plan, clf_schedule_bytes(&plan->schedule),
-                       .packs = packs_constants(&plan->schedule)};
+    kept_plan entry = {*key, plan, clf_schedule_bytes(&plan->schedule), .last_use = 0};
+    entry.keeps_weights = keeps_weights(&plan->schedule, entry.bytes);
     for (int i = 0; i < plan->tensor_value_count; i++)
         plan->bindings[plan->tensor_values[i]].tensor = NULL;
     clf_mutex_lock(&cache->lock);
@@ -105,13 +115,4 @@ bool clf_plan_cache_make_room(plan_cache *cache)
         evict(cache, 1);
     clf_mutex_unlock(&cache->lock);
     return any;
-}
-
-void clf_plan_cache_forget(plan_cache *cache, uint64_t serial)
-{
-    clf_mutex_lock(&cache->lock);
-    for (int i = cache->count - 1; i >= 0; i--)
-        if (cache->entries[i].packs && clf_executor_took(cache->entries[i].plan->executor, serial))
-            clf_plan_close(remove_entry(cache, i));
-    clf_mutex_unlock(&cache->lock);
 }

@@ -25,6 +25,12 @@ typedef struct device_memory {
     atomic_uint copies;      /* To and from the host, so far. */
 } device_memory;
 
+/* Whether the caller lacks its handle, and so cannot map, move or wrap it. */
+static inline bool memory_is_private(const device_memory *memory)
+{
+    return !memory->wrapped && !atomic_load(&memory->shown);
+}
+
 /* Contents start undefined. A buffer of 0 bytes is allowed. */
 clf_status clf_memory_buffer(device_session *session, uint64_t bytes, device_memory *memory,
                              clf_error *error);

@@ -82,6 +82,13 @@ void clf_event_release(cl_event event)
         (void)clReleaseEvent(event);
 }
 
+bool clf_event_is_complete(cl_event event)
+{
+    cl_int state = CL_QUEUED;
+    (void)clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof state, &state, NULL);
+    return state == CL_COMPLETE;
+}
+
 clf_status clf_event_wait(cl_event event, clf_error *error)
 {
     return cl_check(clWaitForEvents(1, &event), "complete a command", error);

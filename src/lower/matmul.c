@@ -37,7 +37,8 @@ void clf_build_matmul(builder *build, const view *a, const view *b, const target
         !(result->shape.rank == 4 && clf_target_has_images(build, result)))
         fold_batches(build, &left->view, &right->view, &work.result);
     const backend *library = build->options->library;
-    if (library && library->matmul(build, &left->view, &right->view, &work.result))
+    if (library && !build->constant &&
+        library->matmul(build, &left->view, &right->view, &work.result))
         return;
     work.space = work.result.shape;
     const int row = work.space.rank - 2, column = row + 1, sum = work.space.rank++;

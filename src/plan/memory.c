@@ -94,7 +94,7 @@ static void assign_in_order(allocator *memory, const life *lives, const int *bor
         for (int i = born[time] - 1; i >= 0; i = lives[i].next_born - 1)
             for (int64_t tile = 0; tile < clf_tile_count(&out->stores[i].tiling); tile++) {
                 const tile_size size = clf_tile_size(&out->stores[i].tiling, tile);
-                lives[i].objects[tile] = take_object(memory, &size, !out->stores[i].constant);
+                lives[i].objects[tile] = take_object(memory, &size, !out->stores[i].lasting);
             }
         for (int i = dead[time] - 1; i >= 0; i = lives[i].next_dead - 1)
             for (int64_t tile = 0; tile < clf_tile_count(&out->stores[i].tiling); tile++)
@@ -125,7 +125,7 @@ void clf_planning_assign_memory(planning *work)
         tiles += clf_tile_count(&held->tiling);
         span->next_born = born[span->first];
         born[span->first] = i + 1;
-        if (!held->constant) {
+        if (!held->lasting) {
             span->next_dead = dead[span->last];
             dead[span->last] = i + 1;
         }

@@ -125,6 +125,7 @@ static void plan(planning *work)
     }
     if (build->status == CLF_OK)
         end_step(work);
+    clf_planning_find_packs(work);
     if (build->status == CLF_OK)
         clf_planning_assign_memory(work);
 }

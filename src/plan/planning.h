@@ -48,5 +48,6 @@ const view *clf_planning_tallies_for(const planning *work, const graph_node *nod
 
 /* Stores the group's results and adds its launches. */
 void clf_planning_run_group(planning *work, const fused_group *group);
+void clf_planning_find_packs(planning *work);
 /* Gives the schedule's own stores their memory objects. */
 void clf_planning_assign_memory(planning *work);

@@ -1,23 +1,7 @@
 #include "runtime/addressing.h"
 
-#include "stage/templates.h"
-
-/* The caller may map or move a buffer whose handle it has. */
-static bool is_private(const device_memory *buffer)
-{
-    return !buffer->wrapped && !atomic_load(&buffer->shown);
-}
-
-static device_memory *buffer_of(const store *array, device_memory *objects, const binding *bindings)
-{
-    if (!array->value)
-        return &objects[array->objects[0]];
-    const clf_tensor *tensor = bindings[array->value].tensor;
-    return tensor && is_private(tensor->tiles) ? tensor->tiles : NULL;
-}
-
 clf_status clf_addressing_start(addressing *self, device_session *session, const schedule *steps,
-                                device_memory *objects, const binding *bindings, arena *pool,
+                                device_memory *objects, clf_tensor *const *tensors, arena *pool,
                                 clf_error *error)
 {
     if (!session->passes_addresses)
@@ -32,18 +16,18 @@ clf_status clf_addressing_start(addressing *self, device_session *session, const
             if (!argument->by_address)
                 continue;
             const int index = argument->store;
-            const clf_value value = steps->stores[index].value;
-            buffers[index] = buffer_of(&steps->stores[index], objects, bindings);
-            if (!buffers[index])
+            const clf_tensor *tensor = tensors[index];
+            if (tensor && !memory_is_private(tensor->tiles))
                 continue;
+            buffers[index] = tensor ? tensor->tiles : &objects[steps->stores[index].objects[0]];
             self->stores[index].asked = true;
-            self->stores[index].serial = value ? bindings[value].tensor->serial : 0;
+            self->stores[index].serial = tensor ? tensor->serial : 0;
             self->store_count = steps->store_count;
         }
     if (!self->store_count)
         return CLF_OK;
-    return clf_addresses_ask(session, clf_embedded_template("address.cl"), buffers,
-                             self->store_count, &self->query, error);
+    clf_addresses_close(session, &self->query); /* That of a step which failed. */
+    return clf_addresses_ask(session, buffers, self->store_count, &self->query, error);
 }
 
 bool clf_addressing_poll(addressing *self, device_session *session)
@@ -59,8 +43,8 @@ bool clf_addressing_poll(addressing *self, device_session *session)
 
 uint64_t clf_addressing_find(const addressing *self, int index, const clf_tensor *tensor)
 {
-    if (index >= self->store_count ||
-        (tensor && (tensor->serial != self->stores[index].serial || !is_private(tensor->tiles))))
+    if (index >= self->store_count || (tensor && (tensor->serial != self->stores[index].serial ||
+                                                  !memory_is_private(tensor->tiles))))
         return 0;
     return self->stores[index].address;
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "device/address.h"
-#include "runtime/binding.h"
+#include "runtime/tensor.h"
 #include "stage/schedule.h"
 
 typedef struct located_store {
@@ -18,9 +18,10 @@ typedef struct addressing {
     int store_count;
 } addressing;
 
-/* Asks for the addresses of the schedule's `objects` and of the tensors that are bound now. */
+/* Asks for the addresses of the schedule's `objects` and of the `tensors` that its stores have now.
+ */
 clf_status clf_addressing_start(addressing *self, device_session *session, const schedule *steps,
-                                device_memory *objects, const binding *bindings, arena *pool,
+                                device_memory *objects, clf_tensor *const *tensors, arena *pool,
                                 clf_error *error);
 /* True once: when the addresses have come. */
 bool clf_addressing_poll(addressing *self, device_session *session);

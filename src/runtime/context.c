@@ -21,6 +21,9 @@ clf_status clf_context_open(const clf_context_params *params, const context_hook
         return OUT_OF_MEMORY(error);
     made->hooks = hooks;
     atomic_init(&made->references, 1);
+    clf_mutex_init(&made->packs.lock);
+    made->packs.cap = UINT64_MAX;
+    atomic_init(&made->packs.epoch, 1);
     clf_winners_init(&made->winners);
     const clf_status status = set_up(made, params, error);
     if (status == CLF_OK)
@@ -44,9 +47,27 @@ void clf_context_release(clf_context *context)
     if (recorder)
         recorder->release(recorder);
     context->hooks->release_kept_plans(context->kept);
+    clf_mutex_destroy(&context->packs.lock);
     clf_winners_destroy(&context->winners);
     clf_session_close(context->session);
     free(context);
+}
+
+uint64_t clf_context_serial(clf_context *context)
+{
+    return atomic_fetch_add(&context->last_serial, 1) + 1;
+}
+
+clf_status clf_context_with_room(clf_context *context, clf_status (*attempt)(void *, clf_error *),
+                                 void *user, clf_error *error)
+{
+    clf_status status = attempt(user, error);
+    if (status == CLF_NO_MEMORY && context->hooks->drop_kept_plans(context->kept))
+        status = attempt(user, error);
+    while (status == CLF_NO_MEMORY && clf_packs_evict(context))
+        if ((status = attempt(user, error)) == CLF_OK)
+            clf_packs_cap(context);
+    return status;
 }
 
 clf_status clf_context_finish(clf_context *context, clf_error *error)
@@ -71,5 +92,9 @@ clf_status clf_context_get_stats(clf_context *context, clf_context_stats *stats,
     REQUIRE(context, error);
     clf_context_stats now = clf_session_stats(context->session);
     now.plans = atomic_load(&context->plans_made);
+    clf_mutex_lock(&context->packs.lock);
+    now.packed_bytes = context->packs.bytes;
+    now.packings = context->packs.fills;
+    clf_mutex_unlock(&context->packs.lock);
     return clf_params_write(stats, &now, sizeof now, "clf_context_stats", error);
 }

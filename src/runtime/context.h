@@ -1,7 +1,7 @@
 /* The inside of a clf_context. */
 #pragma once
 
-#include "device/session.h"
+#include "runtime/packs.h"
 #include "runtime/winners.h"
 
 #include <clfuse/tensor.h>
@@ -45,12 +45,18 @@ struct clf_context {
     struct plan_cache *kept;          /* The plans of one-call forms. */
     _Atomic(run_observer *) recorder; /* Or NULL. */
     winners winners;
+    pack_table packs;
 };
 
 /* A context with no kept plans and no recorder. */
 clf_status clf_context_open(const clf_context_params *params, const context_hooks *hooks,
                             clf_context **context, clf_error *error);
 clf_context *clf_context_retain(clf_context *context);
+/* From 1, and never given twice, as an address may be. */
+uint64_t clf_context_serial(clf_context *context);
+/* Repeats an attempt that runs out of memory, while kept plans and packs have some to give back. */
+clf_status clf_context_with_room(clf_context *context, clf_status (*attempt)(void *, clf_error *),
+                                 void *user, clf_error *error);
 /* Makes a tensor in the caller's memory, with no reference to the context. clf_tensor_close ends
  * it. */
 clf_status clf_tensor_init(clf_context *context, const clf_tensor_params *params,

@@ -1,13 +1,13 @@
 /* Carries out a schedule on a device. For one thread at a time. */
 #pragma once
 
-#include "runtime/binding.h"
+#include "runtime/packs.h"
 #include "runtime/transfer.h"
 #include "stage/schedule.h"
 
 typedef struct executor executor;
 
-/* The device memory that an executor of these steps holds. */
+/* The device memory that an executor of these steps holds. Packs are not its own. */
 uint64_t clf_schedule_bytes(const schedule *steps);
 
 /* Builds the programs and allocates the schedule's own memory; `steps` must outlive the result. If
@@ -18,21 +18,19 @@ uint64_t clf_schedule_bytes(const schedule *steps);
  * place there. The caller releases the final one. */
 clf_status clf_executor_create(device_session *session, const schedule *steps, cl_event *last,
                                executor **out, int64_t *group_limit, clf_error *error);
-/* Lets later steps take by address the schedule's own buffers, and those that are bound now. */
-clf_status clf_executor_locate(executor *self, const binding *bindings, clf_error *error);
 /* Accepts NULL. */
 void clf_executor_release(executor *self);
 
 /* A step is one begin, enqueues that cover the launches in order, and one end. A step that fails
- * is simply not ended. Tensors are used only during the step. */
-clf_status clf_executor_begin(executor *self, const binding *bindings, clf_error *error);
+ * is simply not ended. Tensors are used only during the step. There is a claim for each of the
+ * schedule's packs. With `refill`, all launches on constants run, whether or not they need to. */
+clf_status clf_executor_begin(executor *self, const binding *bindings, const pack_claim *claims,
+                              bool refill, clf_error *error);
 /* Enqueues those that are due of `count` launches from `first`. `sync` may be NULL. */
 clf_status clf_executor_enqueue(executor *self, int first, int count, const clf_sync *sync,
                                 clf_error *error);
 void clf_executor_end(executor *self);
-/* Whether the last step took the tensor with this serial. */
-bool clf_executor_took(const executor *self, uint64_t serial);
 
-/* Copies a view of one of the schedule's stores to the host, dense and in its own type. */
-clf_status clf_executor_read(const executor *self, const binding *bindings, const view *stored,
-                             void *data, clf_error *error);
+/* During a step, copies a view of a store to the host, dense and in its own type. */
+clf_status clf_executor_read(const executor *self, const view *stored, void *data,
+                             clf_error *error);

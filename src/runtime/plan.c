@@ -33,6 +33,7 @@ clf_status clf_plan_open(clf_context *context, clf_graph *graph, const clf_plan_
     plan->params = *params;
     plan->params.math = params->math ? params->math : context->session->math;
     plan->max_work_group = context->session->limits.max_work_group;
+    plan->packs = (pack_user){.serial = clf_context_serial(context), .steps = &plan->schedule};
     clf_mutex_init(&plan->lock);
     const clf_status status = set_up(plan, error);
     if (status == CLF_OK)
@@ -106,41 +107,39 @@ clf_status clf_plan_ensure_schedule(clf_plan *plan, clf_error *error)
     TRY(clf_plan_schedule(plan->graph, plan->boundaries, &options, &plan->schedule, error));
     plan->scheduled = true;
     atomic_fetch_add(&plan->context->plans_made, 1);
-    return CLF_OK;
+    plan->packs.claims = ARENA_NEW(&plan->schedule.pool, pack_claim, plan->schedule.pack_count);
+    if (plan->packs.claims)
+        return CLF_OK;
+    clf_plan_drop_schedule(plan);
+    return OUT_OF_MEMORY(error);
 }
 
-static clf_status make_executor(clf_plan *plan, int64_t *group_limit, clf_error *error)
+/* Plans again for as long as a kernel allows smaller work-groups than the device does. */
+static clf_status attempt_executor(void *user, clf_error *error)
 {
-    executor *made;
-    TRY(clf_executor_create(plan->context->session, &plan->schedule, &plan->last, &made,
-                            group_limit, error));
-    const clf_status status = clf_executor_locate(made, plan->bindings, error);
-    if (status == CLF_OK)
-        plan->executor = made;
-    else
-        clf_executor_release(made);
-    return status;
+    clf_plan *plan = user;
+    for (;;) {
+        int64_t limit = plan->max_work_group;
+        TRY(clf_plan_ensure_schedule(plan, error));
+        const clf_status status = clf_executor_create(plan->context->session, &plan->schedule,
+                                                      &plan->last, &plan->executor, &limit, error);
+        if (status == CLF_OK || limit < 1 || limit >= plan->max_work_group)
+            return status;
+        plan->max_work_group = limit;
+        clf_plan_drop_schedule(plan);
+    }
 }
 
 clf_status clf_plan_ensure_executor(clf_plan *plan, clf_error *error)
 {
-    for (;;) {
-        TRY(clf_plan_ensure_schedule(plan, error));
-        if (plan->executor)
-            return CLF_OK;
-        /* The caller's error is written only if the failure is final. */
-        clf_error failure;
-        int64_t limit = plan->max_work_group;
-        const clf_status status = make_executor(plan, &limit, &failure);
-        if (status == CLF_OK)
-            return CLF_OK;
-        if (status == CLF_NO_MEMORY && plan->context->hooks->drop_kept_plans(plan->context->kept))
-            continue;
-        if (limit < 1 || limit >= plan->max_work_group)
-            return FAIL(error, status, "%s", failure.message);
-        plan->max_work_group = limit;
-        clf_plan_drop_schedule(plan);
-    }
+    TRY(clf_plan_ensure_schedule(plan, error));
+    if (plan->executor)
+        return CLF_OK;
+    /* The caller's error is written only if the failure is final. */
+    clf_error failure;
+    const clf_status status =
+        clf_context_with_room(plan->context, attempt_executor, plan, &failure);
+    return status == CLF_OK ? CLF_OK : FAIL(error, status, "%s", failure.message);
 }
 
 clf_status clf_plan_compile(clf_plan *plan, clf_error *error)

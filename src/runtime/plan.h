@@ -17,6 +17,8 @@ struct clf_plan {
     binding *bindings;      /* Indexed by clf_value. */
     schedule schedule;      /* Valid if `scheduled`. */
     bool scheduled;
+    pack_user packs;
+    bool unpacked; /* For want of memory, some of its graph's constants have become plain inputs. */
 
     os_mutex lock;
     arena pool;

@@ -2,6 +2,7 @@
 #include "runtime/plan.h"
 
 #include "runtime/overlap.h"
+#include "runtime/writes.h"
 
 static clf_status find_value(const clf_plan *plan, clf_value value, const graph_value **found,
                              clf_error *error)
@@ -134,12 +135,14 @@ static clf_status find_boundary(const clf_plan *plan, clf_value value, boundary 
                                 clf_error *error)
 {
     const graph_value *wanted = &plan->graph->values[value];
-    const clf_tensor *tensor = plan->bindings[value].tensor;
+    clf_tensor *tensor = plan->bindings[value].tensor;
     found->same_as = 0;
     if (!tensor)
         return clf_place(&wanted->shape, wanted->dtype, wanted->layout, wanted->storage,
                          &plan->context->session->limits, &found->placement, error);
     found->placement = tensor->placement;
+    if (wanted->kind == VALUE_CONSTANT)
+        clf_writes_watch(tensor);
     TRY(check_access(wanted, tensor, error));
     return is_written(wanted) ? check_overlaps(plan, value, &found->same_as, error) : CLF_OK;
 }

@@ -2,6 +2,7 @@
 #include "runtime/plan.h"
 
 #include "device/queue.h"
+#include "runtime/writes.h"
 
 #include <stdlib.h>
 
@@ -26,31 +27,53 @@ static clf_status complete_bindings(clf_plan *plan, clf_error *error)
     return CLF_OK;
 }
 
-static clf_status begin_step(clf_plan *plan, clf_error *error)
+/* What the refused packs would have held is from now on read in place, or made in each step. */
+static void unpack_refused(clf_plan *plan)
+{
+    for (int i = 0; i < plan->schedule.pack_count; i++) {
+        const pack *refused = &plan->schedule.packs[i];
+        for (int j = 0; !plan->packs.claims[i].tensor && j < refused->source_count; j++)
+            plan->graph->values[refused->sources[j]].kind = VALUE_INPUT;
+    }
+    plan->unpacked = true;
+    clf_plan_drop_schedule(plan);
+}
+
+static clf_status begin_step(clf_plan *plan, bool refill, clf_error *error)
 {
     TRY(complete_bindings(plan, error));
-    TRY(clf_plan_ensure_executor(plan, error));
-    return clf_executor_begin(plan->executor, plan->bindings, error);
+    for (bool all_fit;; unpack_refused(plan)) {
+        TRY(clf_plan_ensure_executor(plan, error));
+        clf_status status =
+            clf_packs_claim(plan->context, &plan->packs, plan->bindings, &all_fit, error);
+        if (status == CLF_OK && all_fit)
+            status = clf_executor_begin(plan->executor, plan->bindings, plan->packs.claims, refill,
+                                        error);
+        if (status == CLF_OK && all_fit)
+            return CLF_OK;
+        clf_packs_return(plan->context, &plan->packs, false, NULL);
+        TRY(status);
+    }
 }
 
 /* Ends a step that has begun, however it went, and passes its status on. */
 static clf_status end_step(clf_plan *plan, clf_status status)
 {
-    for (int i = 0; i < plan->tensor_value_count; i++) {
-        const clf_value value = plan->tensor_values[i], replaced = plan->boundaries[value].same_as;
-        if (is_written(&plan->graph->values[value]))
-            atomic_fetch_add(&plan->bindings[value].tensor->writes, 1);
-        if (replaced)
-            atomic_fetch_add(&plan->bindings[replaced].tensor->writes, 1);
-    }
+    for (int i = 0; i < plan->tensor_value_count; i++)
+        if (is_written(&plan->graph->values[plan->tensor_values[i]]))
+            clf_writes_note(plan->bindings[plan->tensor_values[i]].tensor);
+    clf_packs_return(plan->context, &plan->packs, status == CLF_OK, plan->last);
     if (status == CLF_OK)
         clf_executor_end(plan->executor);
+    /* Drivers allocate at first use, so this may be the first sign that the device is full. */
+    if (status == CLF_NO_MEMORY && clf_packs_evict(plan->context))
+        clf_packs_cap(plan->context);
     return status;
 }
 
 static clf_status plain_step(clf_plan *plan, const clf_sync *sync, clf_error *error)
 {
-    TRY(begin_step(plan, error));
+    TRY(begin_step(plan, false, error));
     return end_step(
         plan, clf_executor_enqueue(plan->executor, 0, plan->schedule.launch_count, sync, error));
 }
@@ -121,7 +144,7 @@ static clf_status enqueue_groups(clf_plan *plan, group_callback *after_group, vo
 static clf_status grouped_step(clf_plan *plan, group_callback *after_group, void *user,
                                clf_error *error)
 {
-    TRY(begin_step(plan, error));
+    TRY(begin_step(plan, true, error));
     return end_step(plan, enqueue_groups(plan, after_group, user, error));
 }
 
@@ -145,12 +168,14 @@ clf_status clf_plan_read_value(const clf_plan *plan, clf_value value, void *data
     }
     if (!plan->executor || !plan->complete || plan->schedule.values[value].store < 0)
         return INVALID(error, "'%s' is not stored, so it cannot be read", wanted->name);
-    return clf_executor_read(plan->executor, plan->bindings, &plan->schedule.values[value], data,
-                             error);
+    return clf_executor_read(plan->executor, &plan->schedule.values[value], data, error);
 }
 
-static clf_status enqueue_timed(clf_plan *plan, cl_event *events, clf_error *error)
+static clf_status enqueue_timed(clf_plan *plan, cl_event *events, size_t count, clf_error *error)
 {
+    if (count != (size_t)plan->schedule.launch_count)
+        return INVALID(error, "count is %zu, but the compiled plan has %d launches", count,
+                       plan->schedule.launch_count);
     for (int i = 0; i < plan->schedule.launch_count; i++) {
         const bool timed = plan->schedule.launches[i].phase == PHASE_STEP;
         TRY(clf_executor_enqueue(plan->executor, i, 1,
@@ -160,10 +185,10 @@ static clf_status enqueue_timed(clf_plan *plan, cl_event *events, clf_error *err
 }
 
 static clf_status time_launches(clf_plan *plan, cl_event *events, clf_launch_time *times,
-                                clf_error *error)
+                                size_t count, clf_error *error)
 {
-    TRY(begin_step(plan, error));
-    TRY(end_step(plan, enqueue_timed(plan, events, error)));
+    TRY(begin_step(plan, false, error));
+    TRY(end_step(plan, enqueue_timed(plan, events, count, error)));
     TRY(clf_session_finish(plan->context->session, error));
     uint64_t origin = UINT64_MAX;
     for (int i = 0; i < plan->schedule.launch_count; i++) {
@@ -184,15 +209,10 @@ static clf_status profile(clf_plan *plan, clf_launch_time *times, size_t count, 
     if (!plan->context->session->profiling)
         return INVALID(error, "the queue does not time its launches: create the context with "
                               "`profiling`, or its queue with CL_QUEUE_PROFILING_ENABLE");
-    TRY(complete_bindings(plan, error));
-    TRY(clf_plan_ensure_executor(plan, error));
-    if (count != (size_t)plan->schedule.launch_count)
-        return INVALID(error, "count is %zu, but the compiled plan has %d launches", count,
-                       plan->schedule.launch_count);
-    cl_event *events = calloc(count + 1, sizeof(cl_event));
+    cl_event *events = calloc(count ? count : 1, sizeof(cl_event));
     if (!events)
         return OUT_OF_MEMORY(error);
-    const clf_status status = time_launches(plan, events, times, error);
+    const clf_status status = time_launches(plan, events, times, count, error);
     for (size_t i = 0; i < count; i++)
         clf_event_release(events[i]);
     free(events);

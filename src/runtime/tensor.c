@@ -1,6 +1,7 @@
 #include "base/params.h"
 #include "runtime/context.h"
 #include "runtime/transfer.h"
+#include "runtime/writes.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -11,9 +12,21 @@ clf_status clf_tensor_init(clf_context *context, const clf_tensor_params *params
 {
     memset(tensor, 0, sizeof *tensor);
     tensor->context = context;
-    tensor->serial = atomic_fetch_add(&context->last_serial, 1) + 1;
+    tensor->serial = clf_context_serial(context);
     atomic_init(&tensor->references, 1);
     return clf_tensor_open(context->session, params, tensor, error);
+}
+
+typedef struct tensor_request {
+    clf_context *context;
+    clf_tensor_params params;
+    clf_tensor *tensor;
+} tensor_request;
+
+static clf_status attempt_tensor(void *user, clf_error *error)
+{
+    const tensor_request *request = user;
+    return clf_tensor_init(request->context, &request->params, request->tensor, error);
 }
 
 clf_status clf_tensor_create(clf_context *context, const clf_tensor_params *params,
@@ -29,9 +42,8 @@ clf_status clf_tensor_create(clf_context *context, const clf_tensor_params *para
     if (!made)
         return OUT_OF_MEMORY(error);
     clf_error failure;
-    clf_status status = clf_tensor_init(context, &own, made, &failure);
-    if (status == CLF_NO_MEMORY && context->hooks->drop_kept_plans(context->kept))
-        status = clf_tensor_init(context, &own, made, &failure);
+    const clf_status status = clf_context_with_room(
+        context, attempt_tensor, &(tensor_request){context, own, made}, &failure);
     if (status != CLF_OK) {
         free(made);
         return FAIL(error, status, "tensor: %s", failure.message);
@@ -46,8 +58,10 @@ void clf_tensor_release(clf_tensor *tensor)
     if (!tensor || atomic_fetch_sub(&tensor->references, 1) > 1)
         return;
     clf_context *context = tensor->context;
-    if (tensor->constant)
-        (void)context->hooks->drop_kept_plans(context->kept);
+    if (atomic_load(&tensor->watched)) {
+        clf_writes_forget(tensor);
+        clf_packs_forget(tensor);
+    }
     clf_tensor_close(context->session, tensor);
     free(tensor);
     clf_context_release(context);
@@ -78,8 +92,15 @@ clf_status clf_tensor_write(clf_tensor *tensor, clf_dtype host_type, const void 
     const device_array array = clf_array_of(tensor);
     const clf_status status =
         clf_array_write(tensor->context->session, &array, host_type, data, error);
-    atomic_fetch_add(&tensor->writes, 1);
+    clf_writes_note(tensor);
     return status;
+}
+
+clf_status clf_tensor_mark_written(clf_tensor *tensor, clf_error *error)
+{
+    REQUIRE(tensor, error);
+    clf_writes_note(tensor);
+    return CLF_OK;
 }
 
 clf_status clf_tensor_read(clf_tensor *tensor, clf_dtype host_type, void *data, size_t count,

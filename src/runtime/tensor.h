@@ -9,11 +9,36 @@
 
 #include <stdatomic.h>
 
+/* Of a list that can be left with no search. `back` points to whatever points to the link. */
+typedef struct list_link {
+    struct list_link *next, **back;
+    void *item;
+} list_link;
+
+static inline void list_enter(list_link **list, list_link *link, void *item)
+{
+    *link = (list_link){*list, list, item};
+    if (*list)
+        (*list)->back = &link->next;
+    *list = link;
+}
+
+static inline void list_leave(const list_link *link)
+{
+    *link->back = link->next;
+    if (link->next)
+        link->next->back = link->back;
+}
+
 struct clf_tensor {
     clf_context *context;
     atomic_size_t references;
-    uint64_t serial; /* From 1, and never given twice in a context, as an address may be. */
+    uint64_t serial;              /* From clf_context_serial. */
     atomic_uint_least64_t writes; /* Rises whenever the library may have changed the contents. */
+    atomic_bool watched;          /* See runtime/writes.h, as for the next. */
+    list_link watch;
+    list_link *packs; /* See runtime/packs.h, as for the next. */
+    atomic_uint refused_in;
     bool constant;
     placement placement;
     hash128 hash;   /* Of the two above: all that a plan depends on. */
@@ -28,6 +53,8 @@ struct clf_tensor {
  * On failure there is nothing to close. */
 clf_status clf_tensor_open(device_session *session, const clf_tensor_params *params,
                            clf_tensor *tensor, clf_error *error);
+/* Gives a zeroed tensor, whose placement is set, its own memory. Close it after a failure too. */
+clf_status clf_tensor_allocate(device_session *session, clf_tensor *tensor, clf_error *error);
 void clf_tensor_close(device_session *session, clf_tensor *tensor);
 
 clf_status clf_tile_allocate(device_session *session, const tile_size *size, device_memory *memory,

@@ -37,15 +37,21 @@ static clf_status allocate(device_session *session, const clf_tensor_params *par
     const clf_dtype dtype = params->dtype ? params->dtype : CLF_F32;
     TRY(clf_place(dims, dtype, params->layout, params->storage, &session->limits,
                   &tensor->placement, error));
-    const tiling *tiles = &tensor->placement.tiling;
-    const int64_t count = clf_tile_count(tiles);
-    const uint64_t bytes = (uint64_t)((count - 1) * clf_tile_size(tiles, 0).bytes +
-                                      clf_tile_size(tiles, count - 1).bytes);
+    const uint64_t bytes = (uint64_t)clf_tiling_bytes(&tensor->placement.tiling);
     if (bytes > session->info.memory_bytes)
         return FAIL(error, CLF_NO_MEMORY,
                     "%s %s takes %" PRIu64 " bytes, but the device has %" PRIu64 " in all",
                     clf_dtype_name(dtype), clf_shape_name(dims).text, bytes,
                     session->info.memory_bytes);
+    return clf_tensor_allocate(session, tensor, error);
+}
+
+clf_status clf_tensor_allocate(device_session *session, clf_tensor *tensor, clf_error *error)
+{
+    const tiling *tiles = &tensor->placement.tiling;
+    const int64_t count = clf_tile_count(tiles);
+    tensor->tiles = &tensor->only_tile;
+    tensor->tile_count = 1;
     if (count > 1) {
         device_memory *many = calloc((size_t)count, sizeof *many);
         if (!many)

@@ -47,10 +47,10 @@ view clf_build_scratch(builder *build, const shape *dims, clf_dtype dtype, axis_
 /* Scratch that is filled once if `source` is constant. */
 view clf_build_scratch_for(builder *build, const view *source, const shape *dims, clf_dtype dtype,
                            axis_order order);
-/* Scratch that shares its memory with nothing, and that a target fills only once. */
+/* Scratch that a target fills only once. */
 view clf_build_constant_scratch(builder *build, const shape *dims, clf_dtype dtype);
-/* Row-major f32 scratch that starts as zeros, and keeps what steps write to it until a constant
- * changes. It counts as constant, so a step can write it only as an operand. */
+/* Row-major f32 scratch that starts as zeros, and keeps what steps write to it. It counts as
+ * constant, so a step can write it only as an operand. */
 view clf_build_state(builder *build, const shape *dims);
 /* Appends a store, and returns `layout` as a view of it. */
 view clf_build_add_store(builder *build, const store *added, const view *layout);

@@ -79,11 +79,12 @@ static launch_argument *add_port_arguments(const port *operand, const box *part,
     (void)clf_port_tiles(operand, part, &touched);
     for (int slot = 0; slot < operand->slots; slot++) {
         const int64_t tile = touched.tiles[slot < touched.count ? slot : 0];
-        *next++ = (launch_argument){ARGUMENT_TILE, held, 0, tile, by_address};
+        *next++ = (launch_argument){ARGUMENT_TILE, held, 0, tile, by_address, operand->written};
         if (tiles->storage == CLF_IMAGE || clf_tile_count(tiles) > 1)
-            *next++ = (launch_argument){ARGUMENT_INTEGER, -1, 4, tile, false};
+            *next++ = (launch_argument){ARGUMENT_INTEGER, .number = tile, .bytes = 4};
     }
-    *next++ = (launch_argument){ARGUMENT_OFFSET, held, 8, operand->view.offset, by_address};
+    *next++ =
+        (launch_argument){ARGUMENT_OFFSET, held, 8, operand->view.offset, .by_address = by_address};
     return next;
 }
 
@@ -119,8 +120,8 @@ static bool add_arguments(arena *pool, const form *kernel, const box *part, laun
     for (int i = 0; i < kernel->port_count; i++)
         next = add_port_arguments(&kernel->ports[i], part, may_address, next);
     for (int i = 0; i < kernel->number_count; i++)
-        *next++ = (launch_argument){ARGUMENT_INTEGER, -1, kernel->wide ? 8 : 4,
-                                    number_in(kernel->stage, &kernel->numbers[i], part), false};
+        *next++ = (launch_argument){ARGUMENT_INTEGER, .bytes = kernel->wide ? 8 : 4,
+                                    .number = number_in(kernel->stage, &kernel->numbers[i], part)};
     added->argument_count = (int)(next - first);
     added->packed = kernel->packed;
     if (kernel->packed)
@@ -176,7 +177,11 @@ static bool add_launches(builder *build, const form *kernel, int program)
 void clf_form_launch(builder *build, const form *kernel)
 {
     text source = {0};
+    /* Only steps overwrite operands, and a pack's program must not depend on who asked for it. */
+    const bool in_place = build->in_place;
+    build->in_place &= phase_of(build, kernel->stage) == PHASE_STEP;
     clf_form_source(build, kernel, &source);
+    build->in_place = in_place;
     if (build->status == CLF_OK) {
         const bool whole = !source.failed && !kernel->stage->defines.failed;
         const program_source added = {.source = source.data,

@@ -23,6 +23,7 @@ typedef struct store {
     clf_value value; /* The input, output or scalar that is bound to it, or 0. */
     bool is_scalar;
     bool constant;      /* Its contents do not change from step to step. */
+    bool lasting;       /* The schedule's own, and kept from step to step. Others share memory. */
     int64_t lane_size;  /* For images: the size of the axis that is padded to whole texels. */
     const int *objects; /* For the schedule's own: the memory object of each tile. */
 } store;
@@ -42,13 +43,14 @@ typedef struct launch_argument {
     /* Of a buffer and its offset: a null pointer would serve, with the address added to the offset.
      */
     bool by_address;
+    bool written; /* Of a tile. */
 } launch_argument;
 
 enum { MOST_PACKED = 16, MOST_LIBRARY_OPERANDS = 3 };
 
 typedef enum launch_phase {
     PHASE_STEP,
-    PHASE_CONSTANTS, /* Before the first step, and again once a constant is rebound or written. */
+    PHASE_CONSTANTS, /* When a lasting store that it leads to must be filled. */
     PHASE_BINDINGS, /* Before the first step, and again once any tensor that it takes is rebound. */
 } launch_phase;
 
@@ -86,6 +88,16 @@ typedef struct choice {
     int group;
 } choice;
 
+/* A lasting store that is made from constant tensors. Packs with the same recipe and tensors have
+ * the same contents, in any schedule, so they can be one. */
+typedef struct pack {
+    int store;
+    hash128 recipe;
+    const clf_value *sources;
+    int source_count;
+    int owner; /* The index of the largest source. */
+} pack;
+
 typedef struct schedule {
     arena pool;
     const struct backend *core;
@@ -95,6 +107,8 @@ typedef struct schedule {
     launch *launches;
     launch_group *groups;
     choice *choices;
-    int choice_count, program_count, store_count, object_count, launch_count, group_count;
+    pack *packs; /* In the order in which they are filled. */
+    int choice_count, pack_count, program_count, store_count, object_count, launch_count,
+        group_count;
     view *values; /* Where each clf_value lies; the store is -1 for one that is never stored. */
 } schedule;

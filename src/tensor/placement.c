@@ -118,3 +118,9 @@ tile_size clf_tile_size(const tiling *tiles, int64_t index)
     return (tile_size){CLF_IMAGE, tiles->image_width * height * texel_bytes(tiles->dtype),
                        tiles->image_width, height, tiles->dtype == CLF_F16};
 }
+
+int64_t clf_tiling_bytes(const tiling *tiles)
+{
+    const int64_t last = clf_tile_count(tiles) - 1;
+    return last * clf_tile_size(tiles, 0).bytes + clf_tile_size(tiles, last).bytes;
+}

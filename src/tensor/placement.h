@@ -47,3 +47,5 @@ bool clf_placement_equal(const placement *a, const placement *b);
 /* At least 1, so that an empty tensor too has an object to bind. */
 int64_t clf_tile_count(const tiling *tiles);
 tile_size clf_tile_size(const tiling *tiles, int64_t index);
+
+int64_t clf_tiling_bytes(const tiling *tiles);

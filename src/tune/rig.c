@@ -45,19 +45,12 @@ static clf_status allocate(rig *self, clf_value root, clf_error *error)
     const view *whole = &self->layout->values[root];
     const tiling *tiles = &self->layout->stores[whole->store].tiling;
     clf_tensor *tensor = ARENA_NEW(&self->pool, clf_tensor, 1);
-    device_memory *memory = ARENA_NEW(&self->pool, device_memory, clf_tile_count(tiles));
-    if (!tensor || !memory)
+    if (!tensor)
         return OUT_OF_MEMORY(error);
     tensor->serial = (uint64_t)root;
     tensor->placement = (placement){*whole, *tiles};
-    tensor->tiles = memory;
-    tensor->tile_count = clf_tile_count(tiles);
     self->bindings[root].tensor = tensor;
-    for (int64_t i = 0; i < tensor->tile_count; i++) {
-        const tile_size size = clf_tile_size(tiles, i);
-        TRY(clf_tile_allocate(self->session, &size, &memory[i], error));
-    }
-    return CLF_OK;
+    return clf_tensor_allocate(self->session, tensor, error);
 }
 
 static clf_status fill(const rig *self, clf_value root, const data_source *source, clf_error *error)
@@ -155,9 +148,8 @@ clf_status clf_rig_open(rig *self, clf_error *error)
 void clf_rig_close(rig *self)
 {
     for (int i = 0; self->bindings && self->values && i < self->graph->value_count; i++) {
-        const clf_tensor *tensor = self->bindings[i].tensor;
-        for (int64_t tile = 0; tensor && tile < tensor->tile_count; tile++)
-            clf_memory_release(self->session, &tensor->tiles[tile]);
+        if (self->bindings[i].tensor)
+            clf_tensor_close(self->session, self->bindings[i].tensor);
         clf_host_free(&self->values[i]);
     }
     clf_arena_free(&self->pool);
@@ -180,6 +172,7 @@ clf_status clf_rig_load(rig *self, const schedule *whole, rig_kernel *kernel, cl
 {
     schedule *part = &kernel->part;
     *part = *whole;
+    part->pack_count = 0; /* The executor keeps them itself. */
     part->launches += whole->groups[self->group].first_launch;
     part->launch_count = whole->groups[self->group].launch_count;
     part->stores =
@@ -200,7 +193,7 @@ clf_status clf_rig_load(rig *self, const schedule *whole, rig_kernel *kernel, cl
 
 static clf_status step(const rig *self, rig_kernel *kernel, cl_event *done, clf_error *error)
 {
-    TRY(clf_executor_begin(kernel->executor, self->bindings, error));
+    TRY(clf_executor_begin(kernel->executor, self->bindings, NULL, false, error));
     TRY(clf_executor_enqueue(kernel->executor, 0, kernel->part.launch_count,
                              &(clf_sync){.done = done}, error));
     clf_executor_end(kernel->executor);

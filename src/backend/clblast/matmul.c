@@ -50,13 +50,14 @@ static bool add_launch(builder *build, const gemm_shape *gemm, const view *const
     launch_argument arguments[2 * GEMM_MATRICES], *next = arguments;
     double elements = 0;
     for (int i = 0; i < GEMM_MATRICES; i++) {
-        *next++ = (launch_argument){.kind = ARGUMENT_TILE, .store = views[i]->store};
-        *next++ = (launch_argument){ARGUMENT_OFFSET, views[i]->store, 8, views[i]->offset, false};
+        *next++ =
+            (launch_argument){.kind = ARGUMENT_TILE, .store = views[i]->store, .written = i == 2};
+        *next++ =
+            (launch_argument){ARGUMENT_OFFSET, views[i]->store, 8, .number = views[i]->offset};
         elements += (double)clf_shape_count(&views[i]->shape);
     }
     const launch added = {
         .program = clf_build_add_program(build, (program_source){.source = "// CLBlast's GEMM\n"}),
-        .phase = clf_build_store(build, views[2])->constant ? PHASE_CONSTANTS : PHASE_STEP,
         .library = &clf_backend_clblast,
         .call = clf_arena_copy(&out->pool, gemm, 1, sizeof *gemm),
         .arguments = clf_arena_copy(&out->pool, arguments, COUNT_OF(arguments), sizeof *arguments),

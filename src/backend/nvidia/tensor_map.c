@@ -53,10 +53,7 @@ static view write_map(builder *build, const view *in, const map_box *boxed)
     kernel.group_size = 1;
     kernel.label = "tensor map";
     kernel.ignores_group_limit = kernel.rewritten = kernel.uses_addresses_only = true;
-    const bool in_place = build->in_place;
-    build->in_place = false;
     clf_stage_add(build, &kernel);
-    build->in_place = in_place;
     return map;
 }
 

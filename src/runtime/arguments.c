@@ -1,0 +1,177 @@
+/* Before a step: brings the kernels' arguments up to date, and finds the launches that are due. */
+#include "runtime/execution.h"
+
+#include <inttypes.h>
+
+static clf_status set_integer(const launch *wanted, ready_launch *ready, int index, int64_t number,
+                              clf_error *error)
+{
+    const cl_int narrow = (cl_int)number;
+    const bool is_wide = wanted->arguments[index].bytes == sizeof number;
+    if (!is_wide && narrow != number)
+        return FAIL(error, CLF_UNSUPPORTED, "the offset %" PRId64 " is too large for this kernel",
+                    number);
+    if (wanted->packed) {
+        ready->packed[index - wanted->first_packed] = number;
+        return CLF_OK;
+    }
+    return is_wide ? clf_kernel_set(&ready->kernel, index, &number, sizeof number, error)
+                   : clf_kernel_set(&ready->kernel, index, &narrow, sizeof narrow, error);
+}
+
+static clf_status set_argument(const executor *self, const binding *bindings, const launch *wanted,
+                               ready_launch *ready, int index, clf_error *error)
+{
+    const launch_argument *argument = &wanted->arguments[index];
+    device_kernel *kernel = &ready->kernel;
+    if (argument->kind == ARGUMENT_INTEGER)
+        return set_integer(wanted, ready, index, argument->number, error);
+    const store *array = &self->steps->stores[argument->store];
+    const clf_tensor *tensor = self->tensors[argument->store];
+    if (argument->kind == ARGUMENT_SCALAR)
+        return clf_kernel_set(kernel, index, &bindings[array->value].scalar, sizeof(float), error);
+    const uint64_t address = argument->by_address ? self->stores[argument->store].address : 0;
+    if (argument->kind == ARGUMENT_OFFSET) {
+        const int64_t offset = argument->number + (tensor ? tensor->offset : 0) +
+                               (int64_t)address / dtype_bytes(array->tiling.dtype);
+        if (!wanted->library)
+            return set_integer(wanted, ready, index, offset, error);
+        ready->packed[index / 2] = offset;
+        return CLF_OK;
+    }
+    const device_memory *tile = tensor ? &tensor->tiles[argument->number]
+                                       : &self->objects[array->objects[argument->number]];
+    if (!wanted->library)
+        return clf_kernel_set(kernel, index, address ? &(cl_mem){NULL} : &tile->handle,
+                              sizeof(cl_mem), error);
+    ready->memory[index / 2] = tile->handle;
+    return CLF_OK;
+}
+
+static clf_status refresh_arguments(executor *self, const binding *bindings, int index,
+                                    clf_error *error)
+{
+    const launch *wanted = &self->steps->launches[index];
+    ready_launch *ready = &self->launches[index];
+    bool changed = !ready->set_in, touched = false;
+    for (int i = 0; i < wanted->argument_count; i++) {
+        const launch_argument *argument = &wanted->arguments[i];
+        const bool rebound =
+            !ready->set_in || (argument->kind != ARGUMENT_INTEGER &&
+                               self->stores[argument->store].changed_in > ready->set_in);
+        if (rebound || (argument->by_address &&
+                        self->stores[argument->store].readdressed_in > ready->set_in)) {
+            TRY(set_argument(self, bindings, wanted, ready, i, error));
+            touched = true;
+        }
+        changed |= rebound;
+    }
+    if (wanted->packed && touched)
+        TRY(clf_kernel_set(&ready->kernel, wanted->first_packed, ready->packed,
+                           (size_t)wanted->packed * sizeof *ready->packed, error));
+    ready->set_in = self->step;
+    ready->due |= changed && wanted->phase == PHASE_BINDINGS;
+    self->any_due |= ready->due;
+    return CLF_OK;
+}
+
+static void use_address(executor *self, int index, uint64_t address)
+{
+    store_state *seen = &self->stores[index];
+    if (address == seen->address)
+        return;
+    seen->address = address;
+    seen->readdressed_in = self->step;
+    self->arguments_stale = true;
+}
+
+static void note_identity(executor *self, int index, uint64_t identity)
+{
+    store_state *seen = &self->stores[index];
+    if (identity == seen->identity)
+        return;
+    seen->identity = identity;
+    seen->changed_in = self->step;
+    self->arguments_stale = true;
+}
+
+static void note_tensor(executor *self, int index, clf_tensor *tensor)
+{
+    store_state *seen = &self->stores[index];
+    self->tensors[index] = tensor;
+    note_identity(self, index, tensor->serial);
+    /* After a copy it goes as a buffer once, so that the driver makes the device's the true one. */
+    const unsigned copies = atomic_load(&tensor->tiles->copies);
+    const bool is_current = copies == seen->copies && seen->changed_in != self->step;
+    use_address(self, index, is_current ? clf_addressing_find(&self->addresses, index, tensor) : 0);
+    seen->copies = copies;
+}
+
+static void note_bindings(executor *self, const binding *bindings, const pack_claim *claims)
+{
+    const schedule *steps = self->steps;
+    for (int i = 0; i < self->bound_count; i++) {
+        const binding *bound = &bindings[steps->stores[self->bound[i]].value];
+        const union {
+            float number;
+            uint32_t bits;
+        } scalar = {bound->scalar};
+        if (bound->tensor)
+            note_tensor(self, self->bound[i], bound->tensor);
+        else
+            note_identity(self, self->bound[i], scalar.bits);
+    }
+    for (int i = 0; i < steps->pack_count; i++) {
+        note_tensor(self, steps->packs[i].store, claims[i].tensor);
+        self->any_due |= self->stores[steps->packs[i].store].stale = claims[i].stale;
+    }
+}
+
+/* Works back from the stale stores, through those that do not last. */
+static void find_due_fills(executor *self, bool refill)
+{
+    for (int i = self->steps->launch_count - 1; i >= 0; i--) {
+        const launch *fill = &self->steps->launches[i];
+        const launch_argument *const end = fill->arguments + fill->argument_count;
+        if (fill->phase != PHASE_CONSTANTS)
+            continue;
+        bool due = refill;
+        for (const launch_argument *tile = fill->arguments; tile < end; tile++)
+            due |= tile->written && self->stores[tile->store].stale;
+        for (const launch_argument *tile = fill->arguments; due && tile < end; tile++)
+            if (tile->kind == ARGUMENT_TILE && !self->steps->stores[tile->store].lasting)
+                self->stores[tile->store].stale = true;
+        self->launches[i].due = due;
+    }
+}
+
+clf_status clf_executor_begin(executor *self, const binding *bindings, const pack_claim *claims,
+                              bool refill, clf_error *error)
+{
+    self->step++;
+    if (clf_addressing_poll(&self->addresses, self->session))
+        for (int i = 0; i < self->steps->store_count; i++)
+            if (!self->tensors[i])
+                use_address(self, i, clf_addressing_find(&self->addresses, i, NULL));
+    note_bindings(self, bindings, claims);
+    self->any_due |= refill;
+    if (self->any_due)
+        find_due_fills(self, refill);
+    if (!self->located)
+        TRY(clf_addressing_start(&self->addresses, self->session, self->steps, self->objects,
+                                 self->tensors, &self->pool, error));
+    self->located = true;
+    for (int i = 0; self->arguments_stale && i < self->steps->launch_count; i++)
+        TRY(refresh_arguments(self, bindings, i, error));
+    self->arguments_stale = false;
+    return CLF_OK;
+}
+
+void clf_executor_end(executor *self)
+{
+    for (int i = 0; self->any_due && i < self->steps->launch_count; i++)
+        self->launches[i].due = false;
+    for (int i = 0; self->any_due && i < self->steps->store_count; i++)
+        self->stores[i].stale = false;
+    self->any_due = false;
+}

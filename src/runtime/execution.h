@@ -1,0 +1,41 @@
+/* The inside of an executor. Private to the three files that implement runtime/executor.h. */
+#pragma once
+
+#include "runtime/addressing.h"
+#include "runtime/executor.h"
+
+#include "device/queue.h"
+
+/* A change to a binding is stamped with the number of its step, and so is the setting of a kernel's
+ * arguments. Thus a step that fails midway leaves nothing to undo. */
+typedef struct store_state {
+    uint64_t identity; /* The tensor's serial, or the scalar's bits. */
+    unsigned copies;
+    uint64_t changed_in;
+    uint64_t address, readdressed_in; /* 0 while it is passed as a buffer. */
+    bool stale;                       /* The launches on constants that write it are due. */
+} store_state;
+
+typedef struct ready_launch {
+    device_kernel kernel;
+    cl_mem memory[MOST_LIBRARY_OPERANDS]; /* For a library, whose offsets are in `packed`. */
+    int64_t packed[MOST_PACKED];
+    uint64_t set_in; /* 0 until the arguments are first set. */
+    bool due;        /* If it is not of PHASE_STEP: until a step ends. */
+} ready_launch;
+
+struct executor {
+    device_session *session;
+    const schedule *steps;
+    arena pool;
+    device_memory *objects;
+    ready_launch *launches;
+    store_state *stores;  /* Indexed as the schedule's. */
+    clf_tensor **tensors; /* The same: this step's bound tensor or pack, or else NULL. */
+    int *bound;           /* The stores that have a value. */
+    int bound_count;
+    addressing addresses;
+    uint64_t step;
+    bool arguments_stale, any_due, located;
+    cl_event *last;
+};
