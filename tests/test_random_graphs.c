@@ -103,6 +103,29 @@ static void check_order(const clf_graph *graph, const schedule *planned)
         assert_true(done[value] || !graph->values[value].is_output);
 }
 
+/* Once an update is in an input's tensor, no later group may take that for the old contents. */
+static void check_old_contents_are_read_first(const clf_graph *graph, const schedule *planned)
+{
+    bool replaced[4 * MOST_VALUES] = {0};
+    for (const launch_group *group = planned->groups;
+         group < planned->groups + planned->group_count; group++)
+        for (int writing = 0; writing < 2; writing++)
+            for (int i = 0; i < group->launch_count; i++) {
+                const launch *one = &planned->launches[group->first_launch + i];
+                for (const launch_argument *tile = one->arguments;
+                     tile < one->arguments + one->argument_count; tile++) {
+                    if (tile->kind != ARGUMENT_TILE || tile->written != writing)
+                        continue;
+                    const clf_value input = planned->stores[tile->store].value;
+                    if (writing)
+                        replaced[input] = graph->values[input].update;
+                    else if (tile->store == planned->values[input].store &&
+                             one->phase == PHASE_STEP)
+                        assert_false(replaced[input]);
+                }
+            }
+}
+
 static void larger_graphs_plan_soundly_for_any_device(void **state)
 {
     (void)state;
@@ -115,6 +138,7 @@ static void larger_graphs_plan_soundly_for_any_device(void **state)
         clf_graph *graph = random_graph((uint64_t)round, 40, 75, options.storage);
         schedule planned = plan_for(graph, &options);
         check_order(graph, &planned);
+        check_old_contents_are_read_first(graph, &planned);
         clf_arena_free(&planned.pool);
         clf_graph_release(graph);
     }

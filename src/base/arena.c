@@ -51,6 +51,17 @@ void *clf_arena_grow(arena *pool, void *items, size_t count, size_t size)
     return larger && count ? memcpy(larger, items, count * size) : larger;
 }
 
+void clf_arena_clear(arena *pool)
+{
+    struct arena_block *kept = pool->newest;
+    if (!kept)
+        return;
+    clf_arena_free(&(arena){kept->older});
+    memset(kept->data, 0, kept->used);
+    kept->older = NULL;
+    kept->used = 0;
+}
+
 void clf_arena_free(arena *pool)
 {
     while (pool->newest) {

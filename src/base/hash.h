@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 typedef struct hash128 {
     uint64_t low, high;
@@ -16,4 +17,44 @@ hash128 clf_hash_more(hash128 before, const void *bytes, size_t length);
 static inline bool hash_equal(hash128 a, hash128 b)
 {
     return a.low == b.low && a.high == b.high;
+}
+
+/* Gathers small items, so that most keys take one hash. It allocates nothing. */
+typedef struct hasher {
+    hash128 earlier;
+    size_t length;
+    unsigned char pending[1024];
+} hasher;
+
+static inline void hasher_start(hasher *state)
+{
+    state->earlier = (hash128){0, 0};
+    state->length = 0;
+}
+
+static inline hash128 hasher_end(const hasher *state)
+{
+    return clf_hash_more(state->earlier, state->pending, state->length);
+}
+
+static inline void hasher_add(hasher *state, const void *bytes, size_t length)
+{
+    if (length <= sizeof state->pending - state->length) {
+        memcpy(state->pending + state->length, bytes, length);
+        state->length += length;
+        return;
+    }
+    state->earlier = clf_hash_more(hasher_end(state), bytes, length);
+    state->length = 0;
+}
+
+#define HASHER_ADD_NUMBERS(state, ...) \
+    hasher_add((state), (const int64_t[]){__VA_ARGS__}, sizeof((const int64_t[]){__VA_ARGS__}))
+
+/* Accepts NULL. */
+static inline void hasher_add_text(hasher *state, const char *string)
+{
+    hasher_add(state, string ? "+" : "-", 1);
+    if (string)
+        hasher_add(state, string, strlen(string) + 1);
 }

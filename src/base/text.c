@@ -39,13 +39,18 @@ void clf_text_format(text *out, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    const int length = vsnprintf(NULL, 0, format, arguments);
+    const size_t room = out->failed ? 0 : out->capacity - out->length;
+    const int length = vsnprintf(room ? out->data + out->length : NULL, room, format, arguments);
     va_end(arguments);
     out->failed |= length < 0;
-    if (!reserve(out, (size_t)length))
+    if (!reserve(out, (size_t)length)) {
+        if (room)
+            out->data[out->length] = '\0';
         return;
+    }
     va_start(arguments, format);
-    (void)vsnprintf(out->data + out->length, (size_t)length + 1, format, arguments);
+    if ((size_t)length >= room)
+        (void)vsnprintf(out->data + out->length, (size_t)length + 1, format, arguments);
     va_end(arguments);
     out->length += (size_t)length;
 }

@@ -49,10 +49,10 @@ static clf_status fetch_operands(group_checker *self, const launch_group *group,
         host_tensor *copy = &self->values[id];
         if (copy->data)
             continue;
-        if (value->kind != VALUE_RESULT && !value->update)
+        if (value->kind != VALUE_RESULT)
             TRY(clf_data_host(&spec->inputs[id - 1].data, &value->shape, value->dtype, copy,
                               error));
-        else if (value->kind != VALUE_RESULT || is_stored(self, id))
+        else if (is_stored(self, id))
             TRY(clf_plan_download(self->plan, id, copy, error));
         else
             need_operands(self, &self->graph->nodes[value->producer]);
@@ -126,8 +126,13 @@ static clf_status run_checker(group_checker *self)
         self->states[model->spec->outputs[i].value].output = i + 1;
     self->float_limit = clf_default_tolerance(self->graph, self->plan->params.math, CLF_F32);
     self->index_limit = clf_default_tolerance(self->graph, self->plan->params.math, CLF_I32);
-    const clf_status status =
-        clf_plan_run_groups(model->plan, after_group, self, self->check->error);
+    clf_status status = CLF_OK;
+    /* The group that reads one of these may also overwrite it. */
+    for (clf_value value = 1; value < self->graph->value_count && status == CLF_OK; value++)
+        if (self->graph->values[value].update)
+            status = clf_plan_download(self->plan, value, &self->values[value], self->check->error);
+    if (status == CLF_OK)
+        status = clf_plan_run_groups(model->plan, after_group, self, self->check->error);
     for (int i = 0; i < self->graph->value_count; i++)
         clf_host_free(&self->values[i]);
     return status;

@@ -206,6 +206,7 @@ static bool place_node(fuser *work, int index)
             continue;
         growing_group *from = &work->growing[source];
         work->out->uses[node->inputs[i]].escapes = true;
+        from->group.has_readers = true;
         host->unfinished_sources++;
         if (!append(work->pool, &from->readers, &from->reader_count, group))
             return false;

@@ -8,6 +8,7 @@
 typedef struct fused_group {
     int *nodes;
     int node_count;
+    bool has_readers; /* Among the other groups. */
 } fused_group;
 
 typedef struct value_use {

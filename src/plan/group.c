@@ -16,35 +16,42 @@ static int member_of(const planning *work, const fused_group *group, clf_value v
     return -1;
 }
 
-/* An output can replace an input as it is computed only if this kernel's last step is the last to
- * read that input, and if it is not an image, which a launch cannot both read and write. */
-static bool can_overwrite(const planning *work, const fused_group *group, clf_value output)
-{
-    const clf_value input = work->boundaries[output].same_as;
-    int readers = 0;
-    for (int i = 0; i < group->node_count; i++) {
-        const graph_node *node = &work->graph->nodes[group->nodes[i]];
-        for (int j = 0; j < node->input_count; j++)
-            readers += node->inputs[j] == input;
-    }
-    return readers == work->fused.uses[input].reader_count &&
-           output == result_of(work, group, group->node_count - 1) &&
-           work->boundaries[output].placement.tiling.storage == CLF_BUFFER;
-}
-
 static view store_result(planning *work, const fused_group *group, clf_value value)
 {
-    const bool overwrites = work->graph->values[value].is_output && work->boundaries[value].same_as;
+    const bool is_output = work->graph->values[value].is_output;
+    const clf_value replaced = work->boundaries[value].same_as;
     view *stored = &work->build.out->values[value];
-    if (work->graph->values[value].is_output &&
-        (!overwrites || can_overwrite(work, group, value))) {
-        work->build.in_place |= overwrites;
+    if (is_output && (!replaced || clf_planning_overwrite(work, group, value, replaced)))
         *stored = work->bound[value];
-    } else {
+    else if (is_output || !clf_planning_update_in_place(work, group, value, stored))
         *stored = clf_planning_place(work, value, &work->graph->nodes[group->nodes[0]],
                                      work->build.constant);
-    }
     return *stored;
+}
+
+/* An output that is also an update is stored a second time, by a step that only repeats it. These
+ * steps come after the maps, and the one with view 0 last of all. */
+static void add_mirrors(planning *work, const fused_group *group, int shift, target *result,
+                        view *views, epilogue_step *steps)
+{
+    static const expr_node operand = {.kind = EXPR_OPERAND};
+    for (int i = group->node_count - 1; i >= 0 && !work->build.options->no_mirrors; i--) {
+        const graph_value *declared = &work->graph->values[result_of(work, group, i)];
+        if (declared->is_output && declared->dtype != CLF_I32 &&
+            clf_planning_update_in_place(work, group, result_of(work, group, i),
+                                         &views[result->written_count])) {
+            int *source = BUILD_NEW(&work->build, int, 1);
+            if (source)
+                *source = step_source(i + shift);
+            steps[result->step_count++] = (epilogue_step){
+                {&operand, 1, NULL, 1}, source, declared->dtype, result->written_count++, true};
+        }
+    }
+    if (result->written_count > 1) {
+        const epilogue_step first = steps[group->node_count + shift];
+        steps[group->node_count + shift] = steps[result->step_count - 1];
+        steps[result->step_count - 1] = first;
+    }
 }
 
 static int add_operand(target *result, view *views, clf_value *held, clf_value value,
@@ -64,12 +71,12 @@ static bool make_target(planning *work, const fused_group *group, target *result
     const clf_graph *graph = work->graph;
     builder *build = &work->build;
     const int shift = graph->nodes[group->nodes[0]].op == OP_map, last = group->node_count - 1;
-    int most = group->node_count;
+    int most = 2 * group->node_count;
     for (int i = 1 - shift; i <= last; i++)
         most += graph->nodes[group->nodes[i]].input_count;
     view *views = BUILD_NEW(build, view, most);
     clf_value *held = BUILD_NEW(build, clf_value, most);
-    epilogue_step *steps = BUILD_NEW(build, epilogue_step, group->node_count + shift);
+    epilogue_step *steps = BUILD_NEW(build, epilogue_step, 2 * group->node_count + shift);
     if (!views || !held || !steps)
         return false;
 
@@ -80,6 +87,7 @@ static bool make_target(planning *work, const fused_group *group, target *result
                        steps,
                        group->node_count + shift};
     steps[0] = (epilogue_step){.rounding = CLF_F32, .stored_in = -1};
+    add_mirrors(work, group, shift, result, views, steps);
     for (int i = last; i >= 0; i--) {
         const clf_value value = result_of(work, group, i);
         const bool stored = i == last || work->fused.uses[value].escapes;

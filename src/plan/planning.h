@@ -12,6 +12,13 @@ typedef struct norm_statistics {
     bool gathered;
 } norm_statistics;
 
+typedef struct replacement {
+    clf_value root;    /* The value that it may be a view of, or itself. */
+    clf_value updates; /* An input that takes it, or 0. */
+    int reads_left;    /* Of a root and its views, by the groups still to run and by updates. */
+    bool is_updated;   /* An input, already. */
+} replacement;
+
 typedef struct planning {
     const clf_graph *graph;
     const boundary *boundaries;
@@ -20,6 +27,7 @@ typedef struct planning {
     builder build;
     view *bound;                 /* By value: the tensor of an input or output. */
     norm_statistics *statistics; /* By value. */
+    replacement *replacements;   /* By value. */
 } planning;
 
 /* Adds a store for a placed tensor. `value` is 0 for one that the schedule owns. */
@@ -46,8 +54,25 @@ bool clf_planning_keep_tallies(planning *work, clf_value result, build_mark sinc
 /* What a conv left for this node, or NULL. */
 const view *clf_planning_tallies_for(const planning *work, const graph_node *node);
 
+clf_status clf_check_overwrites(const clf_graph *graph, const boundary *boundaries,
+                                clf_error *error);
+void clf_planning_find_updates(planning *work);
+void clf_planning_note_reads(planning *work, const fused_group *group);
+/* Whether the group should run last, so that an update of its own can be written in place. */
+bool clf_planning_should_wait(const planning *work, const fused_group *group);
+/* Whether the group can write the result over the input. If so, the caller must. */
+bool clf_planning_overwrite(planning *work, const fused_group *group, clf_value result,
+                            clf_value input);
+/* The same for the input that the result updates, if any, whose tensor goes in `stored`. */
+bool clf_planning_update_in_place(planning *work, const fused_group *group, clf_value result,
+                                  view *stored);
+/* Copies what could not be written in place. */
+void clf_planning_end_step(planning *work);
+
 /* Stores the group's results and adds its launches. */
 void clf_planning_run_group(planning *work, const fused_group *group);
+void clf_planning_end_group(planning *work, const fused_group *group, clf_value result,
+                            int first_launch);
 void clf_planning_find_packs(planning *work);
 /* Gives the schedule's own stores their memory objects. */
 void clf_planning_assign_memory(planning *work);

@@ -11,16 +11,28 @@ void *clf_build_alloc(builder *build, size_t count, size_t size)
     return memory;
 }
 
+struct memo {
+    hash128 key;
+    struct memo *next;
+    max_align_t answer[];
+};
+
+void *clf_build_memo(builder *build, hash128 key, size_t size)
+{
+    struct memo **link = &build->memos[key.low % MEMO_BUCKETS];
+    while (*link && (!hash_equal((*link)->key, key) || build->options->no_memos))
+        link = &(*link)->next;
+    if (!*link && !(*link = clf_arena_alloc(&build->out->pool, 1, sizeof **link + size))) {
+        BUILD_OUT_OF_MEMORY(build);
+        return NULL;
+    }
+    (*link)->key = key;
+    return (*link)->answer;
+}
+
 void clf_build_end_op(builder *build)
 {
-    schedule *out = build->out;
-    for (; build->settled_programs < out->program_count; build->settled_programs++) {
-        program_source *program = &out->programs[build->settled_programs];
-        program->source = clf_arena_string(&out->pool, program->source);
-        if (!program->source)
-            BUILD_OUT_OF_MEMORY(build);
-    }
-    clf_arena_free(&build->pool);
+    clf_arena_clear(&build->pool);
     build->files_read = NULL;
     build->files_read_count = 0;
 }

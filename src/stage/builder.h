@@ -8,12 +8,14 @@
 #include "stage/schedule.h"
 #include "stage/stage.h"
 
+enum { MEMO_BUCKETS = 256 };
+
 typedef struct builder {
     schedule *out;
     const plan_options *options;
     const device_limits *limits;
-    arena pool;           /* Lasts until the op ends. */
-    int settled_programs; /* The sources of later ones are still in that pool. */
+    arena pool; /* Lasts until the op ends. */
+    struct memo *memos[MEMO_BUCKETS];
     clf_status status;
     clf_error *error;
     const char *op_name;
@@ -40,7 +42,10 @@ typedef struct builder {
 
 /* Zeroed memory from the builder's pool, or NULL with the failure noted. */
 void *clf_build_alloc(builder *build, size_t count, size_t size);
-/* Moves the op's sources into the schedule, and empties the pool, with all that was undone. */
+/* Memory for an answer that is slow to find. It starts zeroed, and is the same for the same key
+ * until planning ends. NULL with the failure noted. */
+void *clf_build_memo(builder *build, hash128 key, size_t size);
+/* Empties the pool. */
 void clf_build_end_op(builder *build);
 /* A new dense array in buffers. Its contents last until the op ends. */
 view clf_build_scratch(builder *build, const shape *dims, clf_dtype dtype, axis_order order);
@@ -61,8 +66,8 @@ bool clf_build_is_plain(const builder *build, const view *in);
  * that of its unit axis. */
 int clf_build_alignment(const builder *build, const view *in);
 
-/* Copies and hashes the source, unless it is there. Gives its index, or -1 if out of memory. */
-int clf_build_add_program(builder *build, program_source added);
+/* Its source must last. Gives its index, old or new, or -1 if out of memory. */
+int clf_build_add_program(builder *build, const program_source *added);
 /* False if out of memory. */
 bool clf_build_add_launch(builder *build, const launch *added);
 

@@ -64,5 +64,7 @@ bool clf_form_cut(builder *build, form *kernel, int most);
 bool clf_form_fit(builder *build, const stage *described, form *kernel);
 /* Appends the specialised source. */
 void clf_form_source(builder *build, const form *kernel, text *out);
+/* The index of its program in the schedule, or -1 after a failure. */
+int clf_form_program(builder *build, const form *kernel);
 /* Appends the program and its launches to the schedule. */
 void clf_form_launch(builder *build, const form *kernel);

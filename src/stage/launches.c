@@ -7,23 +7,6 @@
 #include <stdio.h>
 #include <string.h>
 
-int clf_build_add_program(builder *build, program_source added)
-{
-    schedule *out = build->out;
-    added.hash = clf_hash(added.source, strlen(added.source));
-    for (int i = out->program_count - 1; i >= 0; i--)
-        if (hash_equal(out->programs[i].hash, added.hash))
-            return i;
-    program_source *programs =
-        clf_arena_grow(&out->pool, out->programs, (size_t)out->program_count, sizeof *programs);
-    added.source = clf_arena_string(&build->pool, added.source);
-    if (!programs || !added.source)
-        return -1;
-    out->programs = programs;
-    programs[out->program_count] = added;
-    return out->program_count++;
-}
-
 bool clf_build_add_launch(builder *build, const launch *added)
 {
     schedule *out = build->out;
@@ -176,21 +159,11 @@ static bool add_launches(builder *build, const form *kernel, int program)
 
 void clf_form_launch(builder *build, const form *kernel)
 {
-    text source = {0};
     /* Only steps overwrite operands, and a pack's program must not depend on who asked for it. */
     const bool in_place = build->in_place;
     build->in_place &= phase_of(build, kernel->stage) == PHASE_STEP;
-    clf_form_source(build, kernel, &source);
+    const int program = clf_form_program(build, kernel);
     build->in_place = in_place;
-    if (build->status == CLF_OK) {
-        const bool whole = !source.failed && !kernel->stage->defines.failed;
-        const program_source added = {.source = source.data,
-                                      .ignores_group_limit = kernel->stage->ignores_group_limit,
-                                      .rewritten = kernel->stage->rewritten,
-                                      .from_user = kernel->stage->user_source != NULL};
-        const int program = whole ? clf_build_add_program(build, added) : -1;
-        if (program < 0 || !add_launches(build, kernel, program))
-            BUILD_OUT_OF_MEMORY(build);
-    }
-    clf_text_free(&source);
+    if (program < 0 || !add_launches(build, kernel, program))
+        BUILD_OUT_OF_MEMORY(build);
 }

@@ -20,7 +20,7 @@ static void build_formula(builder *build, const expr *formula, clf_dtype roundin
     for (int i = 0; i < formula->name_count; i++)
         sources[i] = i + 1;
     const epilogue_step steps[] = {{.rounding = CLF_F32, .stored_in = -1},
-                                   {*formula, sources, rounding, 0}};
+                                   {*formula, sources, rounding, .stored_in = 0}};
     clf_build_epilogue(build,
                        &(target){views[0].shape, views, formula->name_count + 1, 1, steps, 2});
 }
@@ -88,9 +88,18 @@ static void build_halves(builder *build, const target *result)
         values[i] = step->stored_in >= 0 ? result->views[step->stored_in]
                     : crosses[i]         ? scratch_like(build, &result->views[0])
                                          : (view){.store = -1};
+        /* The second half may read what this would overwrite. */
+        if (build->in_place && i <= middle && step->stored_in >= 0)
+            values[i] =
+                clf_build_scratch(build, &values[i].shape, values[i].dtype, clf_order_row_major());
     }
     build_steps(build, result, values, 1, middle);
     build_steps(build, result, values, middle + 1, count - 1);
+    for (int i = 1; build->in_place && i <= middle; i++)
+        if (result->steps[i].stored_in >= 0) {
+            const target stored = clf_target_of(build, &result->views[result->steps[i].stored_in]);
+            clf_build_copy(build, &values[i], &stored);
+        }
 }
 
 /* A texel's four lanes can lie in four tiles of each operand, but one element lies in one. */

@@ -10,6 +10,7 @@ typedef struct epilogue_step {
     const int *sources; /* For each operand: a view's index, or step_source() of a step. */
     clf_dtype rounding; /* The type that later steps see it in. */
     int stored_in;      /* A view's index, or -1. The last step is stored in view 0. */
+    bool is_mirror;     /* It only stores an earlier step a second time. */
 } epilogue_step;
 
 static inline int step_source(int step)

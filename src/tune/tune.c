@@ -72,6 +72,7 @@ static clf_status plan_trials(tuner *self)
 {
     plan_options options;
     TRY(clf_plan_options(self->plan, &options, self->error));
+    options.no_mirrors = true;
     options.library = clf_context_library(self->plan->context, NULL);
     for (options.trial = 1; options.trial == 1 || has_rank(self, options.trial); options.trial++)
         TRY(add_trial(self, &options));

@@ -5,6 +5,8 @@
 
 #include <string.h>
 
+enum { MOST_LAUNCHES_PLANNED_TWICE = 500 };
+
 plan_options options_of_h100(void)
 {
     return (plan_options){.core = clf_backend_of(CLF_CORE_WGMMA),
@@ -127,6 +129,20 @@ static void assert_no_object_is_shared(const schedule *planned, const device_lim
     clf_arena_free(&pool);
 }
 
+/* A key that missed something which a source depends on would give a stage another's program. */
+static void assert_memos_change_nothing(const schedule *planned, const clf_graph *graph,
+                                        const boundary *boundaries, plan_options options)
+{
+    schedule afresh;
+    options.no_memos = true;
+    ASSERT_OK(clf_plan_schedule(graph, boundaries, &options, &afresh, &error));
+    assert_int_equal(afresh.launch_count, planned->launch_count);
+    for (int i = 0; i < afresh.launch_count; i++)
+        assert_true(hash_equal(afresh.programs[afresh.launches[i].program].hash,
+                               planned->programs[planned->launches[i].program].hash));
+    clf_arena_free(&afresh.pool);
+}
+
 schedule plan_for(clf_graph *graph, const plan_options *options)
 {
     return plan_adjusted(graph, options, NULL);
@@ -151,6 +167,8 @@ schedule plan_adjusted(clf_graph *graph, const plan_options *options, void (*adj
         adjust(boundaries);
     schedule planned;
     ASSERT_OK(clf_plan_schedule(graph, boundaries, options, &planned, &error));
+    if (planned.launch_count <= MOST_LAUNCHES_PLANNED_TWICE)
+        assert_memos_change_nothing(&planned, graph, boundaries, *options);
     clf_arena_free(&pool);
     for (int i = 0; i < planned.launch_count; i++)
         assert_launch_fits(&planned, &planned.launches[i], &options->limits);

@@ -14,7 +14,8 @@ plan_options options_of_cpu(void);
 plan_options options_of_small_limits(void);
 
 /* If the graph has no outputs, its last value becomes one. Fails the test if the schedule breaks a
- * limit, or gives one memory object to two stores at once. Free the schedule's pool. */
+ * limit, gives one memory object to two stores at once, or differs without the planner's memos.
+ * Free the schedule's pool. */
 schedule plan_for(clf_graph *graph, const plan_options *options);
 /* The same, once `adjust` has changed where inputs and outputs lie. It gets them by value. */
 schedule plan_adjusted(clf_graph *graph, const plan_options *options, void (*adjust)(boundary *));

@@ -57,7 +57,7 @@ static bool add_launch(builder *build, const gemm_shape *gemm, const view *const
         elements += (double)clf_shape_count(&views[i]->shape);
     }
     const launch added = {
-        .program = clf_build_add_program(build, (program_source){.source = "// CLBlast's GEMM\n"}),
+        .program = clf_build_add_program(build, &(program_source){.source = "// CLBlast's GEMM\n"}),
         .library = &clf_backend_clblast,
         .call = clf_arena_copy(&out->pool, gemm, 1, sizeof *gemm),
         .arguments = clf_arena_copy(&out->pool, arguments, COUNT_OF(arguments), sizeof *arguments),

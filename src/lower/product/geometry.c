@@ -247,7 +247,10 @@ geometry clf_geometry_typical(const builder *build, const geometry *form)
 hash128 clf_geometry_key(const builder *build, const geometry *form)
 {
     const product *work = &form->work;
-    const int64_t whole[] = {work->result.view_count, work->result.step_count,
+    int mirrors = 0;
+    for (int i = 0; i < work->result.step_count; i++)
+        mirrors += work->result.steps[i].is_mirror;
+    const int64_t whole[] = {work->result.view_count - mirrors, work->result.step_count - mirrors,
                              work->result.views[0].dtype, build->options->math};
     hash128 key = clf_hash(whole, sizeof whole);
     for (int set = 0; set < SET_COUNT; set++)

@@ -1,0 +1,112 @@
+/* A schedule's programs. Most stages repeat an earlier one's form, and then no source is written.
+ */
+#include "stage/form.h"
+
+static void add_port(hasher *state, const builder *build, const port *operand)
+{
+    const view *in = &operand->view;
+    const tiling *tiles = &operand->store.tiling;
+    hasher_add_text(state, operand->name);
+    HASHER_ADD_NUMBERS(state, in->dtype, in->shape.rank, clf_build_alignment(build, in),
+                       tiles->storage, tiles->dtype, tiles->elements, tiles->tile_elements,
+                       tiles->image_width, tiles->picture, operand->store.is_scalar,
+                       operand->written, operand->sized, operand->slots);
+    for (int i = 0; i < in->shape.rank; i++) {
+        const reach *along = &operand->reach[i];
+        HASHER_ADD_NUMBERS(state, in->shape.dims[i], in->strides[i], along->axis[0], along->axis[1],
+                           along->scale[0], along->scale[1], along->first, along->last,
+                           along->divisor, along->mirrored);
+    }
+}
+
+static void add_step(hasher *state, const epilogue_step *step)
+{
+    const expr *formula = &step->formula;
+    HASHER_ADD_NUMBERS(state, step->rounding, step->stored_in, formula->name_count,
+                       formula->node_count);
+    for (int i = 0; i < formula->name_count; i++)
+        HASHER_ADD_NUMBERS(state, step->sources[i]);
+    for (const expr_node *node = formula->nodes; node < formula->nodes + formula->node_count;
+         node++) {
+        HASHER_ADD_NUMBERS(state, node->kind, node->operand, (intptr_t)node->function, node->arity,
+                           node->arguments[0], node->arguments[1], node->arguments[2]);
+        hasher_add(state, &node->number, sizeof node->number);
+    }
+}
+
+/* Covers all that clf_form_source reads and that can differ within one schedule. */
+static hash128 key_of(const builder *build, const form *kernel)
+{
+    const stage *described = kernel->stage;
+    const target *result = &described->target;
+    hasher state;
+    hasher_start(&state);
+    hasher_add_text(&state, described->template_name);
+    hasher_add_text(&state, described->user_source);
+    hasher_add_text(&state, described->defines.data);
+    HASHER_ADD_NUMBERS(&state, build->in_place, described->space.rank, result->shape.rank,
+                       result->view_count, result->written_count, result->step_count,
+                       described->lanes, described->lane_axis, described->block_items,
+                       described->group_size, described->varying, described->varying_blocks,
+                       described->carries, kernel->port_count, kernel->carried, kernel->cut,
+                       kernel->wide, kernel->packed);
+    for (int i = 0; i < described->space.rank; i++)
+        HASHER_ADD_NUMBERS(&state, described->space.dims[i], described->block[i],
+                           described->order.axes[i]);
+    for (int i = 0; i < kernel->port_count; i++)
+        add_port(&state, build, &kernel->ports[i]);
+    for (int i = 0; i < result->step_count; i++)
+        add_step(&state, &result->steps[i]);
+    for (int i = 0; i < described->parameter_count; i++)
+        hasher_add_text(&state, described->parameters[i].name);
+    return hasher_end(&state);
+}
+
+static int find_program(const schedule *out, hash128 hash)
+{
+    int index = out->program_count - 1;
+    while (index >= 0 && !hash_equal(out->programs[index].hash, hash))
+        index--;
+    return index;
+}
+
+int clf_build_add_program(builder *build, const program_source *added)
+{
+    schedule *out = build->out;
+    const int known = find_program(out, added->hash);
+    if (known >= 0)
+        return known;
+    program_source *programs =
+        clf_arena_grow(&out->pool, out->programs, (size_t)out->program_count, sizeof *programs);
+    if (!programs)
+        return -1;
+    out->programs = programs;
+    programs[out->program_count] = *added;
+    return out->program_count++;
+}
+
+static bool write_source(builder *build, const form *kernel, program_source *program)
+{
+    const stage *described = kernel->stage;
+    text source = {0};
+    clf_form_source(build, kernel, &source);
+    if (build->status == CLF_OK && !source.failed) {
+        const hash128 hash = clf_hash(source.data, source.length);
+        const int known = find_program(build->out, hash);
+        *program = (program_source){known < 0 ? clf_arena_string(&build->out->pool, source.data)
+                                              : build->out->programs[known].source,
+                                    hash, described->ignores_group_limit, described->rewritten,
+                                    described->user_source != NULL};
+    }
+    clf_text_free(&source);
+    return program->source != NULL;
+}
+
+int clf_form_program(builder *build, const form *kernel)
+{
+    program_source *program = clf_build_memo(build, key_of(build, kernel), sizeof *program);
+    if (!program || kernel->stage->defines.failed ||
+        (!program->source && !write_source(build, kernel, program)))
+        return -1;
+    return clf_build_add_program(build, program);
+}
