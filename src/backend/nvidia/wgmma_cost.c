@@ -6,8 +6,8 @@
 #include <math.h>
 
 /* Fitted to an H200. */
-#define LOAD_BYTES_PER_CYCLE 57.0  /* From the second cache to one unit. */
-#define OWN_BYTES_PER_CYCLE 27.0   /* The same, for lines that no other unit is reading. */
+#define LOAD_BYTES_PER_CYCLE 57.0  /* From L2 to one SM. */
+#define OWN_BYTES_PER_CYCLE 27.0   /* The same, for lines that no other SM is reading. */
 #define STEP_CYCLES 300.0          /* The least that a step takes. */
 #define STORE_CYCLES_PER_BYTE 0.06 /* For each stored or fused full-size tensor. */
 #define MAP_CYCLES_PER_NODE 0.015  /* For each element and node of the fused expressions. */
@@ -43,7 +43,7 @@ bool clf_wgmma_is_full_size(const view *in)
     return true;
 }
 
-static double epilogue_cycles_per_element(const target *result)
+double clf_wgmma_epilogue_cycles(const target *result)
 {
     double cycles = 0;
     for (int i = 0; i < result->view_count; i++)
@@ -57,12 +57,12 @@ static double epilogue_cycles_per_element(const target *result)
 double clf_wgmma_cycles(const builder *build, const wgmma_work *work, const wgmma_tile *tile)
 {
     const target *result = &work->form.work.result;
-    const int64_t units = build->limits->compute_units, count = tile->count * tile->parts;
-    const double rounds = (double)ceil_div(count, units),
+    const int64_t sms = build->limits->compute_units, count = tile->count * tile->parts;
+    const double rounds = (double)ceil_div(count, sms),
                  elements = (double)tile->rows * tile->columns;
     const double sum = (double)ceil_div(work->steps, tile->parts) * step_cycles(work, tile);
     const double per_element =
-        tile->parts > 1 ? 4 * STORE_CYCLES_PER_BYTE : epilogue_cycles_per_element(result);
+        tile->parts > 1 ? 4 * STORE_CYCLES_PER_BYTE : clf_wgmma_epilogue_cycles(result);
     /* One warpgroup alone stores more slowly than two. */
     const double alone = tile->take_turns || tile->rows == SLAB_ROWS ? 1.5 : 1;
     /* Where tiles overhang, branches keep the epilogue's loads from overlapping. */

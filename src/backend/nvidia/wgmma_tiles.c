@@ -1,7 +1,7 @@
 /* The wgmma core's tiles: how each covers the work, and which is taken. */
 #include "backend/nvidia/wgmma.h"
 
-#include "backend/nvidia/menu.h"
+#include "backend/nvidia/tile_set.h"
 #include "base/integer.h"
 
 #include <math.h>
@@ -31,7 +31,7 @@ static int64_t fit_rows(const wgmma_work *work, int from, int64_t room, int64_t 
     const bool is_whole_tile = work->across[0] || work->form.work.varying & AXIS(axis);
     int64_t longest = min64(is_whole_tile ? room : min64(room, size),
                             clf_wgmma_longest_box(&work->form.work.factors[0], axis));
-    /* Tallies are of one sample, whose axis is the first. */
+    /* Partial sums are of one sample, whose axis is the first. */
     if (work->form.work.tallies && axis == 0 && !is_whole_tile)
         longest = 1;
     const int64_t shortest = is_whole_tile || from == rows->count - 1 ? longest : 1;
@@ -144,7 +144,7 @@ static int64_t parts_to_fill(const builder *build, const wgmma_work *work, const
 
 /* Each shape has three ways: plain, with the sum split, and with a halo. */
 enum { WAYS = 3 * COUNT_OF(tile_shapes) };
-_Static_assert(3 * COUNT_OF(tile_shapes) <= MOST_MENU_KERNELS, "a menu has a bit for each way");
+_Static_assert(3 * COUNT_OF(tile_shapes) <= MOST_SET_KERNELS, "a tile set has a bit for each way");
 
 static bool lay_out(const builder *build, const wgmma_work *work, int way, wgmma_tile *tile)
 {
@@ -182,7 +182,7 @@ static void cycles_at(const void *context, int64_t size, double *each)
 
 /* An op has 8 programs for all its row counts. One writes maps, one adds up parts and one takes a
  * single row. Copies have theirs, and so has each class of row counts that another core takes. */
-static int menu_places(const builder *build, const wgmma_work *work)
+static int count_places(const builder *build, const wgmma_work *work)
 {
     int64_t places = (build->shared_rows ? 2 : 5) - work->copies, last_results = 0;
     for (int64_t rows = 64; rows <= 4096; rows *= 2) {
@@ -196,12 +196,31 @@ static int menu_places(const builder *build, const wgmma_work *work)
     return (int)max64(places, 1);
 }
 
+/* The search is slow, and a model's layers repeat. The key adds what else the cost model reads. */
+static uint64_t tile_set_of(builder *build, const wgmma_work *work)
+{
+    const geometry any_rows = clf_geometry_resized(&work->form, SLAB_ROWS);
+    const double facts[] = {work->across[0],
+                            work->across[1],
+                            work->in_planes,
+                            (double)work->depth_bytes,
+                            (double)work->steps,
+                            work->flops_a_result,
+                            work->copies,
+                            work->copies_each_step,
+                            (double)build->shared_rows,
+                            clf_wgmma_epilogue_cycles(&any_rows.work.result)};
+    uint64_t *set = clf_build_memo(
+        build, clf_hash_more(clf_geometry_key(build, &any_rows), facts, sizeof facts), sizeof *set);
+    if (set && !*set)
+        *set = clf_choose_tile_set(cycles_at, &(sized_work){build, work}, WAYS,
+                                   count_places(build, work));
+    return set ? *set : 0;
+}
+
 wgmma_tile clf_wgmma_choose_tile(builder *build, const wgmma_work *work)
 {
-    const uint64_t menu =
-        work->form.work.varying
-            ? clf_choose_menu(cycles_at, &(sized_work){build, work}, WAYS, menu_places(build, work))
-            : 0;
+    const uint64_t set = work->form.work.varying ? tile_set_of(build, work) : 0;
     wgmma_tile tiles[WAYS];
     candidate candidates[WAYS];
     int count = 0, favourite = -1;
@@ -210,7 +229,7 @@ wgmma_tile clf_wgmma_choose_tile(builder *build, const wgmma_work *work)
             continue;
         candidates[count] = (candidate){clf_wgmma_tile_name(&tiles[count]),
                                         clf_wgmma_cycles(build, work, &tiles[count])};
-        if (menu >> way & 1 &&
+        if (set >> way & 1 &&
             (favourite < 0 || candidates[count].cost < candidates[favourite].cost))
             favourite = count;
         count++;

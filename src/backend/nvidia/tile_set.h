@@ -4,10 +4,11 @@
 
 #include <stdint.h>
 
-enum { MOST_MENU_KERNELS = 64 };
+enum { MOST_SET_KERNELS = 64 };
 
 /* Fills in each kernel's time in clock cycles; infinite if it cannot take that many rows. */
 typedef void kernel_cycles(const void *context, int64_t rows, double *each);
 
 /* Gives a bit for each of at most `places` kernels. */
-uint64_t clf_choose_menu(kernel_cycles *cycles, const void *context, int kernel_count, int places);
+uint64_t clf_choose_tile_set(kernel_cycles *cycles, const void *context, int kernel_count,
+                             int places);

@@ -1,4 +1,4 @@
-#include "backend/nvidia/menu.h"
+#include "backend/nvidia/tile_set.h"
 
 #include "base/integer.h"
 
@@ -13,14 +13,14 @@ enum { PROBES = COUNT_OF(probes), ROUND_WEIGHT = 3, PASSES = 3 };
 
 /* What each kernel loses to the best at each probe. One large loss outweighs many small ones. */
 typedef struct losses {
-    double of[MOST_MENU_KERNELS][PROBES];
+    double of[MOST_SET_KERNELS][PROBES];
     int kernel_count;
 } losses;
 
 static void measure(kernel_cycles *cycles, const void *context, losses *table)
 {
     for (int probe = 0; probe < PROBES; probe++) {
-        double each[MOST_MENU_KERNELS], best = INFINITY;
+        double each[MOST_SET_KERNELS], best = INFINITY;
         cycles(context, probes[probe], each);
         for (int i = 0; i < table->kernel_count; i++) {
             each[i] += LAUNCH_CYCLES;
@@ -32,13 +32,13 @@ static void measure(kernel_cycles *cycles, const void *context, losses *table)
     }
 }
 
-static int best_addition(const losses *table, uint64_t menu)
+static int best_addition(const losses *table, uint64_t set)
 {
     double so_far[PROBES], least = INFINITY;
     for (int probe = 0; probe < PROBES; probe++) {
         so_far[probe] = INFINITY;
         for (int i = 0; i < table->kernel_count; i++)
-            if (menu >> i & 1)
+            if (set >> i & 1)
                 so_far[probe] = fmin(so_far[probe], table->of[i][probe]);
     }
     int best = 0;
@@ -46,7 +46,7 @@ static int best_addition(const losses *table, uint64_t menu)
         double total = 0;
         for (int probe = 0; probe < PROBES; probe++)
             total += fmin(so_far[probe], table->of[i][probe]);
-        if (total < least && !(menu >> i & 1)) {
+        if (total < least && !(set >> i & 1)) {
             least = total;
             best = i;
         }
@@ -55,16 +55,17 @@ static int best_addition(const losses *table, uint64_t menu)
 }
 
 /* Fills the places one by one, and then reconsiders each beside the others. */
-uint64_t clf_choose_menu(kernel_cycles *cycles, const void *context, int kernel_count, int places)
+uint64_t clf_choose_tile_set(kernel_cycles *cycles, const void *context, int kernel_count,
+                             int places)
 {
     losses table = {.kernel_count = kernel_count};
     measure(cycles, context, &table);
-    uint64_t menu = 0, taken[MOST_MENU_KERNELS] = {0};
+    uint64_t set = 0, taken[MOST_SET_KERNELS] = {0};
     for (int turn = 0; turn < PASSES * places; turn++) {
         uint64_t *place = &taken[turn % places];
-        menu &= ~*place;
-        *place = UINT64_C(1) << best_addition(&table, menu);
-        menu |= *place;
+        set &= ~*place;
+        *place = UINT64_C(1) << best_addition(&table, set);
+        set |= *place;
     }
-    return menu;
+    return set;
 }
