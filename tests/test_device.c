@@ -221,7 +221,7 @@ static void a_launch_waits_for_its_list_and_is_timed(void **state)
     clGetEventInfo(done, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof progress, &progress, NULL);
     clSetUserEventStatus(gate, CL_COMPLETE);
     assert_true(progress > CL_RUNNING);
-    ASSERT_OK(clf_event_wait(done, &error));
+    assert_int_equal(clWaitForEvents(1, &done), CL_SUCCESS);
     uint64_t start = 1, end = 0;
     ASSERT_OK(clf_event_times(done, &start, &end, &error));
     assert_true(start <= end);

@@ -69,14 +69,15 @@ static void the_old_file_stays_until_the_commit(void **state)
 {
     const scratch_path path = scratch_join(*state, "file");
     ASSERT_OK(clf_file_replace(path.text, "old", 3, &error));
-    os_writer *kept, *dropped;
+    os_writer *kept, *earlier;
     ASSERT_OK(clf_writer_open(path.text, ACCESS_NORMAL, &kept, &error));
-    ASSERT_OK(clf_writer_open(path.text, ACCESS_NORMAL, &dropped, &error));
+    ASSERT_OK(clf_writer_open(path.text, ACCESS_NORMAL, &earlier, &error));
     clf_writer_add(kept, "ne", 2);
-    clf_writer_add(dropped, "other", 5);
+    clf_writer_add(earlier, "other", 5);
     clf_writer_add(kept, "w", 1);
-    clf_writer_abandon(dropped);
     expect_contents(path.text, "old");
+    ASSERT_OK(clf_writer_commit(earlier, &error));
+    expect_contents(path.text, "other");
     ASSERT_OK(clf_writer_commit(kept, &error));
     expect_contents(path.text, "new");
     assert_int_equal(count_files(*state), 1);

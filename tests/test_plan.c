@@ -262,8 +262,9 @@ static clf_status read_group(void *user, const clf_plan *plan, const launch_grou
                              clf_error *error)
 {
     float(*seen)[4] = user;
-    return group->result ? clf_plan_read_value(plan, group->result, seen[group->result], error)
-                         : CLF_OK;
+    return group->result
+               ? clf_plan_read_value(plan, group->result, CLF_F32, seen[group->result], error)
+               : CLF_OK;
 }
 
 static void inner_values_can_be_read_group_by_group(void **state)

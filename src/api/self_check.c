@@ -2,7 +2,7 @@
 
 #include "backend/table.h"
 #include "device/build.h"
-#include "device/side_queue.h"
+#include "device/session.h"
 
 #include <clfuse/spec.h>
 

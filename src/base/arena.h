@@ -1,7 +1,9 @@
 /* Memory that is freed all at once. A zeroed arena is empty and ready. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
+#include <string.h>
 
 typedef struct arena {
     struct arena_block *newest;
@@ -20,3 +22,17 @@ void clf_arena_free(arena *pool);
 
 #define ARENA_NEW(pool, type, count) \
     ((type *)clf_arena_alloc((pool), (size_t)(count), sizeof(type)))
+
+/* As clf_arena_grow, given the address of the pointer to the array. False if out of memory. */
+static inline bool arena_reserve(arena *pool, void *array_address, size_t count, size_t size)
+{
+    void *items;
+    memcpy(&items, array_address, sizeof items);
+    items = clf_arena_grow(pool, items, count, size);
+    return items && memcpy(array_address, &items, sizeof items);
+}
+
+/* Appends an item to such an array, and counts it. False if out of memory. */
+#define ARENA_PUSH(pool, items, count, ...)                               \
+    (arena_reserve((pool), &(items), (size_t)(count), sizeof *(items)) && \
+     ((items)[(count)++] = __VA_ARGS__, true))

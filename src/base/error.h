@@ -25,6 +25,9 @@
 #define INVALID(error, ...) FAIL(error, CLF_INVALID, __VA_ARGS__)
 #define OUT_OF_MEMORY(error) FAIL(error, CLF_NO_MEMORY, "out of host memory")
 
+/* Returns unless what was just allocated is there. */
+#define TRY_ALLOC(succeeded, error) TRY((succeeded) ? CLF_OK : OUT_OF_MEMORY(error))
+
 /* Refuses a public call's NULL argument, by name. */
 #define REQUIRE(argument, error)                                          \
     do {                                                                  \

@@ -117,8 +117,7 @@ static clf_status read_whole(const os_file *file, size_t max_bytes, char **bytes
         return INVALID(error, "%s: the file has %" PRIu64 " bytes, but the limit is %" PRIu64,
                        file->path, file->bytes, (uint64_t)max_bytes);
     char *data = malloc((size_t)file->bytes + 1);
-    if (!data)
-        return OUT_OF_MEMORY(error);
+    TRY_ALLOC(data, error);
     data[file->bytes] = '\0';
     const clf_status status = clf_file_read_at(file, 0, data, (size_t)file->bytes, error);
     if (status == CLF_OK)
@@ -169,8 +168,7 @@ clf_status clf_writer_open(const char *path, file_access access, os_writer **wri
     if (!*path || strlen(path) >= LONGEST_PATH)
         return path_error(error, path, "write", *path ? ENAMETOOLONG : ENOENT);
     os_writer *made = calloc(1, sizeof *made);
-    if (!made)
-        return OUT_OF_MEMORY(error);
+    TRY_ALLOC(made, error);
     const path_info old = clf_path_info(path);
     const bool direct = access == ACCESS_NORMAL && old.exists && !old.is_file;
     char resolved[LONGEST_PATH];
@@ -215,14 +213,6 @@ clf_status clf_writer_commit(os_writer *writer, clf_error *error)
     const clf_status status = code ? path_error(error, writer->path, "write", code) : CLF_OK;
     free(writer);
     return status;
-}
-
-void clf_writer_abandon(os_writer *writer)
-{
-    if (!writer)
-        return;
-    writer->failure = ECANCELED;
-    (void)clf_writer_commit(writer, NULL);
 }
 
 clf_status clf_file_replace(const char *path, const void *bytes, size_t length, clf_error *error)

@@ -29,8 +29,7 @@ typedef struct os_writer os_writer;
 clf_status clf_writer_open(const char *path, file_access access, os_writer **writer,
                            clf_error *error);
 void clf_writer_add(os_writer *writer, const void *bytes, size_t length);
-/* Each of these two frees the writer. Abandoning keeps the old file, and accepts NULL. */
+/* Frees the writer. */
 clf_status clf_writer_commit(os_writer *writer, clf_error *error);
-void clf_writer_abandon(os_writer *writer);
 /* Open, add and commit, with normal access. */
 clf_status clf_file_replace(const char *path, const void *bytes, size_t length, clf_error *error);

@@ -18,13 +18,10 @@ static bool listing_add(listing *list, const char *name)
     if (!strcmp(name, ".") || !strcmp(name, ".."))
         return true;
     const char *copy = clf_arena_string(list->pool, name);
-    list->entries = clf_arena_grow(list->pool, list->entries, list->count, sizeof(path_info));
-    if (!copy || !list->entries) {
-        errno = ENOMEM;
-        return false;
-    }
-    list->entries[list->count++].name = copy;
-    return true;
+    if (copy && ARENA_PUSH(list->pool, list->entries, list->count, (path_info){.name = copy}))
+        return true;
+    errno = ENOMEM;
+    return false;
 }
 
 #ifdef _WIN32

@@ -72,3 +72,11 @@ void clf_text_free(text *in)
     free(in->data);
     *in = (text){0};
 }
+
+bool clf_text_take(const char **at, const char *token)
+{
+    *at += strspn(*at, " \t\r\n");
+    const bool found = strncmp(*at, token, strlen(token)) == 0;
+    *at += found ? strlen(token) : 0;
+    return found;
+}

@@ -21,5 +21,8 @@ void clf_text_add_float(text *out, float number);
 const char *clf_text_string(const text *in);
 void clf_text_free(text *in);
 
+/* Moves past white space, and past `token` if that comes next. */
+bool clf_text_take(const char **at, const char *token);
+
 /* A build step: turns the binary that the driver gives for a source into the one to load. */
 typedef clf_status binary_rewrite(const char *binary, text *out, clf_error *error);

@@ -33,8 +33,7 @@ static clf_status declare_operands(call_builder *build)
 {
     const size_t count = clf_call_operand_count(build->request);
     build->operands = ARENA_NEW(&build->pool, clf_value, count);
-    if (!build->operands)
-        return OUT_OF_MEMORY(build->error);
+    TRY_ALLOC(build->operands, build->error);
     clf_value overwritten = 0;
     for (size_t i = 0; i < count; i++) {
         const clf_operand operand = clf_call_operand(build->request, i);
@@ -123,8 +122,7 @@ static clf_status add_map(call_builder *build, int index)
     expr formula;
     TRY(clf_expr_parse(map->text, &build->pool, &formula, build->error));
     clf_value *inputs = ARENA_NEW(&build->pool, clf_value, formula.name_count);
-    if (!inputs)
-        return OUT_OF_MEMORY(build->error);
+    TRY_ALLOC(inputs, build->error);
     TRY(match_names(build, map, &formula, inputs));
     const clf_attr source = CLF_TEXT("expr", map->text);
     clf_op_params params = {.size = sizeof params,

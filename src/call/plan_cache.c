@@ -23,8 +23,7 @@ struct plan_cache {
 clf_status clf_plan_cache_create(uint64_t device_bytes, plan_cache **out, clf_error *error)
 {
     plan_cache *cache = calloc(1, sizeof *cache);
-    if (!cache)
-        return OUT_OF_MEMORY(error);
+    TRY_ALLOC(cache, error);
     clf_mutex_init(&cache->lock);
     cache->max_bytes = device_bytes / 4;
     *out = cache;

@@ -75,8 +75,7 @@ static clf_status find_kernel(const device_session *session, built_program *buil
         return FAIL(error, blame, "the source has %zu kernels, but must have exactly one", count);
     TRY(ask_program(built->handle, CL_PROGRAM_KERNEL_NAMES, 0, NULL, &length, error));
     built->kernel_name = calloc(length + 1, 1);
-    if (!built->kernel_name)
-        return OUT_OF_MEMORY(error);
+    TRY_ALLOC(built->kernel_name, error);
     TRY(ask_program(built->handle, CL_PROGRAM_KERNEL_NAMES, length, built->kernel_name, NULL,
                     error));
     cl_int code;
@@ -156,8 +155,7 @@ static clf_status fetch(cl_program program, cl_device_id device, arena *pool, ch
     cl_device_id *devices = ARENA_NEW(pool, cl_device_id, count);
     size_t *lengths = ARENA_NEW(pool, size_t, count);
     char **binaries = ARENA_NEW(pool, char *, count);
-    if (!devices || !lengths || !binaries)
-        return OUT_OF_MEMORY(error);
+    TRY_ALLOC(devices && lengths && binaries, error);
     TRY(ask_program(program, CL_PROGRAM_DEVICES, count * sizeof(cl_device_id), devices, NULL,
                     error));
     TRY(ask_program(program, CL_PROGRAM_BINARY_SIZES, count * sizeof *lengths, lengths, NULL,

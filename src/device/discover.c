@@ -29,8 +29,7 @@ static clf_status add_devices(cl_platform_id platform, arena *pool, cl_device_id
     if (!added)
         return CLF_OK;
     cl_device_id *all = ARENA_NEW(pool, cl_device_id, *count + added);
-    if (!all)
-        return OUT_OF_MEMORY(error);
+    TRY_ALLOC(all, error);
     for (size_t i = 0; i < *count; i++)
         all[i] = (*devices)[i];
     TRY(cl_check(clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, added, all + *count, NULL),
@@ -48,8 +47,7 @@ static clf_status list_devices(arena *pool, cl_device_id **devices, size_t *coun
         return CLF_OK;
     TRY(cl_check(code, "count the platforms", error));
     cl_platform_id *platforms = ARENA_NEW(pool, cl_platform_id, platform_count);
-    if (!platforms)
-        return OUT_OF_MEMORY(error);
+    TRY_ALLOC(platforms, error);
     TRY(cl_check(clGetPlatformIDs(platform_count, platforms, NULL), "list the platforms", error));
     /* One broken driver must not hide the devices of the others. */
     clf_error failure = {CLF_OK, ""};
@@ -291,8 +289,7 @@ static clf_status find_device(arena *pool, const char *wanted, device_facts *fac
     size_t count, chosen;
     TRY(clf_devices_list(pool, &devices, &count, error));
     device_facts *all = ARENA_NEW(pool, device_facts, count);
-    if (!all)
-        return OUT_OF_MEMORY(error);
+    TRY_ALLOC(all, error);
     for (size_t i = 0; i < count; i++)
         TRY(clf_device_query(devices[i], &all[i], error));
     TRY(clf_device_choose(all, count, wanted, &chosen, error));

@@ -38,8 +38,7 @@ clf_status clf_disk_open(const clf_context_params *params, const device_facts *d
                          disk_cache **disk, clf_error *error)
 {
     disk_cache *made = calloc(1, sizeof *made);
-    if (!made)
-        return OUT_OF_MEMORY(error);
+    TRY_ALLOC(made, error);
     clf_mutex_init(&made->lock);
     if (params->cache_dir)
         clf_text_add(&made->folders[PLACE_OWN], params->cache_dir);

@@ -50,3 +50,12 @@ clf_status clf_memory_write(device_session *session, device_memory *memory, uint
                             const void *data, size_t bytes, clf_error *error);
 clf_status clf_memory_read(device_session *session, device_memory *memory, uint64_t offset,
                            void *data, size_t bytes, clf_error *error);
+
+/* `width` and `pitch` are in bytes. */
+typedef struct memory_rows {
+    size_t width, height, pitch;
+} memory_rows;
+
+/* As clf_memory_write. The rows have the same pitch in `data` as in the buffer. */
+clf_status clf_memory_write_rows(device_session *session, device_memory *memory, uint64_t offset,
+                                 const void *data, const memory_rows *rows, clf_error *error);

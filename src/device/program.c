@@ -164,8 +164,7 @@ clf_status clf_program_get(device_session *session, const program_request *reque
 {
     *program = NULL;
     device_program *claimed = claim(session, request);
-    if (!claimed)
-        return OUT_OF_MEMORY(error);
+    TRY_ALLOC(claimed, error);
     clf_mutex_lock(&claimed->build_lock);
     const clf_status status = claimed->built.handle ? CLF_OK : obtain(claimed, request, error);
     clf_mutex_unlock(&claimed->build_lock);
@@ -248,8 +247,7 @@ void clf_programs_store_launched(device_session *session)
 clf_status clf_programs_open(device_session *session, bool store_late, clf_error *error)
 {
     program_cache *cache = calloc(1, sizeof *cache);
-    if (!cache)
-        return OUT_OF_MEMORY(error);
+    TRY_ALLOC(cache, error);
     clf_mutex_init(&cache->lock);
     cache->store_late = store_late;
     cache->max_count = IDLE_PROGRAMS;

@@ -89,11 +89,6 @@ bool clf_event_is_complete(cl_event event)
     return state == CL_COMPLETE;
 }
 
-clf_status clf_event_wait(cl_event event, clf_error *error)
-{
-    return cl_check(clWaitForEvents(1, &event), "complete a command", error);
-}
-
 static clf_status ask_time(cl_event event, cl_profiling_info what, uint64_t *ns, clf_error *error)
 {
     return cl_check(clGetEventProfilingInfo(event, what, sizeof *ns, ns, NULL), "time a command",

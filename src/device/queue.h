@@ -32,6 +32,5 @@ clf_status clf_event_retain(cl_event event, clf_error *error);
 void clf_event_release(cl_event event);
 /* False if the driver cannot say. */
 bool clf_event_is_complete(cl_event event);
-clf_status clf_event_wait(cl_event event, clf_error *error);
 /* The device's clock at the start and end of a completed command, on a queue with profiling. */
 clf_status clf_event_times(cl_event event, uint64_t *start_ns, uint64_t *end_ns, clf_error *error);

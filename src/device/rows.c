@@ -1,4 +1,5 @@
-#include "device/rows.h"
+/* Writing evenly spaced rows of a buffer, and nothing between them. */
+#include "device/memory.h"
 
 #include "device/queue.h"
 #include "device/status.h"

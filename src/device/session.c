@@ -50,8 +50,7 @@ static clf_status apply_settings(device_session *session, const clf_context_para
     session->math = params->math ? params->math : CLF_MATH_EXACT;
     if (params->templates_dir) {
         session->templates_dir = clf_arena_string(&session->pool, params->templates_dir);
-        if (!session->templates_dir)
-            return OUT_OF_MEMORY(error);
+        TRY_ALLOC(session->templates_dir, error);
     }
     return CLF_OK;
 }
@@ -117,8 +116,7 @@ clf_status clf_session_open(const clf_context_params *params, device_session **s
     *session = NULL;
     TRY(check_params(params, error));
     device_session *made = calloc(1, sizeof *made);
-    if (!made)
-        return OUT_OF_MEMORY(error);
+    TRY_ALLOC(made, error);
     clf_mutex_init(&made->lock);
     clf_mutex_init(&made->address_lock);
     made->stats.size = sizeof made->stats;

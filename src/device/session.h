@@ -53,3 +53,12 @@ bool clf_record_get(device_session *session, const char *name, void **bytes, siz
 /* Fails with CLF_FILE_ERROR where nothing can be kept on disk. */
 clf_status clf_record_put(device_session *session, const char *name, const void *bytes,
                           size_t length, clf_error *error);
+
+/* In order, with profiling. */
+clf_status clf_session_side_queue(const device_session *session, cl_command_queue *queue,
+                                  clf_error *error);
+/* Accepts NULL. */
+void clf_side_queue_release(cl_command_queue queue);
+/* A session on such a queue, with the same disk cache and the device's own limits. */
+clf_status clf_session_open_beside(const device_session *session, device_session **side,
+                                   clf_error *error);

@@ -1,4 +1,4 @@
-#include "device/side_queue.h"
+#include "device/session.h"
 
 #include "device/status.h"
 

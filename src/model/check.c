@@ -160,8 +160,7 @@ static clf_status check_in_full(const model_check *check)
     TRY(clf_model_run(check->model, NULL, check->error));
     const size_t count = 2 * (size_t)spec->graph->value_count;
     host_tensor *values = calloc(count, sizeof *values);
-    if (!values)
-        return OUT_OF_MEMORY(check->error);
+    TRY_ALLOC(values, check->error);
     clf_status status = CLF_OK;
     for (int i = 0; i < spec->output_count && status == CLF_OK; i++) {
         if (has_expected(check, &spec->outputs[i]))
@@ -185,8 +184,7 @@ static clf_status check_by_samples(const model_check *check, group_fault *fault)
     TRY(clf_check_groups(check, fault, model->verdicts));
     model->has_run = true;
     bool *after_template = calloc((size_t)graph->value_count, sizeof *after_template);
-    if (!after_template)
-        return OUT_OF_MEMORY(check->error);
+    TRY_ALLOC(after_template, check->error);
     for (clf_value value = 1; value < graph->value_count; value++) {
         if (graph->values[value].kind != VALUE_RESULT)
             continue;

@@ -142,8 +142,7 @@ clf_status clf_check_groups(const model_check *check, group_fault *fault, verdic
 {
     arena pool = {0};
     group_checker *self = ARENA_NEW(&pool, group_checker, 1);
-    if (!self)
-        return OUT_OF_MEMORY(check->error);
+    TRY_ALLOC(self, check->error);
     self->check = check;
     self->plan = check->model->plan;
     self->graph = self->plan->graph;

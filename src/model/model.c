@@ -3,7 +3,7 @@
 
 #include "base/params.h"
 #include "base/path.h"
-#include "spec/rewrite.h"
+#include "spec/spec.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -18,8 +18,7 @@ static clf_status open_model(clf_model *model, clf_context *context, const clf_p
     own.storage = own.storage ? own.storage : spec->storage;
     model->inputs = calloc((size_t)spec->input_count + 1, sizeof *model->inputs);
     model->verdicts = calloc((size_t)spec->output_count, sizeof *model->verdicts);
-    if (!model->inputs || !model->verdicts)
-        return OUT_OF_MEMORY(error);
+    TRY_ALLOC(model->inputs && model->verdicts, error);
     return clf_plan_create(context, spec->graph, &own, &model->plan, error);
 }
 
@@ -30,8 +29,7 @@ clf_status clf_model_create(clf_context *context, clf_spec *spec, const clf_plan
     *model = NULL;
     REQUIRE(spec, error);
     clf_model *made = calloc(1, sizeof *made);
-    if (!made)
-        return OUT_OF_MEMORY(error);
+    TRY_ALLOC(made, error);
     atomic_fetch_add(&spec->references, 1);
     made->spec = spec;
     const clf_status status = open_model(made, context, params, error);
@@ -152,27 +150,15 @@ clf_status clf_model_get(clf_model *model, size_t output, clf_dtype host_type, v
     return clf_tensor_read(tensor, host_type, data, count, error);
 }
 
-/* The tensor's data starts with its elements in 16 bits. Going backwards overwrites none too soon.
- */
-static void widen_in_place(host_tensor *tensor)
-{
-    for (int64_t i = clf_shape_count(&tensor->shape) - 1; i >= 0; i--) {
-        uint16_t bits;
-        memcpy(&bits, (const char *)tensor->data + 2 * i, sizeof bits);
-        ((float *)tensor->data)[i] = (float)clf_element_get(&bits, tensor->dtype, 0);
-    }
-}
-
 clf_status clf_plan_download(const clf_plan *plan, clf_value value, host_tensor *tensor,
                              clf_error *error)
 {
     const graph_value *source = &plan->graph->values[value];
     TRY(clf_host_create(&source->shape, source->dtype, tensor, error));
-    const clf_status status = clf_plan_read_value(plan, value, tensor->data, error);
+    const clf_status status =
+        clf_plan_read_value(plan, value, host_type(source->dtype), tensor->data, error);
     if (status != CLF_OK)
         clf_host_free(tensor);
-    else if (dtype_bytes(source->dtype) == 2)
-        widen_in_place(tensor);
     return status;
 }
 

@@ -101,8 +101,7 @@ clf_status clf_context_record(clf_context *context, const clf_record_params *par
     if (own.folder && !*own.folder)
         return INVALID(error, "the folder to record into is \"\", but must be a path or NULL");
     recorder *self = recorder_of(context);
-    if (!self)
-        return OUT_OF_MEMORY(error);
+    TRY_ALLOC(self, error);
     record_archive opened = {0};
     if (own.folder)
         TRY(open_archive(&opened, &own, error));

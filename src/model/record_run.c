@@ -214,8 +214,7 @@ static clf_status count_bytes(recorded_run *run, uint64_t *bytes)
 static clf_status store_array(recorded_run *run, const char *name, const host_tensor *tensor)
 {
     const char *path = path_of(run, name, "");
-    if (!path)
-        return OUT_OF_MEMORY(run->error);
+    TRY_ALLOC(path, run->error);
     if (clf_path_info(path).is_file)
         return CLF_OK;
     TRY(clf_npy_write(path, tensor, run->error));
@@ -256,24 +255,19 @@ static clf_status store_input(recorded_run *run, clf_value id)
     TRY(store_value(run, id, true));
     if (!key.text[0])
         return CLF_OK;
-    const size_t count = archive->constants.count;
-    const char **files = clf_arena_grow(&archive->pool, archive->files, count, sizeof *files);
-    const char *kept_key = clf_arena_string(&archive->pool, key.text);
-    if (!files || !kept_key)
-        return OUT_OF_MEMORY(run->error);
-    archive->files = files;
-    files[count] = clf_arena_string(&archive->pool, run->input_files[id]);
-    if (!files[count] ||
-        !clf_names_add(&archive->constants, &archive->pool, kept_key, (int)count + 1))
-        return OUT_OF_MEMORY(run->error);
+    int count = (int)archive->constants.count;
+    const char *kept_key = clf_arena_string(&archive->pool, key.text),
+               *file = clf_arena_string(&archive->pool, run->input_files[id]);
+    TRY_ALLOC(kept_key && file && ARENA_PUSH(&archive->pool, archive->files, count, file) &&
+                  clf_names_add(&archive->constants, &archive->pool, kept_key, count),
+              run->error);
     return CLF_OK;
 }
 
 static clf_status mark_full(recorded_run *run)
 {
     const char *path = path_of(run, cap_file, "");
-    if (!path)
-        return OUT_OF_MEMORY(run->error);
+    TRY_ALLOC(path, run->error);
     if (clf_path_info(path).exists ||
         run->archive->used_bytes + sizeof cap_text > run->archive->max_bytes)
         return CLF_OK;
@@ -287,8 +281,7 @@ static clf_status begin(recorded_run *run, bool *fits)
     run->values = ARENA_NEW(&run->pool, written_value, graph->value_count);
     run->input_files = clf_arena_alloc(&run->pool, (size_t)graph->value_count, NAME_BYTES);
     run->output_files = clf_arena_alloc(&run->pool, (size_t)graph->value_count, NAME_BYTES);
-    if (!run->values || !run->input_files || !run->output_files)
-        return OUT_OF_MEMORY(run->error);
+    TRY_ALLOC(run->values && run->input_files && run->output_files, run->error);
     (void)snprintf(run->stem, sizeof run->stem, "%s-%06" PRIu64, archive->prefix, ++archive->runs);
     describe_origin(run);
     describe_values(run);
@@ -308,8 +301,7 @@ clf_status clf_recording_begin(record_archive *archive, const clf_plan *plan, re
                                clf_error *error)
 {
     recorded_run *made = calloc(1, sizeof *made);
-    if (!made)
-        return OUT_OF_MEMORY(error);
+    TRY_ALLOC(made, error);
     *made = (recorded_run){.archive = archive, .plan = plan, .error = error};
     bool fits = false;
     const clf_status status = begin(made, &fits);

@@ -28,7 +28,6 @@ static clf_status check_kind(op_check *op, const clf_attr *attr, attr_kind kind)
         [ATTR_TEXT] = {"text", .text = true},
         [ATTR_PATH] = {"the name of a file", .text = true},
         [ATTR_BOOLEAN_OR_TEXT] = {"true, false or text", .text = true, .boolean = true},
-        [ATTR_LIST_OR_TEXT] = {"numbers or text", .text = true, .list = true},
     };
     const char *name = attr->name, *wanted = kinds[kind].name;
     if (attr->count > CLF_MAX_ATTR_NUMBERS)

@@ -51,33 +51,6 @@ static clf_status check_col2im(op_check *op)
     return CLF_OK;
 }
 
-static const attr_definition im2col_attrs[] = {
-    {"kernel", ATTR_LIST, true},
-    {"stride", ATTR_LIST, false},
-    {"pad", ATTR_LIST, false},
-    {"dilation", ATTR_LIST, false},
-    {0},
-};
-
-static const attr_definition col2im_attrs[] = {
-    {"kernel", ATTR_LIST, true},    {"stride", ATTR_LIST, false}, {"pad", ATTR_LIST, false},
-    {"dilation", ATTR_LIST, false}, {"size", ATTR_LIST, true},    {0},
-};
-
-const op_definition clf_op_im2col = {
-    .name = "im2col",
-    .min_inputs = 1,
-    .max_inputs = 1,
-    .result_count = 1,
-    .attrs = im2col_attrs,
-    .check = check_im2col,
-};
-
-const op_definition clf_op_col2im = {
-    .name = "col2im",
-    .min_inputs = 1,
-    .max_inputs = 1,
-    .result_count = 1,
-    .attrs = col2im_attrs,
-    .check = check_col2im,
-};
+DEFINE_OP(im2col, 1, 1, 1, check_im2col, ATTRS(REQUIRED_ATTR("kernel", LIST), WINDOW_ATTRS));
+DEFINE_OP(col2im, 1, 1, 1, check_col2im,
+          ATTRS(REQUIRED_ATTR("kernel", LIST), WINDOW_ATTRS, REQUIRED_ATTR("size", LIST)));

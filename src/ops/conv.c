@@ -128,61 +128,13 @@ static double conv_flops(const clf_graph *graph, const graph_node *node)
            (double)positions[0] * (double)positions[1];
 }
 
-static const attr_definition conv_attrs[] = {
-    {"stride", ATTR_LIST, false},
-    {"pad", ATTR_LIST, false},
-    {"dilation", ATTR_LIST, false},
-    {"groups", ATTR_NUMBER, false},
-    {0},
-};
-
-static const attr_definition transpose_attrs[] = {
-    {"stride", ATTR_LIST, false},     {"pad", ATTR_LIST, false},
-    {"dilation", ATTR_LIST, false},   {"groups", ATTR_NUMBER, false},
-    {"output_pad", ATTR_LIST, false}, {0},
-};
-
 static const attr_definition gradient_attrs[] = {
-    {"stride", ATTR_LIST, false},   {"pad", ATTR_LIST, false},  {"dilation", ATTR_LIST, false},
-    {"groups", ATTR_NUMBER, false}, {"shape", ATTR_LIST, true}, {0},
-};
+    WINDOW_ATTRS, OPTIONAL_ATTR("groups", NUMBER), REQUIRED_ATTR("shape", LIST), {0}};
 
-const op_definition clf_op_conv = {
-    .name = "conv",
-    .min_inputs = 2,
-    .max_inputs = 3,
-    .result_count = 1,
-    .attrs = conv_attrs,
-    .check = check_conv,
-    .flops = conv_flops,
-};
-
-const op_definition clf_op_conv_transpose = {
-    .name = "conv_transpose",
-    .min_inputs = 2,
-    .max_inputs = 3,
-    .result_count = 1,
-    .attrs = transpose_attrs,
-    .check = check_conv_transpose,
-    .flops = conv_flops,
-};
-
-const op_definition clf_op_conv_grad_input = {
-    .name = "conv_grad_input",
-    .min_inputs = 2,
-    .max_inputs = 2,
-    .result_count = 1,
-    .attrs = gradient_attrs,
-    .check = check_gradient,
-    .flops = conv_flops,
-};
-
-const op_definition clf_op_conv_grad_weight = {
-    .name = "conv_grad_weight",
-    .min_inputs = 2,
-    .max_inputs = 2,
-    .result_count = 1,
-    .attrs = gradient_attrs,
-    .check = check_gradient,
-    .flops = conv_flops,
-};
+DEFINE_OP(conv, 2, 3, 1, check_conv, ATTRS(WINDOW_ATTRS, OPTIONAL_ATTR("groups", NUMBER)),
+          .flops = conv_flops);
+DEFINE_OP(conv_transpose, 2, 3, 1, check_conv_transpose,
+          ATTRS(WINDOW_ATTRS, OPTIONAL_ATTR("groups", NUMBER), OPTIONAL_ATTR("output_pad", LIST)),
+          .flops = conv_flops);
+DEFINE_OP(conv_grad_input, 2, 2, 1, check_gradient, .attrs = gradient_attrs, .flops = conv_flops);
+DEFINE_OP(conv_grad_weight, 2, 2, 1, check_gradient, .attrs = gradient_attrs, .flops = conv_flops);

@@ -90,49 +90,11 @@ static clf_status check_gather(op_check *op)
     return CLF_OK;
 }
 
-static const attr_definition concat_attrs[] = {
-    {"axis", ATTR_NUMBER, true},
-    {0},
-};
-
-static const attr_definition pad_attrs[] = {
-    {"pad", ATTR_LIST, true},
-    {"mode", ATTR_TEXT, false},
-    {"value", ATTR_NUMBER, false},
-    {0},
-};
-
-static const attr_definition gather_attrs[] = {
-    {"axis", ATTR_NUMBER, false},
-    {0},
-};
-
-const op_definition clf_op_concat = {
-    .name = "concat",
-    .min_inputs = 1,
-    .max_inputs = INT_MAX,
-    .result_count = 1,
-    .types = TYPES_MOVED,
-    .attrs = concat_attrs,
-    .check = check_concat,
-};
-
-const op_definition clf_op_pad = {
-    .name = "pad",
-    .min_inputs = 1,
-    .max_inputs = 1,
-    .result_count = 1,
-    .types = TYPES_MOVED,
-    .attrs = pad_attrs,
-    .check = check_pad,
-};
-
-const op_definition clf_op_gather = {
-    .name = "gather",
-    .min_inputs = 2,
-    .max_inputs = 2,
-    .result_count = 1,
-    .types = TYPES_INDEXED,
-    .attrs = gather_attrs,
-    .check = check_gather,
-};
+DEFINE_OP(concat, 1, INT_MAX, 1, check_concat, ATTRS(REQUIRED_ATTR("axis", NUMBER)),
+          .types = TYPES_MOVED);
+DEFINE_OP(pad, 1, 1, 1, check_pad,
+          ATTRS(REQUIRED_ATTR("pad", LIST), OPTIONAL_ATTR("mode", TEXT),
+                OPTIONAL_ATTR("value", NUMBER)),
+          .types = TYPES_MOVED);
+DEFINE_OP(gather, 2, 2, 1, check_gather, ATTRS(OPTIONAL_ATTR("axis", NUMBER)),
+          .types = TYPES_INDEXED);

@@ -2,6 +2,7 @@
 #include "base/params.h"
 #include "ops/op.h"
 #include "tensor/dtype.h"
+#include "tensor/placement.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -15,13 +16,11 @@ clf_status clf_graph_create(clf_graph **graph, clf_error *error)
         return INVALID(error, "the place for the new graph is NULL");
     *graph = NULL;
     clf_graph *made = calloc(1, sizeof *made);
-    if (made)
-        made->values = clf_arena_grow(&made->pool, NULL, 0, sizeof *made->values);
-    if (!made || !made->values) {
+    if (!made || !ARENA_PUSH(&made->pool, made->values, made->value_count,
+                             (graph_value){.name = "", .producer = -1})) {
         free(made);
         return OUT_OF_MEMORY(error);
     }
-    made->values[made->value_count++] = (graph_value){.name = "", .producer = -1};
     *graph = made;
     return CLF_OK;
 }
@@ -33,32 +32,16 @@ void clf_graph_release(clf_graph *graph)
     free(graph);
 }
 
-static clf_status check_new_value(const graph_value *value, clf_error *error)
-{
-    if ((unsigned)value->dtype > CLF_I32)
-        return INVALID(error, "dtype is %d, which is no clf_dtype", (int)value->dtype);
-    if ((unsigned)value->layout > CLF_NHWC)
-        return INVALID(error, "layout is %d, which is no clf_layout", (int)value->layout);
-    if ((unsigned)value->storage > CLF_IMAGE)
-        return INVALID(error, "storage is %d, which is no clf_storage", (int)value->storage);
-    return clf_shape_check(&value->shape, error);
-}
-
 static bool place_value(clf_graph *graph, clf_value number, graph_value value)
 {
     char unnamed[16];
     (void)snprintf(unnamed, sizeof unnamed, "v%d", (int)number);
     value.name = clf_arena_string(&graph->pool, value.name ? value.name : unnamed);
-    graph_value *values = clf_arena_grow(&graph->pool, graph->values, (size_t)number, sizeof value);
-    if (!value.name || !values)
-        return false;
     if (value.dtype == CLF_DTYPE_AUTO)
         value.dtype = CLF_F32;
     if (value.layout == CLF_LAYOUT_AUTO || value.shape.rank != 4)
         value.layout = CLF_NCHW;
-    graph->values = values;
-    values[number] = value;
-    return true;
+    return value.name && ARENA_PUSH(&graph->pool, graph->values, number, value);
 }
 
 clf_status clf_graph_add_values(clf_graph *graph, const graph_value *values, int count,
@@ -71,9 +54,9 @@ clf_status clf_graph_add_values(clf_graph *graph, const graph_value *values, int
     if (count > MAX_VALUES - graph->value_count)
         return INVALID(error, "the graph is full: the limit is %d values", MAX_VALUES - 1);
     for (int i = 0; i < count; i++) {
-        TRY(check_new_value(&values[i], error));
-        if (!place_value(graph, graph->value_count + i, values[i]))
-            return OUT_OF_MEMORY(error);
+        TRY(clf_check_format(&values[i].shape, values[i].dtype, values[i].layout, values[i].storage,
+                             error));
+        TRY_ALLOC(place_value(graph, graph->value_count + i, values[i]), error);
     }
     for (int i = 0; i < count; i++)
         added[i] = graph->value_count++;
@@ -172,14 +155,10 @@ static bool copy_node(clf_graph *graph, graph_node node)
 {
     arena *pool = &graph->pool;
     const op_definition *definition = clf_op_definition(node.op);
-    graph_node *nodes = clf_arena_grow(pool, graph->nodes, (size_t)graph->node_count, sizeof node);
     node.inputs = clf_arena_copy(pool, node.inputs, (size_t)node.input_count, sizeof *node.inputs);
-    if (!nodes || !node.inputs || !clf_attrs_copy(&node, pool) ||
-        (definition->copy && !definition->copy(&node.settings, pool)))
-        return false;
-    graph->nodes = nodes;
-    nodes[graph->node_count++] = node;
-    return true;
+    return node.inputs && clf_attrs_copy(&node, pool) &&
+           (!definition->copy || definition->copy(&node.settings, pool)) &&
+           ARENA_PUSH(pool, graph->nodes, graph->node_count, node);
 }
 
 clf_status clf_graph_copy(const clf_graph *graph, clf_graph **copy, clf_error *error)

@@ -47,19 +47,5 @@ static bool copy_map(op_settings *settings, arena *pool)
     return clf_expr_copy(&settings->formula, pool);
 }
 
-static const attr_definition map_attrs[] = {
-    {"expr", ATTR_TEXT, true},
-    {0},
-};
-
-const op_definition clf_op_map = {
-    .name = "map",
-    .min_inputs = 0,
-    .max_inputs = INT_MAX,
-    .result_count = 1,
-    .types = TYPES_COMPUTED,
-    .attrs = map_attrs,
-    .check = check_map,
-    .flops = map_flops,
-    .copy = copy_map,
-};
+DEFINE_OP(map, 0, INT_MAX, 1, check_map, ATTRS(REQUIRED_ATTR("expr", TEXT)),
+          .types = TYPES_COMPUTED, .flops = map_flops, .copy = copy_map);

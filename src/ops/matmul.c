@@ -107,34 +107,9 @@ static double attention_flops(const clf_graph *graph, const graph_node *node)
            (double)(from_end(k, 1) + from_end(v, 1));
 }
 
-static const attr_definition matmul_attrs[] = {
-    {"trans_a", ATTR_BOOLEAN, false},
-    {"trans_b", ATTR_BOOLEAN, false},
-    {0},
-};
-
-static const attr_definition attention_attrs[] = {
-    {"scale", ATTR_NUMBER, false},
-    {"causal", ATTR_BOOLEAN_OR_TEXT, false},
-    {0},
-};
-
-const op_definition clf_op_matmul = {
-    .name = "matmul",
-    .min_inputs = 2,
-    .max_inputs = 2,
-    .result_count = 1,
-    .attrs = matmul_attrs,
-    .check = check_matmul,
-    .flops = matmul_flops,
-};
-
-const op_definition clf_op_attention = {
-    .name = "attention",
-    .min_inputs = 3,
-    .max_inputs = 4,
-    .result_count = 1,
-    .attrs = attention_attrs,
-    .check = check_attention,
-    .flops = attention_flops,
-};
+DEFINE_OP(matmul, 2, 2, 1, check_matmul,
+          ATTRS(OPTIONAL_ATTR("trans_a", BOOLEAN), OPTIONAL_ATTR("trans_b", BOOLEAN)),
+          .flops = matmul_flops);
+DEFINE_OP(attention, 3, 4, 1, check_attention,
+          ATTRS(OPTIONAL_ATTR("scale", NUMBER), OPTIONAL_ATTR("causal", BOOLEAN_OR_TEXT)),
+          .flops = attention_flops);

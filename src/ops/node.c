@@ -59,8 +59,7 @@ static clf_status take_operands(op_check *op, const op_definition *definition,
     op->node->input_count = (int)params->input_count;
     op->node->inputs =
         clf_arena_copy(op->pool, params->inputs, params->input_count, sizeof *params->inputs);
-    if (!op->node->inputs)
-        return OUT_OF_MEMORY(op->error);
+    TRY_ALLOC(op->node->inputs, op->error);
     for (int i = 0; i < op->node->input_count; i++)
         TRY(check_operand(op, definition->types, i));
     return CLF_OK;
@@ -94,13 +93,10 @@ static clf_status append(clf_graph *graph, const op_check *op, const clf_op_para
                                    .layout = params->layout ? params->layout : inherited,
                                    .storage = params->storage,
                                    .producer = graph->node_count};
-    graph_node *nodes =
-        clf_arena_grow(op->pool, graph->nodes, (size_t)graph->node_count, sizeof *nodes);
-    if (!nodes)
-        return OUT_OF_MEMORY(op->error);
-    graph->nodes = nodes;
+    TRY_ALLOC(arena_reserve(op->pool, &graph->nodes, (size_t)graph->node_count, sizeof *node),
+              op->error);
     TRY(clf_graph_add_values(graph, results, node->result_count, node->results, op->error));
-    nodes[graph->node_count++] = *node;
+    graph->nodes[graph->node_count++] = *node;
     return CLF_OK;
 }
 

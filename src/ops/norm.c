@@ -41,58 +41,12 @@ static clf_status check_gradient(op_check *op)
     return clf_check_shape(op, "dy", operand_shape(op, 0), operand_shape(op, 1));
 }
 
-static const attr_definition row_attrs[] = {
-    {"eps", ATTR_NUMBER, false},
-    {0},
-};
-
+static const attr_definition row_attrs[] = {OPTIONAL_ATTR("eps", NUMBER), {0}};
 static const attr_definition group_attrs[] = {
-    {"groups", ATTR_NUMBER, true},
-    {"eps", ATTR_NUMBER, false},
-    {0},
-};
+    REQUIRED_ATTR("groups", NUMBER), OPTIONAL_ATTR("eps", NUMBER), {0}};
 
-const op_definition clf_op_layer_norm = {
-    .name = "layer_norm",
-    .min_inputs = 1,
-    .max_inputs = 3,
-    .result_count = 1,
-    .attrs = row_attrs,
-    .check = check_norm,
-};
-
-const op_definition clf_op_rms_norm = {
-    .name = "rms_norm",
-    .min_inputs = 1,
-    .max_inputs = 2,
-    .result_count = 1,
-    .attrs = row_attrs,
-    .check = check_norm,
-};
-
-const op_definition clf_op_group_norm = {
-    .name = "group_norm",
-    .min_inputs = 1,
-    .max_inputs = 3,
-    .result_count = 1,
-    .attrs = group_attrs,
-    .check = check_norm,
-};
-
-const op_definition clf_op_layer_norm_grad = {
-    .name = "layer_norm_grad",
-    .min_inputs = 3,
-    .max_inputs = 3,
-    .result_count = 3,
-    .attrs = row_attrs,
-    .check = check_gradient,
-};
-
-const op_definition clf_op_group_norm_grad = {
-    .name = "group_norm_grad",
-    .min_inputs = 3,
-    .max_inputs = 3,
-    .result_count = 3,
-    .attrs = group_attrs,
-    .check = check_gradient,
-};
+DEFINE_OP(layer_norm, 1, 3, 1, check_norm, .attrs = row_attrs);
+DEFINE_OP(rms_norm, 1, 2, 1, check_norm, .attrs = row_attrs);
+DEFINE_OP(group_norm, 1, 3, 1, check_norm, .attrs = group_attrs);
+DEFINE_OP(layer_norm_grad, 3, 3, 3, check_gradient, .attrs = row_attrs);
+DEFINE_OP(group_norm_grad, 3, 3, 3, check_gradient, .attrs = group_attrs);

@@ -13,7 +13,6 @@ typedef enum attr_kind {
     ATTR_TEXT,            /* A word or an expression. */
     ATTR_PATH,            /* Text that names a file. */
     ATTR_BOOLEAN_OR_TEXT, /* Either form. */
-    ATTR_LIST_OR_TEXT,    /* Either form. */
 } attr_kind;
 
 typedef struct attr_definition {
@@ -48,8 +47,6 @@ typedef struct op_definition {
     int result_count;
     operand_types types;
     const attr_definition *attrs; /* Ends with a NULL name. */
-    /* Optional. Defines an attribute whose name is not in the table, or returns NULL. */
-    const attr_definition *(*other_attr)(const char *name);
     clf_status (*check)(op_check *op);
     /* Optional. The default is one for each element of the largest operand or result. */
     double (*flops)(const clf_graph *graph, const graph_node *node);
@@ -57,6 +54,16 @@ typedef struct op_definition {
      * memory. */
     bool (*copy)(op_settings *settings, arena *pool);
 } op_definition;
+
+/* The rest are fields by name, which give at least the attributes. */
+#define DEFINE_OP(op, fewest_inputs, most_inputs, results, check_op, ...)             \
+    const op_definition clf_op_##op = {#op,       (fewest_inputs),     (most_inputs), \
+                                       (results), .check = (check_op), __VA_ARGS__}
+/* clang-format off */
+#define ATTRS(...) .attrs = (const attr_definition[]){__VA_ARGS__, {0}}
+#define OPTIONAL_ATTR(name, kind) {(name), ATTR_##kind, false}
+#define REQUIRED_ATTR(name, kind) {(name), ATTR_##kind, true}
+/* clang-format on */
 
 #define DECLARE_OP(name, order) extern const op_definition clf_op_##name;
 EACH_OP(DECLARE_OP)

@@ -32,51 +32,13 @@ static double pool_flops(const clf_graph *graph, const graph_node *node)
 }
 
 static const attr_definition max_attrs[] = {
-    {"kernel", ATTR_LIST, true},   {"stride", ATTR_LIST, false},   {"pad", ATTR_LIST, false},
-    {"ceil", ATTR_BOOLEAN, false}, {"dilation", ATTR_LIST, false}, {0},
-};
-
+    REQUIRED_ATTR("kernel", LIST),  OPTIONAL_ATTR("stride", LIST),   OPTIONAL_ATTR("pad", LIST),
+    OPTIONAL_ATTR("ceil", BOOLEAN), OPTIONAL_ATTR("dilation", LIST), {0}};
 static const attr_definition avg_attrs[] = {
-    {"kernel", ATTR_LIST, true},   {"stride", ATTR_LIST, false},       {"pad", ATTR_LIST, false},
-    {"ceil", ATTR_BOOLEAN, false}, {"count_pad", ATTR_BOOLEAN, false}, {0},
-};
+    REQUIRED_ATTR("kernel", LIST),  OPTIONAL_ATTR("stride", LIST),       OPTIONAL_ATTR("pad", LIST),
+    OPTIONAL_ATTR("ceil", BOOLEAN), OPTIONAL_ATTR("count_pad", BOOLEAN), {0}};
 
-const op_definition clf_op_max_pool = {
-    .name = "max_pool",
-    .min_inputs = 1,
-    .max_inputs = 1,
-    .result_count = 1,
-    .attrs = max_attrs,
-    .check = check_pool,
-    .flops = pool_flops,
-};
-
-const op_definition clf_op_avg_pool = {
-    .name = "avg_pool",
-    .min_inputs = 1,
-    .max_inputs = 1,
-    .result_count = 1,
-    .attrs = avg_attrs,
-    .check = check_pool,
-    .flops = pool_flops,
-};
-
-const op_definition clf_op_max_pool_grad = {
-    .name = "max_pool_grad",
-    .min_inputs = 2,
-    .max_inputs = 2,
-    .result_count = 1,
-    .attrs = max_attrs,
-    .check = check_gradient,
-    .flops = pool_flops,
-};
-
-const op_definition clf_op_avg_pool_grad = {
-    .name = "avg_pool_grad",
-    .min_inputs = 2,
-    .max_inputs = 2,
-    .result_count = 1,
-    .attrs = avg_attrs,
-    .check = check_gradient,
-    .flops = pool_flops,
-};
+DEFINE_OP(max_pool, 1, 1, 1, check_pool, .attrs = max_attrs, .flops = pool_flops);
+DEFINE_OP(avg_pool, 1, 1, 1, check_pool, .attrs = avg_attrs, .flops = pool_flops);
+DEFINE_OP(max_pool_grad, 2, 2, 1, check_gradient, .attrs = max_attrs, .flops = pool_flops);
+DEFINE_OP(avg_pool_grad, 2, 2, 1, check_gradient, .attrs = avg_attrs, .flops = pool_flops);

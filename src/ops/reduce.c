@@ -65,50 +65,11 @@ static clf_status check_softmax_grad(op_check *op)
     return check_softmax(op);
 }
 
-static const attr_definition reduce_attrs[] = {
-    {"kind", ATTR_TEXT, false},
-    {"axes", ATTR_LIST, false},
-    {"keep", ATTR_BOOLEAN, false},
-    {0},
-};
+static const attr_definition softmax_attrs[] = {OPTIONAL_ATTR("axis", NUMBER), {0}};
 
-static const attr_definition softmax_attrs[] = {
-    {"axis", ATTR_NUMBER, false},
-    {0},
-};
-
-const op_definition clf_op_reduce = {
-    .name = "reduce",
-    .min_inputs = 1,
-    .max_inputs = 1,
-    .result_count = 1,
-    .attrs = reduce_attrs,
-    .check = check_reduce,
-};
-
-const op_definition clf_op_softmax = {
-    .name = "softmax",
-    .min_inputs = 1,
-    .max_inputs = 1,
-    .result_count = 1,
-    .attrs = softmax_attrs,
-    .check = check_softmax,
-};
-
-const op_definition clf_op_log_softmax = {
-    .name = "log_softmax",
-    .min_inputs = 1,
-    .max_inputs = 1,
-    .result_count = 1,
-    .attrs = softmax_attrs,
-    .check = check_softmax,
-};
-
-const op_definition clf_op_softmax_grad = {
-    .name = "softmax_grad",
-    .min_inputs = 2,
-    .max_inputs = 2,
-    .result_count = 1,
-    .attrs = softmax_attrs,
-    .check = check_softmax_grad,
-};
+DEFINE_OP(reduce, 1, 1, 1, check_reduce,
+          ATTRS(OPTIONAL_ATTR("kind", TEXT), OPTIONAL_ATTR("axes", LIST),
+                OPTIONAL_ATTR("keep", BOOLEAN)));
+DEFINE_OP(softmax, 1, 1, 1, check_softmax, .attrs = softmax_attrs);
+DEFINE_OP(log_softmax, 1, 1, 1, check_softmax, .attrs = softmax_attrs);
+DEFINE_OP(softmax_grad, 2, 2, 1, check_softmax_grad, .attrs = softmax_attrs);

@@ -37,7 +37,7 @@ const attr_definition *clf_op_attr(const op_definition *definition, const char *
     for (const attr_definition *attr = definition->attrs; attr->name; attr++)
         if (strcmp(attr->name, name) == 0)
             return attr;
-    return definition->other_attr ? definition->other_attr(name) : NULL;
+    return NULL;
 }
 
 double clf_node_flops(const clf_graph *graph, const graph_node *node)

@@ -3,6 +3,7 @@
 
 #include "base/file.h"
 #include "base/marker.h"
+#include "base/text.h"
 #include "ops/op.h"
 
 #include <stdlib.h>
@@ -40,8 +41,7 @@ static clf_status load_source(op_check *op, template_settings *user)
     char *own_source = clf_arena_string(op->pool, file ? contents : source->text);
     free(contents);
     char *own_name = clf_arena_string(op->pool, name ? name->text : file ? file->text : "template");
-    if (!own_source || !own_name)
-        return OUT_OF_MEMORY(op->error);
+    TRY_ALLOC(own_source && own_name, op->error);
     user->name = own_name;
     if (strlen(own_source) != length)
         return BAD_OP(op, "%s holds a zero byte; a template is UTF-8 text", user->name);
@@ -77,19 +77,9 @@ static clf_status check_markers(op_check *op, const template_settings *user)
     return CLF_OK;
 }
 
-/* Moves past `token`, and any space before it, if it comes next. */
-static bool take(const char **at, const char *token)
-{
-    *at += strspn(*at, " \t\r\n");
-    if (strncmp(*at, token, strlen(token)) != 0)
-        return false;
-    *at += strlen(token);
-    return true;
-}
-
 static bool take_integer(const char **at, int64_t *value)
 {
-    take(at, "");
+    clf_text_take(at, "");
     const size_t digits = strspn(*at, "0123456789");
     if (digits < 1 || digits > 9)
         return false;
@@ -108,16 +98,16 @@ static clf_status expected(op_check *op, const char *reads, const char *at, cons
 static clf_status parse_axis(op_check *op, const char *reads, const char **at, template_read *read)
 {
     *read = (template_read){WHOLE_AXIS, 0};
-    if (take(at, "*"))
+    if (clf_text_take(at, "*"))
         return CLF_OK;
     int64_t axis = 0;
-    if (!take(at, "i") || !take_integer(at, &axis))
+    if (!clf_text_take(at, "i") || !take_integer(at, &axis))
         return expected(op, reads, *at, "*, or an axis of the result such as i0 or i0+-1");
     if (axis >= op->results[0].rank)
         return BAD_OP(op, "reads names i%d, but the result has rank %d", (int)axis,
                       op->results[0].rank);
     read->axis = (int)axis;
-    if (take(at, "+-") && !take_integer(at, &read->halo))
+    if (clf_text_take(at, "+-") && !take_integer(at, &read->halo))
         return expected(op, reads, *at, "a halo of at most 9 digits");
     return CLF_OK;
 }
@@ -127,12 +117,12 @@ static clf_status parse_input(op_check *op, const char *reads, const char **at, 
                               template_read *axes)
 {
     const shape *dims = operand_shape(op, input);
-    if (!take(at, "["))
+    if (!clf_text_take(at, "["))
         return expected(op, reads, *at, "[");
     int count = 0;
-    for (; !take(at, "]"); count++) {
+    for (; !clf_text_take(at, "]"); count++) {
         template_read read;
-        if (count && !take(at, ","))
+        if (count && !clf_text_take(at, ","))
             return expected(op, reads, *at, "a comma or ]");
         TRY(parse_axis(op, reads, at, &read));
         if (count < dims->rank)
@@ -151,8 +141,8 @@ static clf_status parse_reads(op_check *op, template_settings *user)
     const int inputs = op->node->input_count;
     op->fault = "reads";
     int count = 0;
-    for (; take(&at, "") && *at && count < inputs; count++) {
-        if (count && !take(&at, ","))
+    for (; clf_text_take(&at, "") && *at && count < inputs; count++) {
+        if (count && !clf_text_take(&at, ","))
             return expected(op, reads, at, "a comma");
         TRY(parse_input(op, reads, &at, count, user->reads[count]));
     }
@@ -168,8 +158,7 @@ static clf_status parse_reads(op_check *op, template_settings *user)
 static clf_status check(op_check *op)
 {
     template_settings *user = ARENA_NEW(op->pool, template_settings, 1);
-    if (!user)
-        return OUT_OF_MEMORY(op->error);
+    TRY_ALLOC(user, op->error);
     user->team = 1;
     TRY(clf_attr_shape(op, "shape", &op->results[0]));
     TRY(clf_attr_integer(op, "team", 1, MAX_TEAM, &user->team));
@@ -192,19 +181,8 @@ static bool copy(op_settings *settings, arena *pool)
     return user->name && user->source;
 }
 
-static const attr_definition attrs[] = {{"file", ATTR_PATH, false},
-                                        {"source", ATTR_TEXT, false},
-                                        {"name", ATTR_TEXT, false},
-                                        {"shape", ATTR_LIST, true},
-                                        {"reads", ATTR_TEXT, false},
-                                        {"team", ATTR_NUMBER, false},
-                                        {0}};
-
-const op_definition clf_op_template = {.name = "template",
-                                       .min_inputs = 0,
-                                       .max_inputs = MAX_TEMPLATE_INPUTS,
-                                       .result_count = 1,
-                                       .types = TYPES_COMPUTED,
-                                       .attrs = attrs,
-                                       .check = check,
-                                       .copy = copy};
+DEFINE_OP(template, 0, MAX_TEMPLATE_INPUTS, 1, check,
+          ATTRS(OPTIONAL_ATTR("file", PATH), OPTIONAL_ATTR("source", TEXT),
+                OPTIONAL_ATTR("name", TEXT), REQUIRED_ATTR("shape", LIST),
+                OPTIONAL_ATTR("reads", TEXT), OPTIONAL_ATTR("team", NUMBER)),
+          .types = TYPES_COMPUTED, .copy = copy);

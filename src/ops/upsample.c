@@ -44,19 +44,6 @@ static clf_status check_upsample(op_check *op)
     return CLF_OK;
 }
 
-static const attr_definition upsample_attrs[] = {
-    {"scale", ATTR_LIST, false},
-    {"size", ATTR_LIST, false},
-    {"mode", ATTR_TEXT, false},
-    {"align_corners", ATTR_BOOLEAN, false},
-    {0},
-};
-
-const op_definition clf_op_upsample = {
-    .name = "upsample",
-    .min_inputs = 1,
-    .max_inputs = 1,
-    .result_count = 1,
-    .attrs = upsample_attrs,
-    .check = check_upsample,
-};
+DEFINE_OP(upsample, 1, 1, 1, check_upsample,
+          ATTRS(OPTIONAL_ATTR("scale", LIST), OPTIONAL_ATTR("size", LIST),
+                OPTIONAL_ATTR("mode", TEXT), OPTIONAL_ATTR("align_corners", BOOLEAN)));

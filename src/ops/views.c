@@ -70,50 +70,11 @@ static clf_status check_slice(op_check *op)
     return CLF_OK;
 }
 
-static const attr_definition reshape_attrs[] = {
-    {"shape", ATTR_LIST, true},
-    {0},
-};
-
-static const attr_definition transpose_attrs[] = {
-    {"perm", ATTR_LIST, true},
-    {0},
-};
-
-static const attr_definition slice_attrs[] = {
-    {"axis", ATTR_NUMBER, true},
-    {"start", ATTR_NUMBER, false},
-    {"stop", ATTR_NUMBER, false},
-    {"step", ATTR_NUMBER, false},
-    {0},
-};
-
-const op_definition clf_op_reshape = {
-    .name = "reshape",
-    .min_inputs = 1,
-    .max_inputs = 1,
-    .result_count = 1,
-    .types = TYPES_MOVED,
-    .attrs = reshape_attrs,
-    .check = check_reshape,
-};
-
-const op_definition clf_op_transpose = {
-    .name = "transpose",
-    .min_inputs = 1,
-    .max_inputs = 1,
-    .result_count = 1,
-    .types = TYPES_MOVED,
-    .attrs = transpose_attrs,
-    .check = check_transpose,
-};
-
-const op_definition clf_op_slice = {
-    .name = "slice",
-    .min_inputs = 1,
-    .max_inputs = 1,
-    .result_count = 1,
-    .types = TYPES_MOVED,
-    .attrs = slice_attrs,
-    .check = check_slice,
-};
+DEFINE_OP(reshape, 1, 1, 1, check_reshape, ATTRS(REQUIRED_ATTR("shape", LIST)),
+          .types = TYPES_MOVED);
+DEFINE_OP(transpose, 1, 1, 1, check_transpose, ATTRS(REQUIRED_ATTR("perm", LIST)),
+          .types = TYPES_MOVED);
+DEFINE_OP(slice, 1, 1, 1, check_slice,
+          ATTRS(REQUIRED_ATTR("axis", NUMBER), OPTIONAL_ATTR("start", NUMBER),
+                OPTIONAL_ATTR("stop", NUMBER), OPTIONAL_ATTR("step", NUMBER)),
+          .types = TYPES_MOVED);

@@ -4,6 +4,9 @@
 
 #include "ops/op.h"
 
+#define WINDOW_ATTRS \
+    OPTIONAL_ATTR("stride", LIST), OPTIONAL_ATTR("pad", LIST), OPTIONAL_ATTR("dilation", LIST)
+
 static inline void spatial_sizes(const shape *dims, int64_t pair[2])
 {
     pair[0] = dims->rank == 4 ? dims->dims[2] : 1;

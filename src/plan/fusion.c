@@ -180,16 +180,6 @@ static int choose_group(fuser *work, int index)
     return best;
 }
 
-static bool append(arena *pool, int **items, int *count, int item)
-{
-    int *grown = clf_arena_grow(pool, *items, (size_t)*count, sizeof *grown);
-    if (grown) {
-        *items = grown;
-        grown[(*count)++] = item;
-    }
-    return grown != NULL;
-}
-
 static bool place_node(fuser *work, int index)
 {
     const graph_node *node = &work->graph->nodes[index];
@@ -208,10 +198,10 @@ static bool place_node(fuser *work, int index)
         work->out->uses[node->inputs[i]].escapes = true;
         from->group.has_readers = true;
         host->unfinished_sources++;
-        if (!append(work->pool, &from->readers, &from->reader_count, group))
+        if (!ARENA_PUSH(work->pool, from->readers, from->reader_count, group))
             return false;
     }
-    return append(work->pool, &host->group.nodes, &host->group.node_count, index);
+    return ARENA_PUSH(work->pool, host->group.nodes, host->group.node_count, index);
 }
 
 /* A group runs at its last node, or as soon after as its sources have. */

@@ -36,14 +36,10 @@ static void add_operand(packer *self, origin *made, const origin *operand)
         const clf_value source = operand->sources[i];
         int *place = &self->places[source];
         if (*place >= made->source_count || made->sources[*place] != source) {
-            clf_value *grown = clf_arena_grow(&self->work->build.out->pool, made->sources,
-                                              (size_t)made->source_count, sizeof source);
-            if (!grown) {
+            *place = made->source_count;
+            if (!ARENA_PUSH(&self->work->build.out->pool, made->sources, made->source_count,
+                            source))
                 BUILD_OUT_OF_MEMORY(&self->work->build);
-                return;
-            }
-            made->sources = grown;
-            grown[ *place = made->source_count++] = source;
         }
         made->recipe = clf_hash_more(made->recipe, place, sizeof *place);
     }
@@ -96,13 +92,9 @@ void clf_planning_find_packs(planning *work)
     for (int i = 0; i < out->launch_count; i++)
         if (out->launches[i].phase == PHASE_CONSTANTS)
             follow_launch(&self, &out->launches[i]);
-    int count = 0;
     for (int i = 0; i < out->store_count; i++)
-        count += out->stores[i].lasting;
-    out->packs = ARENA_NEW(&out->pool, pack, count);
-    if (!out->packs)
-        BUILD_OUT_OF_MEMORY(build);
-    for (int i = 0; i < out->store_count && out->packs; i++)
-        if (out->stores[i].lasting && self.origins[i].source_count)
-            out->packs[out->pack_count++] = pack_of(work->graph, i, &self.origins[i]);
+        if (out->stores[i].lasting && self.origins[i].source_count &&
+            !ARENA_PUSH(&out->pool, out->packs, out->pack_count,
+                        pack_of(work->graph, i, &self.origins[i])))
+            BUILD_OUT_OF_MEMORY(build);
 }

@@ -130,8 +130,7 @@ static clf_status sample_map(evaluation *run, const graph_node *node)
     const expr *formula = &node->settings.formula;
     double *operands = ARENA_NEW(&run->pool, double, node->input_count + formula->node_count);
     double *samples = ARENA_NEW(&run->pool, double, run->count);
-    if (!operands || !samples)
-        return OUT_OF_MEMORY(run->error);
+    TRY_ALLOC(operands && samples, run->error);
     for (int i = 0; i < node->input_count; i++)
         if (!run->demands[node->inputs[i]].samples)
             TRY(check_present(run->graph, run->values, node->inputs[i], run->error));
@@ -159,8 +158,7 @@ static clf_status sample_result(evaluation *run, reference_job *job, int result)
 {
     const graph_value *value = &run->graph->values[job->node->results[result]];
     double *samples = ARENA_NEW(&run->pool, double, run->count);
-    if (!samples)
-        return OUT_OF_MEMORY(run->error);
+    TRY_ALLOC(samples, run->error);
     for (size_t i = 0; i < run->count; i++) {
         const int64_t index = index_in(&value->shape, run->points[i].at, run->rank);
         const element wanted = element_at(&value->shape, result, index);
@@ -222,8 +220,7 @@ clf_status clf_reference_graph(const clf_graph *graph, host_tensor *values, clf_
 {
     evaluation run = {.graph = graph, .values = values, .error = error};
     run.demands = ARENA_NEW(&run.pool, demand, graph->value_count);
-    if (!run.demands)
-        return OUT_OF_MEMORY(error);
+    TRY_ALLOC(run.demands, error);
     for (clf_value value = 1; value < graph->value_count; value++) {
         if (graph->values[value].is_output)
             demand_all(&run, value);
@@ -239,8 +236,7 @@ static clf_status take_samples(evaluation *run, clf_value value, const int64_t *
                                double *samples)
 {
     const graph_value *result = &run->graph->values[value];
-    if (!run->values || !run->demands || !run->points)
-        return OUT_OF_MEMORY(run->error);
+    TRY_ALLOC(run->values && run->demands && run->points, run->error);
     if (result->kind != VALUE_RESULT)
         return INVALID(run->error, "%s is not the result of an op, so has no reference",
                        result->name);

@@ -40,8 +40,7 @@ clf_status clf_difference_sampled(const clf_graph *graph, const host_tensor *val
                                   clf_error *error)
 {
     sample_set *samples = calloc(1, sizeof *samples);
-    if (!samples)
-        return OUT_OF_MEMORY(error);
+    TRY_ALLOC(samples, error);
     const host_tensor *got = &values[value];
     const double affordable = FLOPS_A_RESULT * (double)clf_shape_count(&got->shape) / (flops + 1);
     const size_t count = choose_samples(

@@ -8,8 +8,7 @@ clf_status clf_addressing_start(addressing *self, device_session *session, const
         return CLF_OK;
     device_memory **buffers = ARENA_NEW(pool, device_memory *, steps->store_count);
     self->stores = ARENA_NEW(pool, located_store, steps->store_count);
-    if (!buffers || !self->stores)
-        return OUT_OF_MEMORY(error);
+    TRY_ALLOC(buffers && self->stores, error);
     for (int i = 0; i < steps->launch_count; i++)
         for (int j = 0; j < steps->launches[i].argument_count; j++) {
             const launch_argument *argument = &steps->launches[i].arguments[j];

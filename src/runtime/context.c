@@ -17,8 +17,7 @@ clf_status clf_context_open(const clf_context_params *params, const context_hook
                             clf_context **context, clf_error *error)
 {
     clf_context *made = calloc(1, sizeof *made);
-    if (!made)
-        return OUT_OF_MEMORY(error);
+    TRY_ALLOC(made, error);
     made->hooks = hooks;
     atomic_init(&made->references, 1);
     clf_mutex_init(&made->packs.lock);

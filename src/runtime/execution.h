@@ -1,10 +1,12 @@
-/* The inside of an executor. Private to the three files that implement runtime/executor.h. */
+/* The inside of an executor. Private to the files that implement runtime/executor.h. */
 #pragma once
 
 #include "runtime/addressing.h"
 #include "runtime/executor.h"
 
+#include "device/program.h"
 #include "device/queue.h"
+#include "stage/schedule.h"
 
 /* A change to a binding is stamped with the number of its step, and so is the setting of a kernel's
  * arguments. Thus a step that fails midway leaves nothing to undo. */
@@ -39,3 +41,8 @@ struct executor {
     bool arguments_stale, any_due, located;
     cl_event *last;
 };
+
+program_request clf_request_of(const schedule *steps, int program);
+/* Where the driver's builds overlap, fills in what it can of the schedule's `programs` on a few
+ * threads. One that fails stays NULL, for the caller to build again and report. */
+void clf_prebuild(device_session *session, const schedule *steps, device_program **programs);

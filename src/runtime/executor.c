@@ -1,7 +1,6 @@
 /* An executor's kernels and memory. */
 #include "runtime/execution.h"
 
-#include "runtime/prebuild.h"
 #include "stage/templates.h"
 
 #include <inttypes.h>
@@ -46,8 +45,7 @@ static clf_status create_kernels(executor *self, int64_t *group_limit, clf_error
 {
     device_program **programs =
         ARENA_NEW(&self->pool, device_program *, self->steps->program_count);
-    if (!programs)
-        return OUT_OF_MEMORY(error);
+    TRY_ALLOC(programs, error);
     clf_prebuild(self->session, self->steps, programs);
     clf_status status = CLF_OK;
     for (int i = 0; status == CLF_OK && i < self->steps->launch_count; i++)
@@ -71,8 +69,7 @@ static clf_status allocate_objects(executor *self, clf_error *error)
 {
     const schedule *steps = self->steps;
     bool *is_pack = ARENA_NEW(&self->pool, bool, steps->object_count);
-    if (!is_pack)
-        return OUT_OF_MEMORY(error);
+    TRY_ALLOC(is_pack, error);
     for (int i = 0; i < steps->pack_count; i++) {
         const store *packed = &steps->stores[steps->packs[i].store];
         for (int64_t tile = 0; tile < clf_tile_count(&packed->tiling); tile++)
@@ -96,8 +93,8 @@ static clf_status set_up(executor *self, int64_t *group_limit, clf_error *error)
     self->stores = ARENA_NEW(&self->pool, store_state, steps->store_count);
     self->bound = ARENA_NEW(&self->pool, int, steps->store_count);
     self->tensors = ARENA_NEW(&self->pool, clf_tensor *, steps->store_count);
-    if (!self->objects || !self->launches || !self->stores || !self->bound || !self->tensors)
-        return OUT_OF_MEMORY(error);
+    TRY_ALLOC(self->objects && self->launches && self->stores && self->bound && self->tensors,
+              error);
     for (int i = 0; i < steps->store_count; i++) {
         self->stores[i].stale = steps->stores[i].lasting;
         if (steps->stores[i].value)
@@ -113,8 +110,7 @@ clf_status clf_executor_create(device_session *session, const schedule *steps, c
                                executor **out, int64_t *group_limit, clf_error *error)
 {
     executor *self = calloc(1, sizeof *self);
-    if (!self)
-        return OUT_OF_MEMORY(error);
+    TRY_ALLOC(self, error);
     *self = (executor){
         .session = session, .steps = steps, .last = last, .arguments_stale = true, .any_due = true};
     const clf_status status = set_up(self, group_limit, error);
@@ -125,7 +121,8 @@ clf_status clf_executor_create(device_session *session, const schedule *steps, c
     return status;
 }
 
-clf_status clf_executor_read(const executor *self, const view *stored, void *data, clf_error *error)
+clf_status clf_executor_read(const executor *self, const view *stored, clf_dtype host_type,
+                             void *data, clf_error *error)
 {
     const store *array = &self->steps->stores[stored->store];
     if (self->tensors[stored->store]) {
@@ -133,18 +130,17 @@ clf_status clf_executor_read(const executor *self, const view *stored, void *dat
         const int64_t offset = bound.view.offset;
         bound.view = *stored;
         bound.view.offset += offset;
-        return clf_array_read(self->session, &bound, stored->dtype, data, error);
+        return clf_array_read(self->session, &bound, host_type, data, error);
     }
     if (!clf_shape_count(&stored->shape))
         return CLF_OK;
     const int64_t count = clf_tile_count(&array->tiling);
     device_memory *tiles = calloc((size_t)count, sizeof *tiles);
-    if (!tiles)
-        return OUT_OF_MEMORY(error);
+    TRY_ALLOC(tiles, error);
     for (int64_t i = 0; i < count; i++)
         tiles[i] = self->objects[array->objects[i]];
     const device_array own = {*stored, array->tiling.tile_elements, tiles, false};
-    const clf_status status = clf_array_read(self->session, &own, stored->dtype, data, error);
+    const clf_status status = clf_array_read(self->session, &own, host_type, data, error);
     free(tiles);
     return status;
 }

@@ -31,6 +31,6 @@ clf_status clf_executor_enqueue(executor *self, int first, int count, const clf_
                                 clf_error *error);
 void clf_executor_end(executor *self);
 
-/* During a step, copies a view of a store to the host, dense and in its own type. */
-clf_status clf_executor_read(const executor *self, const view *stored, void *data,
-                             clf_error *error);
+/* During a step, copies a view of a store to the host, dense. */
+clf_status clf_executor_read(const executor *self, const view *stored, clf_dtype host_type,
+                             void *data, clf_error *error);

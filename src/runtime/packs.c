@@ -69,8 +69,7 @@ static clf_status create(clf_context *context, const pack *wanted, const tiling 
         return CLF_OK;
     packed_copy *copy =
         calloc(1, sizeof *copy + (size_t)wanted->source_count * sizeof *copy->sources);
-    if (!copy)
-        return OUT_OF_MEMORY(error);
+    TRY_ALLOC(copy, error);
     copy->recipe = wanted->recipe;
     copy->tensor.serial = clf_context_serial(context);
     copy->tensor.placement.tiling = *tiles;

@@ -2,7 +2,7 @@
  * and serves every plan that wants its recipe. Any thread may call any function. */
 #pragma once
 
-#include "runtime/binding.h"
+#include "runtime/tensor.h"
 #include "stage/schedule.h"
 
 typedef struct pack_table {

@@ -12,8 +12,7 @@ static clf_status set_up(clf_plan *plan, clf_error *error)
     plan->bindings = ARENA_NEW(&plan->pool, binding, count);
     plan->boundaries = ARENA_NEW(&plan->pool, boundary, count);
     plan->tensor_values = ARENA_NEW(&plan->pool, clf_value, count);
-    if (!plan->bindings || !plan->boundaries || !plan->tensor_values)
-        return OUT_OF_MEMORY(error);
+    TRY_ALLOC(plan->bindings && plan->boundaries && plan->tensor_values, error);
     for (clf_value value = 1; value < count; value++)
         if (has_tensor(&plan->graph->values[value]))
             plan->tensor_values[plan->tensor_value_count++] = value;

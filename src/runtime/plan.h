@@ -81,7 +81,8 @@ typedef clf_status group_callback(void *user, const clf_plan *plan, const launch
 /* Runs one step, a group at a time, unseen by the recorder. Takes the lock. */
 clf_status clf_plan_run_groups(clf_plan *plan, group_callback *after_group, void *user,
                                clf_error *error);
-/* Waits, and copies a value to `data`, dense in logical order and in its own type. An input, an
+/* Waits, and copies a value to `data`, dense and in logical order. An input, an
  * output or a scalar can be read at any time once it is bound; any other value only in a
  * group_callback, and only if it is stored. */
-clf_status clf_plan_read_value(const clf_plan *plan, clf_value value, void *data, clf_error *error);
+clf_status clf_plan_read_value(const clf_plan *plan, clf_value value, clf_dtype host_type,
+                               void *data, clf_error *error);

@@ -154,21 +154,22 @@ clf_status clf_plan_run_groups(clf_plan *plan, group_callback *after_group, void
     RETURN_LOCKED(plan, grouped_step(plan, after_group, user, error));
 }
 
-clf_status clf_plan_read_value(const clf_plan *plan, clf_value value, void *data, clf_error *error)
+clf_status clf_plan_read_value(const clf_plan *plan, clf_value value, clf_dtype host_type,
+                               void *data, clf_error *error)
 {
     const graph_value *wanted = &plan->graph->values[value];
     const binding *bound = &plan->bindings[value];
     if (bound->has_scalar) {
-        clf_element_set(data, wanted->dtype, 0, bound->scalar);
+        clf_element_set(data, host_type, 0, bound->scalar);
         return CLF_OK;
     }
     if (bound->tensor) {
         const device_array array = clf_array_of(bound->tensor);
-        return clf_array_read(plan->context->session, &array, wanted->dtype, data, error);
+        return clf_array_read(plan->context->session, &array, host_type, data, error);
     }
     if (!plan->executor || !plan->complete || plan->schedule.values[value].store < 0)
         return INVALID(error, "'%s' is not stored, so it cannot be read", wanted->name);
-    return clf_executor_read(plan->executor, &plan->schedule.values[value], data, error);
+    return clf_executor_read(plan->executor, &plan->schedule.values[value], host_type, data, error);
 }
 
 static clf_status enqueue_timed(clf_plan *plan, cl_event *events, size_t count, clf_error *error)
@@ -210,8 +211,7 @@ static clf_status profile(clf_plan *plan, clf_launch_time *times, size_t count, 
         return INVALID(error, "the queue does not time its launches: create the context with "
                               "`profiling`, or its queue with CL_QUEUE_PROFILING_ENABLE");
     cl_event *events = calloc(count ? count : 1, sizeof(cl_event));
-    if (!events)
-        return OUT_OF_MEMORY(error);
+    TRY_ALLOC(events, error);
     const clf_status status = time_launches(plan, events, times, count, error);
     for (size_t i = 0; i < count; i++)
         clf_event_release(events[i]);

@@ -1,4 +1,5 @@
-#include "runtime/prebuild.h"
+/* Building programs side by side. */
+#include "runtime/execution.h"
 
 #include "base/thread.h"
 #include "lower/backend.h"

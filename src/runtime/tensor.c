@@ -39,8 +39,7 @@ clf_status clf_tensor_create(clf_context *context, const clf_tensor_params *para
     clf_tensor_params own;
     TRY(clf_params_read(&own, sizeof own, params, "clf_tensor_params", error));
     clf_tensor *made = malloc(sizeof *made);
-    if (!made)
-        return OUT_OF_MEMORY(error);
+    TRY_ALLOC(made, error);
     clf_error failure;
     const clf_status status = clf_context_with_room(
         context, attempt_tensor, &(tensor_request){context, own, made}, &failure);

@@ -59,3 +59,10 @@ void clf_tensor_close(device_session *session, clf_tensor *tensor);
 
 clf_status clf_tile_allocate(device_session *session, const tile_size *size, device_memory *memory,
                              clf_error *error);
+
+/* What stands for a graph's input, output or scalar. Arrays of these are indexed by clf_value. */
+typedef struct binding {
+    clf_tensor *tensor;
+    float scalar;
+    bool has_scalar;
+} binding;

@@ -16,19 +16,6 @@ clf_status clf_tile_allocate(device_session *session, const tile_size *size, dev
                             (size_t)size->height, memory, error);
 }
 
-static clf_status check_params(const clf_tensor_params *params, shape *dims, clf_error *error)
-{
-    if ((unsigned)params->dtype > CLF_I32)
-        return INVALID(error, "dtype is %d, which is no clf_dtype", (int)params->dtype);
-    if ((unsigned)params->layout > CLF_NHWC)
-        return INVALID(error, "layout is %d, which is no clf_layout", (int)params->layout);
-    if ((unsigned)params->storage > CLF_IMAGE)
-        return INVALID(error, "storage is %d, which is no clf_storage", (int)params->storage);
-    *dims = (shape){.rank = params->rank};
-    memcpy(dims->dims, params->shape, sizeof params->shape);
-    return clf_shape_check(dims, error);
-}
-
 static clf_status allocate(device_session *session, const clf_tensor_params *params,
                            const shape *dims, clf_tensor *tensor, clf_error *error)
 {
@@ -54,8 +41,7 @@ clf_status clf_tensor_allocate(device_session *session, clf_tensor *tensor, clf_
     tensor->tile_count = 1;
     if (count > 1) {
         device_memory *many = calloc((size_t)count, sizeof *many);
-        if (!many)
-            return OUT_OF_MEMORY(error);
+        TRY_ALLOC(many, error);
         tensor->tiles = many;
         tensor->tile_count = count;
     }
@@ -163,8 +149,9 @@ static hash128 hash_of(const clf_tensor *tensor)
 clf_status clf_tensor_open(device_session *session, const clf_tensor_params *params,
                            clf_tensor *tensor, clf_error *error)
 {
-    shape dims;
-    TRY(check_params(params, &dims, error));
+    shape dims = {.rank = params->rank};
+    memcpy(dims.dims, params->shape, sizeof params->shape);
+    TRY(clf_check_format(&dims, params->dtype, params->layout, params->storage, error));
     tensor->constant = params->constant;
     tensor->tiles = &tensor->only_tile;
     tensor->tile_count = 1;

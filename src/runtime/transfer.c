@@ -1,7 +1,7 @@
 #include "runtime/transfer.h"
 
 #include "base/integer.h"
-#include "device/rows.h"
+#include "device/memory.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -289,8 +289,7 @@ static clf_status move(transfer job)
     }
     char *staged =
         malloc((size_t)(min64(end - begin, WINDOW_ELEMENTS) * dtype_bytes(job.staged_type)));
-    if (!staged)
-        return OUT_OF_MEMORY(job.error);
+    TRY_ALLOC(staged, job.error);
     job.staged = staged;
     const clf_status status = move_range(&job, begin, end);
     free(staged);

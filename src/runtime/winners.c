@@ -27,16 +27,6 @@ bool clf_choices_equal(const tuned_choice *a, const tuned_choice *b)
     return hash_equal(a->key, b->key) && strcmp(a->name.text, b->name.text) == 0;
 }
 
-bool clf_winner_list_append(arena *pool, winner_list *list, const tuned_choice *item)
-{
-    tuned_choice *items = clf_arena_grow(pool, list->items, (size_t)list->count, sizeof *items);
-    if (!items)
-        return false;
-    list->items = items;
-    items[list->count++] = *item;
-    return true;
-}
-
 static uint64_t parse_half_key(const char *digits)
 {
     char half[HALF_KEY_DIGITS + 1] = "";
@@ -67,7 +57,8 @@ static bool read_record(device_session *session, arena *pool, winner_list *list)
     while (whole && *line) {
         const size_t length = strcspn(line, "\n");
         tuned_choice item;
-        whole = !parse_line(line, length, &item) || clf_winner_list_append(pool, list, &item);
+        whole =
+            !parse_line(line, length, &item) || ARENA_PUSH(pool, list->items, list->count, item);
         line += length + (line[length] == '\n');
     }
     free(record);
@@ -121,8 +112,7 @@ static clf_status add(winners *self, device_session *session, winner_list added,
     if (read_record(session, scratch, &recorded))
         merged.items =
             ARENA_NEW(&self->pool, tuned_choice, added.count + recorded.count + self->list.count);
-    if (!merged.items)
-        return OUT_OF_MEMORY(error);
+    TRY_ALLOC(merged.items, error);
     merge(&merged, added);
     merge(&merged, recorded);
     merge(&merged, self->list);

@@ -33,6 +33,4 @@ clf_status clf_winners_get(winners *self, device_session *session, winner_list *
 clf_status clf_winners_add(winners *self, device_session *session, winner_list added,
                            clf_error *error);
 
-/* Appends to a list that only this function has grown. False if out of memory. */
-bool clf_winner_list_append(arena *pool, winner_list *list, const tuned_choice *item);
 bool clf_choices_equal(const tuned_choice *a, const tuned_choice *b);

@@ -75,8 +75,7 @@ static clf_status check_keys(const json *object, const char *const *keys, arena 
             TRY(check_known(&member, keys, error));
         if (clf_names_find(&seen, member.key))
             return BAD_JSON(&member, error, "repeated key; each may appear once");
-        if (!clf_names_add(&seen, pool, member.key, 1))
-            return OUT_OF_MEMORY(error);
+        TRY_ALLOC(clf_names_add(&seen, pool, member.key, 1), error);
     }
     return CLF_OK;
 }

@@ -12,19 +12,9 @@
 enum { MAGIC_BYTES = 6, MAX_HEADER_BYTES = 1 << 20, HEADER_ALIGNMENT = 64 };
 static const char magic[] = "\x93NUMPY";
 
-/* Passes over white space, and over `token` if it comes next. */
-static bool take(const char **at, const char *token)
-{
-    *at += strspn(*at, " \t\r\n");
-    if (strncmp(*at, token, strlen(token)) != 0)
-        return false;
-    *at += strlen(token);
-    return true;
-}
-
 static bool take_string(const char **at, char *string, size_t capacity)
 {
-    if (!take(at, "'") && !take(at, "\""))
+    if (!clf_text_take(at, "'") && !clf_text_take(at, "\""))
         return false;
     const char *end = strchr(*at, (*at)[-1]);
     if (!end || (size_t)(end - *at) >= capacity)
@@ -69,9 +59,9 @@ static clf_status parse_type(const char **at, stored_array *array, clf_error *er
 static clf_status parse_shape(const char **at, shape *dims, clf_error *error)
 {
     *dims = (shape){0};
-    if (!take(at, "("))
+    if (!clf_text_take(at, "("))
         return malformed(*at, error);
-    while (!take(at, ")")) {
+    while (!clf_text_take(at, ")")) {
         if (**at < '0' || **at > '9')
             return malformed(*at, error);
         if (dims->rank == CLF_MAX_RANK)
@@ -79,8 +69,8 @@ static clf_status parse_shape(const char **at, shape *dims, clf_error *error)
         char *end;
         dims->dims[dims->rank++] = strtoll(*at, &end, 10);
         *at = end;
-        (void)take(at, "L"); /* Python 2 marks long integers. */
-        if (!take(at, ",") && **at != ')')
+        (void)clf_text_take(at, "L"); /* Python 2 marks long integers. */
+        if (!clf_text_take(at, ",") && **at != ')')
             return malformed(*at, error);
     }
     return clf_shape_check(dims, error);
@@ -91,7 +81,7 @@ static clf_status parse_entry(const char **at, stored_array *array, unsigned *se
 {
     const char *start = *at;
     char key[32];
-    if (!take_string(at, key, sizeof key) || !take(at, ":"))
+    if (!take_string(at, key, sizeof key) || !clf_text_take(at, ":"))
         return malformed(start, error);
     if (strcmp(key, "descr") == 0) {
         *seen |= 1;
@@ -102,8 +92,8 @@ static clf_status parse_entry(const char **at, stored_array *array, unsigned *se
         return parse_shape(at, &array->shape, error);
     }
     *seen |= 4;
-    array->fortran_order = take(at, "True");
-    if (strcmp(key, "fortran_order") != 0 || (!array->fortran_order && !take(at, "False")))
+    array->fortran_order = clf_text_take(at, "True");
+    if (strcmp(key, "fortran_order") != 0 || (!array->fortran_order && !clf_text_take(at, "False")))
         return malformed(start, error);
     return CLF_OK;
 }
@@ -111,11 +101,11 @@ static clf_status parse_entry(const char **at, stored_array *array, unsigned *se
 static clf_status parse_dictionary(const char *at, stored_array *array, clf_error *error)
 {
     unsigned seen = 0;
-    if (!take(&at, "{"))
+    if (!clf_text_take(&at, "{"))
         return malformed(at, error);
-    while (!take(&at, "}")) {
+    while (!clf_text_take(&at, "}")) {
         TRY(parse_entry(&at, array, &seen, error));
-        if (!take(&at, ",") && *at != '}')
+        if (!clf_text_take(&at, ",") && *at != '}')
             return malformed(at, error);
     }
     return seen == 7 ? CLF_OK
@@ -141,8 +131,7 @@ static clf_status read_header(const os_file *file, stored_array *array, clf_erro
     if (array->offset > file->bytes)
         return INVALID(error, "the file is cut short, within its header");
     char *header = calloc((size_t)length + 1, 1);
-    if (!header)
-        return OUT_OF_MEMORY(error);
+    TRY_ALLOC(header, error);
     clf_status status =
         clf_file_read_at(file, array->offset - length, header, (size_t)length, error);
     if (status == CLF_OK)

@@ -59,13 +59,12 @@ static clf_status read_attr(const op_reader *op, const json *value, clf_attr *at
     if (!definition)
         return unknown_key(op, value);
     const attr_kind kind = definition->kind;
-    const bool either = kind == ATTR_BOOLEAN_OR_TEXT || kind == ATTR_LIST_OR_TEXT;
     attr->name = value->key;
     if (kind == ATTR_PATH)
         return clf_read_path(op->in, value, &attr->text);
-    if (kind == ATTR_TEXT || (either && cJSON_IsString(value->item)))
+    if (kind == ATTR_TEXT || (kind == ATTR_BOOLEAN_OR_TEXT && cJSON_IsString(value->item)))
         return clf_json_string(value, &attr->text, error);
-    if (kind == ATTR_LIST || kind == ATTR_LIST_OR_TEXT)
+    if (kind == ATTR_LIST)
         return read_numbers(value, attr, error);
     attr->count = 1;
     if (kind == ATTR_NUMBER)
@@ -84,8 +83,7 @@ static clf_status read_attrs(op_reader *op)
             continue;
         op->params.attrs = attrs =
             clf_arena_grow(&op->pool, attrs, op->params.attr_count, sizeof *attrs);
-        if (!attrs)
-            return OUT_OF_MEMORY(op->in->error);
+        TRY_ALLOC(attrs, op->in->error);
         TRY(read_attr(op, &member, &attrs[op->params.attr_count++]));
     }
     return CLF_OK;
@@ -121,8 +119,7 @@ static clf_status read_map_inputs(op_reader *op)
     TRY(clf_json_at(&member, clf_expr_parse(source, &op->pool, &formula, error), error));
     TRY(count_text(&member, source, &op->in->expr_bytes, MAX_SPEC_EXPR_BYTES, error));
     clf_value *inputs = make_inputs(op, formula.name_count);
-    if (!inputs)
-        return OUT_OF_MEMORY(error);
+    TRY_ALLOC(inputs, error);
     for (int i = 0; i < formula.name_count; i++)
         TRY(clf_find_name(op->in, &member, formula.names[i], &inputs[i]));
     return CLF_OK;
@@ -134,8 +131,7 @@ static clf_status read_inputs(op_reader *op)
     int count;
     TRY(clf_json_list(&list, &count, op->in->error));
     clf_value *inputs = make_inputs(op, count);
-    if (!inputs)
-        return OUT_OF_MEMORY(op->in->error);
+    TRY_ALLOC(inputs, op->in->error);
     for (EACH_JSON(name, &list))
         TRY(clf_read_name(op->in, &name, &inputs[name.index]));
     return CLF_OK;

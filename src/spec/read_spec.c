@@ -29,8 +29,7 @@ static clf_status read_output(spec_reader *in, const json *string, name_table *p
     if (clf_names_find(positions, name))
         return BAD_JSON(string, in->error, "\"%.200s\" is already an output; each is listed once",
                         name);
-    if (!clf_names_add(positions, &in->scratch, name, string->index + 1))
-        return OUT_OF_MEMORY(in->error);
+    TRY_ALLOC(clf_names_add(positions, &in->scratch, name, string->index + 1), in->error);
     if (graph->values[*value].kind != VALUE_RESULT)
         TRY(copy_input(in, value));
     return clf_graph_output(graph, *value, in->error);
@@ -43,8 +42,7 @@ static clf_status read_outputs(spec_reader *in, const json *outputs, name_table 
     if (!spec->output_count)
         return MUST_BE(outputs, "a list of one name or more", in->error);
     spec->outputs = ARENA_NEW(&spec->pool, spec_output, spec->output_count);
-    if (!spec->outputs)
-        return OUT_OF_MEMORY(in->error);
+    TRY_ALLOC(spec->outputs, in->error);
     const tolerance float_limit = clf_default_tolerance(spec->graph, spec->math, CLF_F32),
                     index_limit = clf_default_tolerance(spec->graph, spec->math, CLF_I32);
     for (EACH_JSON(name, outputs)) {

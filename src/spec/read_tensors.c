@@ -19,8 +19,7 @@ static clf_status read_list(spec_reader *in, const json *list, clf_dtype dtype, 
     int count;
     TRY(clf_json_list(list, &count, in->error));
     double *numbers = ARENA_NEW(&in->spec->pool, double, count);
-    if (!numbers)
-        return OUT_OF_MEMORY(in->error);
+    TRY_ALLOC(numbers, in->error);
     if (count && cJSON_IsArray(list->item->child))
         return MUST_BE(list, "a flat list, in row-major order", in->error);
     if (count != clf_shape_count(dims))
@@ -37,8 +36,9 @@ static clf_status find_header(spec_reader *in, const char *path, const safetenso
     if (!clf_names_find(&in->header_paths, path)) {
         const size_t count = in->header_paths.count;
         in->headers = clf_arena_grow(&in->scratch, in->headers, count, sizeof *in->headers);
-        if (!in->headers || !clf_names_add(&in->header_paths, &in->scratch, path, (int)count + 1))
-            return OUT_OF_MEMORY(in->error);
+        TRY_ALLOC(in->headers &&
+                      clf_names_add(&in->header_paths, &in->scratch, path, (int)count + 1),
+                  in->error);
         TRY(clf_safetensors_open(path, &in->scratch, &in->headers[count], in->error));
     }
     *header = &in->headers[clf_names_find(&in->header_paths, path) - 1];
@@ -178,8 +178,7 @@ clf_status clf_read_tensors(spec_reader *in, const json *tensors)
                         spec->input_count, MAX_SPEC_TENSORS);
     TRY(clf_json_object(tensors, NULL, in->error));
     spec->inputs = ARENA_NEW(&spec->pool, spec_input, spec->input_count);
-    if (!spec->inputs)
-        return OUT_OF_MEMORY(in->error);
+    TRY_ALLOC(spec->inputs, in->error);
     for (EACH_JSON(entry, tensors))
         TRY(read_tensor(in, &entry, &spec->inputs[entry.index]));
     return CLF_OK;

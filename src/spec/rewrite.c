@@ -1,4 +1,5 @@
-#include "spec/rewrite.h"
+/* Rewriting the expectations in a spec's file. */
+#include "spec/spec.h"
 
 #include "base/file.h"
 #include "spec/json.h"
@@ -105,8 +106,7 @@ static clf_status rewrite(rewriter *self, cJSON *document, output_fetcher *fetch
     cJSON *expect = object_member(document, "expect");
     for (int i = 0; i < spec->output_count; i++) {
         cJSON *entry = object_member(expect, spec->graph->values[spec->outputs[i].value].name);
-        if (!entry)
-            return OUT_OF_MEMORY(self->error);
+        TRY_ALLOC(entry, self->error);
         host_tensor tensor;
         TRY(fetch(user, i, &tensor, self->error));
         const clf_status status = set_values(self, entry, &spec->outputs[i], &tensor);

@@ -64,16 +64,14 @@ static clf_status read_entries(const json *root, const os_file *file, uint64_t d
 {
     TRY(clf_json_object(root, NULL, error));
     out->arrays = ARENA_NEW(pool, stored_array, cJSON_GetArraySize(root->item));
-    if (!out->arrays)
-        return OUT_OF_MEMORY(error);
+    TRY_ALLOC(out->arrays, error);
     for (EACH_JSON(entry, root)) {
         if (strcmp(entry.key, "__metadata__") == 0)
             continue;
         out->arrays[entry.index] = (stored_array){.path = file->path, .offset = data_start};
         TRY(read_entry(&entry, file, &out->arrays[entry.index], error));
         const char *key = clf_arena_string(pool, entry.key);
-        if (!key || !clf_names_add(&out->keys, pool, key, entry.index + 1))
-            return OUT_OF_MEMORY(error);
+        TRY_ALLOC(key && clf_names_add(&out->keys, pool, key, entry.index + 1), error);
     }
     return CLF_OK;
 }
@@ -103,8 +101,7 @@ static clf_status read_header(const os_file *file, arena *pool, safetensors *out
     size_t length;
     TRY(read_header_length(file, &length, error));
     char *header = malloc(length + 1);
-    if (!header)
-        return OUT_OF_MEMORY(error);
+    TRY_ALLOC(header, error);
     cJSON *document = NULL;
     clf_status status = clf_file_read_at(file, LENGTH_BYTES, header, length, error);
     if (status == CLF_OK)

@@ -15,8 +15,7 @@ clf_status clf_spec_load(const clf_spec_params *params, clf_spec **spec, clf_err
     if (!own.path && !own.text)
         return INVALID(error, "clf_spec_load: path and text are both NULL, but one must be given");
     clf_spec *made = calloc(1, sizeof *made);
-    if (!made)
-        return OUT_OF_MEMORY(error);
+    TRY_ALLOC(made, error);
     atomic_init(&made->references, 1);
     const clf_status status = clf_spec_read(&own, made, error);
     if (status == CLF_OK)

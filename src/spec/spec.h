@@ -43,3 +43,10 @@ clf_status clf_spec_read(const clf_spec_params *params, clf_spec *spec, clf_erro
 double clf_spec_flops(const clf_spec *spec);
 /* Refuses an index that is not below `count`. */
 clf_status clf_spec_check_index(const char *what, size_t index, int count, clf_error *error);
+
+/* Giving a spec's file new expectations. */
+typedef clf_status output_fetcher(void *user, int output, host_tensor *tensor, clf_error *error);
+
+/* Keeps all but the expected values. Each file is replaced atomically, and the spec's own last. */
+clf_status clf_spec_rewrite(const clf_spec *spec, output_fetcher *fetch, void *user,
+                            clf_error *error);

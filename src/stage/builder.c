@@ -41,16 +41,11 @@ view clf_build_add_store(builder *build, const store *added, const view *layout)
 {
     schedule *out = build->out;
     view placed = *layout;
-    placed.store = -1;
-    store *stores =
-        clf_arena_grow(&out->pool, out->stores, (size_t)out->store_count, sizeof *stores);
-    if (!stores) {
+    placed.store = out->store_count;
+    if (!ARENA_PUSH(&out->pool, out->stores, out->store_count, *added)) {
         BUILD_OUT_OF_MEMORY(build);
-        return placed;
+        placed.store = -1;
     }
-    out->stores = stores;
-    placed.store = out->store_count++;
-    stores[placed.store] = *added;
     return placed;
 }
 

@@ -33,14 +33,9 @@ int clf_build_choose(builder *build, hash128 key, const candidate *candidates, i
 {
     schedule *out = build->out;
     const int picked = pick(build->options, key, candidates, count);
-    choice *choices =
-        clf_arena_grow(&out->pool, out->choices, (size_t)out->choice_count, sizeof *choices);
-    if (!choices) {
+    const choice made = {
+        {key, candidates[picked].name}, count, out->launch_count, out->group_count};
+    if (!ARENA_PUSH(&out->pool, out->choices, out->choice_count, made))
         BUILD_OUT_OF_MEMORY(build);
-        return picked;
-    }
-    out->choices = choices;
-    choices[out->choice_count++] =
-        (choice){{key, candidates[picked].name}, count, out->launch_count, out->group_count};
     return picked;
 }

@@ -70,15 +70,9 @@ static bool keep(cutter *work, const box *part)
     form *kernel = work->kernel;
     if (kernel->box_count == work->most)
         return false;
-    box *boxes =
-        clf_arena_grow(&work->build->pool, kernel->boxes, (size_t)kernel->box_count, sizeof *boxes);
-    if (!boxes) {
+    if (!ARENA_PUSH(&work->build->pool, kernel->boxes, kernel->box_count, *part))
         BUILD_OUT_OF_MEMORY(work->build);
-        return false;
-    }
-    kernel->boxes = boxes;
-    boxes[kernel->box_count++] = *part;
-    return true;
+    return work->build->status == CLF_OK;
 }
 
 static bool cut(cutter *work, const box *part)

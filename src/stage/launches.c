@@ -10,13 +10,7 @@
 bool clf_build_add_launch(builder *build, const launch *added)
 {
     schedule *out = build->out;
-    launch *launches =
-        clf_arena_grow(&out->pool, out->launches, (size_t)out->launch_count, sizeof *launches);
-    if (!launches)
-        return false;
-    out->launches = launches;
-    launches[out->launch_count++] = *added;
-    return true;
+    return ARENA_PUSH(&out->pool, out->launches, out->launch_count, *added);
 }
 
 static int64_t count_items(const stage *described, const box *part)

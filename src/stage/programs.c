@@ -76,13 +76,9 @@ int clf_build_add_program(builder *build, const program_source *added)
     const int known = find_program(out, added->hash);
     if (known >= 0)
         return known;
-    program_source *programs =
-        clf_arena_grow(&out->pool, out->programs, (size_t)out->program_count, sizeof *programs);
-    if (!programs)
-        return -1;
-    out->programs = programs;
-    programs[out->program_count] = *added;
-    return out->program_count++;
+    return ARENA_PUSH(&out->pool, out->programs, out->program_count, *added)
+               ? out->program_count - 1
+               : -1;
 }
 
 static bool write_source(builder *build, const form *kernel, program_source *program)

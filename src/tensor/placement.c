@@ -124,3 +124,15 @@ int64_t clf_tiling_bytes(const tiling *tiles)
     const int64_t last = clf_tile_count(tiles) - 1;
     return last * clf_tile_size(tiles, 0).bytes + clf_tile_size(tiles, last).bytes;
 }
+
+clf_status clf_check_format(const shape *dims, clf_dtype dtype, clf_layout layout,
+                            clf_storage storage, clf_error *error)
+{
+    if ((unsigned)dtype > CLF_I32)
+        return INVALID(error, "dtype is %d, which is no clf_dtype", (int)dtype);
+    if ((unsigned)layout > CLF_NHWC)
+        return INVALID(error, "layout is %d, which is no clf_layout", (int)layout);
+    if ((unsigned)storage > CLF_IMAGE)
+        return INVALID(error, "storage is %d, which is no clf_storage", (int)storage);
+    return clf_shape_check(dims, error);
+}

@@ -32,6 +32,9 @@ typedef struct tile_size {
     bool half;             /* CL_HALF_FLOAT texels, or else CL_FLOAT. */
 } tile_size;
 
+/* Refuses a caller's bad shape or enum. */
+clf_status clf_check_format(const shape *dims, clf_dtype dtype, clf_layout layout,
+                            clf_storage storage, clf_error *error);
 /* Places a new tensor. Images have one order: the channels of a rank-4 tensor, or else the last
  * axis, innermost and padded to whole texels. i32 and empty tensors are always buffers. */
 clf_status clf_place(const shape *dims, clf_dtype dtype, clf_layout layout, clf_storage storage,

@@ -45,8 +45,7 @@ static clf_status allocate(rig *self, clf_value root, clf_error *error)
     const view *whole = &self->layout->values[root];
     const tiling *tiles = &self->layout->stores[whole->store].tiling;
     clf_tensor *tensor = ARENA_NEW(&self->pool, clf_tensor, 1);
-    if (!tensor)
-        return OUT_OF_MEMORY(error);
+    TRY_ALLOC(tensor, error);
     tensor->serial = (uint64_t)root;
     tensor->placement = (placement){*whole, *tiles};
     self->bindings[root].tensor = tensor;
@@ -131,8 +130,7 @@ clf_status clf_rig_open(rig *self, clf_error *error)
 {
     self->bindings = ARENA_NEW(&self->pool, binding, self->graph->value_count);
     self->values = ARENA_NEW(&self->pool, host_tensor, self->graph->value_count);
-    if (!self->bindings || !self->values)
-        return OUT_OF_MEMORY(error);
+    TRY_ALLOC(self->bindings && self->values, error);
     const double size = factor_size(self);
     for (int i = 0; i < group_of(self)->node_count; i++) {
         const graph_node *node = node_of(self, i);
@@ -178,8 +176,7 @@ clf_status clf_rig_load(rig *self, const schedule *whole, rig_kernel *kernel, cl
     part->stores =
         clf_arena_copy(&self->pool, whole->stores, (size_t)whole->store_count, sizeof(store));
     part->objects = ARENA_NEW(&self->pool, tile_size, whole->object_count);
-    if (!part->stores || !part->objects)
-        return OUT_OF_MEMORY(error);
+    TRY_ALLOC(part->stores && part->objects, error);
     for (int i = 0; i < part->store_count; i++)
         part->stores[i].value = 0;
     for (clf_value value = 1; value < self->graph->value_count; value++)

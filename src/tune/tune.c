@@ -4,7 +4,7 @@
 
 #include "base/params.h"
 #include "base/text.h"
-#include "device/side_queue.h"
+#include "device/session.h"
 #include "tune/race.h"
 
 #include <string.h>
@@ -48,13 +48,11 @@ static bool runs_equal(choice_run a, choice_run b)
 
 static clf_status add_trial(tuner *self, const plan_options *options)
 {
-    schedule *trials =
-        clf_arena_grow(&self->pool, self->trials, (size_t)self->trial_count, sizeof *trials);
-    if (!trials)
-        return OUT_OF_MEMORY(self->error);
-    self->trials = trials;
+    TRY_ALLOC(
+        arena_reserve(&self->pool, &self->trials, (size_t)self->trial_count, sizeof(schedule)),
+        self->error);
     TRY(clf_plan_schedule(self->plan->graph, self->plan->boundaries, options,
-                          &trials[self->trial_count], self->error));
+                          &self->trials[self->trial_count], self->error));
     self->trial_count++;
     return CLF_OK;
 }
@@ -192,8 +190,8 @@ static clf_status tune_group(tuner *self, int group)
     const choice_run won =
         winner < 0 ? (choice_run){0} : choices_in(self->entrants[winner].whole, group);
     for (int i = 0; i < won.count; i++)
-        if (!clf_winner_list_append(&self->pool, &self->won, &won.first[i].taken))
-            return OUT_OF_MEMORY(self->error);
+        TRY_ALLOC(ARENA_PUSH(&self->pool, self->won.items, self->won.count, won.first[i].taken),
+                  self->error);
     for (int i = 0; self->params.report && i < count; i++)
         TRY(report(self, group, uses, i, winner));
     self->races++;
@@ -204,8 +202,7 @@ static clf_status tune_groups(tuner *self)
 {
     TRY(plan_trials(self));
     self->entrants = ARENA_NEW(&self->pool, entrant, self->trial_count);
-    if (!self->entrants)
-        return OUT_OF_MEMORY(self->error);
+    TRY_ALLOC(self->entrants, self->error);
     for (int group = 0; group < self->trials->group_count; group++)
         TRY(tune_group(self, group));
     return CLF_OK;
