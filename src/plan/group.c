@@ -242,6 +242,14 @@ void clf_planning_run_group(planning *work, const fused_group *group)
         results[i] = clf_target_of(build, &out);
         has_elements |= clf_shape_count(&out.shape) > 0;
     }
+    /* Partial sums tie a group to another one. */
+    const bool may_repeat =
+        node->input_count + results->view_count + node->result_count <= MOST_REPEATED_STORES &&
+        !work->statistics[result_of(work, group, group->node_count - 1)].groups &&
+        !clf_planning_tallies_for(work, node);
+    lowered_group *first = may_repeat ? clf_planning_find_repeat(work, node, results) : NULL;
+    if (may_repeat && !first)
+        return;
     const build_mark mark = clf_build_mark(build);
     if (has_elements && !lower_with_tallies(work, group, results))
         lower(work, node, results, clf_planning_tallies_for(work, node));
@@ -250,4 +258,6 @@ void clf_planning_run_group(planning *work, const fused_group *group)
         clf_build_undo(build, mark);
         lower_through_scratch(work, node, results);
     }
+    if (first)
+        first->end = clf_build_mark(build);
 }

@@ -19,6 +19,13 @@ typedef struct replacement {
     bool is_updated;   /* An input, already. */
 } replacement;
 
+enum { MOST_REPEATED_STORES = 32 };
+
+typedef struct lowered_group {
+    build_mark begin, end;
+    int stores[MOST_REPEATED_STORES], store_count; /* Those that it was given. */
+} lowered_group;
+
 typedef struct planning {
     const clf_graph *graph;
     const boundary *boundaries;
@@ -69,6 +76,11 @@ bool clf_planning_update_in_place(planning *work, const fused_group *group, clf_
 /* Copies what could not be written in place. */
 void clf_planning_end_step(planning *work);
 
+/* Adds the launches of an earlier group that this one repeats, and gives NULL. If there is none,
+ * the caller lowers the group and sets `end`. Its inputs and views are at most
+ * MOST_REPEATED_STORES. */
+lowered_group *clf_planning_find_repeat(planning *work, const graph_node *node,
+                                        const target *results);
 /* Stores the group's results and adds its launches. */
 void clf_planning_run_group(planning *work, const fused_group *group);
 void clf_planning_end_group(planning *work, const fused_group *group, clf_value result,

@@ -45,6 +45,9 @@ void *clf_build_alloc(builder *build, size_t count, size_t size);
 /* Memory for an answer that is slow to find. It starts zeroed, and is the same for the same key
  * until planning ends. NULL with the failure noted. */
 void *clf_build_memo(builder *build, hash128 key, size_t size);
+/* For such keys. Of a view, all counts but which store it has, and where in that it starts. */
+void clf_hash_view(hasher *state, const builder *build, const view *in);
+void clf_hash_step(hasher *state, const epilogue_step *step);
 /* Empties the pool. */
 void clf_build_end_op(builder *build);
 /* A new dense array in buffers. Its contents last until the op ends. */

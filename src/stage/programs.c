@@ -2,27 +2,33 @@
  */
 #include "stage/form.h"
 
-static void add_port(hasher *state, const builder *build, const port *operand)
+void clf_hash_view(hasher *state, const builder *build, const view *in)
 {
-    const view *in = &operand->view;
-    const tiling *tiles = &operand->store.tiling;
-    hasher_add_text(state, operand->name);
+    const store *held = clf_build_store(build, in);
+    const tiling *tiles = &held->tiling;
     HASHER_ADD_NUMBERS(state, in->dtype, in->shape.rank, clf_build_alignment(build, in),
                        tiles->storage, tiles->dtype, tiles->elements, tiles->tile_elements,
-                       tiles->image_width, tiles->picture, operand->store.is_scalar,
-                       operand->written, operand->sized, operand->slots);
-    for (int i = 0; i < in->shape.rank; i++) {
-        const reach *along = &operand->reach[i];
-        HASHER_ADD_NUMBERS(state, in->shape.dims[i], in->strides[i], along->axis[0], along->axis[1],
-                           along->scale[0], along->scale[1], along->first, along->last,
-                           along->divisor, along->mirrored);
-    }
+                       tiles->image_width, tiles->picture, tiles->misaligned, held->is_scalar,
+                       held->constant, held->lane_size, held->value != 0);
+    for (int i = 0; i < in->shape.rank; i++)
+        HASHER_ADD_NUMBERS(state, in->shape.dims[i], in->strides[i]);
 }
 
-static void add_step(hasher *state, const epilogue_step *step)
+static void add_port(hasher *state, const builder *build, const port *operand)
+{
+    hasher_add_text(state, operand->name);
+    clf_hash_view(state, build, &operand->view);
+    HASHER_ADD_NUMBERS(state, operand->written, operand->sized, operand->slots);
+    for (const reach *along = operand->reach; along < operand->reach + operand->view.shape.rank;
+         along++)
+        HASHER_ADD_NUMBERS(state, along->axis[0], along->axis[1], along->scale[0], along->scale[1],
+                           along->first, along->last, along->divisor, along->mirrored);
+}
+
+void clf_hash_step(hasher *state, const epilogue_step *step)
 {
     const expr *formula = &step->formula;
-    HASHER_ADD_NUMBERS(state, step->rounding, step->stored_in, formula->name_count,
+    HASHER_ADD_NUMBERS(state, step->rounding, step->stored_in, step->is_mirror, formula->name_count,
                        formula->node_count);
     for (int i = 0; i < formula->name_count; i++)
         HASHER_ADD_NUMBERS(state, step->sources[i]);
@@ -56,7 +62,7 @@ static hash128 key_of(const builder *build, const form *kernel)
     for (int i = 0; i < kernel->port_count; i++)
         add_port(&state, build, &kernel->ports[i]);
     for (int i = 0; i < result->step_count; i++)
-        add_step(&state, &result->steps[i]);
+        clf_hash_step(&state, &result->steps[i]);
     for (int i = 0; i < described->parameter_count; i++)
         hasher_add_text(&state, described->parameters[i].name);
     return hasher_end(&state);

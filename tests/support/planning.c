@@ -129,7 +129,7 @@ static void assert_no_object_is_shared(const schedule *planned, const device_lim
     clf_arena_free(&pool);
 }
 
-/* A key that missed something which a source depends on would give a stage another's program. */
+/* A key that missed something which matters would give one piece of work another's launches. */
 static void assert_memos_change_nothing(const schedule *planned, const clf_graph *graph,
                                         const boundary *boundaries, plan_options options)
 {
@@ -137,9 +137,24 @@ static void assert_memos_change_nothing(const schedule *planned, const clf_graph
     options.no_memos = true;
     ASSERT_OK(clf_plan_schedule(graph, boundaries, &options, &afresh, &error));
     assert_int_equal(afresh.launch_count, planned->launch_count);
-    for (int i = 0; i < afresh.launch_count; i++)
-        assert_true(hash_equal(afresh.programs[afresh.launches[i].program].hash,
-                               planned->programs[planned->launches[i].program].hash));
+    assert_int_equal(afresh.store_count, planned->store_count);
+    assert_int_equal(afresh.choice_count, planned->choice_count);
+    for (int i = 0; i < afresh.choice_count; i++) {
+        const choice *a = &afresh.choices[i], *b = &planned->choices[i];
+        assert_true(hash_equal(a->taken.key, b->taken.key) && a->group == b->group &&
+                    a->first_launch == b->first_launch);
+    }
+    for (int i = 0; i < afresh.launch_count; i++) {
+        const launch *a = &afresh.launches[i], *b = &planned->launches[i];
+        assert_true(
+            hash_equal(afresh.programs[a->program].hash, planned->programs[b->program].hash));
+        assert_true(a->phase == b->phase && a->global_size == b->global_size);
+        for (int j = 0; j < a->argument_count; j++) {
+            const launch_argument *x = &a->arguments[j], *y = &b->arguments[j];
+            assert_true(x->store == y->store && x->number == y->number &&
+                        x->by_address == y->by_address);
+        }
+    }
     clf_arena_free(&afresh.pool);
 }
 

@@ -48,8 +48,6 @@ bool clf_wgmma_pays(const builder *build, const wgmma_work *work);
 void clf_join_channels_and_taps(builder *build, geometry *form, clf_dtype dtype);
 /* The most points along an axis of the space that one copy of this factor can cover. */
 int64_t clf_wgmma_longest_box(const factor *in, int axis);
-/* For each element. */
-double clf_wgmma_epilogue_cycles(const target *result);
 double clf_wgmma_cycles(const builder *build, const wgmma_work *work, const wgmma_tile *tile);
 wgmma_tile clf_wgmma_choose_tile(builder *build, const wgmma_work *work);
 /* Whether a view of the target has an element for each of the result's, and is not broadcast. */

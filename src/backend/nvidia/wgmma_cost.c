@@ -43,7 +43,7 @@ bool clf_wgmma_is_full_size(const view *in)
     return true;
 }
 
-double clf_wgmma_epilogue_cycles(const target *result)
+static double epilogue_cycles_per_element(const target *result)
 {
     double cycles = 0;
     for (int i = 0; i < result->view_count; i++)
@@ -62,7 +62,7 @@ double clf_wgmma_cycles(const builder *build, const wgmma_work *work, const wgmm
                  elements = (double)tile->rows * tile->columns;
     const double sum = (double)ceil_div(work->steps, tile->parts) * step_cycles(work, tile);
     const double per_element =
-        tile->parts > 1 ? 4 * STORE_CYCLES_PER_BYTE : clf_wgmma_epilogue_cycles(result);
+        tile->parts > 1 ? 4 * STORE_CYCLES_PER_BYTE : epilogue_cycles_per_element(result);
     /* One warpgroup alone stores more slowly than two. */
     const double alone = tile->take_turns || tile->rows == SLAB_ROWS ? 1.5 : 1;
     /* Where tiles overhang, branches keep the epilogue's loads from overlapping. */

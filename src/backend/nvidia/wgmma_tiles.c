@@ -196,31 +196,12 @@ static int count_places(const builder *build, const wgmma_work *work)
     return (int)max64(places, 1);
 }
 
-/* The search is slow, and a model's layers repeat. The key adds what else the cost model reads. */
-static uint64_t tile_set_of(builder *build, const wgmma_work *work)
-{
-    const geometry any_rows = clf_geometry_resized(&work->form, SLAB_ROWS);
-    const double facts[] = {work->across[0],
-                            work->across[1],
-                            work->in_planes,
-                            (double)work->depth_bytes,
-                            (double)work->steps,
-                            work->flops_a_result,
-                            work->copies,
-                            work->copies_each_step,
-                            (double)build->shared_rows,
-                            clf_wgmma_epilogue_cycles(&any_rows.work.result)};
-    uint64_t *set = clf_build_memo(
-        build, clf_hash_more(clf_geometry_key(build, &any_rows), facts, sizeof facts), sizeof *set);
-    if (set && !*set)
-        *set = clf_choose_tile_set(cycles_at, &(sized_work){build, work}, WAYS,
-                                   count_places(build, work));
-    return set ? *set : 0;
-}
-
 wgmma_tile clf_wgmma_choose_tile(builder *build, const wgmma_work *work)
 {
-    const uint64_t set = work->form.work.varying ? tile_set_of(build, work) : 0;
+    const uint64_t set = work->form.work.varying
+                             ? clf_choose_tile_set(cycles_at, &(sized_work){build, work}, WAYS,
+                                                   count_places(build, work))
+                             : 0;
     wgmma_tile tiles[WAYS];
     candidate candidates[WAYS];
     int count = 0, favourite = -1;

@@ -1,0 +1,82 @@
+/* A model's layers repeat. A group that is lowered just as an earlier one was gets a copy of that
+ * one's launches, on its own stores. */
+#include "plan/planning.h"
+
+/* The view counts by its store's place among the group's, so that aliases must match too. */
+static void add_view(builder *build, hasher *state, lowered_group *own, const view *in)
+{
+    int place = 0;
+    while (place < own->store_count && own->stores[place] != in->store)
+        place++;
+    if (place == own->store_count)
+        own->stores[own->store_count++] = in->store;
+    clf_hash_view(state, build, in);
+    HASHER_ADD_NUMBERS(state, place, in->offset);
+}
+
+static hash128 key_of(planning *work, const graph_node *node, const target *results,
+                      lowered_group *own)
+{
+    builder *build = &work->build;
+    hasher state;
+    hasher_start(&state);
+    HASHER_ADD_NUMBERS(&state, node->op, node->input_count, build->constant, build->in_place,
+                       results->written_count, results->view_count);
+    /* A map is all in its target. */
+    hasher_add(&state, &node->settings, node->op == OP_map ? 0 : sizeof node->settings);
+    for (int i = 0; i < node->input_count; i++)
+        add_view(build, &state, own, clf_planning_operand(work, node->inputs[i]));
+    for (int i = 0; i < node->result_count; i++)
+        for (int j = 0; j < results[i].view_count; j++)
+            add_view(build, &state, own, &results[i].views[j]);
+    for (int i = 0; i < results->step_count; i++)
+        clf_hash_step(&state, &results->steps[i]);
+    return hasher_end(&state);
+}
+
+static int same_store(const lowered_group *model, const lowered_group *own, int index)
+{
+    for (int place = 0; place < own->store_count; place++)
+        if (model->stores[place] == index)
+            return own->stores[place];
+    return index - model->begin.stores + own->begin.stores;
+}
+
+static bool copy_lowering(schedule *out, const lowered_group *model, const lowered_group *own)
+{
+    bool ok = true;
+    for (int i = model->begin.stores; ok && i < model->end.stores; i++)
+        ok = ARENA_PUSH(&out->pool, out->stores, out->store_count, out->stores[i]);
+    for (int i = model->begin.choices; ok && i < model->end.choices; i++) {
+        choice made = out->choices[i];
+        made.first_launch += own->begin.launches - model->begin.launches;
+        made.group = out->group_count;
+        ok = ARENA_PUSH(&out->pool, out->choices, out->choice_count, made);
+    }
+    for (int i = model->begin.launches; ok && i < model->end.launches; i++) {
+        launch made = out->launches[i];
+        launch_argument *arguments = clf_arena_copy(&out->pool, made.arguments,
+                                                    (size_t)made.argument_count, sizeof *arguments);
+        for (int j = 0; arguments && j < made.argument_count; j++)
+            if (arguments[j].kind != ARGUMENT_INTEGER)
+                arguments[j].store = same_store(model, own, arguments[j].store);
+        made.arguments = arguments;
+        ok = arguments && ARENA_PUSH(&out->pool, out->launches, out->launch_count, made);
+    }
+    return ok;
+}
+
+lowered_group *clf_planning_find_repeat(planning *work, const graph_node *node,
+                                        const target *results)
+{
+    builder *build = &work->build;
+    lowered_group own = {.begin = clf_build_mark(build)};
+    lowered_group *model = clf_build_memo(build, key_of(work, node, results, &own), sizeof own);
+    if (model && !model->end.launches) {
+        *model = own;
+        return model;
+    }
+    if (model && !copy_lowering(build->out, model, &own))
+        BUILD_OUT_OF_MEMORY(build);
+    return NULL;
+}
