@@ -1,6 +1,9 @@
-// Picks slices of `table` along one axis. Axis TABLE_AXIS of the space stands for that axis, so
-// that a table of many tiles can be cut: each launch fills in the elements that its part holds.
+// Picks slices of `table` along one axis. A table of many tiles is cut along it, and each launch
+// fills in the elements that its part holds.
 // Elements are only moved, since they may be the bits of ints.
+#operands table indices                // The indices are the bits of ints.
+#constants TABLE_AXIS                  // The summed axis that stands for the table's.
+#constants FILL_BITS LANES_SHARE_INDEX // What an index outside gives; whether a vector has one index.
 //PREFIX
 
 #define FILL as_float((int)FILL_BITS)
@@ -8,9 +11,9 @@
 // Gives the table's offset for the point `at`, or -1 if this launch does not hold it.
 INLINE idx find_offset(PARAMS, const idx *at)
 {
-    const int given = as_int(READ(indices, indices_REACHED(at)));
-    const long index = given < 0 ? given + (long)SIZE(TABLE_AXIS) : given;
-    if (index < BEGIN(TABLE_AXIS) || index >= END(TABLE_AXIS))
+    const int given = as_int(indices_READ(indices_REACHED(at)));
+    const long index = given < 0 ? given + (long)SIZE_${TABLE_AXIS} : given;
+    if (index < BEGIN_${TABLE_AXIS} || index >= END_${TABLE_AXIS})
         return -1;
     idx point[RANK];
     UNROLL for (int i = 0; i < RANK; i++) point[i] = i == TABLE_AXIS ? (idx)index : at[i];
@@ -21,32 +24,27 @@ KERNEL gather(
 //ARGS
 )
 {
-    LOCATE(MY_BLOCK);
-    if (!inside)
-        return;
+    LOCATE_VECTOR();
     const int count = LANES_INSIDE(at);
-    vec value = IS_FIRST_CUT ? (vec)FILL : CARRY_IN(0, at);
+    vec value = IS_FIRST_CUT ? (vec)FILL : carry0_LOAD_AT(at);
 #if LANES_SHARE_INDEX
     const idx offset = find_offset(PASS, at);
     if (offset >= 0)
-        value = LOAD(table, LANES, offset, JOIN(table_STEP_, LANE_AXIS), count);
+        value = table_load${LANES}(table_PASS, offset, table_STEP_${LANE_AXIS}, count, true);
 #else
     float lanes[LANES];
-    SPILL(LANES, value, lanes);
+    vstore${LANES}(value, 0, lanes);
     UNROLL for (int lane = 0; lane < LANES; lane++)
     {
         idx moved[RANK];
         UNROLL for (int i = 0; i < RANK; i++) moved[i] = at[i] + (i == LANE_AXIS ? lane : 0);
         const idx offset = lane < count ? find_offset(PASS, moved) : -1;
         if (offset >= 0)
-            lanes[lane] = READ(table, offset);
+            lanes[lane] = table_READ(offset);
     }
-    value = LANES_OF(LANES, lanes);
+    value = vload${LANES}(0, lanes);
 #endif
-    if (!IS_LAST_CUT) {
-        CARRY_OUT(0, at, value);
-        return;
-    }
+    RETURN_UNLESS_LAST_CUT(at, value)
     //BINOP
     STORE(at, value);
 }

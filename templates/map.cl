@@ -1,4 +1,5 @@
 // An elementwise kernel: all of its work is in the fused maps.
+#operands // None of its own.
 //PREFIX
 
 KERNEL map(

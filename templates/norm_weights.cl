@@ -1,10 +1,11 @@
 // Stores the scale and shift of the channel at `at`, from `inverse_deviation` and `residue`.
+#operands scale shift [gamma beta] // Written, and the norm's weights.
     float factor = inverse_deviation, offset = 0.0f;
-#if WEIGHTS > 0
-    factor *= LOAD_AT(gamma, at);
+#ifdef gamma
+    factor *= gamma_LOAD_AT(at);
 #endif
-#if WEIGHTS > 1
-    offset = LOAD_AT(beta, at);
+#ifdef beta
+    offset = beta_LOAD_AT(at);
 #endif
-    SAVE_AT(scale, at, factor);
-    SAVE_AT(shift, at, offset - residue * factor);
+    scale_SAVE_AT(at, factor);
+    shift_SAVE_AT(at, offset - residue * factor);

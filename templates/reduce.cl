@@ -1,6 +1,17 @@
-// One pass of a reduction. A team of work-items gathers each statistic, WIDTH lanes at a time. The
-// lanes lie ALONG the last summed axis, or else across it, where COLUMNS teams work side by side.
-// The order of all sums is fixed, so each run gives the same bits.
+// One pass of a reduction. A team of work-items gathers each statistic. The order of all sums is
+// fixed, so each run gives the same bits.
+#operands in0 [in1 in2 in3]        // Elements, two factors of a sum, or if OF_PARTIALS each slot.
+#operands [slot1 slot2 slot3]      // Written, beside the first slot in the result.
+#constants STATISTIC SLOTS         // One of those below, and the floats that hold it.
+#constants OF_PARTIALS FINISHES    // Whether a pass came before, and whether this is the last.
+#constants DIVISOR EPS AS_BITS     // To finish a sum, moments, and an argmax as an int's bits.
+#constants WIDTH VECTOR_AXIS ALONG // Lanes read at once, their axis, and whether that is summed.
+#constants RAGGED                  // WIDTH does not divide that summed axis.
+#constants COLUMNS BATCH           // Teams side by side, and a work-item's loads in flight.
+#constants [PART_AXIS PARTED_SIZE] // The result's axis of parts, and the size that they share.
+#for i < 4
+#define in${i}_RUN ${WIDTH}
+#endfor
 //PREFIX
 
 #define SUM 0
@@ -11,29 +22,18 @@
 #define MOMENTS 5
 
 #define TEAM (BLOCK_ITEMS / COLUMNS)
-#define FIRST_SUMMED RESULT_RANK
+#define FIRST_SUMMED ${RESULT_RANK}
 #define LAST_SUMMED (RANK - 1)
 
-typedef VECTOR(WIDTH) wide;
+typedef float${WIDTH}_t wide;
 typedef struct {
     wide slot[SLOTS];
 } state;
 
-#define EACH_OF_1(action) action(0)
-#define EACH_OF_2(action) action(0) action(1)
-#define EACH_OF_4(action) action(0) action(1) action(2) action(3)
-#define EACH_SLOT(action) JOIN(EACH_OF_, SLOTS)(action)
-
 #if WIDTH == 1
 #define FIRST_LANE(lanes) (lanes)
-#define AS_INTEGERS as_int
-#define AS_WIDE as_float
-#define TO_WIDE convert_float
 #else
 #define FIRST_LANE(lanes) (lanes).s0
-#define AS_INTEGERS JOIN(as_, JOIN(int, WIDTH))
-#define AS_WIDE JOIN(as_, JOIN(float, WIDTH))
-#define TO_WIDE JOIN(convert_, JOIN(float, WIDTH))
 #endif
 
 // Each statistic has NOTHING, its value for no elements; ELEMENT, its value for one; and `merge`.
@@ -64,7 +64,7 @@ INLINE state merge(state a, state b)
 
 // The second slot holds the bits of the index. NaN counts as largest.
 #define NOTHING {{(wide)-INFINITY, (wide)as_float(INT_MAX)}}
-#define ELEMENT(x, index) {{x, AS_WIDE((int)(index) + LANES_OF(WIDTH, lane_numbers) * ALONG)}}
+#define ELEMENT(x, index) {{x, as_float${WIDTH}((int)(index) + vload${WIDTH}(0, lane_numbers) * ALONG)}}
 constant int lane_numbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
 
 INLINE state merge(state a, state b)
@@ -72,7 +72,7 @@ INLINE state merge(state a, state b)
     const wide held = a.slot[0], other = b.slot[0];
 #define TIED ((other == held) | (isnan(other) & isnan(held)))
 #define BETTER \
-    (TIED ? AS_INTEGERS(b.slot[1]) < AS_INTEGERS(a.slot[1]) : (other > held) | isnan(other))
+    (TIED ? as_int${WIDTH}(b.slot[1]) < as_int${WIDTH}(a.slot[1]) : (other > held) | isnan(other))
     a.slot[0] = BETTER ? other : held;
     a.slot[1] = BETTER ? b.slot[1] : a.slot[1];
     return a;
@@ -140,7 +140,7 @@ INLINE state finish(state total)
 #if STATISTIC == SUM
     total.slot[0] /= DIVISOR;
 #elif STATISTIC == ARGMAX
-    total.slot[0] = AS_BITS ? total.slot[1] : TO_WIDE(AS_INTEGERS(total.slot[1]));
+    total.slot[0] = AS_BITS ? total.slot[1] : convert_float${WIDTH}(as_int${WIDTH}(total.slot[1]));
 #elif STATISTIC == MOMENTS
     total.SPREAD = rsqrt(total.SPREAD / total.COUNT + EPS);
 #endif
@@ -149,7 +149,7 @@ INLINE state finish(state total)
 
 // Where this block's run of the first summed axis starts.
 #ifdef PART_AXIS
-#define PART_START(at) ((at)[PART_AXIS] * SIZE(FIRST_SUMMED))
+#define PART_START(at) ((at)[PART_AXIS] * SIZE_${FIRST_SUMMED})
 #else
 #define PART_START(at) 0
 #endif
@@ -171,18 +171,21 @@ INLINE state fetch(PARAMS, const region *part, idx number)
             number = QUOTIENT(number, part->extent[axis]);
         }
     }
-#define FETCH(x)                                                                 \
-    (ALONG && part->step == 1 ? (wide)READ(x, x##_REACHED(at))                   \
-                              : LOAD(x, WIDTH, x##_REACHED(at), JOIN(x##_STEP_, VECTOR_AXIS), \
-                                     ALONG ? WIDTH : LANES_INSIDE(at)))
+    wide in[4];
+#for i < 4
+#ifdef in${i}
+    in[${i}] = ALONG && part->step == 1 ? (wide)in${i}_READ(in${i}_REACHED(at))
+        : in${i}_load${WIDTH}(in${i}_PASS, in${i}_REACHED(at), in${i}_STEP_${VECTOR_AXIS}, ALONG ? WIDTH : LANES_INSIDE(at), true);
+#endif
+#endfor
 #if OF_PARTIALS
     state found;
-#define FETCH_SLOT(i) found.slot[i] = FETCH(in##i);
-    EACH_SLOT(FETCH_SLOT)
-#elif INPUTS == 2
-    const state found = {{FETCH(in0) * FETCH(in1)}};
+    UNROLL for (int i = 0; i < SLOTS; i++)
+        found.slot[i] = in[i];
+#elif defined(in1)
+    const state found = {{in[0] * in[1]}};
 #else
-    const state found = ELEMENT(FETCH(in0), PART_START(at) + at[LAST_SUMMED]);
+    const state found = ELEMENT(in[0], PART_START(at) + at[LAST_SUMMED]);
 #endif
     return found;
 }
@@ -213,10 +216,10 @@ INLINE state fold(state total)
 #if ALONG && WIDTH > 1
     UNROLL for (int left = WIDTH; left > 1; left /= 2) {
         state even, odd;
-#define DEAL(i)                                                      \
-    even.slot[i] = (wide)(total.slot[i].even, total.slot[i].even); \
-    odd.slot[i] = (wide)(total.slot[i].odd, total.slot[i].odd);
-        EACH_SLOT(DEAL)
+#for i < SLOTS
+        even.slot[${i}] = (wide)(total.slot[${i}].even, total.slot[${i}].even);
+        odd.slot[${i}] = (wide)(total.slot[${i}].odd, total.slot[${i}].odd);
+#endfor
         total = merge(even, odd);
     }
 #endif
@@ -226,8 +229,9 @@ INLINE state fold(state total)
 INLINE state gather(PARAMS, const idx *at, int member)
 {
     region part;
-#define SPAN(axis) part.first[axis] = at[axis], part.extent[axis] = EXTENT(axis);
-    EACH_AXIS_OUTWARD(SPAN)
+#for axis < RANK
+    part.first[${axis}] = at[${axis}], part.extent[${axis}] = EXTENT_${axis};
+#endfor
 #ifdef PART_AXIS
     const idx left = PARTED_SIZE - PART_START(at) - at[FIRST_SUMMED];
     part.extent[FIRST_SUMMED] = clamp(left, (idx)0, part.extent[FIRST_SUMMED]);
@@ -260,7 +264,7 @@ KERNEL reduce(
     LOCATE(MY_BLOCK);
     const int column = MY_ITEM % COLUMNS, member = MY_ITEM / COLUMNS;
     at[LANE_AXIS] += column * LANES;
-    const bool working = inside && at[LANE_AXIS] < END(LANE_AXIS);
+    const bool working = inside && at[LANE_AXIS] < END_${LANE_AXIS};
     state total = NOTHING, other;
     if (working)
         total = gather(PASS, at, member);
@@ -269,14 +273,16 @@ KERNEL reduce(
     local vec handed[SLOTS][GROUP_SIZE / 2];
     const int place = (int)get_local_id(0) / BLOCK_ITEMS * (BLOCK_ITEMS / 2) + MY_ITEM;
     UNROLL for (int span = TEAM / 2; span > 0; span /= 2) {
-#define HAND_OVER(i) handed[i][place - span * COLUMNS] = NARROW(total.slot[i]);
-#define RECEIVE(i) other.slot[i] = handed[i][place];
         if (member >= span && member < 2 * span) {
-            EACH_SLOT(HAND_OVER)
+#for i < SLOTS
+            handed[${i}][place - span * COLUMNS] = NARROW(total.slot[${i}]);
+#endfor
         }
         barrier(CLK_LOCAL_MEM_FENCE);
         if (member < span) {
-            EACH_SLOT(RECEIVE)
+#for i < SLOTS
+            other.slot[${i}] = handed[${i}][place];
+#endfor
             total = merge(total, other);
         }
         barrier(CLK_LOCAL_MEM_FENCE);
@@ -285,25 +291,25 @@ KERNEL reduce(
     if (!working || member > 0)
         return;
 
-#define TAKE_CARRY(i) other.slot[i] = CARRY_IN(i, at);
-#define GIVE_CARRY(i) CARRY_OUT(i, at, NARROW(total.slot[i]));
     if (!IS_FIRST_CUT) {
-        EACH_SLOT(TAKE_CARRY)
+#for i < SLOTS
+        other.slot[${i}] = carry${i}_LOAD_AT(at);
+#endfor
         total = merge(other, total);
     }
     if (!IS_LAST_CUT) {
-        EACH_SLOT(GIVE_CARRY)
+#for i < SLOTS
+        carry${i}_SAVE_AT(at, NARROW(total.slot[${i}]));
+#endfor
         return;
     }
     if (FINISHES)
         total = finish(total);
-#if STORED_SLOTS > 1
-    SAVE_AT(slot1, at, NARROW(total.slot[1]));
+#for i < SLOTS
+#ifdef slot${i}
+    slot${i}_SAVE_AT(at, NARROW(total.slot[${i}]));
 #endif
-#if STORED_SLOTS > 2
-    SAVE_AT(slot2, at, NARROW(total.slot[2]));
-    SAVE_AT(slot3, at, NARROW(total.slot[3]));
-#endif
+#endfor
     vec value = NARROW(total.slot[0]);
     //BINOP
     STORE(at, value);

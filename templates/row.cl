@@ -1,5 +1,9 @@
 // Softmaxes and norms of rows that lie along the lane axis. The BLOCK_ITEMS work-items of a team
-// read their row once, and each keeps TURNS vectors of it.
+// read their row once, and keep it.
+#operands x [y]               // For SOFTMAX_GRAD, dy and y.
+#constants KIND EPS           // One of those below, and what a norm adds to its variance.
+#constants TURNS IN_REGISTERS // The vectors that a work-item keeps, and whether to unroll them.
+#constants SHUFFLE_ITEMS      // 1, or the work-items that the dialect's shuffle_xor spans.
 //PREFIX
 
 #define SOFTMAX 0
@@ -8,12 +12,8 @@
 #define LAYER_NORM 3
 #define RMS_NORM 4
 
-#define LENGTH SIZE(LANE_AXIS)
+#define LENGTH SIZE_${LANE_AXIS}
 #define RADIX 8
-
-#if SHUFFLE_ITEMS > 1
-#include "nvidia/shuffle.cl"
-#endif
 
 #if IN_REGISTERS
 #define TURN_LOOP UNROLL for
@@ -39,7 +39,7 @@ INLINE float over_team(vec part, bool largest, local float *shared)
 #endif
 #if SHUFFLE_ITEMS > 1
     UNROLL for (int span = 1; span < SHUFFLE_ITEMS && span < BLOCK_ITEMS; span *= 2)
-        total = COMBINE(total, shuffle_across(total, span));
+        total = COMBINE(total, shuffle_xor(total, span));
 #endif
 #if BLOCK_ITEMS > SHUFFLE_ITEMS
     const int me = get_local_id(0);
@@ -62,7 +62,7 @@ INLINE vec padded(vec lanes, const idx *at, float filler)
 {
 #if LENGTH % LANES
     const float numbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
-    return LANES_OF(LANES, numbers) < (float)(LENGTH - at[LANE_AXIS]) ? lanes : (vec)filler;
+    return vload${LANES}(0, numbers) < (float)(LENGTH - at[LANE_AXIS]) ? lanes : (vec)filler;
 #else
     return lanes;
 #endif
@@ -75,11 +75,11 @@ KERNEL row(
     local float shared[GROUP_SIZE];
     LOCATE(MY_BLOCK);
 #if KIND == LAYER_NORM
-    const float pivot = READ(x, x_REACHED(at));
+    const float pivot = x_READ(x_REACHED(at));
 #endif
     vec kept[TURNS], sum = 0.0f;
     EACH_TURN
-        kept[turn] = LOAD_AT(x, at);
+        kept[turn] = x_LOAD_AT(at);
 
 #if KIND == SOFTMAX || KIND == LOG_SOFTMAX
     // The maximum never falls to -inf, so that a masked element adds exp(-inf) and not NaN.
@@ -99,9 +99,9 @@ KERNEL row(
     const float shift = KIND == LOG_SOFTMAX ? log(total) : 0.0f;
 #elif KIND == SOFTMAX_GRAD
     EACH_TURN
-        sum += kept[turn] * LOAD_AT(y, at);
+        sum += kept[turn] * y_LOAD_AT(at);
     const float shift = over_team(sum, false, shared);
-#define scale LOAD_AT(y, at)
+#define scale y_LOAD_AT(at)
 #elif KIND == LAYER_NORM
     // Summing distances from an element makes the mean of a constant row exact. What is lost in
     // rounding the mean to a float shows in the distances from it, and is taken off too.

@@ -1,7 +1,15 @@
 // Each result element combines a few elements of x, its taps: pools, their gradients, im2col,
 // col2im, upsampling and padding. A point of the space names one tap of one result element, and the
 // reach of x says where that tap lies. Rules with several taps have the space [N, C, H, W] and then
-// two axes of taps. src/lower/taps.h lists the rules.
+// two axes of taps.
+#operands x [winners]             // The latter is what RULE_ARGMAX gave, for RULE_MAX_GRAD.
+#constants RULE_COPY RULE_MAX RULE_ARGMAX RULE_MEAN RULE_BILINEAR // One of these eight is 1;
+#constants RULE_COLUMN_SUM RULE_MEAN_GRAD RULE_MAX_GRAD // src/lower/taps.h explains them,
+#constants VISITS_EVERY_TAP SCANS_IMAGE // and these.
+#constants OUTSIDE_IS_FILL OUTSIDE_IS_MIRRORED FILL_BITS // Failing both, the edge repeats.
+#constants LANES_SHARE_TAPS       // The lanes run along an axis that passes straight from x.
+#constants X_LANE_AXIS LANE_SCALE // Their taps' axis in x, and even spacing there or 0.
+#constants X_IS_EMPTY NEEDS_LONG  // The latter for places, where idx would not do.
 //PREFIX
 
 #if NEEDS_LONG
@@ -9,13 +17,13 @@ typedef long wide;
 #else
 typedef idx wide;
 #endif
-typedef JOIN(int, LANES) ivec;
-#define as_int1 as_int
-#define AS_INTS(n, value) JOIN(as_int, n)(value)
 #define FILL as_float((int)FILL_BITS)
 #define NO_TAP INT_MAX
 #define IS_BACKWARD (RULE_COLUMN_SUM || RULE_MEAN_GRAD || RULE_MAX_GRAD)
-#define WINDOW(name, axis) ((axis) ? name##_1 : name##_0)
+#for name in TAPS STRIDE DILATION PAD COUNTED_BEGIN COUNTED_END
+#constants [${name}_0 ${name}_1] // Of the window, down and across. A mean counts what is COUNTED.
+#define WINDOW_${name}(axis) ((axis) ? ${name}_1 : ${name}_0)
+#endfor
 
 // Where one tap lies.
 
@@ -52,9 +60,9 @@ INLINE void follow_reach(tap *found, const idx *at, int axis, wide size, bool ma
 #if RULE_MEAN || RULE_MEAN_GRAD
 INLINE float counted_along(int axis, wide position)
 {
-    const wide start = position * WINDOW(STRIDE, axis) - WINDOW(PAD, axis);
-    const wide end = min((wide)(start + WINDOW(KERNEL, axis)), (wide)WINDOW(COUNTED_END, axis));
-    return max(end - max(start, (wide)WINDOW(COUNTED_BEGIN, axis)), (wide)1);
+    const wide start = position * WINDOW_STRIDE(axis) - WINDOW_PAD(axis);
+    const wide end = min((wide)(start + WINDOW_TAPS(axis)), (wide)WINDOW_COUNTED_END(axis));
+    return max(end - max(start, (wide)WINDOW_COUNTED_BEGIN(axis)), (wide)1);
 }
 
 INLINE float window_area(const idx *at)
@@ -70,9 +78,9 @@ INLINE wide place_in_window(tap *found, const idx *at, int axis)
 {
     const wide own = at[2 + axis], other = found->index[x_RANK - 2 + axis];
     const wide position = IS_BACKWARD ? other : own, element = IS_BACKWARD ? own : other;
-    const wide distance = element + WINDOW(PAD, axis) - position * WINDOW(STRIDE, axis);
-    const wide dilation = WINDOW(DILATION, axis), place = distance / dilation;
-    found->counts &= distance >= 0 && distance % dilation == 0 && place < WINDOW(KERNEL, axis);
+    const wide distance = element + WINDOW_PAD(axis) - position * WINDOW_STRIDE(axis);
+    const wide dilation = WINDOW_DILATION(axis), place = distance / dilation;
+    found->counts &= distance >= 0 && distance % dilation == 0 && place < WINDOW_TAPS(axis);
     if (VISITS_EVERY_TAP)
         found->counts &= place == at[4 + axis];
     return place;
@@ -85,16 +93,17 @@ INLINE tap find_tap(const idx *at)
     found.counts = true;
     found.weight = 1.0f;
     found.number = 0;
-#define FOLLOW(axis, may_leave, divisor) \
-    follow_reach(&found, at, axis, x_DIM_##axis, may_leave, x_INDEX_##axis(at), divisor);
-    EACH_REACH(FOLLOW)
+#for axis < x_RANK
+#constants MAY_LEAVE_${axis} DIVISOR_${axis} // Of the reach of x.
+    follow_reach(&found, at, ${axis}, x_DIM_${axis}, MAY_LEAVE_${axis}, x_INDEX_${axis}(at), DIVISOR_${axis});
+#endfor
 #if IS_BACKWARD || SCANS_IMAGE
     const wide row = place_in_window(&found, at, 0), column = place_in_window(&found, at, 1);
 #elif RULE_ARGMAX
     const wide row = at[4], column = at[5];
 #endif
 #if RULE_ARGMAX || RULE_MAX_GRAD
-    found.number = (uint)row * KERNEL_1 + (uint)column;
+    found.number = (uint)row * TAPS_1 + (uint)column;
 #elif RULE_MEAN_GRAD
     found.weight = 1.0f / window_area(found.index);
 #elif RULE_COLUMN_SUM
@@ -106,22 +115,19 @@ INLINE tap find_tap(const idx *at)
 
 // What n lanes, from the one whose tap is `t`, add to their results.
 
-#if LANES_SHARE_TAPS
-#define LOAD_LANES LOAD
-#else
-#define LOAD_LANES LOAD_ANY
-#endif
-#define FETCH(operand, n, t, count)                       \
-    LOAD_LANES(operand, n, operand##_OFFSET_AT(t.index), \
-               JOIN(operand##_STRIDE_, X_LANE_AXIS) * LANE_SCALE, count)
+#for n in 1 4 8 16
+#for name in x winners
+#define ${name}_TAP${n}(t, count) \
+    ${name}_load${n}(${name}_PASS, ${name}_OFFSET(t.index), ${name}_STRIDE_${X_LANE_AXIS} * LANE_SCALE, count, LANES_SHARE_TAPS)
+#endfor
 #if RULE_MAX_GRAD
-#define TERM(n, t, count) \
-    (AS_INTS(n, FETCH(winners, n, t, count)) == t.number ? FETCH(x, n, t, count) : (VECTOR(n))0.0f)
+#define TERM${n}(t, count) (as_int${n}(winners_TAP${n}(t, count)) == t.number ? x_TAP${n}(t, count) : (float${n}_t)0.0f)
 #elif RULE_MEAN_GRAD || RULE_BILINEAR
-#define TERM(n, t, count) (FETCH(x, n, t, count) * t.weight)
+#define TERM${n}(t, count) (x_TAP${n}(t, count) * t.weight)
 #else
-#define TERM(n, t, count) FETCH(x, n, t, count)
+#define TERM${n}(t, count) x_TAP${n}(t, count)
 #endif
+#endfor
 // Reading even the taps that do not count leaves no branch between the loads.
 #define IS_READ(t) (IS_BACKWARD || X_IS_EMPTY ? t.counts : true)
 
@@ -147,7 +153,7 @@ INLINE total read_taps(PARAMS, const idx *at, int count)
 {
     const tap first = find_tap(at);
 #if LANES_SHARE_TAPS
-    const vec term = IS_READ(first) ? TERM(LANES, first, count) : (vec)FILL;
+    const vec term = IS_READ(first) ? TERM${LANES}(first, count) : (vec)FILL;
     return total_of(first.counts ? term : (vec)FILL, first.counts ? first.number : NO_TAP);
 #else
     idx moved[RANK];
@@ -156,20 +162,20 @@ INLINE total read_taps(PARAMS, const idx *at, int count)
     move_to_lane(moved, at, count - 1);
     const tap final = find_tap(moved);
     if (first.counts && final.counts && final.index[X_LANE_AXIS] == last)
-        return total_of(TERM(LANES, first, count), first.number);
+        return total_of(TERM${LANES}(first, count), first.number);
 #endif
     float values[LANES], numbers[LANES];
     UNROLL_LANES for (int lane = 0; lane < LANES; lane++)
     {
         move_to_lane(moved, at, min(lane, count - 1));
         const tap own = find_tap(moved);
-        const float term = IS_READ(own) ? TERM(1, own, 1) : FILL;
+        const float term = IS_READ(own) ? TERM1(own, 1) : FILL;
         values[lane] = own.counts ? term : FILL;
         numbers[lane] = as_float(own.counts ? own.number : NO_TAP);
     }
     total lanes;
-    lanes.value = LANES_OF(LANES, values);
-    lanes.number = LANES_OF(LANES, numbers);
+    lanes.value = vload${LANES}(0, values);
+    lanes.number = vload${LANES}(0, numbers);
     return lanes;
 #endif
 }
@@ -182,8 +188,8 @@ INLINE total combine(total a, total b, bool in_order)
 {
 #if RULE_ARGMAX
     // As in PyTorch, the last NaN wins, or else the first of the largest.
-    const ivec a_number = AS_INTS(LANES, a.number), b_number = AS_INTS(LANES, b.number);
-    ivec b_wins = b.value > a.value;
+    const int${LANES} a_number = as_int${LANES}(a.number), b_number = as_int${LANES}(b.number);
+    int${LANES} b_wins = b.value > a.value;
     if (in_order)
         b_wins |= b.value != b.value || a_number == NO_TAP;
     else
@@ -205,7 +211,7 @@ INLINE total combine_taps(PARAMS, const idx *at)
     total sum = total_of(FILL, NO_TAP);
     idx point[RANK];
     move_to_lane(point, at, 0);
-    const wide taps = (wide)EXTENT(4) * EXTENT(5);
+    const wide taps = (wide)EXTENT_4 * EXTENT_5;
 #if !CARRIED && SIZE_4 * SIZE_5 <= (!IS_CPU ? 25 : LANES_SHARE_TAPS && x_IS_PLAIN ? 9 : 0)
     UNROLL
 #endif
@@ -214,8 +220,8 @@ INLINE total combine_taps(PARAMS, const idx *at)
         const wide i = first + MY_ITEM;
         if (i >= taps)
             continue;
-        point[4] = BEGIN_4 + i / EXTENT(5);
-        point[5] = BEGIN_5 + i % EXTENT(5);
+        point[4] = BEGIN_4 + i / EXTENT_5;
+        point[5] = BEGIN_5 + i % EXTENT_5;
         sum = combine(sum, read_taps(PASS, point, LANES_INSIDE(at)), true);
     }
     return sum;
@@ -232,7 +238,7 @@ INLINE vec finish(total sum, const idx *at)
         move_to_lane(moved, at, lane);
         areas[lane] = window_area(moved);
     }
-    return sum.value / LANES_OF(LANES, areas);
+    return sum.value / vload${LANES}(0, areas);
 #else
     return RULE_ARGMAX ? sum.number : sum.value;
 #endif
@@ -262,16 +268,16 @@ KERNEL taps(
     sum = shares[0];
 #endif
     if (!IS_FIRST_CUT) {
-        total before = total_of(CARRY_IN(0, at), NO_TAP);
+        total before = total_of(carry0_LOAD_AT(at), NO_TAP);
 #if RULE_ARGMAX
-        before.number = CARRY_IN(1, at);
+        before.number = carry1_LOAD_AT(at);
 #endif
         sum = combine(before, sum, false);
     }
     if (!IS_LAST_CUT) {
-        CARRY_OUT(0, at, sum.value);
+        carry0_SAVE_AT(at, sum.value);
 #if RULE_ARGMAX
-        CARRY_OUT(1, at, sum.number);
+        carry1_SAVE_AT(at, sum.number);
 #endif
         return;
     }

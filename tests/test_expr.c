@@ -180,14 +180,14 @@ static void names_never_reach_the_source(void **state)
     text out = {0};
     ASSERT_OK(clf_expr_parse("pow(kernel - exp, 2)", &pool, &formula, &error));
     clf_expr_print(&formula, (const char *[]){"in0", "in1"}, "value", &out);
-    assert_string_equal(out.data, "{\n"
-                                  "    const vec node0 = in0;\n"
-                                  "    const vec node1 = in1;\n"
-                                  "    const vec node2 = node0 - node1;\n"
-                                  "    const vec node3 = as_float(0x40000000u);\n"
-                                  "    const vec node4 = fn_square(node2);\n"
-                                  "    value = node4;\n"
-                                  "}\n");
+    assert_string_equal(out.data, "    {\n"
+                                  "        const vec node0 = in0;\n"
+                                  "        const vec node1 = in1;\n"
+                                  "        const vec node2 = node0 - node1;\n"
+                                  "        const vec node3 = as_float(0x40000000u);\n"
+                                  "        const vec node4 = fn_square(node2);\n"
+                                  "        value = node4;\n"
+                                  "    }\n");
     clf_text_free(&out);
     clf_arena_free(&pool);
 }

@@ -2,6 +2,7 @@
  * plan chooses its own lanes and never takes FAST_MATH on a CPU. */
 #include "base/integer.h"
 #include "expr/expr.h"
+#include "stage/templates.h"
 #include "support/compare.h"
 
 #include <float.h>
@@ -89,23 +90,13 @@ static void choose_points(float points[OPERANDS][POINTS])
     }
 }
 
-static void add_file(text *out, const char *path)
-{
-    FILE *file = fopen(path, "rb");
-    assert_non_null(file);
-    char block[4096];
-    for (size_t length; (length = fread(block, 1, sizeof block, file)) > 0;)
-        clf_text_append(out, block, length);
-    (void)fclose(file);
-}
-
 static text kernel_source(const expr *formulas, int lanes, bool fast)
 {
     text out = {0};
-    clf_text_format(&out, "#define INDEX_TYPE int\n#define LANES %d\n#define FAST_MATH %d\n", lanes,
-                    fast);
-    add_file(&out, "templates/lib/prelude.cl");
-    add_file(&out, "templates/lib/functions.cl");
+    clf_text_format(&out,
+                    "#define INLINE static inline\n#define LANES %d\n#define FAST_MATH %d\n"
+                    "typedef float%.0d vec;\n#include \"lib/functions.cl\"\n",
+                    lanes, fast, lanes > 1 ? lanes : 0);
     clf_text_format(&out,
                     "kernel void run(global vec *data) {\n"
                     "const int row = %d / LANES; data += get_global_id(0);\n"
@@ -117,7 +108,14 @@ static text kernel_source(const expr *formulas, int lanes, bool fast)
         clf_expr_print(&formulas[i], (const char *[]){"x", "y", "z"}, result, &out);
     }
     clf_text_format(&out, "data[%d * row] = native_recip(x);\n}\n", RECIPROCALS);
-    return out;
+    text source = {0};
+    builder build = {.options = &(plan_options){0}, .error = &(clf_error){0}};
+    listing names = clf_listing_start(&build, 0, &source);
+    clf_template_expand(&names, "the test", out.data);
+    clf_listing_finish(&names);
+    assert_int_equal(build.status, CLF_OK);
+    clf_text_free(&out);
+    return source;
 }
 
 static void run_kernel(const char *source, size_t items, void *data, size_t bytes)

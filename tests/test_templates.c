@@ -204,6 +204,20 @@ static void a_team_finds_a_maximum(void **state)
                       "[i0, *]", "x - top");
 }
 
+/* Nothing in the text names in0, TEAM_MAX or SIZE_1 whole; and its own directives stay its own. */
+static void pasted_names_and_the_users_directives_work(void **state)
+{
+    (void)state;
+    check_against_map(
+        CONTEXT_DEFAULT, CLF_F32,
+        TEMPLATE("#define USER_JOIN(a, b) a##b\n"
+                 "#if USER_UNDEFINED || SIZE(0) & 0\n#error ${wrong}\n#endif\n"
+                 "const float own = USER_JOIN(i, n0)(at[0], \\\n\nat[1]);\n"
+                 "value = 0 * USER_JOIN(TEAM_, MAX)(1.0f) + own * (USER_JOIN(SI, ZE)(1) /"
+                 " USER_JOIN(SIZ, E)(1));"),
+        "[i0, *]", "x + 0 * top");
+}
+
 static void a_byte_order_mark_and_crlf_change_nothing(void **state)
 {
     (void)state;
@@ -325,6 +339,7 @@ int main(void)
         cmocka_unit_test(a_team_reads_rows_of_more_tiles_than_a_launch_takes),
         cmocka_unit_test(reads_outside_give_zero_and_undeclared_ones_nan),
         cmocka_unit_test(a_team_finds_a_maximum),
+        cmocka_unit_test(pasted_names_and_the_users_directives_work),
         cmocka_unit_test(a_byte_order_mark_and_crlf_change_nothing),
         cmocka_unit_test(a_template_needs_no_input_and_no_axis),
         cmocka_unit_test(faults_in_markers_and_reads_are_named),

@@ -62,10 +62,10 @@ static void print_call(const expr *formula, const expr_node *call, text *out)
 
 void clf_expr_print(const expr *formula, const char *const *operands, const char *result, text *out)
 {
-    clf_text_add(out, "{\n");
+    clf_text_add(out, "    {\n");
     for (int i = 0; i < formula->node_count; i++) {
         const expr_node *node = &formula->nodes[i];
-        clf_text_format(out, "    const vec node%d = ", i);
+        clf_text_format(out, "        const vec node%d = ", i);
         if (node->kind == EXPR_NUMBER)
             clf_text_add_float(out, (float)node->number);
         else if (node->kind == EXPR_OPERAND)
@@ -74,5 +74,5 @@ void clf_expr_print(const expr *formula, const char *const *operands, const char
             print_call(formula, node, out);
         clf_text_add(out, ";\n");
     }
-    clf_text_format(out, "    %s = node%d;\n}\n", result, formula->node_count - 1);
+    clf_text_format(out, "        %s = node%d;\n    }\n", result, formula->node_count - 1);
 }

@@ -4,8 +4,6 @@
 #include "lower/backend.h"
 #include "lower/row.h"
 
-#include <stdio.h>
-
 enum { MAX_BLOCK_SCORES = 1 << 23 };
 
 /* Broadcasts to the result's leading axes, followed by `rows` and `columns`. */
@@ -34,6 +32,22 @@ static attention describe(const lowering *op)
     if (job.masked)
         job.mask = as_matrices(&op->inputs[3], &job.result, job.queries, job.keys);
     return job;
+}
+
+int clf_stage_start_attention(builder *build, stage *kernel, const char *template_name,
+                              const attention *job)
+{
+    clf_stage_start(build, kernel, template_name, &job->result);
+    const int key_axis = clf_stage_sum_axis(kernel, job->keys);
+    kernel->lane_axis = job->query_axis + 1;
+    kernel->order = clf_order_row_major();
+    kernel->varying = AXIS(job->query_axis) | AXIS(key_axis);
+    kernel->flops = 2.0 * (double)clf_shape_count(&kernel->space) / (double)job->value_depth *
+                    (double)(job->depth + job->value_depth);
+    clf_stage_define(kernel, "QUERY_AXIS", job->query_axis);
+    clf_stage_define(kernel, "KEY_AXIS", key_axis);
+    clf_stage_define_float(kernel, "SCALE", job->settings.scale);
+    return key_axis;
 }
 
 /* The scratch that every block of queries uses in turn. It holds at most half of the rows. */
@@ -65,9 +79,8 @@ static score_block make_block(builder *build, const attention *job)
 
 static void mark_visible(builder *build, const view *visible, int64_t shift)
 {
-    const target result = clf_target_of(build, visible);
     stage kernel;
-    clf_stage_start(build, &kernel, "causal.cl", &result);
+    clf_stage_start(build, &kernel, "causal.cl", clf_into(build, visible));
     kernel.label = "causal";
     kernel.varying = AXIS(0) | AXIS(1);
     clf_stage_parameter(&kernel, "shift", shift);
@@ -79,19 +92,18 @@ static void attend_block(builder *build, const attention *job, const score_block
     const bool causal = job->settings.causal;
     if (causal)
         mark_visible(build, &block->visible, job->settings.causal_shift);
-    char formula[96];
-    snprintf(formula, sizeof formula, "%sacc * %s%s%s", causal ? "where(visible, " : "",
-             clf_number_name(job->settings.scale).text, job->masked ? " + mask" : "",
-             causal ? ", -1 / 0)" : "");
+    const char *formula = clf_build_name(build, "%sacc * %s%s%s", causal ? "where(visible, " : "",
+                                         clf_number_name(job->settings.scale).text,
+                                         job->masked ? " + mask" : "", causal ? ", -1 / 0)" : "");
     const view operands[] = {block->visible, job->mask};
-    target scores = clf_target_of(build, &block->scores);
-    scores = clf_target_prepend(build, &scores, formula, &operands[causal ? 0 : 1]);
+    const target scores = clf_target_prepend(build, clf_into(build, &block->scores), formula,
+                                             &operands[causal ? 0 : 1]);
 
     const int key_axis = job->query_axis + 1;
     const view keys = clf_view_swap(&job->k, job->query_axis, key_axis);
-    const target weights = clf_target_of(build, &block->weights);
     clf_build_matmul(build, &job->q, &keys, &scores);
-    clf_build_softmax(build, &block->scores, key_axis, &weights);
+    clf_build_softmax(build, ROW_SOFTMAX, &block->scores, key_axis,
+                      clf_into(build, &block->weights));
     clf_build_matmul(build, &block->weights, &job->v, &job->result);
 }
 

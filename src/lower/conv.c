@@ -2,7 +2,6 @@
  * [batch, group, channel, height, width], and weights [group, out, in, height, width]. */
 #include "lower/lower.h"
 
-#include "lower/narrow_groups.h"
 #include "lower/product/product.h"
 
 enum { GROUPED_RANK = 5, HEIGHT = 3, WIDTH = 4, SUM = 5, SUM_HEIGHT = 6, SUM_WIDTH = 7 };
@@ -23,11 +22,10 @@ static shape grouped_shape(const shape *dims, int channels, int64_t groups)
 static factor grouped_factor(const view *in, int channels, int64_t groups, const int follows[3],
                              int height)
 {
-    factor made = {.reach = {reach_axis(follows[0]), reach_axis(follows[1]), reach_axis(follows[2]),
-                             reach_axis(height), reach_axis(height + 1)}};
     const shape grouped = grouped_shape(&in->shape, channels, groups);
-    (void)clf_view_reshape(in, &grouped, &made.view);
-    return made;
+    return (factor){clf_view_as(in, &grouped),
+                    {reach_axis(follows[0]), reach_axis(follows[1]), reach_axis(follows[2]),
+                     reach_axis(height), reach_axis(height + 1)}};
 }
 
 static target with_bias(builder *build, const lowering *op)
@@ -35,8 +33,7 @@ static target with_bias(builder *build, const lowering *op)
     if (op->input_count < 3)
         return *op->results;
     const shape *dims = &op->results->shape;
-    view bias;
-    (void)clf_view_reshape(&op->inputs[2], &(shape){dims->rank - 1, {dims->dims[1], 1, 1}}, &bias);
+    const view bias = clf_view_as(&op->inputs[2], &(shape){dims->rank - 1, {dims->dims[1], 1, 1}});
     return clf_target_prepend(build, op->results, "acc + bias", &bias);
 }
 
@@ -83,7 +80,7 @@ void clf_lower_conv(builder *build, const lowering *op)
     work.factors[1] =
         grouped_factor(&op->inputs[1], 0, window->groups, (int[]){1, 2, SUM}, SUM_HEIGHT);
     slide(&work.factors[0], window, HEIGHT, SUM_HEIGHT);
-    work.tallies = op->tallies;
+    work.partials = op->partials;
     finish(build, &work, 1, 2);
 }
 

@@ -13,7 +13,7 @@ typedef struct lowering {
     const target *results;
     bool bits; /* The result is i32, seen as f32. */
     /* The partial sums that a conv is asked to leave, or has left for this group norm; or NULL. */
-    const view *tallies;
+    const view *partials;
 } lowering;
 
 /* The views all have the result's leading axes. There is at least one key. */
@@ -27,6 +27,14 @@ typedef struct attention {
     int64_t queries, keys, depth, value_depth;
 } attention;
 
+/* For a shape that only splits axes, or adds or drops those of size 1, and so cannot fail. */
+static inline view clf_view_as(const view *in, const shape *dims)
+{
+    view out = *in;
+    (void)clf_view_reshape(in, dims, &out);
+    return out;
+}
+
 #define DECLARE_LOWERING(name, order) void clf_lower_##name(builder *build, const lowering *op);
 EACH_OP(DECLARE_LOWERING)
 #undef DECLARE_LOWERING
@@ -35,5 +43,17 @@ EACH_OP(DECLARE_LOWERING)
 bool clf_view_of_op(op_id op, const op_settings *settings, const view *in, const shape *dims,
                     view *out);
 
+/* A 2-D conv into images, whose groups are so narrow that one texel holds results of several.
+ * `result` includes any bias. Returns false, having added nothing, for any other conv. */
+bool clf_try_narrow_groups(builder *build, const lowering *op, const target *result);
+/* Adds the norm's gamma and beta, as far as it has them, in this shape. */
+void clf_stage_norm_weights(stage *kernel, const lowering *op, const shape *dims);
+/* Starts a kernel that does all of the attention, and returns the keys' axis, which is summed. */
+int clf_stage_start_attention(builder *build, stage *kernel, const char *template_name,
+                              const attention *job);
+
+/* The result's shape implies the padding at the ends. `bits` is as in a lowering. */
+void clf_build_pad(builder *build, const view *x, const pad_settings *settings, bool bits,
+                   const target *result);
 /* [..., M, K] by [..., K, N], with the leading axes broadcast to the target's. */
 void clf_build_matmul(builder *build, const view *a, const view *b, const target *result);

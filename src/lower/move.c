@@ -5,23 +5,27 @@
 
 enum { MOST_SPECIALISED_PARTS = 8 };
 
-void clf_lower_pad(builder *build, const lowering *op)
+void clf_build_pad(builder *build, const view *x, const pad_settings *settings, bool bits,
+                   const target *result)
 {
-    const pad_settings *settings = &op->settings->pad;
-    const view *x = &op->inputs[0];
     if (!x->shape.rank) {
-        clf_build_copy(build, x, &op->results[0]);
+        clf_build_copy(build, x, result);
         return;
     }
     tap_work work = clf_taps_of(RULE_COPY, x);
     work.outside = settings->mode;
     work.fill = settings->value;
-    work.moves_ints = op->bits;
+    work.moves_ints = bits;
     for (int i = 0; i < x->shape.rank; i++) {
         work.reach[i].first = work.reach[i].last = -settings->begin[i];
         work.reach[i].mirrored = settings->mode == PAD_REFLECT;
     }
-    clf_build_taps(build, &work, &op->results[0]);
+    clf_build_taps(build, &work, result);
+}
+
+void clf_lower_pad(builder *build, const lowering *op)
+{
+    clf_build_pad(build, op->inputs, &op->settings->pad, op->bits, op->results);
 }
 
 /* A copy whose size along `axis` stays out of the source. */

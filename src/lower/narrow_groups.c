@@ -1,4 +1,4 @@
-#include "lower/narrow_groups.h"
+#include "lower/lower.h"
 
 /* Past these, a product core gains more than the copy from its buffer costs. */
 enum { WIDEST_GROUP = 15, MOST_TERMS = 512 };
@@ -16,9 +16,8 @@ bool clf_try_narrow_groups(builder *build, const lowering *op, const target *res
     stage kernel;
     clf_stage_start(build, &kernel, "narrow_groups.cl", result);
     clf_stage_vectorise(build, &kernel, TEXEL_LANES);
-    view grouped = op->inputs[0];
-    (void)clf_view_reshape(&grouped, &(shape){5, {in[0], window->groups, filter[1], in[2], in[3]}},
-                           &grouped);
+    const view grouped =
+        clf_view_as(&op->inputs[0], &(shape){5, {in[0], window->groups, filter[1], in[2], in[3]}});
     stage_operand *x = clf_stage_operand(&kernel, "x", &grouped);
     stage_operand *w = clf_stage_operand(&kernel, "w", &op->inputs[1]);
     x->reach[0] = reach_axis(0);

@@ -5,15 +5,6 @@
 #include "lower/row.h"
 #include "lower/team.h"
 
-#include <stdio.h>
-
-static view reshaped(const view *in, const shape *dims)
-{
-    view out = *in;
-    clf_view_reshape(in, dims, &out);
-    return out;
-}
-
 static axis_set last_axis(const view *in)
 {
     return AXIS(in->shape.rank - 1);
@@ -76,9 +67,8 @@ void clf_lower_rms_norm(builder *build, const lowering *op)
     const target result = weighted(build, op, &op->results[0], &op->inputs[1]);
     if (clf_try_rows(build, ROW_RMS_NORM, x, x->shape.rank - 1, op->settings->norm.eps, &result))
         return;
-    char formula[64];
-    snprintf(formula, sizeof formula, "x * rsqrt(square + %s)",
-             clf_number_name(op->settings->norm.eps).text);
+    const char *formula = clf_build_name(build, "x * rsqrt(square + %s)",
+                                         clf_number_name(op->settings->norm.eps).text);
     clf_build_map(build, formula, (view[]){*x, mean_of(build, x, x, last_axis(x))}, &result);
 }
 
@@ -89,7 +79,7 @@ static view in_groups(const view *in, const lowering *op)
     shape dims = {in->shape.rank + 1, {in->shape.dims[0], groups, in->shape.dims[1] / groups}};
     for (int i = 2; i < in->shape.rank; i++)
         dims.dims[i + 1] = in->shape.dims[i];
-    return reshaped(in, &dims);
+    return clf_view_as(in, &dims);
 }
 
 static axis_set within_group(const view *grouped)
@@ -107,6 +97,14 @@ static shape each_channel(const view *grouped)
     return dims;
 }
 
+void clf_stage_norm_weights(stage *kernel, const lowering *op, const shape *dims)
+{
+    for (int i = 1; i < op->input_count; i++) {
+        const view weight = clf_view_as(&op->inputs[i], dims);
+        clf_stage_aligned_operand(kernel, i == 1 ? "gamma" : "beta", &weight);
+    }
+}
+
 static void start_from_moments(builder *build, stage *kernel, const view *moments,
                                const target *centre)
 {
@@ -116,13 +114,13 @@ static void start_from_moments(builder *build, stage *kernel, const view *moment
     shape each_group = centre->shape;
     each_group.dims[2] = 1;
     for (int i = 0; i < COUNT_OF(names); i++) {
-        const view slot = reshaped(&moments[i], &each_group);
+        const view slot = clf_view_as(&moments[i], &each_group);
         clf_stage_aligned_operand(kernel, names[i], &slot);
     }
 }
 
 /* A small pass gives each channel three coefficients, so that the large one need not know groups.
- * It starts from `moments`, or if that is NULL from the op's tallies. */
+ * It starts from `moments`, or if that is NULL from the op's partial sums. */
 static void normalise_by_channel(builder *build, const lowering *op, const view *grouped,
                                  const view *moments)
 {
@@ -137,30 +135,26 @@ static void normalise_by_channel(builder *build, const lowering *op, const view 
     if (moments)
         start_from_moments(build, &kernel, moments, &centre);
     else
-        build->options->core->merge_partials(build, &kernel, op->tallies, op->settings->norm.eps,
+        build->options->core->merge_partials(build, &kernel, op->partials, op->settings->norm.eps,
                                              &centre);
     kernel.label = "coefficients";
     clf_stage_aligned_operand(&kernel, "scale", &operands[2])->written = true;
     clf_stage_aligned_operand(&kernel, "shift", &operands[3])->written = true;
-    for (int i = 1; i < op->input_count; i++) {
-        const view weight = reshaped(&op->inputs[i], &(shape){3, {1, sizes[1], sizes[2]}});
-        clf_stage_aligned_operand(&kernel, i == 1 ? "gamma" : "beta", &weight);
-    }
-    clf_stage_define(&kernel, "WEIGHTS", op->input_count - 1);
+    clf_stage_norm_weights(&kernel, op, &(shape){3, {1, sizes[1], sizes[2]}});
     clf_stage_add(build, &kernel);
 
     shape against_x = operands[0].shape;
     for (int i = 2; i < against_x.rank; i++)
         against_x.dims[i] = 1;
     for (int i = 1; i < COUNT_OF(operands); i++)
-        operands[i] = reshaped(&operands[i], &against_x);
+        operands[i] = clf_view_as(&operands[i], &against_x);
     clf_build_map(build, "(x - centre) * scale + shift", operands, &op->results[0]);
 }
 
 void clf_lower_group_norm(builder *build, const lowering *op)
 {
     const view x = in_groups(&op->inputs[0], op);
-    if (op->tallies) {
+    if (op->partials) {
         normalise_by_channel(build, op, &x, NULL);
         return;
     }
@@ -177,7 +171,7 @@ void clf_lower_group_norm(builder *build, const lowering *op)
     }
     const shape weight = each_channel(&x);
     for (int i = 0; i < op->input_count - 1; i++)
-        weights[i] = reshaped(&op->inputs[i + 1], &weight);
+        weights[i] = clf_view_as(&op->inputs[i + 1], &weight);
     target result;
     clf_target_reshape(build, &op->results[0], &x.shape, &result);
     result = weighted(build, op, &result, weights);
@@ -197,10 +191,8 @@ static void build_input_gradient(builder *build, const lowering *op, const norm_
     view moments[MAX_SLOTS];
     clf_build_statistics(build, &job, moments);
     const view scaled = scratch_like(build, &in->x);
-    const target to_normal = clf_target_of(build, normal),
-                 to_scaled = clf_target_of(build, &scaled);
-    normalise(build, &in->x, moments, &to_normal);
-    clf_build_map(build, "dy * gamma", (view[]){in->dy, in->gamma}, &to_scaled);
+    normalise(build, &in->x, moments, clf_into(build, normal));
+    clf_build_map(build, "dy * gamma", (view[]){in->dy, in->gamma}, clf_into(build, &scaled));
 
     const view mean = mean_of(build, &scaled, NULL, in->normalised);
     const view slope = mean_of(build, &scaled, normal, in->normalised);
@@ -219,7 +211,7 @@ static void build_gradients(builder *build, const lowering *op, const norm_gradi
     }
     const reduction dgamma = {STATISTIC_SUM, {in->dy, normal}, 2, .axes = in->shared};
     clf_build_reduction(build, &dgamma, &op->results[1]);
-    clf_build_reduce(build, REDUCE_SUM, &in->dy, in->shared, &op->results[2]);
+    clf_build_reduce(build, REDUCE_SUM, &in->dy, in->shared, false, &op->results[2]);
 }
 
 void clf_lower_layer_norm_grad(builder *build, const lowering *op)
@@ -235,7 +227,7 @@ void clf_lower_group_norm_grad(builder *build, const lowering *op)
     const shape weight = each_channel(&x);
     const norm_gradient in = {.dy = in_groups(&op->inputs[0], op),
                               .x = x,
-                              .gamma = reshaped(&op->inputs[2], &weight),
+                              .gamma = clf_view_as(&op->inputs[2], &weight),
                               .normalised = within_group(&x),
                               .shared = AXIS(0) | (within_group(&x) & ~AXIS(2))};
     build_gradients(build, op, &in);

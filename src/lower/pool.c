@@ -33,7 +33,7 @@ static void reduce_windows(builder *build, reduce_kind kind, const window_settin
         windows.strides[tap] = x->strides[spatial];
         windows = clf_view_slice(&windows, tap, 0, window->kernel[i], window->dilation[i]);
     }
-    clf_build_reduce(build, kind, &windows, AXIS(FIRST_TAP_AXIS) | AXIS(FIRST_TAP_AXIS + 1),
+    clf_build_reduce(build, kind, &windows, AXIS(FIRST_TAP_AXIS) | AXIS(FIRST_TAP_AXIS + 1), false,
                      result);
 }
 
@@ -115,8 +115,7 @@ void clf_lower_max_pool_grad(builder *build, const lowering *op)
     const view dy = clf_view_as_planes(&op->inputs[0]), x = clf_view_as_planes(&op->inputs[1]);
     const view winners =
         clf_build_scratch(build, &dy.shape, CLF_F32, clf_order_of(&x.shape, x.strides));
-    const target into_winners = clf_target_of(build, &winners);
-    slide(build, RULE_ARGMAX, window, &x, &into_winners);
+    slide(build, RULE_ARGMAX, window, &x, clf_into(build, &winners));
     gather_gradient(build, RULE_MAX_GRAD, op, &winners);
 }
 

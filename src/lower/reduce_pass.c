@@ -98,23 +98,17 @@ static void add_summed_axes(stage *kernel, const shape *dims, const int64_t *len
         clf_stage_sum_axis(kernel, 1);
 }
 
-static void add_operands(stage *kernel, const reduction *job, const reach *reaches,
+static void add_operands(builder *build, stage *kernel, const reduction *job, const reach *reaches,
                          const slot_targets *results)
 {
-    static const char *const input_names[] = {"in0", "in1", "in2", "in3"};
-    static const char *const slot_names[] = {NULL, "slot1", "slot2", "slot3"};
-    for (int i = 0; i < job->input_count && i < MAX_SLOTS; i++) {
-        stage_operand *in = clf_stage_operand(kernel, input_names[i], &job->inputs[i]);
-        for (int axis = 0; axis < job->inputs[i].shape.rank; axis++)
-            in->reach[axis] = reaches[axis];
+    for (int i = 0; i < job->input_count; i++)
+        clf_stage_reached_operand(kernel, clf_build_name(build, "in%d", i), &job->inputs[i],
+                                  reaches);
+    for (int i = 1; i < results->count; i++) {
+        const view slot = clf_view_as(&results->slots[i].views[0], &kernel->target.shape);
+        clf_stage_aligned_operand(kernel, clf_build_name(build, "slot%d", i), &slot)->written =
+            true;
     }
-    for (int i = 1; i < results->count && i < MAX_SLOTS; i++) {
-        view slot = results->slots[i].views[0];
-        clf_view_reshape(&slot, &kernel->target.shape, &slot);
-        clf_stage_aligned_operand(kernel, slot_names[i], &slot)->written = true;
-    }
-    clf_stage_define(kernel, "INPUTS", job->input_count);
-    clf_stage_define(kernel, "STORED_SLOTS", results->count);
 }
 
 static void arrange_work(const builder *build, stage *kernel, const reduction *job)
@@ -156,7 +150,7 @@ void clf_reduce_pass(builder *build, const reduction *job, const int64_t *length
     stage kernel;
     clf_stage_start(build, &kernel, "reduce.cl", &result);
     add_summed_axes(&kernel, &job->inputs[0].shape, lengths, reaches);
-    add_operands(&kernel, job, reaches, results);
+    add_operands(build, &kernel, job, reaches, results);
     arrange_work(build, &kernel, job);
     kernel.label = finishes ? "total" : "partial";
     kernel.carries = clf_slot_count(job->kind);

@@ -188,8 +188,8 @@ void clf_build_statistics(builder *build, const reduction *job, view *slots)
     reduce_into(build, *job, results);
 }
 
-static void build_reduce(builder *build, reduce_kind kind, const view *in, axis_set axes, bool bits,
-                         const target *result)
+void clf_build_reduce(builder *build, reduce_kind kind, const view *in, axis_set axes, bool bits,
+                      const target *result)
 {
     static const statistic statistics[] = {[REDUCE_SUM] = STATISTIC_SUM,
                                            [REDUCE_MEAN] = STATISTIC_SUM,
@@ -209,14 +209,9 @@ static void build_reduce(builder *build, reduce_kind kind, const view *in, axis_
         clf_build_reduction(build, &job, result);
 }
 
-void clf_build_reduce(builder *build, reduce_kind kind, const view *in, axis_set axes,
-                      const target *result)
-{
-    build_reduce(build, kind, in, axes, false, result);
-}
-
 void clf_lower_reduce(builder *build, const lowering *op)
 {
     const reduce_settings *settings = &op->settings->reduce;
-    build_reduce(build, settings->kind, &op->inputs[0], settings->axes, op->bits, &op->results[0]);
+    clf_build_reduce(build, settings->kind, &op->inputs[0], settings->axes, op->bits,
+                     &op->results[0]);
 }

@@ -33,7 +33,7 @@ typedef struct reduction {
 } reduction;
 
 /* The result has the shape of `in`, with each of `axes` either dropped or of size 1. */
-void clf_build_reduce(builder *build, reduce_kind kind, const view *in, axis_set axes,
+void clf_build_reduce(builder *build, reduce_kind kind, const view *in, axis_set axes, bool bits,
                       const target *result);
 /* The same for any statistic whose result is one number. */
 void clf_build_reduction(builder *build, const reduction *job, const target *result);

@@ -17,4 +17,5 @@ typedef enum row_kind {
 bool clf_try_rows(builder *build, row_kind kind, const view *inputs, int axis, double eps,
                   const target *result);
 
-void clf_build_softmax(builder *build, const view *in, int axis, const target *result);
+void clf_build_softmax(builder *build, row_kind kind, const view *in, int axis,
+                       const target *result);

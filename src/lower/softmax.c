@@ -1,8 +1,8 @@
 #include "lower/reduction.h"
 #include "lower/row.h"
 
-static void build_softmax(builder *build, row_kind kind, const view *in, int axis,
-                          const target *result)
+void clf_build_softmax(builder *build, row_kind kind, const view *in, int axis,
+                       const target *result)
 {
     if (clf_try_rows(build, kind, in, axis, 0, result))
         return;
@@ -14,19 +14,14 @@ static void build_softmax(builder *build, row_kind kind, const view *in, int axi
                   operands, result);
 }
 
-void clf_build_softmax(builder *build, const view *in, int axis, const target *result)
-{
-    build_softmax(build, ROW_SOFTMAX, in, axis, result);
-}
-
 void clf_lower_softmax(builder *build, const lowering *op)
 {
-    build_softmax(build, ROW_SOFTMAX, &op->inputs[0], op->settings->axis, &op->results[0]);
+    clf_build_softmax(build, ROW_SOFTMAX, &op->inputs[0], op->settings->axis, &op->results[0]);
 }
 
 void clf_lower_log_softmax(builder *build, const lowering *op)
 {
-    build_softmax(build, ROW_LOG_SOFTMAX, &op->inputs[0], op->settings->axis, &op->results[0]);
+    clf_build_softmax(build, ROW_LOG_SOFTMAX, &op->inputs[0], op->settings->axis, &op->results[0]);
 }
 
 void clf_lower_softmax_grad(builder *build, const lowering *op)

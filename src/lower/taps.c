@@ -25,10 +25,7 @@ static shape as_planes(const shape *dims)
 view clf_view_as_planes(const view *in)
 {
     const shape planes = as_planes(&in->shape);
-    view out = *in;
-    if (in->shape.rank != planes.rank)
-        clf_view_reshape(in, &planes, &out);
-    return out;
+    return in->shape.rank == planes.rank ? *in : clf_view_as(in, &planes);
 }
 
 target clf_target_as_planes(builder *build, const target *in)
@@ -85,31 +82,23 @@ void clf_taps_visit_windows(tap_work *work, const window_settings *window)
     }
 }
 
-/* Defines NAME_0 and NAME_1. */
-static void define_pair(stage *kernel, const char *name, const int64_t *pair)
-{
-    for (int i = 0; i < 2; i++)
-        clf_text_format(&kernel->defines, "#define %s_%d (%" PRId64 ")\n", name, i, pair[i]);
-}
-
 /* Returns a bound on the numbers that the kernel works out from the window. */
 static double define_window(stage *kernel, const window_settings *window)
 {
-    int64_t counted_begin[2], counted_end[2];
     double largest = 0;
     for (int i = 0; i < 2; i++) {
-        counted_begin[i] = window->count_pad ? -window->pad_begin[i] : 0;
-        counted_end[i] = window->image[i] + (window->count_pad ? window->pad_end[i] : 0);
+        clf_stage_define_at(kernel, "TAPS", i, window->kernel[i]);
+        clf_stage_define_at(kernel, "STRIDE", i, window->stride[i]);
+        clf_stage_define_at(kernel, "DILATION", i, window->dilation[i]);
+        clf_stage_define_at(kernel, "PAD", i, window->pad_begin[i]);
+        clf_stage_define_at(kernel, "COUNTED_BEGIN", i,
+                            window->count_pad ? -window->pad_begin[i] : 0);
+        clf_stage_define_at(kernel, "COUNTED_END", i,
+                            window->image[i] + (window->count_pad ? window->pad_end[i] : 0));
         largest += (double)window->positions[i] * (double)window->stride[i] +
                    (double)(window->kernel[i] * window->dilation[i]) +
                    (double)(window->image[i] + window->pad_begin[i] + window->pad_end[i]);
     }
-    define_pair(kernel, "KERNEL", window->kernel);
-    define_pair(kernel, "STRIDE", window->stride);
-    define_pair(kernel, "DILATION", window->dilation);
-    define_pair(kernel, "PAD", window->pad_begin);
-    define_pair(kernel, "COUNTED_BEGIN", counted_begin);
-    define_pair(kernel, "COUNTED_END", counted_end);
     return largest;
 }
 
@@ -117,7 +106,6 @@ static double define_window(stage *kernel, const window_settings *window)
 static double define_reach(stage *kernel, const stage_operand *x)
 {
     double largest = 0;
-    clf_text_add(&kernel->defines, "#define EACH_REACH(DO)");
     for (int i = 0; i < x->view.shape.rank; i++) {
         const reach *along = &x->reach[i];
         const int64_t divisor = max64(along->divisor, 1);
@@ -130,10 +118,9 @@ static double define_reach(stage *kernel, const stage_operand *x)
             high += fmax(travel, 0);
         }
         largest = fmax(largest, fmax(high, end) - fmin(low, 0));
-        clf_text_format(&kernel->defines, " DO(%d, %d, %" PRId64 ")", i, low < 0 || high >= end,
-                        divisor);
+        clf_stage_define_at(kernel, "MAY_LEAVE", i, low < 0 || high >= end);
+        clf_stage_define_at(kernel, "DIVISOR", i, divisor);
     }
-    clf_text_add(&kernel->defines, "\n");
     return largest;
 }
 
@@ -194,15 +181,6 @@ static void define_rule(stage *kernel, const tap_work *work)
     clf_stage_define_fill(kernel, work->fill, work->moves_ints);
 }
 
-static const stage_operand *add_operand(stage *kernel, const char *name, const view *in,
-                                        const tap_work *work)
-{
-    stage_operand *operand = clf_stage_operand(kernel, name, in);
-    for (int i = 0; i < in->shape.rank; i++)
-        operand->reach[i] = work->reach[i];
-    return operand;
-}
-
 void clf_build_taps(builder *build, const tap_work *work, const target *result)
 {
     stage kernel;
@@ -213,10 +191,10 @@ void clf_build_taps(builder *build, const tap_work *work, const target *result)
         kernel.carries = work->rule == RULE_ARGMAX ? 2 : 1;
     }
     const int64_t taps = work->taps[0] * work->taps[1];
-    double largest =
-        fmax((double)taps, define_reach(&kernel, add_operand(&kernel, "x", &work->x, work)));
+    const stage_operand *x = clf_stage_reached_operand(&kernel, "x", &work->x, work->reach);
+    double largest = fmax((double)taps, define_reach(&kernel, x));
     if (work->winners)
-        add_operand(&kernel, "winners", work->winners, work);
+        clf_stage_reached_operand(&kernel, "winners", work->winners, work->reach);
     if (work->window)
         largest = fmax(largest, define_window(&kernel, work->window));
     /* Mirroring doubles an index, so one bit is kept spare. */

@@ -7,12 +7,8 @@
 
 #include <inttypes.h>
 
-static const char *const input_names[MAX_TEMPLATE_INPUTS] = {
-    "in0", "in1", "in2",  "in3",  "in4",  "in5",  "in6",  "in7",
-    "in8", "in9", "in10", "in11", "in12", "in13", "in14", "in15"};
-
-/* Defines in0(i0, i1, ...), and lists what may be read along each of its axes. */
-static void define_reader(text *out, const char *name, int rank, const template_read *reads)
+/* Defines in0(i0, i1, ...). */
+static void define_reader(text *out, const char *name, int rank)
 {
     clf_text_format(out, "#define %s(", name);
     for (int i = 0; i < rank; i++)
@@ -20,23 +16,23 @@ static void define_reader(text *out, const char *name, int rank, const template_
     clf_text_format(out, ") clf_read_%s(PASS, at", name);
     for (int i = 0; i < CLF_MAX_RANK; i++)
         clf_text_format(out, i < rank ? ", i%d" : ", 0", i);
-    clf_text_format(out, ")\n#define CLF_AXES_OF_%s(DO)", name);
-    for (int i = 0; i < rank; i++)
-        clf_text_format(out, " DO(%s, %d, %d, %" PRId64 ")", name, i, reads[i].axis, reads[i].halo);
-    clf_text_add(out, "\n");
+    clf_text_add(out, ")\n");
 }
 
 static void add_input(stage *kernel, const char *name, const view *in, const template_read *reads)
 {
     stage_operand *operand = clf_stage_operand(kernel, name, in);
     for (int i = 0; i < in->shape.rank; i++) {
+        clf_text_format(&kernel->defines,
+                        "#define %s_FOLLOWS_%d %d\n#define %s_HALO_%d %" PRId64 "\n", name, i,
+                        reads[i].axis, name, i, reads[i].halo);
         if (reads[i].axis == WHOLE_AXIS)
             continue;
         operand->reach[i] = reach_axis(reads[i].axis);
         operand->reach[i].first = -reads[i].halo;
         operand->reach[i].last = reads[i].halo;
     }
-    define_reader(&kernel->defines, name, in->shape.rank, reads);
+    define_reader(&kernel->defines, name, in->shape.rank);
 }
 
 void clf_lower_template(builder *build, const lowering *op)
@@ -46,10 +42,10 @@ void clf_lower_template(builder *build, const lowering *op)
     clf_stage_start(build, &kernel, user->name, &op->results[0]);
     kernel.user_source = user->source;
     for (int i = 0; i < op->input_count; i++)
-        add_input(&kernel, input_names[i], &op->inputs[i], user->reads[i]);
-    clf_text_add(&kernel.defines, "#define CLF_EACH_INPUT(DO)");
+        add_input(&kernel, clf_build_name(build, "in%d", i), &op->inputs[i], user->reads[i]);
+    clf_text_add(&kernel.defines, "#define CLF_INPUTS");
     for (int i = 0; i < op->input_count; i++)
-        clf_text_format(&kernel.defines, " DO(%s)", input_names[i]);
+        clf_text_format(&kernel.defines, " in%d", i);
     clf_text_add(&kernel.defines, "\n");
     if (clf_target_has_images(build, &kernel.target))
         clf_stage_vectorise(build, &kernel, TEXEL_LANES);

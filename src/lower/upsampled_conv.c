@@ -28,19 +28,15 @@ static view sum_taps(builder *build, const view *weights, const window_settings 
 {
     const int64_t *given = weights->shape.dims;
     shape dims = {4, {given[0], given[1], window->kernel[0], window->kernel[1]}};
-    view taps = *weights;
-    (void)clf_view_reshape(weights, &dims, &taps);
+    const view taps = clf_view_as(weights, &dims);
     for (int i = 0; i < 2; i++)
         dims.dims[2 + i] = ceil_div(along[i].scale - 1 + window->kernel[i], along[i].scale);
     view sums = clf_build_scratch_for(build, weights, &dims, weights->dtype,
                                       clf_order_channels_last(dims.rank));
-    const target result = clf_target_of(build, &sums);
 
     stage kernel;
-    clf_stage_start(build, &kernel, "sum_taps.cl", &result);
-    stage_operand *w = clf_stage_operand(&kernel, "w", &taps);
-    w->reach[0] = reach_axis(0);
-    w->reach[1] = reach_axis(1);
+    clf_stage_start(build, &kernel, "sum_taps.cl", clf_into(build, &sums));
+    clf_stage_reached_operand(&kernel, "w", &taps, (reach[4]){reach_axis(0), reach_axis(1)});
     clf_stage_define(&kernel, "ROW_SCALE", along[0].scale);
     clf_stage_define(&kernel, "COLUMN_SCALE", along[1].scale);
     clf_stage_parameter(&kernel, "row_shift", along[0].shift);
@@ -75,13 +71,13 @@ static void lower_phase(builder *build, const lowering *op, const phase along[2]
                                   own->scale);
     }
     lowering conv = {&settings, inputs, op->input_count, &result, false, NULL};
-    view tallies;
-    if (op->tallies) {
+    view partials;
+    if (op->partials) {
         const int64_t phases = along[0].scale * along[1].scale,
                       index = along[0].remainder * along[1].scale + along[1].remainder,
-                      share = op->tallies->shape.dims[PARTIALS_LAUNCH_AXIS] / phases;
-        tallies = clf_view_slice(op->tallies, PARTIALS_LAUNCH_AXIS, index * share, share, 1);
-        conv.tallies = &tallies;
+                      share = op->partials->shape.dims[PARTIALS_LAUNCH_AXIS] / phases;
+        partials = clf_view_slice(op->partials, PARTIALS_LAUNCH_AXIS, index * share, share, 1);
+        conv.partials = &partials;
     }
     clf_lower_conv(build, &conv);
 }

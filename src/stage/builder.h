@@ -27,7 +27,7 @@ typedef struct builder {
     /* Unless 0, the op has two products of at most this many rows, which share its programs. */
     int64_t shared_rows;
     struct template_file *files_read; /* From options->templates_dir. */
-    int files_read_count, include_depth;
+    int files_read_count;
 } builder;
 
 #define BUILD_FAIL(build, failure, ...)                                     \
@@ -42,6 +42,8 @@ typedef struct builder {
 
 /* Zeroed memory from the builder's pool, or NULL with the failure noted. */
 void *clf_build_alloc(builder *build, size_t count, size_t size);
+/* Formatted text from the same pool, or "" with the failure noted. */
+const char *clf_build_name(builder *build, const char *format, ...) PRINTF_LIKE(2);
 /* Memory for an answer that is slow to find. It starts zeroed, and is the same for the same key
  * until planning ends. NULL with the failure noted. */
 void *clf_build_memo(builder *build, hash128 key, size_t size);
@@ -86,11 +88,14 @@ typedef struct candidate {
     choice_name name;
     double cost;
 } candidate;
+candidate clf_candidate_named(double cost, const char *name_format, ...) PRINTF_LIKE(2);
 /* The index of the candidate that tuning chose for `key`, or else of the cheapest. */
 int clf_build_choose(builder *build, hash128 key, const candidate *candidates, int count);
 
 /* A target that only stores. */
 target clf_target_of(builder *build, const view *out);
+/* The same, in the builder's pool. */
+const target *clf_into(builder *build, const view *out);
 /* Puts a map before the target's own. In `formula`, the name `acc` is the kernel's value, and the
  * other names, by first appearance, are `operands`, which are broadcast. */
 target clf_target_prepend(builder *build, const target *in, const char *formula,
@@ -114,6 +119,9 @@ void clf_stage_start(builder *build, stage *kernel, const char *template_name,
 int clf_stage_sum_axis(stage *kernel, int64_t size);
 /* Adds an operand whose reach is all of it. */
 stage_operand *clf_stage_operand(stage *kernel, const char *name, const view *in);
+/* Adds an operand with a reach for each of its axes. */
+stage_operand *clf_stage_reached_operand(stage *kernel, const char *name, const view *in,
+                                         const reach *reaches);
 /* Adds an operand whose axis i follows axis i of the space, or is broadcast if its size is 1. */
 stage_operand *clf_stage_aligned_operand(stage *kernel, const char *name, const view *in);
 /* Sets the lanes and lane axis, and the block along it, to `lanes` on the target's lane axis. */
@@ -124,6 +132,10 @@ void clf_stage_read_across(const builder *build, stage *kernel, int axis);
 void clf_stage_define(stage *kernel, const char *name, int64_t number);
 /* Defines owner_name. */
 void clf_stage_define_for(stage *kernel, const char *owner, const char *name, int64_t number);
+/* Defines name_index. */
+void clf_stage_define_at(stage *kernel, const char *name, int index, int64_t number);
+/* For a template's #for. */
+void clf_stage_define_list(stage *kernel, const char *name, const int *numbers, int count);
 void clf_stage_define_float(stage *kernel, const char *name, double number);
 /* A kernel argument of type `idx`, for a number that should stay out of the source. */
 void clf_stage_parameter(stage *kernel, const char *name, int64_t number);

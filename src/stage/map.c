@@ -82,8 +82,7 @@ void clf_build_copy(builder *build, const view *in, const target *result)
 {
     if (in->dtype == CLF_I32 && result->views[0].dtype == CLF_I32 && result->step_count == 1) {
         const view from = clf_view_bits(in), to = clf_view_bits(&result->views[0]);
-        const target bits = clf_target_of(build, &to);
-        clf_build_map(build, "x", &from, &bits);
+        clf_build_map(build, "x", &from, clf_into(build, &to));
     } else {
         clf_build_map(build, "x", in, result);
     }
@@ -92,8 +91,7 @@ void clf_build_copy(builder *build, const view *in, const target *result)
 view clf_build_state(builder *build, const shape *dims)
 {
     const view state = clf_build_constant_scratch(build, dims, CLF_F32);
-    const target zeros = clf_target_of(build, &state);
-    clf_build_map(build, "0", NULL, &zeros);
+    clf_build_map(build, "0", NULL, clf_into(build, &state));
     return state;
 }
 
@@ -103,8 +101,7 @@ view clf_build_reshape(builder *build, const view *in, const shape *dims)
     if (clf_view_reshape(in, dims, &out))
         return out;
     out = clf_build_scratch_for(build, in, &in->shape, in->dtype, clf_order_row_major());
-    const target copy = clf_target_of(build, &out);
-    clf_build_copy(build, in, &copy);
+    clf_build_copy(build, in, clf_into(build, &out));
     (void)clf_view_reshape(&out, dims, &out);
     return out;
 }

@@ -1,7 +1,6 @@
 #include "stage/prefix.h"
 
 #include "base/integer.h"
-#include "stage/templates.h"
 
 #include <inttypes.h>
 
@@ -28,10 +27,27 @@ static void add_device(const builder *build, const form *kernel, text *out)
     const device_limits *limits = build->limits;
     clf_text_format(out, "#define INDEX_TYPE %s\n", kernel->wide ? "long" : "int");
     define(out, "", "IS_CPU", limits->is_cpu);
-    define(out, "", "NVIDIA_SM", limits->generation);
-    define(out, "", "LOCAL_BYTES", limits->local_bytes);
+    if (limits->dialect)
+        clf_text_format(out, "#define DIALECT %s\n#define GENERATION %d\n", limits->dialect,
+                        limits->generation);
     define(out, "", "FAST_MATH", !limits->is_cpu && stores_only_16_bits(&kernel->stage->target));
     define(out, "", "IN_PLACE", build->in_place);
+}
+
+/* Of the operands, and of the values between maps. */
+static void add_types(const form *kernel, text *out)
+{
+    const target *result = &kernel->stage->target;
+    unsigned types = 0;
+    for (int i = 0; i < kernel->port_count; i++)
+        types |= 1U << kernel->ports[i].view.dtype;
+    for (int i = 0; i < result->step_count; i++)
+        types |= 1U << result->steps[i].rounding;
+    clf_text_add(out, "#define TYPES");
+    for (int type = 0; types >> type; type++)
+        if (types >> type & 1)
+            clf_text_format(out, " %s", clf_dtype_name((clf_dtype)type));
+    clf_text_add(out, "\n");
 }
 
 /* The first, in the order of the blocks, that can have more than one. */
@@ -67,63 +83,96 @@ static void add_space(const form *kernel, text *out)
         if (!(described->varying_blocks & AXIS(i)))
             define_axis(out, "", "BLOCK_", i, described->block[i]);
     }
-    clf_text_add(out, "#define EACH_AXIS_OUTWARD(DO)");
+    clf_text_add(out, "#define AXES_OUTWARD");
     for (int i = space->rank - 1; i >= 0; i--)
-        clf_text_format(out, " DO(%d)", described->order.axes[i]);
+        clf_text_format(out, " %d", described->order.axes[i]);
     clf_text_add(out, "\n");
 }
 
-static void add_offsets(const port *operand, text *out)
+/* 0 where the axis has only the index 0. */
+static int64_t stride_of(const port *operand, int axis)
+{
+    const bool single = operand->view.shape.dims[axis] == 1 && !(operand->varying & AXIS(axis));
+    return single ? 0 : operand->view.strides[axis];
+}
+
+static void add_stride(const port *operand, int axis, text *out)
+{
+    if (operand->free_strides & AXIS(axis))
+        clf_text_format(out, " * %s_STRIDE_%d", operand->name, axis);
+    else if (stride_of(operand, axis) != 1)
+        clf_text_format(out, " * %" PRId64, stride_of(operand, axis));
+}
+
+static void add_index(const reach *along, text *out)
+{
+    if (along->scale[0] == 1 && !along->scale[1] && !along->first) {
+        clf_text_format(out, "(at)[%d]", along->axis[0]);
+        return;
+    }
+    clf_text_format(out, "(%" PRId64, along->first);
+    for (int term = 0; term < 2; term++)
+        if (along->scale[term])
+            clf_text_format(out, " + (at)[%d] * %" PRId64, along->axis[term], along->scale[term]);
+    clf_text_add(out, ")");
+}
+
+/* What only a template that knows the operand by name can use. */
+static void add_axes(const port *operand, text *out)
 {
     const char *name = operand->name;
-    const view *in = &operand->view;
-    define(out, name, "_RANK", in->shape.rank);
-    for (int i = 0; i < in->shape.rank; i++) {
-        if (operand->sized && !(operand->free_dims & AXIS(i)))
-            define_axis(out, name, "_DIM_", i, in->shape.dims[i]);
+    const shape *dims = &operand->view.shape;
+    define(out, name, "_RANK", dims->rank);
+    for (int i = 0; i < dims->rank; i++) {
+        if (!(operand->free_dims & AXIS(i)))
+            define_axis(out, name, "_DIM_", i, dims->dims[i]);
         if (!(operand->free_strides & AXIS(i)))
-            define_axis(out, name, "_STRIDE_", i,
-                        in->shape.dims[i] == 1 && !(operand->varying & AXIS(i)) ? 0
-                                                                                : in->strides[i]);
+            define_axis(out, name, "_STRIDE_", i, stride_of(operand, i));
+        clf_text_format(out, "#define %s_INDEX_%d(at) ", name, i);
+        add_index(&operand->reach[i], out);
+        clf_text_add(out, "\n");
     }
-    clf_text_format(out, "#define %s_OFFSET(", name);
-    for (int i = 0; i < in->shape.rank; i++)
-        clf_text_format(out, "%si%d", i ? ", " : "", i);
-    clf_text_add(out, ") (0");
-    for (int i = 0; i < in->shape.rank; i++)
-        clf_text_format(out, " + (idx)(i%d) * %s_STRIDE_%d", i, name, i);
-    clf_text_format(out, ")\n#define %s_OFFSET_AT(i) %s_OFFSET(", name, name);
-    for (int i = 0; i < in->shape.rank; i++)
-        clf_text_format(out, "%s(i)[%d]", i ? ", " : "", i);
+    clf_text_format(out, "#define %s_OFFSET(index) (0", name);
+    for (int i = 0; i < dims->rank; i++) {
+        clf_text_format(out, " + (idx)(index)[%d]", i);
+        add_stride(operand, i, out);
+    }
     clf_text_add(out, ")\n");
 }
 
-static void add_reaches(const port *operand, int space_rank, text *out)
+/* Returns whether the step is known to be 1. */
+static bool add_step(const port *operand, int axis, text *out)
 {
-    const char *name = operand->name;
-    const int rank = operand->view.shape.rank;
-    for (int i = 0; i < rank; i++) {
-        const reach *along = &operand->reach[i];
-        clf_text_format(out, "#define %s_INDEX_%d(at) (%" PRId64, name, i, along->first);
-        for (int term = 0; term < 2; term++)
-            if (along->scale[term])
-                clf_text_format(out, " + (at)[%d] * %" PRId64, along->axis[term],
-                                along->scale[term]);
-        clf_text_add(out, ")\n");
-    }
-    clf_text_format(out, "#define %s_REACHED(at) %s_OFFSET(", name, name);
-    for (int i = 0; i < rank; i++)
-        clf_text_format(out, "%s%s_INDEX_%d(at)", i ? ", " : "", name, i);
+    bool is_known = true;
+    int64_t step = 0;
+    clf_text_format(out, "#define %s_STEP_%d (0", operand->name, axis);
+    for (int i = 0; i < operand->view.shape.rank; i++)
+        for (int term = 0; term < 2; term++) {
+            const int64_t scale = operand->reach[i].scale[term];
+            if (!scale || operand->reach[i].axis[term] != axis)
+                continue;
+            clf_text_format(out, " + %" PRId64, scale);
+            add_stride(operand, i, out);
+            is_known &= scale == 1 && !(operand->free_strides & AXIS(i));
+            step += stride_of(operand, i);
+        }
     clf_text_add(out, ")\n");
-    for (int axis = 0; axis < space_rank; axis++) {
-        clf_text_format(out, "#define %s_STEP_%d (0", name, axis);
-        for (int i = 0; i < rank; i++)
-            for (int term = 0; term < 2; term++)
-                if (operand->reach[i].scale[term] && operand->reach[i].axis[term] == axis)
-                    clf_text_format(out, " + %" PRId64 " * %s_STRIDE_%d",
-                                    operand->reach[i].scale[term], name, i);
-        clf_text_add(out, ")\n");
+    return is_known && step == 1;
+}
+
+static void add_reach(const stage *described, const port *operand, text *out)
+{
+    clf_text_format(out, "#define %s_REACHED(at) (0", operand->name);
+    for (int i = 0; i < operand->view.shape.rank; i++) {
+        clf_text_add(out, " + (idx)");
+        add_index(&operand->reach[i], out);
+        add_stride(operand, i, out);
     }
+    clf_text_add(out, ")\n");
+    define(out, operand->name, "_IS_CONTIGUOUS", add_step(operand, described->lane_axis, out));
+    for (int axis = 0; operand->sized && axis < described->space.rank; axis++)
+        if (axis != described->lane_axis)
+            add_step(operand, axis, out);
 }
 
 /* No more than the accessors can use, so that sizes which differ beyond that share a source. */
@@ -138,29 +187,24 @@ static int64_t useful_alignment(const builder *build, const port *operand)
     return build->limits->is_cpu ? 1 : min64(known, VECTOR_BYTES / dtype_bytes(tiles->dtype));
 }
 
-static void add_accessors(builder *build, const port *operand, text *out)
+static void add_storage(const builder *build, const port *operand, text *out)
 {
     const char *name = operand->name;
     const tiling *tiles = &operand->store.tiling;
     const bool is_image = tiles->storage == CLF_IMAGE, tiled = clf_tile_count(tiles) > 1;
+    const char *storage = operand->store.is_scalar ? "scalar" : is_image ? "image" : "buffer";
+    clf_text_format(out, "#define %s_STORAGE %s\n", name, storage);
     clf_text_format(out, "#define %s_TYPE %s\n", name, clf_dtype_name(operand->view.dtype));
+    define(out, name, "_BYTES", dtype_bytes(operand->view.dtype));
     define(out, name, "_ALIGN", useful_alignment(build, operand));
     define(out, name, "_IS_WRITTEN", operand->written);
     define(out, name, "_IS_TILED", tiled);
     define(out, name, "_TILE_ELEMENTS", tiled ? tiles->tile_elements : TEXEL_LANES);
     define(out, name, "_SLOTS", operand->slots);
-    clf_text_format(out, "#define %s_EACH_SLOT(DO)", name);
-    for (int slot = 0; slot < operand->slots; slot++)
-        clf_text_format(out, " DO(%d)", slot);
-    clf_text_add(out, "\n");
     if (is_image) {
         define(out, name, "_WIDTH", tiles->image_width);
         define(out, name, "_SPARE_ALPHA", tiles->picture);
     }
-    const char *storage = is_image ? "access/image.cl" : "access/buffer.cl";
-    clf_template_include(build, operand->store.is_scalar ? "access/scalar.cl" : storage, name, out);
-    if (!(is_image && operand->written))
-        clf_template_include(build, "access/lanes.cl", name, out);
 }
 
 static void add_list(const form *kernel, const char *suffix, const char *number_type, text *out)
@@ -172,29 +216,32 @@ static void add_list(const form *kernel, const char *suffix, const char *number_
     clf_text_add(out, "\n");
 }
 
-void clf_form_prefix(builder *build, const form *kernel, text *out)
+void clf_form_prefix(const builder *build, const form *kernel, text *out)
 {
     add_device(build, kernel, out);
+    add_types(kernel, out);
     add_space(kernel, out);
-    clf_text_add(out, clf_text_string(&kernel->stage->defines));
-    clf_template_include(build, "lib/prelude.cl", NULL, out);
-    clf_template_include(build, "lib/functions.cl", NULL, out);
-    clf_template_include(build, "lib/memory.cl", NULL, out);
+    clf_text_add(out, "#include \"lib/prelude.cl\"\n");
     for (int i = 0; i < kernel->port_count; i++) {
-        add_offsets(&kernel->ports[i], out);
-        add_reaches(&kernel->ports[i], kernel->stage->space.rank, out);
-        add_accessors(build, &kernel->ports[i], out);
+        const port *operand = &kernel->ports[i];
+        if (operand->sized)
+            add_axes(operand, out);
+        add_reach(kernel->stage, operand, out);
+        add_storage(build, operand, out);
+        clf_text_format(out, "#include \"access/operand.cl\" %s\n", operand->name);
     }
     clf_text_add(out, "#define PARAMS ");
     add_list(kernel, "PARAMS", "const idx ", out);
     clf_text_add(out, "#define PASS ");
     add_list(kernel, "PASS", "", out);
     if (kernel->stage->user_source)
-        clf_template_include(build, "lib/user.cl", NULL, out);
+        clf_text_format(out, "%s#include \"lib/user.cl\"\n",
+                        clf_text_string(&kernel->stage->defines));
 }
 
 void clf_form_args(const form *kernel, text *out)
 {
+    clf_text_add(out, "    ");
     if (!kernel->packed) {
         add_list(kernel, "ARGS", "const idx ", out);
         return;
@@ -210,8 +257,9 @@ void clf_form_unpack(const form *kernel, text *out)
     int lane = 0;
     for (int i = 0; i < kernel->port_count && kernel->packed; i++)
         if (!kernel->ports[i].store.is_scalar)
-            clf_text_format(out, "const long %s_start = clf_numbers.s%x;\n", kernel->ports[i].name,
-                            lane++);
+            clf_text_format(out, "    const long %s_start = clf_numbers.s%x;\n",
+                            kernel->ports[i].name, lane++);
     for (int i = 0; i < kernel->number_count && kernel->packed; i++)
-        clf_text_format(out, "const idx %s = clf_numbers.s%x;\n", kernel->numbers[i].name, lane++);
+        clf_text_format(out, "    const idx %s = clf_numbers.s%x;\n", kernel->numbers[i].name,
+                        lane++);
 }

@@ -1,14 +1,12 @@
-/* Specialises a template by replacing its markers. */
+/* Specialises a template: replaces its markers, expands it, and keeps what its kernel uses. */
 #include "base/marker.h"
 #include "stage/prefix.h"
 #include "stage/templates.h"
 
-#include <string.h>
-
 /* The file's name is the user's text, so only harmless characters are kept. */
 static void add_line_directive(const char *file, int line, text *out)
 {
-    clf_text_format(out, "#line %d \"", line);
+    clf_text_format(out, "%c#line %d \"", VERBATIM, line);
     for (const char *letter = file; *letter; letter++) {
         const bool harmless = (unsigned char)*letter >= ' ' && !strchr("\"\\?\x7f", *letter);
         clf_text_append(out, harmless ? letter : "_", 1);
@@ -16,53 +14,76 @@ static void add_line_directive(const char *file, int line, text *out)
     clf_text_add(out, "\"\n");
 }
 
-/* Adds nothing if the line's comment is not a marker. */
-static marker replace_marker(builder *build, const form *kernel, const char *line, const char *end,
-                             text *out)
+static void replace_markers(builder *build, const form *kernel, const char *line, text *out)
 {
-    const char *comment;
-    const marker found = clf_marker_on(line, end, &comment);
-    if (found == NO_MARKER)
-        return found;
-    clf_text_append(out, line, (size_t)(comment - line));
-    clf_text_add(out, "\n");
-    if (kernel->stage->user_source)
-        add_line_directive(clf_marker_name(found), 1, out);
-    if (found == MARKER_PREFIX)
-        clf_form_prefix(build, kernel, out);
-    else if (found == MARKER_ARGS)
-        clf_form_args(kernel, out);
-    else
-        clf_form_binop(build, kernel, out);
-    return found;
+    const bool from_user = kernel->stage->user_source != NULL;
+    if (from_user)
+        add_line_directive(kernel->stage->template_name, 1, out);
+    bool in_heading = false;
+    for (int number = 1; *line; number++) {
+        const char *end = line + strcspn(line, "\n"), *comment = end;
+        const marker found = clf_marker_on(line, end, &comment);
+        clf_text_append(out, &(char){VERBATIM}, from_user);
+        clf_text_append(out, line, (size_t)(comment - line));
+        clf_text_add(out, "\n");
+        if (from_user && found != NO_MARKER)
+            add_line_directive(clf_marker_name(found), 1, out);
+        if (found == MARKER_PREFIX)
+            clf_form_prefix(build, kernel, out);
+        else if (found == MARKER_ARGS)
+            clf_form_args(kernel, out);
+        else if (found == MARKER_BINOP)
+            clf_form_binop(build, kernel, out);
+        if (from_user && found != NO_MARKER)
+            add_line_directive(kernel->stage->template_name, number + 1, out);
+        const bool opens_body = in_heading && memchr(line, '{', (size_t)(end - line));
+        if (opens_body)
+            clf_form_unpack(kernel, out);
+        in_heading = found == MARKER_ARGS || (in_heading && !opens_body);
+        line = *end ? end + 1 : end;
+    }
+}
+
+static void check_declared(listing *names, const char *file, span name)
+{
+    if (!clf_listing_symbol(names, name)->declared)
+        clf_text_format(names->out, "#error \"%s does not take %.*s\"\n", file,
+                        SPAN_ARGUMENTS(name));
+}
+
+static void check_all_declared(listing *names, const char *file, const stage *described)
+{
+    for (int i = 0; i < described->operand_count; i++)
+        check_declared(names, file, span_of(described->operands[i].name));
+    for (int i = 0; i < described->parameter_count; i++)
+        check_declared(names, file, span_of(described->parameters[i].name));
+    const span defines = span_of(clf_text_string(&described->defines));
+    for (const char *at = defines.start; (at = strstr(at, "#define ")); at++)
+        check_declared(names, file, clf_first_word(at + strlen("#define "), defines.end));
 }
 
 void clf_form_source(builder *build, const form *kernel, text *out)
 {
-    const char *name = kernel->stage->template_name, *user_source = kernel->stage->user_source;
-    const char *line = user_source ? user_source : clf_template_text(build, name);
-    if (user_source)
-        add_line_directive(name, 1, out);
-    bool in_heading = false;
-    for (int number = 1; *line; number++) {
-        const char *end = line + strcspn(line, "\n");
-        const marker found = replace_marker(build, kernel, line, end, out);
-        if (found != NO_MARKER) {
-            in_heading = found == MARKER_ARGS;
-            if (user_source)
-                add_line_directive(name, number + 1, out);
-        } else if (user_source) {
-            clf_text_append(out, line, (size_t)(end - line));
-            clf_text_add(out, "\n");
-        } else {
-            clf_template_add_line(build, line, end, NULL, out);
-            if (in_heading && memchr(line, '{', (size_t)(end - line))) {
-                clf_form_unpack(kernel, out);
-                in_heading = false;
-            }
-        }
-        line = *end ? end + 1 : end;
-    }
-    if (!out->length && !out->failed)
-        BUILD_FAIL(build, CLF_INVALID, "template %s is empty", name);
+    const stage *described = kernel->stage;
+    const char *user_source = described->user_source;
+    const char *name = user_source ? "lib/user.cl" : described->template_name;
+    const char *source = user_source ? user_source : clf_template_text(build, name);
+    if (!*source)
+        BUILD_FAIL(build, CLF_INVALID, "template %s is empty", described->template_name);
+    /* The opening checks these, so they come first; but not before a user's text. */
+    text whole = {0};
+    clf_text_add(&whole, user_source ? "" : clf_text_string(&described->defines));
+    replace_markers(build, kernel, source, &whole);
+    if (whole.failed)
+        BUILD_OUT_OF_MEMORY(build);
+
+    listing names = clf_listing_start(build, kernel->port_count, out);
+    for (int i = 0; i < described->operand_count; i++)
+        clf_listing_symbol(&names, span_of(described->operands[i].name))->kinds |= IS_OPERAND;
+    for (int i = 0; i < kernel->number_count; i++)
+        clf_listing_symbol(&names, span_of(kernel->numbers[i].name))->kinds |= IS_ARGUMENT;
+    clf_template_expand(&names, name, clf_text_string(&whole));
+    check_all_declared(&names, name, described);
+    clf_listing_finish(&names);
+    clf_text_free(&whole);
 }

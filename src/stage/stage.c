@@ -4,8 +4,33 @@
 #include "base/integer.h"
 
 #include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
 
 enum { CPU_GROUP_SIZE = 64, GPU_GROUP_SIZE = 256, NEIGHBOURS = 8 };
+
+const char *clf_build_name(builder *build, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    const size_t bytes = (size_t)vsnprintf(NULL, 0, format, arguments) + 1;
+    va_end(arguments);
+    char *name = BUILD_NEW(build, char, bytes);
+    va_start(arguments, format);
+    (void)vsnprintf(name, name ? bytes : 0, format, arguments);
+    va_end(arguments);
+    return name ? name : "";
+}
+
+candidate clf_candidate_named(double cost, const char *name_format, ...)
+{
+    candidate made = {.cost = cost};
+    va_list arguments;
+    va_start(arguments, name_format);
+    (void)vsnprintf(made.name.text, sizeof made.name.text, name_format, arguments);
+    va_end(arguments);
+    return made;
+}
 
 void clf_stage_start(builder *build, stage *kernel, const char *template_name, const target *result)
 {
@@ -41,6 +66,15 @@ stage_operand *clf_stage_operand(stage *kernel, const char *name, const view *in
     return operand;
 }
 
+stage_operand *clf_stage_reached_operand(stage *kernel, const char *name, const view *in,
+                                         const reach *reaches)
+{
+    stage_operand *operand = clf_stage_operand(kernel, name, in);
+    for (int i = 0; i < in->shape.rank; i++)
+        operand->reach[i] = reaches[i];
+    return operand;
+}
+
 stage_operand *clf_stage_aligned_operand(stage *kernel, const char *name, const view *in)
 {
     stage_operand *operand = clf_stage_operand(kernel, name, in);
@@ -59,14 +93,25 @@ void clf_stage_vectorise(const builder *build, stage *kernel, int lanes)
 
 void clf_stage_define(stage *kernel, const char *name, int64_t number)
 {
-    clf_text_format(&kernel->defines,
-                    number < 0 ? "#define %s (%" PRId64 ")\n" : "#define %s %" PRId64 "\n", name,
-                    number);
+    clf_text_format(&kernel->defines, "#define %s %" PRId64 "\n", name, number);
 }
 
 void clf_stage_define_for(stage *kernel, const char *owner, const char *name, int64_t number)
 {
     clf_text_format(&kernel->defines, "#define %s_%s %" PRId64 "\n", owner, name, number);
+}
+
+void clf_stage_define_at(stage *kernel, const char *name, int index, int64_t number)
+{
+    clf_text_format(&kernel->defines, "#define %s_%d %" PRId64 "\n", name, index, number);
+}
+
+void clf_stage_define_list(stage *kernel, const char *name, const int *numbers, int count)
+{
+    clf_text_format(&kernel->defines, "#define %s", name);
+    for (int i = 0; i < count; i++)
+        clf_text_format(&kernel->defines, " %d", numbers[i]);
+    clf_text_add(&kernel->defines, "\n");
 }
 
 void clf_stage_define_float(stage *kernel, const char *name, double number)

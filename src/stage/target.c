@@ -3,14 +3,23 @@
 #include <string.h>
 
 static const epilogue_step only_store = {.rounding = CLF_F32, .stored_in = 0};
+static const view no_view = {.store = -1};
 
 target clf_target_of(builder *build, const view *out)
 {
-    static const view stand_in = {.store = -1};
     view *copy = BUILD_NEW(build, view, 1);
     if (copy)
         *copy = *out;
-    return (target){out->shape, copy ? copy : &stand_in, 1, 1, &only_store, 1};
+    return (target){out->shape, copy ? copy : &no_view, 1, 1, &only_store, 1};
+}
+
+const target *clf_into(builder *build, const view *out)
+{
+    static const target stand_in = {{0}, &no_view, 1, 1, &only_store, 1};
+    target *made = BUILD_NEW(build, target, 1);
+    if (made)
+        *made = clf_target_of(build, out);
+    return made ? made : &stand_in;
 }
 
 /* Later steps move one place along, and the new step takes the place of the kernel's value. */

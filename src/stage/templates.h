@@ -1,7 +1,7 @@
 /* The text of the files in templates/. */
 #pragma once
 
-#include "stage/builder.h"
+#include "stage/listing.h"
 
 typedef struct template_file {
     const char *name, *source;
@@ -14,9 +14,9 @@ const char *clf_embedded_template(const char *name);
 
 /* From the builder's templates folder if it has one, else embedded. On failure, "". */
 const char *clf_template_text(builder *build, const char *name);
-/* Appends a template without its comment lines, and with `operand`, unless it is NULL, for each
- * dollar sign. A line `#include "file" [operand]` becomes that template. */
-void clf_template_include(builder *build, const char *name, const char *operand, text *out);
-/* Appends a line of a library template, which ends at `end`, in the same way. */
-void clf_template_add_line(builder *build, const char *line, const char *end, const char *operand,
-                           text *out);
+
+/* Starts a line that is passed on as it stands. */
+enum { VERBATIM = '\1' };
+/* Carries out the directives and substitutions of `source`, which errors call `name`, and lists
+ * what is left. A mistake in the text becomes an #error. */
+void clf_template_expand(listing *out, const char *name, const char *source);

@@ -1,65 +1,67 @@
-// An operand in buffers. A dollar sign stands for its name. When it is tiled, each slot is one of
-// the buffers, with the number of the tile that it holds.
+// An operand in buffers. A dollar sign stands for its name.
+#constants $_ALIGN                     // Divides its offset and its outer strides.
+#constants $_IS_TILED $_TILE_ELEMENTS  // Whether it has several buffers, and their size.
+#constants $_SLOTS                     // Those that a launch takes, each with its tile's number.
 #if $_IS_WRITTEN
-typedef global JOIN($_TYPE, _t) *$_pointer;
+typedef global ${$_TYPE}_t *$_pointer;
 #else
-typedef global const JOIN($_TYPE, _t) *$_pointer;
+typedef global const ${$_TYPE}_t *$_pointer;
 #endif
 
 #if $_IS_TILED
-#define $_BY_LANE APART
-#define $_SLOT_PARAMS(slot) $_pointer $_data##slot, const int $_tile##slot,
-#define $_SLOT_PASS(slot) $_data##slot, $_tile##slot,
-#define $_PARAMS $_EACH_SLOT($_SLOT_PARAMS) const long $_start
-#define $_ARGS $_PARAMS
-#define $_PASS $_EACH_SLOT($_SLOT_PASS) $_start
-#define $_CHOOSE(slot) data = tile == $_tile##slot ? $_data##slot : data;
+#include "access/slots.cl"
 INLINE $_pointer $_find($_PARAMS, idx at)
 {
     at += (idx)$_start;
     const int tile = QUOTIENT(at, $_TILE_ELEMENTS);
     $_pointer data = $_data0;
-    $_EACH_SLOT($_CHOOSE)
+#for slot < $_SLOTS
+    data = tile == $_tile${slot} ? $_data${slot} : data;
+#endfor
     return data + REMAINDER(at, $_TILE_ELEMENTS);
 }
 #else
-#define $_BY_LANE JOIN($_TYPE, _BY_LANE)
 #define $_PARAMS $_pointer $_data, const long $_start
-#define $_POINTER_ARG $_pointer UNALIASED $_data
-#define $_ARGS $_POINTER_ARG, const long $_start
+#define $_POINTER_ARG $_pointer ${UNALIASED} $_data
+#define $_ARGS $_pointer ${UNALIASED} $_data, const long $_start
 #define $_PASS $_data, $_start
 INLINE $_pointer $_find($_PARAMS, idx at) { return $_data + $_start + at; }
 #endif
-
+#define $_FIND(offset) $_find($_PASS, offset)
 #define $_IS_PLAIN (!$_IS_TILED)
 // Only an aligned run is sure not to cross a seam.
-#define $_HAS_RUN(n, aligned) (!$_IS_TILED || ((aligned) && $_ALIGN >= n))
-#define $_GET(n, at, aligned) JOIN(get##n##_, $_TYPE)($_find($_PASS, at), (aligned) ? min($_ALIGN, n) : 1)
-#define $_PUT(n, at, value) JOIN(put##n##_, $_TYPE)($_find($_PASS, at), min($_ALIGN, n), value)
+#define $_LONGEST_RUN ($_IS_TILED ? $_ALIGN : 16)
+// For functions that move a vector lane by lane.
+#if $_IS_TILED || defined(${$_TYPE}_IS_DEAR_ALONE)
+#define $_BY_LANE APART
+#else
+#define $_BY_LANE INLINE
+#endif
 
-INLINE float $_read1($_PARAMS, idx at) { return $_GET(1, at, false); }
+#define $_GET${$_RUN}(at, aligned) get${$_RUN}_${$_TYPE}($_find($_PASS, at), (aligned) ? ${$_ALIGN} : 1)
+#define $_PUT${LANES}(at, value) put${LANES}_${$_TYPE}($_find($_PASS, at), ${$_ALIGN}, value)
+INLINE float $_read1($_PARAMS, idx at) { return get1_${$_TYPE}($_find($_PASS, at), 1); }
 
 #if $_IS_WRITTEN
-INLINE void $_write1($_PARAMS, idx at, float value) { $_PUT(1, at, value); }
 INLINE void $_save1($_PARAMS, idx at, idx stride, int count, float value)
 {
     if (count > 0)
-        $_write1($_PASS, at, value);
+        put1_${$_TYPE}($_find($_PASS, at), 1, value);
 }
-#define $_SAVER(n)                                                                    \
-    $_BY_LANE void $_scatter##n($_PARAMS, idx at, idx stride, int count, float##n value) \
-    {                                                                                 \
-        float lanes[n];                                                               \
-        SPILL(n, value, lanes);                                                       \
-        UNROLL_LANES for (int lane = 0; lane < n; lane++)                             \
-            $_save1($_PASS, at + lane * stride, 0, count - lane, lanes[lane]);        \
-    }                                                                                 \
-    INLINE void $_save##n($_PARAMS, idx at, idx stride, int count, float##n value)    \
-    {                                                                                 \
-        if (stride == 1 && count >= n && $_HAS_RUN(n, true))                          \
-            $_PUT(n, at, value);                                                      \
-        else                                                                          \
-            $_scatter##n($_PASS, at, stride, count, value);                           \
-    }
-$_SAVER(4) $_SAVER(8) $_SAVER(16)
+#if LANES > 1
+${$_BY_LANE} void $_scatter${LANES}($_PARAMS, idx at, idx stride, int count, float${LANES} value)
+{
+    float lanes[${LANES}];
+    vstore${LANES}(value, 0, lanes);
+    UNROLL_LANES for (int lane = 0; lane < ${LANES}; lane++)
+        $_save1($_PASS, at + lane * stride, 0, count - lane, lanes[lane]);
+}
+INLINE void $_save${LANES}($_PARAMS, idx at, idx stride, int count, float${LANES} value)
+{
+    if (stride == 1 && count >= ${LANES} && ${LANES <= $_LONGEST_RUN})
+        $_PUT${LANES}(at, value);
+    else
+        $_scatter${LANES}($_PASS, at, stride, count, value);
+}
+#endif
 #endif

@@ -1,5 +1,9 @@
-// The product core for CPUs. One work-item owns a block of the result. It packs DEPTH steps of both
-// factors at a time, then sums PANEL_ROWS x PANEL_VECTORS vectors of 16 in registers.
+// The product core for CPUs. One work-item owns a block of the result. It does not prefetch: that
+// gains about 2%, and needs a compiler's built-in.
+#arguments BLOCK_ROWS
+#constants MOST_ROWS BLOCK_COLUMNS  // Of a block.
+#constants DEPTH                    // Terms of both factors that are packed at a time.
+#constants PANEL_ROWS PANEL_VECTORS // The vectors of 16 that are summed in registers.
 //PREFIX
 #include "product/space.cl"
 
@@ -9,7 +13,8 @@
 #define A_PITCH (MOST_ROWS + 16)
 #define A_AT(row, k) (a_ALONG_SUM ? (row) * DEPTH + (k) : (k) * A_PITCH + (row))
 #define B_AT(column, k) (((column) / PANEL_COLUMNS * DEPTH + (k)) * PANEL_COLUMNS + (column) % PANEL_COLUMNS)
-#define LINE_STEP(x) (x##_ALONG_SUM ? 1 : x##_RUN)
+#define a_LINE_STEP (a_ALONG_SUM ? 1 : a_RUN)
+#define b_LINE_STEP (b_ALONG_SUM ? 1 : b_RUN)
 
 INLINE void pack_a(PARAMS, const cursor *lines, int rows, idx first, int depth, float *packed)
 {
@@ -19,12 +24,12 @@ INLINE void pack_a(PARAMS, const cursor *lines, int rows, idx first, int depth, 
         sums[k / a_RUN] = a_sum(PASS, first + k);
     for (int row = 0; row < rows; row++)
         for (int k = 0; k < depth; k += a_RUN)
-            SPILL(a_RUN, a_fetch(PASS, lines[row], sums[k / a_RUN]), packed + A_AT(row, k));
+            vstore${a_RUN}(a_fetch(PASS, lines[row], sums[k / a_RUN]), 0, packed + A_AT(row, k));
 #else
     for (int k = 0; k < depth; k++) {
         const cursor sum = a_sum(PASS, first + k);
         for (int row = 0; row < rows; row += a_RUN)
-            SPILL(a_RUN, a_fetch(PASS, lines[row / a_RUN], sum), packed + A_AT(row, k));
+            vstore${a_RUN}(a_fetch(PASS, lines[row / a_RUN], sum), 0, packed + A_AT(row, k));
     }
 #endif
 }
@@ -33,15 +38,15 @@ INLINE void pack_b(PARAMS, const cursor *lines, int columns, idx first, int dept
 {
     for (int k = 0; k < depth; k += b_ALONG_SUM ? b_RUN : 1) {
         const cursor sum = b_sum(PASS, first + k);
-        for (int column = 0; column < columns; column += LINE_STEP(b)) {
-            const VECTOR(b_RUN) run = b_fetch(PASS, lines[column / LINE_STEP(b)], sum);
+        for (int column = 0; column < columns; column += b_LINE_STEP) {
+            const b_run run = b_fetch(PASS, lines[column / b_LINE_STEP], sum);
 #if b_ALONG_SUM
             float lanes[b_RUN];
-            SPILL(b_RUN, run, lanes);
+            vstore${b_RUN}(run, 0, lanes);
             UNROLL for (int lane = 0; lane < b_RUN; lane++)
                 packed[B_AT(column, k) + lane * PANEL_COLUMNS] = lanes[lane];
 #else
-            SPILL(b_RUN, run, packed + B_AT(column, k));
+            vstore${b_RUN}(run, 0, packed + B_AT(column, k));
 #endif
         }
     }
@@ -72,13 +77,13 @@ KERNEL product(
     cursor a_lines[A_PITCH], b_lines[BLOCK_COLUMNS];
     idx at[RANK] = {0}, first_row, first_column;
     place_block(PASS, get_global_id(0), BLOCK_ROWS, BLOCK_COLUMNS, at, &first_row, &first_column);
-    const int rows = min((idx)BLOCK_ROWS, (idx)(COUNT(ROW) - first_row));
-    const int columns = min((idx)BLOCK_COLUMNS, (idx)(COUNT(COLUMN) - first_column));
+    const int rows = min((idx)BLOCK_ROWS, (idx)(ROW_COUNT - first_row));
+    const int columns = min((idx)BLOCK_COLUMNS, (idx)(COLUMN_COUNT - first_column));
     const int packed_rows = CEIL_DIV(rows, PANEL_ROWS) * PANEL_ROWS, panels = CEIL_DIV(columns, PANEL_COLUMNS);
-    for (int row = 0; row < packed_rows; row += LINE_STEP(a))
-        a_lines[row / LINE_STEP(a)] = a_line(PASS, at, first_row + row);
-    for (int column = 0; column < panels * PANEL_COLUMNS; column += LINE_STEP(b))
-        b_lines[column / LINE_STEP(b)] = b_line(PASS, at, first_column + column);
+    for (int row = 0; row < packed_rows; row += a_LINE_STEP)
+        a_lines[row / a_LINE_STEP] = a_line(PASS, at, first_row + row);
+    for (int column = 0; column < panels * PANEL_COLUMNS; column += b_LINE_STEP)
+        b_lines[column / b_LINE_STEP] = b_line(PASS, at, first_column + column);
 
     for (idx k = SUM_BEGIN(at); k < SUM_END(at); k += DEPTH) {
         const int depth = min((idx)DEPTH, (idx)(SUM_END(at) - k));

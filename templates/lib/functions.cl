@@ -1,9 +1,8 @@
 // The functions of expressions, on `vec`. Conditions are used only in ?:, which means the same for
 // scalars and vectors. NaN in gives NaN out, so fmin and fmax, which drop it, appear only where it
 // reaches the result by another way. Each activation is right at the infinities and in its tails.
-//
-// FAST_MATH is 1 where results are stored with 11 bits or fewer. The activations then take the
-// hardware's own exp2 and reciprocal, for a relative error near 1e-4 or less.
+#constants FAST_MATH // Results have 11 bits or fewer, so activations may err by about 1e-4.
+#uses [fn_quick_ex2 fn_quick_rcp] // The dialect's, where it has quicker ones than native_.
 
 #define FN_LOG2E 1.44269504f
 // No gate is open at minus this, so a factor can be held to it to avoid infinity times 0.
@@ -21,16 +20,10 @@ INLINE vec fn_min(vec a, vec b) { return a != a ? a : a < b ? a : b; }
 INLINE vec fn_max(vec a, vec b) { return a != a ? a : a > b ? a : b; }
 INLINE vec fn_clamp(vec x, vec low, vec high) { return fn_min(fn_max(x, low), high); }
 
+#for name in exp log sqrt rsqrt sin cos erf floor ceil
+INLINE vec fn_${name}(vec x) { return ${name}(x); }
+#endfor
 INLINE vec fn_abs(vec x) { return fabs(x); }
-INLINE vec fn_exp(vec x) { return exp(x); }
-INLINE vec fn_log(vec x) { return log(x); }
-INLINE vec fn_sqrt(vec x) { return sqrt(x); }
-INLINE vec fn_rsqrt(vec x) { return rsqrt(x); }
-INLINE vec fn_sin(vec x) { return sin(x); }
-INLINE vec fn_cos(vec x) { return cos(x); }
-INLINE vec fn_erf(vec x) { return erf(x); }
-INLINE vec fn_floor(vec x) { return floor(x); }
-INLINE vec fn_ceil(vec x) { return ceil(x); }
 INLINE vec fn_square(vec x) { return x * x; }
 INLINE vec fn_cube(vec x) { return x * x * x; }
 INLINE vec fn_pow(vec a, vec b) { return a != a ? a : b != b ? b : pow(a, b); }
@@ -68,30 +61,17 @@ INLINE vec fn_normal_cdf(vec x)
 
 #if FAST_MATH
 
-#if NVIDIA_SM
-// One instruction each, where the built-ins add three for denormals.
-#define FN_QUICK(name, instruction)                                \
-    INLINE vec name(vec x)                                         \
-    {                                                              \
-        float lanes[LANES];                                        \
-        SPILL(LANES, x, lanes);                                    \
-        UNROLL for (int i = 0; i < LANES; i++)                     \
-            __asm__(instruction " %0, %0;" : "+f"(lanes[i]));      \
-        return LANES_OF(LANES, lanes);                             \
-    }
-FN_QUICK(fn_quick_exp2, "ex2.approx.ftz.f32")
-FN_QUICK(fn_quick_recip, "rcp.approx.ftz.f32")
-#else
-#define fn_quick_exp2 native_exp2
-#define fn_quick_recip native_recip
+#ifndef fn_quick_ex2
+#define fn_quick_ex2 native_exp2
+#define fn_quick_rcp native_recip
 #endif
 
-#define FN_EXP(x) fn_quick_exp2(FN_LOG2E * (x))
-#define FN_DIVIDE(a, b) ((a) * fn_quick_recip(b))
+#define FN_EXP(x) fn_quick_ex2(FN_LOG2E * (x))
+#define FN_DIVIDE(a, b) ((a) * fn_quick_rcp(b))
 
 // The sigmoid of x / log2(e), so that callers fold that factor into their own. An infinite power
 // has the reciprocal 0, which is right.
-INLINE vec fn_sigmoid2(vec x) { return fn_quick_recip(1.0f + fn_quick_exp2(-x)); }
+INLINE vec fn_sigmoid2(vec x) { return fn_quick_rcp(1.0f + fn_quick_ex2(-x)); }
 #define FN_SIGMOID(scale, x) fn_sigmoid2((FN_LOG2E * (scale)) * (x))
 
 // The subtraction cancels near 0, where x itself is close enough.
@@ -109,7 +89,7 @@ INLINE vec fn_gelu(vec x)
     p = p * a - 0.463915503f;
     p = p * a - 1.14870398f;
     p = p * a - 1.00019239f;
-    return fn_relu(x) - a * fn_quick_exp2(p);
+    return fn_relu(x) - a * fn_quick_ex2(p);
 }
 
 #else

@@ -1,24 +1,28 @@
-// Opens every program. Before it come INDEX_TYPE and the stage's own numbers:
-//   RANK, SIZE_i     the index space; its first RESULT_RANK axes are the result's
-//   BEGIN_i, END_i   the box that this launch covers: constants, or arguments where it varies
-//   LANES, LANE_AXIS what the fused maps work on
-//   BLOCK_i, BLOCK_ITEMS, GROUP_SIZE, IS_CPU, NVIDIA_SM, LOCAL_BYTES, FAST_MATH
-
-typedef INDEX_TYPE idx;
+// Opens every program. Any template may use these numbers and macros.
+#constants INDEX_TYPE       // int or long.
+#constants IS_CPU IN_PLACE  // The latter if the result overwrites an operand.
+#constants [DIALECT]        // A folder whose dialect.cl comes before the portable functions.
+#constants RANK RESULT_RANK // Axes of the space, and how many of the first are the result's.
+#constants LANES LANE_AXIS LANES_ARE_WHOLE // The fused maps' vector; whether LANES divides its axis.
+#constants GROUP_SIZE BLOCK_ITEMS          // Work-items in a work-group, and for a block.
+#constants AXES_OUTWARD OUTERMOST_AXIS     // The order of the blocks; the last axis that has several.
+#constants CARRIED                         // Summed axes are cut.
+#for axis < RANK
+#arguments SIZE_${axis} BLOCK_${axis} // Of the space, and of a block, where 0 takes all.
+#arguments BEGIN_${axis} END_${axis}  // The box that this launch covers.
+#define EXTENT_${axis} (END_${axis} - BEGIN_${axis})
+#endfor
 
 #define INLINE static inline __attribute__((always_inline))
-#define KERNEL kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void
+#define KERNEL kernel __attribute__((reqd_work_group_size(${GROUP_SIZE}, 1, 1))) void
 #define UNROLL _Pragma("unroll")
 // A CPU indexes a private array as cheaply as it compiles the loop; a GPU needs registers.
+// APART is for code that is long, or slow anyway: PoCL compiles three copies of what is inlined.
 #if IS_CPU
 #define UNROLL_LANES
-#else
-#define UNROLL_LANES UNROLL
-#endif
-// For code that is long, or slow anyway. PoCL compiles three copies of all that a kernel inlines.
-#if IS_CPU
 #define APART static __attribute__((noinline))
 #else
+#define UNROLL_LANES UNROLL
 #define APART INLINE
 #endif
 #if IN_PLACE
@@ -26,29 +30,26 @@ typedef INDEX_TYPE idx;
 #else
 #define UNALIASED restrict
 #endif
-#define JOIN(a, b) JOIN_NOW(a, b)
-#define JOIN_NOW(a, b) a##b
 
-// VECTOR(n) is float, float4, float8 or float16. LANES_OF(n, array) and SPILL(n, value, array) move
-// one from and to a private array.
+typedef INDEX_TYPE idx;
+// With these, a width of 1 is written like any other.
 typedef float float1_t;
-typedef float4 float4_t;
-typedef float8 float8_t;
-typedef float16 float16_t;
-#define VECTOR(n) JOIN(JOIN(float, n), _t)
+#for n in 4 8 16
+typedef float${n} float${n}_t;
+#endfor
+#for name in convert_float convert_uint convert_ushort as_float as_int as_uint vload_half
+#define ${name}1 ${name}
+#endfor
+#define convert_int1_sat_rte convert_int_sat_rte
+#define vstore_half1_rte vstore_half_rte
 #define vload1(offset, pointer) ((pointer)[offset])
 #define vstore1(value, offset, pointer) ((pointer)[offset] = (value))
-#define LANES_OF(n, array) LANES_OF_NOW(n, array)
-#define LANES_OF_NOW(n, array) vload##n(0, array)
-#define SPILL(n, value, array) SPILL_NOW(n, value, array)
-#define SPILL_NOW(n, value, array) vstore##n(value, 0, array)
-typedef VECTOR(LANES) vec;
+typedef float${LANES}_t vec;
 
-#define SIZE(axis) JOIN(SIZE_, axis)
-#define BEGIN(axis) JOIN(BEGIN_, axis)
-#define END(axis) JOIN(END_, axis)
-#define EXTENT(axis) (END(axis) - BEGIN(axis))
 #define CEIL_DIV(a, b) (((a) + (b) - 1) / (b))
+// Unsigned division by a constant is cheaper than signed.
+#define QUOTIENT(a, b) ((idx)((u${INDEX_TYPE})(a) / (u${INDEX_TYPE})(b)))
+#define REMAINDER(a, b) ((idx)((u${INDEX_TYPE})(a) % (u${INDEX_TYPE})(b)))
 
 // The block that this work-item belongs to, and its place among that block's BLOCK_ITEMS.
 // Some drivers work out get_global_id in 32 bits.
@@ -57,68 +58,53 @@ typedef VECTOR(LANES) vec;
 
 // Declares `idx at[RANK]`, the first point of block `number`, and `bool inside`, which is false for
 // the spare work-items that fill the last group. Those get the point of some real block.
-#define LOCATE(number)       \
-    idx at[RANK];            \
-    idx blocks_left = number; \
-    EACH_AXIS_OUTWARD(LOCATE_AXIS) const bool inside = blocks_left == 0
-// For a work-item that owns one vector of its block: declares `at`, or returns.
-#define LOCATE_VECTOR()                                               \
-    LOCATE(MY_BLOCK);                                                 \
-    at[LANE_AXIS] += MY_ITEM * LANES;                                 \
-    if (!inside || (BLOCK_ITEMS > 1 && at[LANE_AXIS] >= END(LANE_AXIS))) \
-    return
+#define LOCATE(number) \
+    idx at[${RANK}], blocks_left = number; \
+#for axis in AXES_OUTWARD
+    LOCATE_AXIS(${axis}, ${BEGIN_${axis}}, ${END_${axis}}, ${BLOCK_${axis}}, ${axis == OUTERMOST_AXIS}) \
+#endfor
+    const bool inside = blocks_left == 0
 // The outermost axis needs no division, which is dear where its size is an argument.
-#define LOCATE_AXIS(axis)                                                                        \
-    {                                                                                            \
-        const idx size = BLOCK_##axis ? BLOCK_##axis : 1;                                        \
-        const idx blocks = BLOCK_##axis ? CEIL_DIV(EXTENT(axis), size) : 1;                      \
-        const bool is_last = axis == OUTERMOST_AXIS;                                             \
-        const idx block = is_last ? min(blocks_left, (idx)(blocks - 1)) : REMAINDER(blocks_left, blocks); \
-        at[axis] = BEGIN_##axis + block * size;                                                  \
-        blocks_left = is_last ? blocks_left - block : QUOTIENT(blocks_left, blocks);             \
-    }
-// Unsigned division by a constant is cheaper than signed.
-#define QUOTIENT(a, b) ((idx)((JOIN(u, INDEX_TYPE))(a) / (JOIN(u, INDEX_TYPE))(b)))
-#define REMAINDER(a, b) ((idx)((JOIN(u, INDEX_TYPE))(a) % (JOIN(u, INDEX_TYPE))(b)))
+#define LOCATE_AXIS(axis, begin, end, length, is_outermost) { \
+    const idx size = length ? length : 1, blocks = length ? CEIL_DIV(end - begin, size) : 1; \
+    const idx block = is_outermost ? min(blocks_left, (idx)(blocks - 1)) : REMAINDER(blocks_left, blocks); \
+    at[axis] = begin + block * size; \
+    blocks_left = is_outermost ? blocks_left - block : QUOTIENT(blocks_left, blocks); }
+// For a work-item that owns one vector of its block: declares `at`, or returns.
+#if BLOCK_ITEMS == 1
+#define LOCATE_VECTOR() LOCATE(MY_BLOCK); if (!inside) return
+#else
+#define LOCATE_VECTOR() \
+    LOCATE(MY_BLOCK); \
+    at[LANE_AXIS] += MY_ITEM * LANES; \
+    if (!inside || at[LANE_AXIS] >= END_${LANE_AXIS}) return
+#endif
 
 // How many of the lanes from `at` lie in this launch's box.
-#define LANES_INSIDE(at) \
-    (LANES_ARE_WHOLE ? LANES : (int)min((idx)LANES, (idx)(END(LANE_AXIS) - (at)[LANE_AXIS])))
-
-// Each operand x has x_RANK, x_DIM_i, x_STRIDE_i, and:
-//   x_OFFSET(i0, i1, ...)   where an element lies; x_OFFSET_AT(array) takes the indices as an array
-//   x_REACHED(at)           the offset of the first element that the point `at` reaches
-//   x_STEP_j                how far that offset moves for one step along axis j of the space
-// The last two need reaches with a divisor of 1; an axis that is read whole counts as index 0.
-//
-// LOAD gives n lanes that lie `stride` apart, with zeros in all but the first `count`; nothing is
-// read for those. With a stride of 1, the index along that axis must be a multiple of n; LOAD_ANY
-// has no such rule. Only elements inside the operand, and in this launch's reach, may be read.
-#define READ(x, offset) x##_read1(x##_PASS, offset)
-#define LOAD(x, n, offset, stride, count) JOIN(x##_load, n)(x##_PASS, offset, stride, count, true)
-#define LOAD_ANY(x, n, offset, stride, count) JOIN(x##_load, n)(x##_PASS, offset, stride, count, false)
-// The lanes of the result at `at`, as the operand's reach maps them.
-#define LOAD_AT(x, at) LOAD(x, LANES, x##_REACHED(at), JOIN(x##_STEP_, LANE_AXIS), LANES_INSIDE(at))
-#define WRITE(x, offset, value) x##_write1(x##_PASS, offset, value)
-#define SAVE(x, n, offset, stride, count, value) JOIN(x##_save, n)(x##_PASS, offset, stride, count, value)
-#define SAVE_AT(x, at, value) \
-    SAVE(x, LANES, x##_REACHED(at), JOIN(x##_STEP_, LANE_AXIS), LANES_INSIDE(at), value)
-
-// A function that uses operands or the box takes PARAMS first, and is called with PASS.
+#if LANES_ARE_WHOLE
+#define LANES_INSIDE(at) LANES
+#else
+#define LANES_INSIDE(at) (int)min((idx)${LANES}, (idx)(${END_${LANE_AXIS}} - (at)[${LANE_AXIS}]))
+#endif
 
 // The BINOP marker applies the fused maps to `vec value`, which stands at `idx at[]`. Then STORE
-// writes it.
-#define FUSED(operand, at) LOAD_AT(fused##operand, at)
-#define STORE(at, value) SAVE_AT(out0, at, value)
+// writes it. A function that uses operands or the box takes PARAMS first, and is called with PASS.
+#define STORE(at, value) out0_SAVE_AT(at, value)
 
-// When summed axes are cut, CARRIED is 1 and launches run in order along them. A kernel starts from
-// CARRY_IN unless IS_FIRST_CUT, and ends with CARRY_OUT in place of its result unless IS_LAST_CUT.
-#if CARRIED
-#define CARRY_IN(slot, at) LOAD_AT(carry##slot, at)
-#define CARRY_OUT(slot, at, value) SAVE_AT(carry##slot, at, value)
-#else
+// When summed axes are cut, launches run in order along them. Unless IS_FIRST_CUT a kernel starts
+// from the operands carry0, carry1, ..., and unless IS_LAST_CUT it ends there, not in its result.
+#define RETURN_UNLESS_LAST_CUT(at, value) if (!IS_LAST_CUT) { carry0_SAVE_AT(at, value); return; }
+#if !CARRIED
 #define IS_FIRST_CUT 1
 #define IS_LAST_CUT 1
-#define CARRY_IN(slot, at) ((vec)0.0f)
-#define CARRY_OUT(slot, at, value)
+#for i < 4
+#define carry${i}_LOAD_AT(at) ((vec)0.0f)
+#define carry${i}_SAVE_AT(at, value)
+#endfor
 #endif
+
+#ifdef DIALECT
+#include "${DIALECT}/dialect.cl"
+#endif
+#include "lib/functions.cl"
+#include "lib/memory.cl"

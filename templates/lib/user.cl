@@ -1,7 +1,15 @@
 // What users' templates may rely on; docs/templates.md describes it. Names that start with CLF_ or
 // clf_ are private.
+#constants CLF_INPUTS // Their names.
 
+// A user's macros may paste a name together, so all are mentioned here, which keeps them.
+/* KERNEL EACH_ELEMENT STORE SIZE DIM TEAM_SIZE TEAM_MEMBER TEAM_SUM TEAM_MAX ${CLF_INPUTS} */
+#define SIZE(axis) CLF_SIZE(axis)
+#define CLF_SIZE(axis) SIZE_##axis
 #define DIM(input, axis) input##_DIM_##axis
+#for axis < RANK
+/* SIZE_${axis} */
+#endfor
 
 // Runs the statement that follows once for each lane, with `at` and `value` standing for that lane
 // alone; the two inner loops turn once, and only open that scope. One member of the team goes on.
@@ -17,7 +25,7 @@
         if (clf_lane == LANES || clf_lane == LANES_INSIDE(at)) {                                  \
             if (TEAM_MEMBER > 0)                                                                  \
                 return;                                                                           \
-            value = LANES_OF(LANES, clf_lanes);                                                   \
+            value = vload${LANES}(0, clf_lanes);                                                   \
             break;                                                                                \
         } else                                                                                    \
             for (idx at[RANK], clf_once = clf_move(at, clf_first, clf_lane); clf_once;            \
@@ -32,22 +40,23 @@ INLINE idx clf_move(idx *at, const idx *first, int lane)
 
 // A read that the op did not declare gives NaN on every device, so that the mistake does not wait
 // for a tensor that is large enough to be tiled.
-#define CLF_CHECK_AXIS(input, axis, follows, halo)                                     \
-    inside &= index[axis] >= 0 && index[axis] < input##_DIM_##axis;                    \
-    if (follows >= 0) {                                                                \
-        const idx distance = index[axis] - at[follows >= 0 ? follows : 0];             \
-        declared &= distance >= -halo && distance <= halo;                             \
-    }
-#define CLF_READER(input)                                                                      \
-    INLINE float clf_read_##input(PARAMS, const idx *at, idx i0, idx i1, idx i2, idx i3, idx i4, \
-                                  idx i5)                                                      \
-    {                                                                                          \
-        const idx index[] = {i0, i1, i2, i3, i4, i5};                                          \
-        bool inside = true, declared = true;                                                   \
-        CLF_AXES_OF_##input(CLF_CHECK_AXIS);                                                   \
-        return !declared ? NAN : inside ? READ(input, input##_OFFSET_AT(index)) : 0.0f;        \
-    }
-CLF_EACH_INPUT(CLF_READER)
+#for input in CLF_INPUTS
+#operands ${input}
+INLINE float clf_read_${input}(PARAMS, const idx *at, idx i0, idx i1, idx i2, idx i3, idx i4, idx i5)
+{
+    const idx index[] = {i0, i1, i2, i3, i4, i5};
+    bool inside = true, declared = true;
+#for axis < ${input}_RANK
+#constants ${input}_FOLLOWS_${axis} ${input}_HALO_${axis} // An axis of the result or -1, and how loosely.
+    inside &= i${axis} >= 0 && i${axis} < ${input}_DIM_${axis};
+#if ${input}_FOLLOWS_${axis} >= 0
+    const idx distance${axis} = i${axis} - at[${input}_FOLLOWS_${axis}];
+    declared &= distance${axis} >= -${input}_HALO_${axis} && distance${axis} <= ${input}_HALO_${axis};
+#endif
+#endfor
+    return !declared ? NAN : inside ? ${input}_READ(${input}_OFFSET(index)) : 0.0f;
+}
+#endfor
 
 #define TEAM_SIZE BLOCK_ITEMS
 #define TEAM_MEMBER MY_ITEM

@@ -1,10 +1,17 @@
 // Attention on Hopper's tensor cores, with an online softmax. As in wgmma.cl, one work-item feeds a
 // ring by tensor copies: a block of keys, then its values. Each of two warpgroups takes 64 queries.
-// The space is the result's axes, then the keys, then the depth.
+#operands q k v [mask]
+#arguments TILES causal_shift             // Of 128 queries; if CAUSAL, the last key that the first sees.
+#constants QUERY_AXIS KEY_AXIS DEPTH_AXIS // Of the space.
+#constants CAUSAL SCALE                   // The latter is the scores' factor.
+#constants DEPTH VALUE_DEPTH KEYS         // In whole lines of 64; and the keys in a block.
+#constants STAGES Q_STAGES                // Slots in the ring, and for queries.
 //PREFIX
 #include "nvidia/fragments.cl"
 #include "nvidia/hopper.cl"
+#include "nvidia/mapped.cl" q k v
 
+#define MASKED ${defined(mask)}
 #define QUERIES 128
 #define Q_BYTES (QUERIES * DEPTH * 2)
 #define STAGE_BYTES (KEYS * (DEPTH > VALUE_DEPTH ? DEPTH : VALUE_DEPTH) * 2)
@@ -13,14 +20,14 @@
 #define LOG2E 1.44269504f
 
 // Lines of 64 elements, one copy each.
-#define LOAD_LINES(x, axis, length, lines, to, slot)            \
+#define LOAD_LINES(load_box, axis, length, lines, to, slot)            \
     barrier_expect(FULL(slot), lines * length * 2);             \
     UNROLL for (at[axis] = 0; at[axis] < length; at[axis] += 64) \
-        BOX_LOAD(x, to + at[axis] * lines * 2, FULL(slot), at)
+        load_box(PASS, to + at[axis] * lines * 2, FULL(slot), at)
 
 INLINE int count_blocks(PARAMS, idx first_query)
 {
-    const idx visible = CAUSAL ? clamp((idx)(first_query + QUERIES + SHIFT), (idx)1, (idx)SIZE(KEY_AXIS)) : SIZE(KEY_AXIS);
+    const idx visible = CAUSAL ? clamp((idx)(first_query + QUERIES + causal_shift), (idx)1, (idx)SIZE_${KEY_AXIS}) : SIZE_${KEY_AXIS};
     return CEIL_DIV(visible, KEYS);
 }
 
@@ -33,25 +40,19 @@ INLINE void produce(PARAMS, uint queries, uint ring, uint barriers)
     EACH_TILE {
         LOCATE(tile);
         barrier_wait(EMPTY(STAGES + q_place.slot), q_place.lap);
-        LOAD_LINES(q, DEPTH_AXIS, DEPTH, QUERIES, queries + q_place.slot * Q_BYTES, STAGES + q_place.slot);
+        LOAD_LINES(q_load_box, DEPTH_AXIS, DEPTH, QUERIES, queries + q_place.slot * Q_BYTES, STAGES + q_place.slot);
         q_place = ring_advance(q_place, 1, Q_STAGES);
         const int blocks = count_blocks(PASS, at[QUERY_AXIS]);
         _Pragma("nounroll") for (int block = 0; block < blocks; block++) {
             at[KEY_AXIS] = block * KEYS;
             barrier_wait(EMPTY(next.slot), next.lap);
-            LOAD_LINES(k, DEPTH_AXIS, DEPTH, KEYS, ring + next.slot * STAGE_BYTES, next.slot);
+            LOAD_LINES(k_load_box, DEPTH_AXIS, DEPTH, KEYS, ring + next.slot * STAGE_BYTES, next.slot);
             next = ring_advance(next, 1, STAGES);
             barrier_wait(EMPTY(next.slot), next.lap);
-            LOAD_LINES(v, LANE_AXIS, VALUE_DEPTH, KEYS, ring + next.slot * STAGE_BYTES, next.slot);
+            LOAD_LINES(v_load_box, LANE_AXIS, VALUE_DEPTH, KEYS, ring + next.slot * STAGE_BYTES, next.slot);
             next = ring_advance(next, 1, STAGES);
         }
     }
-}
-
-INLINE float quick_exp2(float x)
-{
-    __asm__("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
-    return x;
 }
 
 // Score i of a work-item is in row i / 2 % 2 of its two, which are 8 apart.
@@ -63,16 +64,16 @@ INLINE void hide(PARAMS, const idx *at, idx first_query, float *scores)
 {
 #if MASKED
     UNROLL for (int i = 0; i < KEYS / 2; i++) {
-        const bool real = at[QUERY_AXIS] + 8 * ROW_OF(i) < SIZE(QUERY_AXIS) && at[KEY_AXIS] + KEY_OF(i) < SIZE(KEY_AXIS);
-        const idx offset = mask_REACHED(at) + 8 * ROW_OF(i) * JOIN(mask_STEP_, QUERY_AXIS) + KEY_OF(i) * JOIN(mask_STEP_, KEY_AXIS);
-        scores[i] = scores[i] * SCALE + READ(mask, real ? offset : 0);
+        const bool real = at[QUERY_AXIS] + 8 * ROW_OF(i) < SIZE_${QUERY_AXIS} && at[KEY_AXIS] + KEY_OF(i) < SIZE_${KEY_AXIS};
+        const idx offset = mask_REACHED(at) + 8 * ROW_OF(i) * mask_STEP_${QUERY_AXIS} + KEY_OF(i) * mask_STEP_${KEY_AXIS};
+        scores[i] = scores[i] * SCALE + mask_READ(real ? offset : 0);
     }
 #endif
     const idx block_end = at[KEY_AXIS] / KEYS * KEYS + KEYS;
-    if (block_end <= SIZE(KEY_AXIS) && (!CAUSAL || block_end <= first_query + SHIFT + 1))
+    if (block_end <= SIZE_${KEY_AXIS} && (!CAUSAL || block_end <= first_query + causal_shift + 1))
         return;
     UNROLL for (int i = 0; i < KEYS / 2; i++) {
-        const idx end = CAUSAL ? min((idx)(at[QUERY_AXIS] + 8 * ROW_OF(i) + SHIFT + 1), (idx)SIZE(KEY_AXIS)) : SIZE(KEY_AXIS);
+        const idx end = CAUSAL ? min((idx)(at[QUERY_AXIS] + 8 * ROW_OF(i) + causal_shift + 1), (idx)SIZE_${KEY_AXIS}) : SIZE_${KEY_AXIS};
         scores[i] = KEY_OF(i) < end - at[KEY_AXIS] ? scores[i] : -INFINITY;
     }
 }
@@ -85,20 +86,20 @@ INLINE void weigh(float *scores, float *largest, float *totals, float *sums, uin
     UNROLL for (int i = 0; i < KEYS / 2; i++)
         top[ROW_OF(i)] = fmax(top[ROW_OF(i)], scores[i]);
     UNROLL for (int row = 0; row < 2; row++) {
-        top[row] = fmax(top[row], swap_with(top[row], 1));
+        top[row] = fmax(top[row], shuffle_xor(top[row], 1));
         const float before = largest[row];
-        largest[row] = fmax(top[row], swap_with(top[row], 2));
+        largest[row] = fmax(top[row], shuffle_xor(top[row], 2));
         top[row] = largest[row] == -INFINITY ? 0.0f : largest[row];
-        shrink[row] = quick_exp2((before - top[row]) * factor);
+        shrink[row] = quick_ex2((before - top[row]) * factor);
         totals[row] *= shrink[row];
     }
     UNROLL for (int i = 0; i < KEYS / 2; i++) {
         // A mask may be near the largest float, so it is subtracted before it is scaled.
-        scores[i] = quick_exp2(MASKED ? (scores[i] - top[ROW_OF(i)]) * factor : fma(scores[i], factor, -top[ROW_OF(i)] * factor));
+        scores[i] = quick_ex2(MASKED ? (scores[i] - top[ROW_OF(i)]) * factor : fma(scores[i], factor, -top[ROW_OF(i)] * factor));
         totals[ROW_OF(i)] += scores[i];
     }
     UNROLL for (int i = 0; i < KEYS / 4; i++)
-        weights[i] = JOIN(pack_, v_TYPE)((float2)(scores[2 * i], scores[2 * i + 1]));
+        weights[i] = pack_${v_TYPE}((float2)(scores[2 * i], scores[2 * i + 1]));
     UNROLL for (int i = 0; i < VALUE_DEPTH / 2; i++)
         sums[i] *= shrink[ROW_OF(i)];
 }
@@ -108,14 +109,14 @@ INLINE void finish(PARAMS, idx *at, float *totals, float *sums)
     UNROLL for (int i = 0; i < VALUE_DEPTH / 2; i += 16)
         gather_runs(sums + i);
     UNROLL for (int row = 0; row < 2; row++) {
-        totals[row] += swap_with(totals[row], 1);
-        totals[row] += swap_with(totals[row], 2);
+        totals[row] += shuffle_xor(totals[row], 1);
+        totals[row] += shuffle_xor(totals[row], 2);
     }
     UNROLL for (int row = 0; row < 2; row++, at[QUERY_AXIS] += 8) {
         const float share = native_recip(totals[row]);
         UNROLL for (int run = 0; run < VALUE_DEPTH / 4 / LANES; run++) {
             at[LANE_AXIS] = run_column(run);
-            if (at[QUERY_AXIS] >= SIZE(QUERY_AXIS) || at[LANE_AXIS] >= SIZE(LANE_AXIS))
+            if (at[QUERY_AXIS] >= SIZE_${QUERY_AXIS} || at[LANE_AXIS] >= SIZE_${LANE_AXIS})
                 continue;
             vec value = totals[row] == 0.0f ? 0.0f : run_of(sums, run, row) * share;
             //BINOP
@@ -145,8 +146,8 @@ INLINE void consume(PARAMS, uint queries, uint ring, uint barriers, uint me)
             barrier_wait(FULL(keys.slot), keys.lap);
             PRODUCTS_BEGIN();
             UNROLL for (int i = 0; i < DEPTH / 16; i++)
-                WGMMA_LOCAL(KEYS, q_TYPE, scores, tile_along_sum(q_tile, 128, 8) + i / 4 * QUERIES * 8 + i % 4 * 2,
-                            tile_along_sum(ring + keys.slot * STAGE_BYTES, 128, 8) + i / 4 * KEYS * 8 + i % 4 * 2, i, 0, 0);
+                WGMMA_LOCAL_${KEYS}(KIND_${q_TYPE}, scores, tile_along_sum(q_tile, 128, 8) + i / 4 * QUERIES * 8 + i % 4 * 2,
+                            tile_along_sum(ring + keys.slot * STAGE_BYTES, 128, 8) + i / 4 * KEYS * 8 + i % 4 * 2, i, ", 0, 0");
             PRODUCTS_COMMIT();
             PRODUCTS_WAIT(0);
             PIN(scores, KEYS / 2);
@@ -162,8 +163,8 @@ INLINE void consume(PARAMS, uint queries, uint ring, uint barriers, uint me)
                 __asm__ volatile("" : "+r"(weights[i]));
             PRODUCTS_BEGIN();
             UNROLL for (int i = 0; i < KEYS / 16; i++)
-                WGMMA_REGISTERS(VALUE_DEPTH, v_TYPE, sums, weights + 4 * i,
-                                tile_across_sum(ring + values.slot * STAGE_BYTES, KEYS) + i * 128, 1, 1);
+                WGMMA_REGISTERS_${VALUE_DEPTH}(KIND_${v_TYPE}, sums, weights + 4 * i,
+                                tile_across_sum(ring + values.slot * STAGE_BYTES, KEYS) + i * 128, 1, ", 1");
             PRODUCTS_COMMIT();
             PRODUCTS_WAIT(0);
             PIN(sums, VALUE_DEPTH / 2);
@@ -191,9 +192,9 @@ KERNEL attention(
         barriers_publish();
     }
     if (get_local_id(0) / 32 == 8) {
-        map_acquire(q_MAP);
-        map_acquire(k_MAP);
-        map_acquire(v_MAP);
+        map_acquire(q_map_FIND(0));
+        map_acquire(k_map_FIND(0));
+        map_acquire(v_map_FIND(0));
     }
     barrier(CLK_LOCAL_MEM_FENCE);
     START_WITH_REGISTERS(168);

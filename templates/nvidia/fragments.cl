@@ -1,14 +1,9 @@
 // What the two generations of tensor cores share: local addresses, and the layout of sums in registers.
+#constants LANES // 4 or 8.
 
 #define SHARED(pointer) ((uint)(size_t)(pointer))
 
-INLINE float swap_with(float value, int lane_mask)
-{
-    __asm__ volatile("shfl.sync.bfly.b32 %0, %0, %1, 31, -1;" : "+f"(value) : "r"(lane_mask));
-    return value;
-}
-
-// Leaves the first cache to what is read again.
+// Leaves L1 to what is read again.
 INLINE uint4 read_once(global const void *from)
 {
     uint x, y, z, w;
@@ -35,7 +30,7 @@ INLINE void gather_runs(float *sums)
             if (i & 4 * bit)
                 continue;
             // Read first, since a choice between two addresses would put the sums in memory.
-            const float near = sums[i], far = sums[i + 4 * bit], got = swap_with(upper ? near : far, bit);
+            const float near = sums[i], far = sums[i + 4 * bit], got = shuffle_xor(upper ? near : far, bit);
             sums[i] = upper ? got : near;
             sums[i + 4 * bit] = upper ? far : got;
         }
@@ -55,5 +50,5 @@ INLINE vec run_of(const float *sums, int number, int row)
     float lanes[LANES];
     UNROLL for (int i = 0; i < LANES; i++)
         lanes[i] = sums[2 * LANES * number + 2 * row + i / 2 * 4 + i % 2];
-    return LANES_OF(LANES, lanes);
+    return vload${LANES}(0, lanes);
 }

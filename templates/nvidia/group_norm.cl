@@ -1,10 +1,15 @@
-// A group norm in one launch, which reads x from memory once. PARTS work-groups share a sample. Each
-// holds its part in registers and local memory, publishes that part's moments, waits for the other
-// parts' and then writes its results. What it cannot hold it reads last, and again first, while the
-// second cache still has it.
+// A group norm in one launch, which reads x from memory once. Each work-group holds its part of a
+// sample in registers and local memory, publishes that part's moments, waits for the other parts' and
+// then writes its results. What it cannot hold it reads last, and again first, while L2 still has it.
+// No result can be written before the last element is read, so it cannot reach a map's speed.
 //
-// A sample is POSITIONS rows of COLUMNS vectors, and each row has a piece of all GROUPS. A work-item
-// stays in one column of one line: the rows that lie LINES apart. A turn takes one vector of it.
+// A work-item stays in one column of one line: the rows that lie LINES apart. A turn takes one vector.
+#operands x [gamma beta]
+#constants POSITIONS COLUMNS // A sample's rows, and a row's vectors.
+#constants GROUPS RUN        // Each row has a piece of all groups; RUN neighbouring lanes are of one.
+#constants CHANNELS_LAST EPS // If they are not, each group is a sample.
+#constants PARTS ROWS TEAM   // Work-groups for a sample, their rows a turn, and work-items for a group.
+#constants KEPT SLOTS AHEAD  // Turns in registers, in local memory, and being copied there.
 //PREFIX
 #include "nvidia/fragments.cl"
 #include "nvidia/hopper.cl"
@@ -39,7 +44,7 @@ INLINE idx vector_number(int part, int turn)
 
 INLINE global const uint4 *vector_at(PARAMS, int part, int turn)
 {
-    return (global const uint4 *)x_find(x_PASS, vector_number(part, turn) * LANES);
+    return (global const uint4 *)x_FIND(vector_number(part, turn) * LANES);
 }
 
 INLINE vec unpacked(uint4 bits)
@@ -47,7 +52,7 @@ INLINE vec unpacked(uint4 bits)
 #if LANES == 4
     return as_float4(bits);
 #else
-    return JOIN(unpack8_, x_TYPE)(bits);
+    return unpack8_${x_TYPE}(bits);
 #endif
 }
 
@@ -100,7 +105,7 @@ INLINE void set_moments(local float *first, int pitch, moments found)
 
 #define RUNS_PITCH (sizeof shared->runs[0] / sizeof(float))
 
-// Gives each team the moments of its group within the part. RUN neighbouring lanes are of one group.
+// Gives each team the moments of its group within the part.
 INLINE moments join_lines(local workspace *shared, int part, const lane_moments *seen)
 {
     if (MY_ROW < ROWS)
@@ -109,17 +114,17 @@ INLINE moments join_lines(local workspace *shared, int part, const lane_moments 
                         join_lanes(seen, run * RUN, RUN, turns_of(part, MY_ROW)));
     barrier(CLK_LOCAL_MEM_FENCE);
     const int first = min(MY_GROUP, GROUPS - 1) * RUNS_IN_GROUP;
-    tally sum = tally_around(moments_in(&shared->runs[0][0][first], RUNS_PITCH));
+    partial sum = partial_around(moments_in(&shared->runs[0][0][first], RUNS_PITCH));
     for (int i = MY_MEMBER; i < ROWS * RUNS_IN_GROUP && MY_GROUP < GROUPS; i += TEAM)
-        tally_add(&sum, moments_in(&shared->runs[0][i / RUNS_IN_GROUP][first + i % RUNS_IN_GROUP], RUNS_PITCH),
+        partial_add(&sum, moments_in(&shared->runs[0][i / RUNS_IN_GROUP][first + i % RUNS_IN_GROUP], RUNS_PITCH),
                   turns_of(part, i / RUNS_IN_GROUP) * RUN);
-    return moments_of(tally_across(sum, 1, TEAM));
+    return moments_of(partial_across(sum, 1, TEAM));
 }
 
 #define COUNT_IN(positions) ((float)(positions) * (RUNS_IN_GROUP * RUN))
 
 #if PARTS > 1
-#include "nvidia/norm_board.cl"
+#include "nvidia/norm_exchange.cl"
 #endif
 
 // The result is (x - centre) * scale + shift, since x * scale loses digits far from zero.
@@ -129,12 +134,12 @@ typedef struct {
 
 INLINE coefficients weighted(PARAMS, coefficients of, const idx *at)
 {
-#if WEIGHTS > 0
-    const vec gamma = LOAD_AT(gamma, at);
+#ifdef gamma
+    const vec gamma = gamma_LOAD_AT(at);
     of.scale *= gamma, of.shift *= gamma;
 #endif
-#if WEIGHTS > 1
-    of.shift += LOAD_AT(beta, at);
+#ifdef beta
+    of.shift += beta_LOAD_AT(at);
 #endif
     return of;
 }
@@ -149,7 +154,7 @@ INLINE coefficients my_coefficients(PARAMS, local const workspace *shared)
         scale[lane] = rsqrt(whole.spread / COUNT_IN(POSITIONS) + EPS);
         shift[lane] = -whole.residue * scale[lane];
     }
-    const coefficients plain = {LANES_OF(LANES, centre), LANES_OF(LANES, scale), LANES_OF(LANES, shift)};
+    const coefficients plain = {vload${LANES}(0, centre), vload${LANES}(0, scale), vload${LANES}(0, shift)};
     LOCATE(vector_number(MY_PART, 0));
     return CHANNELS_LAST ? weighted(PASS, plain, at) : plain;
 }

@@ -1,9 +1,8 @@
 // Hopper's barriers, tensor copies (TMA) and warpgroup products (wgmma).
+#constants // None.
 
 // The OpenCL front end targets sm_90 and rejects sm_90a instructions, so they travel as PTX comments.
 #define SM90A(text) "/*90a " text " 90a*/"
-#define TEXT_OF(x) TEXT_OF_NOW(x)
-#define TEXT_OF_NOW(x) #x
 // The driver assembles the PTX before it is uncovered too. This leaves it nothing to do then.
 #define SKIP_UNTIL_UNCOVERED() __asm__ volatile(SM90A("//") "exit;\n" ::: "memory")
 
@@ -26,9 +25,9 @@ INLINE bool is_elected(uint first)
 }
 
 // The warpgroup that only loads gives its registers to those that compute.
-#define START_WITH_REGISTERS(count) __asm__ volatile("/*90a-entry .maxnreg " TEXT_OF(count) " 90a*/")
-#define GIVE_REGISTERS(left) __asm__ volatile(SM90A("setmaxnreg.dec.sync.aligned.u32 " TEXT_OF(left) ";"))
-#define TAKE_REGISTERS(count) __asm__ volatile(SM90A("setmaxnreg.inc.sync.aligned.u32 " TEXT_OF(count) ";"))
+#define START_WITH_REGISTERS(count) __asm__ volatile("/*90a-entry .maxnreg " #count " 90a*/")
+#define GIVE_REGISTERS(left) __asm__ volatile(SM90A("setmaxnreg.dec.sync.aligned.u32 " #left ";"))
+#define TAKE_REGISTERS(count) __asm__ volatile(SM90A("setmaxnreg.inc.sync.aligned.u32 " #count ";"))
 
 INLINE void barrier_init(uint place, uint arrivals)
 {
@@ -69,29 +68,11 @@ INLINE ring_place ring_advance(ring_place from, uint steps, uint size)
     return from;
 }
 
-// A kernel wrote the map, perhaps over an older one that this unit still holds.
+// A kernel wrote the map, perhaps over an older one that this SM still holds.
 INLINE void map_acquire(global const void *map)
 {
     __asm__ volatile(SM90A("fence.proxy.tensormap::generic.acquire.gpu [%0], 128;") ::"l"(map) : "memory");
 }
-
-// Starts copying the box at c0, c1, ... to local memory. Elements outside the tensor become zeros.
-#define BOX_COPY(rank, list) \
-    __asm__ volatile("cp.async.bulk.tensor." #rank "d.shared::cluster.global.mbarrier::complete_tx::bytes " \
-                     "[%0], [%1, {" list "}], [%2];" \
-                     ::"r"(to), "l"(map), "r"(done), "r"(c0), "r"(c1), "r"(c2), "r"(c3), "r"(c4) : "memory")
-INLINE void box_load(uint to, global const void *map, uint done, int rank, int c0, int c1, int c2, int c3, int c4)
-{
-    if (rank == 2)
-        BOX_COPY(2, "%3, %4");
-    else if (rank == 3)
-        BOX_COPY(3, "%3, %4, %5");
-    else if (rank == 4)
-        BOX_COPY(4, "%3, %4, %5, %6");
-    else
-        BOX_COPY(5, "%3, %4, %5, %6, %7");
-}
-#define BOX_LOAD(x, to, done, at) box_load(to, x##_MAP, done, x##_MAP_RANK, x##_COORDINATES(at))
 
 // Tiles in local memory, as the copies swizzle them. In the first form each line of `bytes` runs along
 // the sum, and groups of 8 lines start `pitch` lines apart. The swizzle follows the address, so such a
@@ -117,13 +98,9 @@ INLINE ulong tile_across_sum(uint place, uint depth)
 #define SUMS_4(d, i) "+f"((d)[i]), "+f"((d)[i + 1]), "+f"((d)[i + 2]), "+f"((d)[i + 3])
 #define SUMS_16(d, i) SUMS_4(d, i), SUMS_4(d, i + 4), SUMS_4(d, i + 8), SUMS_4(d, i + 12)
 #define SUMS_OF_32(d) SUMS_16(d, 0)
-#define SUMS_OF_64(d) SUMS_OF_32(d), SUMS_16(d, 16)
-#define SUMS_OF_96(d) SUMS_OF_64(d), SUMS_16(d, 32)
-#define SUMS_OF_128(d) SUMS_OF_96(d), SUMS_16(d, 48)
-#define SUMS_OF_160(d) SUMS_OF_128(d), SUMS_16(d, 64)
-#define SUMS_OF_192(d) SUMS_OF_160(d), SUMS_16(d, 80)
-#define SUMS_OF_224(d) SUMS_OF_192(d), SUMS_16(d, 96)
-#define SUMS_OF_256(d) SUMS_OF_224(d), SUMS_16(d, 112)
+#for n in 64 96 128 160 192 224 256
+#define SUMS_OF_${n}(d) SUMS_OF_${n - 32}(d), SUMS_16(d, ${n / 2 - 16})
+#endfor
 #define NAMES_OF_32 "%0,%1,%2,%3,%4,%5,%6,%7,%8,%9,%10,%11,%12,%13,%14,%15"
 #define NAMES_OF_64 NAMES_OF_32 ",%16,%17,%18,%19,%20,%21,%22,%23,%24,%25,%26,%27,%28,%29,%30,%31"
 #define NAMES_OF_96 NAMES_OF_64 ",%32,%33,%34,%35,%36,%37,%38,%39,%40,%41,%42,%43,%44,%45,%46,%47"
@@ -140,17 +117,16 @@ INLINE ulong tile_across_sum(uint place, uint depth)
 #define FLAGS_bf16(flags) ", " flags
 #define FLAGS_f32(flags) ""
 
-// sums = (keep ? sums : 0) + a * b, for 64 rows, n columns and 32 bytes of depth. `a` is the text of the
-// first factor, `inputs` is a macro of `of` that gives its operands, and `flags` says which factors lie
-// across the sum. (NVIDIA's OpenCL 1.2 has no variadic macros.)
-#define WGMMA(n, type, sums, a, inputs, of, b_tile, keep, flags)                                       \
-    __asm__ volatile(SM90A("{.reg .pred p; setp.ne.b32 p, %[kept], 0; wgmma.mma_async.sync.aligned.m64n" \
-                           TEXT_OF(n) JOIN(KIND_, type) " {" JOIN(NAMES_OF_, n) "}, " a ", %[b], p, 1, 1" \
-                           JOIN(FLAGS_, type)(flags) ";}")                                             \
-                     : JOIN(SUMS_OF_, n)(sums) : [b] "l"(b_tile), [kept] "r"((uint)(keep)), inputs(of))
-#define A_IN_LOCAL(tile) [a] "l"(tile)
-#define A_IN_REGISTERS(parts) [a0] "r"((parts)[0]), [a1] "r"((parts)[1]), [a2] "r"((parts)[2]), [a3] "r"((parts)[3])
-#define WGMMA_LOCAL(n, type, sums, a_tile, b_tile, keep, a_across, b_across) \
-    WGMMA(n, type, sums, "%[a]", A_IN_LOCAL, a_tile, b_tile, keep, TEXT_OF(a_across) ", " TEXT_OF(b_across))
-#define WGMMA_REGISTERS(n, type, sums, a_parts, b_tile, keep, b_across) \
-    WGMMA(n, type, sums, "{%[a0], %[a1], %[a2], %[a3]}", A_IN_REGISTERS, a_parts, b_tile, keep, TEXT_OF(b_across))
+// sums = (keep ? sums : 0) + a * b, for 64 rows, n columns and 32 bytes of depth. `flags` says which
+// factors lie across the sum.
+#define WGMMA_TEXT(shape, names, a, flags) \
+    SM90A("{.reg .pred p; setp.ne.b32 p, %[kept], 0; wgmma.mma_async.sync.aligned." shape " {" names "}, " a ", %[b], p, 1, 1" flags ";}")
+#for n in 32 64 96 128 160 192 224 256
+#define WGMMA_LOCAL_${n}(kind, sums, a_tile, b_tile, keep, flags) \
+    __asm__ volatile(WGMMA_TEXT("m64n${n}" kind, NAMES_OF_${n}, "%[a]", flags) \
+                     : SUMS_OF_${n}(sums) : [b] "l"(b_tile), [kept] "r"((uint)(keep)), [a] "l"(a_tile))
+#define WGMMA_REGISTERS_${n}(kind, sums, parts, b_tile, keep, flags) \
+    __asm__ volatile(WGMMA_TEXT("m64n${n}" kind, NAMES_OF_${n}, "{%[a0], %[a1], %[a2], %[a3]}", flags) \
+                     : SUMS_OF_${n}(sums) : [b] "l"(b_tile), [kept] "r"((uint)(keep)), \
+                       [a0] "r"((parts)[0]), [a1] "r"((parts)[1]), [a2] "r"((parts)[2]), [a3] "r"((parts)[3]))
+#endfor

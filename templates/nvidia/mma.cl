@@ -1,13 +1,15 @@
 // The product core for mma.sync tensor cores. It fetches as the portable core does, so it takes any
-// layout and storage. Each warp sums WARP_ROWS x 32 results.
+// layout and storage.
+#constants ITEM_ROWS              // Of a work-item's sums. A warp sums 8 times as many, by 32 columns.
+#constants MATH_TYPE MATH_BYTES   // What is multiplied; f32 stands for tf32.
+#constants STAGES                 // Tiles in the ring of local memory.
 //PREFIX
 #include "nvidia/fragments.cl"
 #include "nvidia/shifted_rows.cl"
 #include "product/space.cl"
 
-#define PACK JOIN(pack_, MATH_TYPE)
-#include "nvidia/mma_factor.cl" a
-#include "nvidia/mma_factor.cl" b
+#define PACK pack_${MATH_TYPE}
+#include "nvidia/mma_factor.cl" a b
 
 #define WARP_ROWS (8 * ITEM_ROWS)
 #define STAGE_BYTES (a_TILE_BYTES + b_TILE_BYTES)
@@ -17,7 +19,7 @@
 
 INLINE void mma(float *sums, const uint *a, uint b_near, uint b_far)
 {
-    __asm__ volatile("mma.sync.aligned.m16n8" JOIN(KIND_, MATH_TYPE) " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+    __asm__ volatile("mma.sync.aligned.m16n8" KIND_${MATH_TYPE} " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
                      : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
                      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b_near), "r"(b_far));
 }
@@ -59,8 +61,8 @@ KERNEL product(
     const int lane = get_local_id(0) % 32, warp = get_local_id(0) / 32;
     const int row = warp / (b_TILE / 32) * WARP_ROWS, column = warp % (b_TILE / 32) * 32;
     float sums[WARP_ROWS / 16][16] = {0};
-    VECTOR(a_RUN) a_held[a_SHARE];
-    VECTOR(b_RUN) b_held[b_SHARE];
+    a_run a_held[a_SHARE];
+    b_run b_held[b_SHARE];
     const idx begin = SUM_BEGIN(at), end = SUM_END(at);
     UNROLL for (int slot = 0; slot < STAGES - 1; slot++) {
         START_STAGE(slot, begin + slot * TILE_DEPTH);
@@ -81,7 +83,7 @@ KERNEL product(
     UNROLL for (int i = 0; i < WARP_ROWS / 16; i++)
         gather_runs(sums[i]);
     UNROLL for (int i = 0; i < WARP_ROWS / 8; i++) {
-        const bool shifts = SHIFTS_ROWS && COLUMN_AXIS == COLUMN_OUTER && !CARRIED;
+        const bool shifts = SHIFTS_ROWS && COLUMN_AXIS == COLUMN_OUTER_AXIS && !CARRIED;
         const bool real = place_ROW(PASS, first_row + row + 8 * i + lane / 4, at) > 0;
         if (!real && !shifts)
             continue;

@@ -1,5 +1,7 @@
 // One factor's tile for the mma core, in local memory in the direction that it is read in. A dollar
 // sign stands for its name.
+#constants $_HAS_MATH_TYPE // It needs no conversion.
+#uses PACK
 #include "product/share.cl"
 
 // Bytes in a line. The padding spreads neighbouring lines over the banks.
@@ -8,11 +10,10 @@
 #define $_BYTE(line, k) ($_ALONG_SUM ? (line) * $_PITCH + (k) * MATH_BYTES : (k) * $_PITCH + (line) * MATH_BYTES)
 // A run is copied in pieces of the factor's alignment.
 #define $_PIECE_BYTES ($_ALIGN * MATH_BYTES)
-#define $_IS_COPIED_RAW \
-    ($_HAS_MATH_TYPE && $_IS_PLAIN && $_RUN * MATH_BYTES == 16 && $_RUN_IS_ALIGNED && $_PIECE_BYTES >= 4)
+#define $_IS_COPIED_RAW ($_HAS_MATH_TYPE && $_IS_PLAIN && $_RUN * MATH_BYTES == 16 && $_RUN_IS_ALIGNED && $_PIECE_BYTES >= 4)
 
 // Starts fetching the tile at depth k: straight to local memory if it can, and else to `held`.
-INLINE void $_start_tile(PARAMS, const cursor *lines, idx k, local uchar *tile, VECTOR($_RUN) *held)
+INLINE void $_start_tile(PARAMS, const cursor *lines, idx k, local uchar *tile, $_run *held)
 {
 #if $_IS_COPIED_RAW
     UNROLL for (int i = 0; i < $_SHARE; i++) {
@@ -21,7 +22,7 @@ INLINE void $_start_tile(PARAMS, const cursor *lines, idx k, local uchar *tile, 
         UNROLL for (int done = 0; done < $_RUN; done += $_ALIGN) {
             const int bytes = $_RUN_IS_WHOLE ? (count > 0) * $_PIECE_BYTES : clamp(count - done, 0, $_ALIGN) * MATH_BYTES;
             const uint to = SHARED(tile) + $_BYTE($_MY_LINE(i), $_MY_DEPTH(i)) + done * MATH_BYTES;
-            global const void *from = $_find($_PASS, bytes ? $_PLACE(line, sum) + done : 0);
+            global const void *from = $_FIND(bytes ? $_PLACE(line, sum) + done : 0);
             if ($_IS_MINE(i))
 #if $_PIECE_BYTES == 16
                 __asm__ volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(to), "l"(from), "r"(bytes) : "memory");
@@ -35,7 +36,7 @@ INLINE void $_start_tile(PARAMS, const cursor *lines, idx k, local uchar *tile, 
 #endif
 }
 
-INLINE void $_finish_tile(local uchar *tile, const VECTOR($_RUN) *held)
+INLINE void $_finish_tile(local uchar *tile, const $_run *held)
 {
 #if !$_IS_COPIED_RAW
     UNROLL for (int i = 0; i < $_SHARE; i++) {
@@ -43,13 +44,13 @@ INLINE void $_finish_tile(local uchar *tile, const VECTOR($_RUN) *held)
         if (!$_IS_MINE(i))
             continue;
 #if MATH_BYTES == 4
-        *(local VECTOR($_RUN) *)place = held[i];
+        *(local $_run *)place = held[i];
 #elif $_RUN == 1
         *(local ushort *)place = (ushort)PACK((float2)(held[i], 0.0f));
 #elif $_RUN == 4
         *(local uint2 *)place = (uint2)(PACK(held[i].lo), PACK(held[i].hi));
 #else
-        *(local uint4 *)place = JOIN(pack8_, MATH_TYPE)(held[i]);
+        *(local uint4 *)place = pack8_${MATH_TYPE}(held[i]);
 #endif
     }
 #endif

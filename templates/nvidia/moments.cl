@@ -1,4 +1,5 @@
-// The mean and the sum of squared distances from it, gathered by a warp. Needs fragments.cl.
+// The mean and the sum of squared distances from it, gathered by a warp.
+#uses shuffle_xor
 
 // The mean is base + residue, since one float is too coarse where values lie far from zero.
 typedef struct {
@@ -22,11 +23,11 @@ INLINE void take_in(lane_moments *seen, vec next, int before)
 // the spread by at most the count of shares, as a factor.
 typedef struct {
     float base, count, distance, square;
-} tally;
+} partial;
 
-INLINE tally tally_around(moments share) { return (tally){share.base + share.residue}; }
+INLINE partial partial_around(moments share) { return (partial){share.base + share.residue}; }
 
-INLINE void tally_add(tally *sum, moments share, float count)
+INLINE void partial_add(partial *sum, moments share, float count)
 {
     const float distance = (share.base - sum->base) + share.residue;
     sum->count += count;
@@ -34,19 +35,19 @@ INLINE void tally_add(tally *sum, moments share, float count)
     sum->square += fma(count * distance, distance, share.spread);
 }
 
-// Adds up tallies of one base, over work-items whose numbers differ in the bits from `low` to below
+// Adds up partial sums of one base, over work-items whose numbers differ in the bits from `low` to below
 // `high`. The whole warp takes part.
-INLINE tally tally_across(tally sum, int low, int high)
+INLINE partial partial_across(partial sum, int low, int high)
 {
     UNROLL for (int mask = low; mask < high; mask *= 2) {
-        sum.count += swap_with(sum.count, mask);
-        sum.distance += swap_with(sum.distance, mask);
-        sum.square += swap_with(sum.square, mask);
+        sum.count += shuffle_xor(sum.count, mask);
+        sum.distance += shuffle_xor(sum.distance, mask);
+        sum.square += shuffle_xor(sum.square, mask);
     }
     return sum;
 }
 
-INLINE moments moments_of(tally sum)
+INLINE moments moments_of(partial sum)
 {
     const float residue = sum.distance * native_recip(max(sum.count, 1.0f));
     const float spread = fma(-sum.distance, residue, sum.square);
@@ -57,11 +58,11 @@ INLINE moments moments_of(tally sum)
 INLINE moments join_lanes(const lane_moments *seen, int first, int lanes, float count)
 {
     float base[LANES], residue[LANES], spread[LANES];
-    SPILL(LANES, seen->base, base);
-    SPILL(LANES, seen->residue, residue);
-    SPILL(LANES, seen->spread, spread);
-    tally sum = tally_around((moments){base[first], residue[first]});
+    vstore${LANES}(seen->base, 0, base);
+    vstore${LANES}(seen->residue, 0, residue);
+    vstore${LANES}(seen->spread, 0, spread);
+    partial sum = partial_around((moments){base[first], residue[first]});
     UNROLL for (int i = first; i < first + lanes; i++)
-        tally_add(&sum, (moments){base[i], residue[i], spread[i]}, count);
+        partial_add(&sum, (moments){base[i], residue[i], spread[i]}, count);
     return moments_of(sum);
 }

@@ -1,10 +1,10 @@
 // Stores rows of a 16-bit result that start at any address, such as those of 255 columns. Stored as
 // they lie, runs would go out an element at a time. So each work-item takes the end of its left
-// neighbour's run, and stores the aligned vector that its own starts in.
-#define IS_16_BITS_f16 1
-#define IS_16_BITS_bf16 1
-#if JOIN(IS_16_BITS_, out0_TYPE) && LANES == 8 && out0_IS_PLAIN && out0_ALIGN < 4
-#define SHIFTS_ROWS (JOIN(out0_STEP_, LANE_AXIS) == 1 && SIZE(LANE_AXIS) >= 16)
+// neighbour's run, and stores the aligned vector that its own starts in. What still limits such
+// rows is likely the 32-byte sectors that they half cover, not instructions.
+#uses run_column
+#if out0_BYTES == 2 && LANES == 8 && out0_IS_PLAIN && out0_ALIGN < 4
+#define SHIFTS_ROWS (out0_STEP_${LANE_AXIS} == 1 && SIZE_${LANE_AXIS} >= 16)
 
 typedef struct {
     global ushort *first;
@@ -16,13 +16,13 @@ typedef struct {
 // At most `width` columns from `at`.
 INLINE shifted_row start_row(PARAMS, const idx *at, idx width, bool real)
 {
-    return (shifted_row){out0_find(out0_PASS, out0_REACHED(at)), real ? min(width, (idx)(END(LANE_AXIS) - at[LANE_AXIS])) : 0, -1};
+    return (shifted_row){out0_FIND(out0_REACHED(at)), real ? min(width, (idx)(END_${LANE_AXIS} - at[LANE_AXIS])) : 0, -1};
 }
 
 // Stores as much of a vector as lies in the row.
 INLINE void store_piece(PARAMS, const shifted_row *row, int column, const uint *aligned, bool wanted)
 {
-    const bool in_pairs = out0_ALIGN == 2 && SIZE(LANE_AXIS) % 2 == 0;
+    const bool in_pairs = out0_ALIGN == 2 && SIZE_${LANE_AXIS} % 2 == 0;
     const uint columns = wanted ? row->columns : 0;
     UNROLL for (int i = 0; i < 8; i++)
         if (!in_pairs && (uint)(column + i) < columns)
@@ -35,7 +35,7 @@ INLINE void store_piece(PARAMS, const shifted_row *row, int column, const uint *
 // For each run in order. The whole warp takes part.
 INLINE void store_shifted(PARAMS, shifted_row *row, int run, vec value)
 {
-    const uint4 packed = JOIN(pack8_, out0_TYPE)(value);
+    const uint4 packed = pack8_${out0_TYPE}(value);
     uint words[8] = {0, 0, 0, 0, packed.x, packed.y, packed.z, packed.w};
     const uint quad = get_local_id(0) % 4, shift = (uint)(size_t)row->first / 2 % 8;
     UNROLL for (int i = 0; i < 4; i++) {

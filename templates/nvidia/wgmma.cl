@@ -1,14 +1,26 @@
-// The product core for Hopper. Each work-group stays on its unit and takes tile after tile. One
-// work-item feeds a ring of local memory by tensor copies; CONSUMERS warpgroups multiply from it.
-// They share each tile, or with TAKE_TURNS have a tile each, so that one multiplies while the other
-// stores. A tile is a box of the index space: BLOCK_i along each axis.
+// The product core for Hopper. Each work-group stays on its SM and takes tile after tile. One
+// work-item feeds a ring of local memory by tensor copies, and warpgroups multiply from it. A tile
+// is a box of the index space: BLOCK_i along each axis.
 //
-// A conv's tile of a may be copied once with its halo, and serve TAPS steps at shifted starts. So a has
-// a ring of its own, A_STAGES long, which needs no barriers: by the time the other ring has room for a
-// patch's first step, the last step of the patch that it replaces is done.
+// A 3 x 3 conv would read each input nine times from L2, which bounds it. So a patch of a may be copied
+// once with its halo, and serve TAPS steps at shifted starts. Its ring needs no barriers: by the time
+// the other has room for a patch's first step, the last step of the patch that it replaces is done.
+#arguments TILES a_BOX_BYTES b_BOX_BYTES // The latter two are what a step copies.
+#constants ROW_AXES SUM_AXES    // Innermost first.
+#constants STEPS DEPTH_BYTES    // Of the sum, and a line's bytes in each.
+#constants STEPS_PER_PASS       // Unless 0, sums move to other registers after this many.
+#constants [SPLIT_AXIS]         // One more axis of the result, where work-groups share a long sum,
+#arguments [SPLIT_SIZE]         // and the steps in each part.
+#constants CONSUMERS TAKE_TURNS // Warpgroups; and a tile for each, so that one stores as one multiplies.
+#constants STAGES A_STAGES      // Slots in the rings of b and of a.
+#constants A_BYTES A_PITCH      // A patch's size, and its lines from 8 rows to the next 8.
+#constants TAPS_ACROSS TAPS_DOWN SHIFT_ACROSS SHIFT_DOWN // A patch's taps, and the lines between them.
+#constants COLUMNS_ARE_WHOLE    // No tile overhangs them.
+#constants [AHEAD]              // A fused operand, such as a residual, to read while multiplying.
 //PREFIX
 #include "nvidia/fragments.cl"
 #include "nvidia/hopper.cl"
+#include "nvidia/mapped.cl" a b
 
 #define TEAM (TAKE_TURNS ? 1 : CONSUMERS)
 #define SLABS (a_TILE / 64 / TEAM)
@@ -28,24 +40,20 @@
 #define STEP_COUNT(at) STEPS
 #endif
 
-#define PLACE_STEP(axis, depth, backward)                            \
-    at[axis] = REMAINDER(step, CEIL_DIV(SIZE(axis), depth)) * depth; \
-    at[axis] = backward ? SIZE(axis) - 1 - at[axis] : at[axis];      \
-    step = QUOTIENT(step, CEIL_DIV(SIZE(axis), depth));
-#define PLACE_ROW(axis)                                  \
-    at[axis] = origin[axis] + row % BLOCK_##axis;        \
-    row /= BLOCK_##axis;                                 \
-    real &= at[axis] < END(axis);
-
-// A factor that lies across the sum is copied 64 lines at a time.
-#define LOAD_TILE(x, to, done)                                             \
-    UNROLL for (int line = 0; line < (x##_ACROSS ? x##_TILE : 1); line += 64) { \
-        at[x##_LINE_AXIS] += line;                                         \
-        BOX_LOAD(x, to + line * DEPTH_BYTES, done, at);                    \
-        at[x##_LINE_AXIS] -= line;                                         \
+#for x in a b
+#constants ${x}_TILE ${x}_LINE_AXIS // A tile's lines, and their innermost axis.
+#constants ${x}_ACROSS            // It is contiguous along those, and so is copied 64 lines at a time.
+INLINE void ${x}_load_tile(PARAMS, uint to, uint done, idx *at)
+{
+    UNROLL for (int line = 0; line < (${x}_ACROSS ? ${x}_TILE : 1); line += 64) {
+        at[${x}_LINE_AXIS] += line;
+        ${x}_load_box(PASS, to + line * DEPTH_BYTES, done, at);
+        at[${x}_LINE_AXIS] -= line;
     }
-#define TILE_AT(x, place, pitch, i) \
-    (x##_ACROSS ? tile_across_sum(place, DEPTH_BYTES / 2) + (i) * 128 : tile_along_sum(place, DEPTH_BYTES, pitch) + (i) * 2)
+}
+#define ${x}_TILE_AT(place, pitch, i) \
+    (${x}_ACROSS ? tile_across_sum(place, DEPTH_BYTES / 2) + (i) * 128 : tile_along_sum(place, DEPTH_BYTES, pitch) + (i) * 2)
+#endfor
 
 typedef struct {
     ring_place step, patch;
@@ -75,14 +83,19 @@ INLINE void produce(PARAMS, uint ring, uint barriers)
         LOCATE(tile);
         _Pragma("nounroll") for (int done = 0; done < STEP_COUNT(at); done++) {
             idx step = FIRST_STEP(at) + done;
-            EACH_SUM_AXIS(PLACE_STEP)
+#for axis in SUM_AXES
+#constants DEPTH_${axis} BACKWARD_${axis} // A step's terms along it, and whether steps start at its end.
+            at[${axis}] = REMAINDER(step, CEIL_DIV(SIZE_${axis}, DEPTH_${axis})) * DEPTH_${axis};
+            at[${axis}] = BACKWARD_${axis} ? SIZE_${axis} - 1 - at[${axis}] : at[${axis}];
+            step = QUOTIENT(step, CEIL_DIV(SIZE_${axis}, DEPTH_${axis}));
+#endfor
             const uint full = FULL(next.step.slot);
             const bool new_patch = TAPS == 1 || next.tap == 0;
             barrier_wait(EMPTY(next.step.slot), next.step.lap);
             barrier_expect(full, (new_patch ? a_BOX_BYTES : 0) + b_BOX_BYTES);
             if (new_patch)
-                LOAD_TILE(a, A_TILE(next.patch.slot), full)
-            LOAD_TILE(b, B_TILE(next.step.slot), full)
+                a_load_tile(PASS, A_TILE(next.patch.slot), full, at);
+            b_load_tile(PASS, B_TILE(next.step.slot), full, at);
             take_step(&next);
         }
     }
@@ -100,8 +113,8 @@ INLINE void multiply(uint ring, uint barriers, progress *next, int steps, uint f
         PRODUCTS_BEGIN();
         UNROLL for (int i = 0; i < DEPTH_BYTES / 32; i++)
             UNROLL for (int slab = 0; slab < SLABS; slab++)
-                WGMMA_LOCAL(b_TILE, a_TYPE, sums[slab], TILE_AT(a, a, A_PITCH, i) + slab * A_PITCH * DEPTH_BYTES / 2,
-                            TILE_AT(b, B_TILE(next->step.slot), 8, i), step | i, a_ACROSS, b_ACROSS);
+                WGMMA_LOCAL_${b_TILE}(KIND_${a_TYPE}, sums[slab], a_TILE_AT(a, A_PITCH, i) + slab * A_PITCH * DEPTH_BYTES / 2,
+                            b_TILE_AT(B_TILE(next->step.slot), 8, i), step | i, FLAGS_${a_TYPE}("${a_ACROSS}, ${b_ACROSS}"));
         PRODUCTS_COMMIT();
         PRODUCTS_WAIT(1);
         if (step > 0)
@@ -124,21 +137,22 @@ INLINE bool place_row(PARAMS, const idx *origin, uint row, int lower, idx *at)
         at[axis] = origin[axis];
     row += get_local_id(0) % 128 / 32 * 16 + lower * 8 + get_local_id(0) % 32 / 4;
     bool real = true;
-    EACH_ROW_AXIS(PLACE_ROW)
+#for axis in ROW_AXES
+    at[${axis}] = origin[${axis}] + row % BLOCK_${axis};
+    row /= BLOCK_${axis};
+    real &= at[${axis}] < END_${axis};
+#endfor
     return real && row == 0;
 }
 
 #define RUNS (b_TILE / 4 / LANES)
-#define COLUMN_IS_REAL(at) (COLUMNS_ARE_WHOLE || at[LANE_AXIS] < END(LANE_AXIS))
+#define COLUMN_IS_REAL(at) (COLUMNS_ARE_WHOLE || at[LANE_AXIS] < END_${LANE_AXIS})
 
-// Fused operand AHEAD, such as a residual, is read while the tile is multiplied: SLABS_AHEAD of it
-// into registers, which are scarce, and the rest into the second cache.
+// SLABS_AHEAD of operand AHEAD go into registers, which are scarce, and the rest into L2.
 #define SLABS_AHEAD 1
 #ifdef AHEAD
-#define AHEAD_HAS(name) JOIN(JOIN(fused, AHEAD), name)
-#define UNPACK JOIN(unpack8_, AHEAD_HAS(_TYPE))
-#undef FUSED
-#define FUSED(operand, at) (operand == AHEAD ? UNPACK(ahead[lower * RUNS + run]) : LOAD_AT(fused##operand, at))
+#undef fused${AHEAD}_LOAD_AT
+#define fused${AHEAD}_LOAD_AT(at) unpack8_${fused${AHEAD}_TYPE}(ahead[lower * RUNS + run])
 
 // With `only_to_cache` the registers stay free.
 INLINE void read_ahead(PARAMS, const idx *origin, uint first_row, uint4 *ahead, bool only_to_cache)
@@ -148,8 +162,8 @@ INLINE void read_ahead(PARAMS, const idx *origin, uint first_row, uint4 *ahead, 
         const bool real = place_row(PASS, origin, first_row, lower, at);
         UNROLL for (int run = 0; run < RUNS; run++) {
             at[LANE_AXIS] = origin[LANE_AXIS] + run_column(run);
-            const idx offset = real && COLUMN_IS_REAL(at) ? AHEAD_HAS(_REACHED)(at) : 0;
-            global const void *from = AHEAD_HAS(_find)(AHEAD_HAS(_PASS), offset);
+            const idx offset = real && COLUMN_IS_REAL(at) ? fused${AHEAD}_REACHED(at) : 0;
+            global const void *from = fused${AHEAD}_FIND(offset);
             if (!only_to_cache)
                 ahead[lower * RUNS + run] = read_once(from);
             else if (run % 2 == 0)
@@ -162,9 +176,9 @@ INLINE void read_ahead(PARAMS, const idx *origin, uint first_row, uint4 *ahead, 
 #endif
 
 #include "nvidia/shifted_rows.cl"
-#include "nvidia/wgmma_tallies.cl"
+#include "nvidia/wgmma_partials.cl"
 
-INLINE void finish(PARAMS, const idx *origin, uint first_row, float *sums, const uint4 *ahead, running_tallies *seen)
+INLINE void finish(PARAMS, const idx *origin, uint first_row, float *sums, const uint4 *ahead, running_partials *seen)
 {
     UNROLL for (int i = 0; i < SUM_COUNT; i += 16)
         gather_runs(sums + i);
@@ -181,7 +195,7 @@ INLINE void finish(PARAMS, const idx *origin, uint first_row, float *sums, const
                 //BINOP
                 if (!SHIFTS_ROWS)
                     STORE(at, value);
-                tally_run(seen, run, value);
+                count_run(seen, run, value);
             }
             if (SHIFTS_ROWS)
                 store_shifted(PASS, &row, run, value);
@@ -189,7 +203,7 @@ INLINE void finish(PARAMS, const idx *origin, uint first_row, float *sums, const
         if (SHIFTS_ROWS)
             end_row(PASS, &row, RUNS);
         if (real)
-            tally_row(seen);
+            count_row(seen);
     }
 }
 
@@ -201,7 +215,7 @@ INLINE void consume(PARAMS, uint ring, uint barriers, uint me)
     if (skipped)
         skip_tile(&next);
     uint turn_parity = me ^ 1;
-    running_tallies seen = {.sample = -1};
+    running_partials seen = {.sample = -1};
     for (idx tile = get_group_id(0) + skipped * get_num_groups(0); tile < TILES; tile += turns * get_num_groups(0)) {
         LOCATE(tile);
         turn_to(PASS, &seen, at[0], at[LANE_AXIS]);
@@ -255,8 +269,8 @@ KERNEL product(
         barriers_publish();
     }
     if (get_local_id(0) / 32 == 4 * CONSUMERS) {
-        map_acquire(a_MAP);
-        map_acquire(b_MAP);
+        map_acquire(a_map_FIND(0));
+        map_acquire(b_map_FIND(0));
     }
     barrier(CLK_LOCAL_MEM_FENCE);
 #if CONSUMERS == 2

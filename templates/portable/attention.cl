@@ -1,9 +1,13 @@
 // Attention with an online softmax. A work-group takes QUERIES queries through all keys, KEYS at a
-// time, and gives COLUMNS columns of their result.
-//
-// Its work-items form QUERY_ITEMS teams of KEY_ITEMS. A team's QUERIES_EACH queries are the lanes of
-// its vectors. Each member scores KEYS_EACH keys of a tile, and sums COLUMNS_EACH columns. On a CPU
-// there is one work-item, with wide vectors. The depth passes through local memory in CHUNKs.
+// time, and gives COLUMNS columns of their result. On a CPU it is one work-item, with wide vectors.
+#operands q k v [mask]
+#arguments [causal_shift]            // The last key that the first query sees.
+#constants QUERY_AXIS KEY_AXIS SCALE // Axes of the space, and the scores' factor.
+#constants DEPTH CHUNK               // Of q and k, and how much of it is in local memory at a time.
+#constants QUERY_ITEMS KEY_ITEMS     // A work-group's teams, and their members.
+#constants QUERIES_EACH              // A team's queries, which are the lanes of its vectors.
+#constants KEYS_EACH COLUMNS_EACH    // A member's keys of a tile, and columns of the result.
+#define mask_RUN ${QUERIES_EACH}
 //PREFIX
 
 #define QUERIES (QUERY_ITEMS * QUERIES_EACH)
@@ -23,22 +27,24 @@
 #define SYNC
 #endif
 
-typedef VECTOR(QUERIES_EACH) by_query;
+typedef float${QUERIES_EACH}_t by_query;
 
-// Four neighbours in a row of x, with zeros outside the box. `corner` is the offset of row `from`.
-#define FOUR(x, corner, axis, from, row, column, columns)                                      \
-    ((from) + (row) < END(axis) && (column) < (columns)                                        \
-         ? LOAD(x, 4, (corner) + (row) * JOIN(x##_STEP_, axis) + (column) * COLUMN_STRIDE(x),  \
-                COLUMN_STRIDE(x), (columns) % 4 ? (int)min((idx)4, (idx)((columns) - (column))) : 4) \
+// Four neighbours in a row of x, counted from `at` along the axis whose `step` is given. Zeros
+// outside the box.
+#for x in q k v
+#define ${x}_FOUR(step, inside, row, column, columns) \
+    ((inside) && (column) < (columns) \
+         ? ${x}_load4(${x}_PASS, ${x}_REACHED(at) + (row) * step + (column) * ${x}_STRIDE_${LANE_AXIS}, ${x}_STRIDE_${LANE_AXIS}, \
+                   (columns) % 4 ? (int)min((idx)4, (idx)((columns) - (column))) : 4, true) \
          : (float4)0.0f)
-#define COLUMN_STRIDE(x) JOIN(x##_STRIDE_, LANE_AXIS)
+#endfor
 
 INLINE void stage_queries(PARAMS, const idx *at, idx depth, local float *staged)
 {
     for (int i = MY_ITEM; i < QUERIES * CHUNK / 4; i += BLOCK_ITEMS) {
         const int query = i % QUERIES, column = i / QUERIES * 4;
         float four[4];
-        SPILL(4, FOUR(q, q_REACHED(at), QUERY_AXIS, at[QUERY_AXIS], query, depth + column, DEPTH), four);
+        vstore4(q_FOUR(q_STEP_${QUERY_AXIS}, at[QUERY_AXIS] + query < END_${QUERY_AXIS}, query, depth + column, DEPTH), 0, four);
         UNROLL for (int lane = 0; lane < 4; lane++)
             staged[(column + lane) * QUERIES + query] = four[lane];
     }
@@ -49,57 +55,56 @@ INLINE void stage_keys(PARAMS, const idx *at, idx depth, local float4 *tile)
     for (int i = MY_ITEM; i < KEYS * CHUNK / 4; i += BLOCK_ITEMS) {
         const int key = i / (CHUNK / 4), vector = i % (CHUNK / 4);
         tile[key * TILE_VECTORS + vector] =
-            FOUR(k, k_REACHED(at), KEY_AXIS, at[KEY_AXIS], key, depth + vector * 4, DEPTH);
+            k_FOUR(k_STEP_${KEY_AXIS}, at[KEY_AXIS] + key < END_${KEY_AXIS}, key, depth + vector * 4, DEPTH);
     }
 }
 
 INLINE void stage_values(PARAMS, const idx *at, local float4 *tile)
 {
-    const idx columns = END(LANE_AXIS) - at[LANE_AXIS];
+    const idx columns = END_${LANE_AXIS} - at[LANE_AXIS];
     for (int i = MY_ITEM; i < KEYS * COLUMNS / 4; i += BLOCK_ITEMS) {
         const int key = i / (COLUMNS / 4), vector = i % (COLUMNS / 4);
         tile[key * TILE_VECTORS + vector] =
-            FOUR(v, v_REACHED(at), KEY_AXIS, at[KEY_AXIS], key, vector * 4, columns);
+            v_FOUR(v_STEP_${KEY_AXIS}, at[KEY_AXIS] + key < END_${KEY_AXIS}, key, vector * 4, columns);
     }
 }
 
 // Element `lane` of a vector in the tile. A GPU reads all four at once; a CPU broadcasts one.
 #if BLOCK_ITEMS > 1
-#define FROM_TILE(vector, lane) tile[vector].s##lane
+#define FROM_TILE(vector, lane, name) tile[vector].name
 #else
-#define FROM_TILE(vector, lane) ((const local float *)tile)[(vector) * 4 + lane]
+#define FROM_TILE(vector, lane, name) ((const local float *)tile)[(vector) * 4 + lane]
 #endif
-#define EACH_OF_FOUR(action) action(0) action(1) action(2) action(3)
 
 INLINE void add_scores(by_query *scores, const local by_query *staged, const local float4 *tile)
 {
     for (int vector = 0; vector < CHUNK / 4; vector++) {
-#define SCORE(lane)                                                     \
-    UNROLL for (int i = 0; i < KEYS_EACH; i++)                          \
-        scores[i] += staged[(vector * 4 + lane) * QUERY_ITEMS + TEAM] * \
-                     FROM_TILE(MY_KEY(i) * TILE_VECTORS + vector, lane);
-        EACH_OF_FOUR(SCORE)
+#for lane < 4
+        UNROLL for (int i = 0; i < KEYS_EACH; i++)
+            scores[i] += staged[(vector * 4 + ${lane}) * QUERY_ITEMS + TEAM] *
+                         FROM_TILE(MY_KEY(i) * TILE_VECTORS + vector, ${lane}, s${lane});
+#endfor
     }
 }
 
 // Scales and masks the scores of key number `key` of the tile.
 INLINE by_query adjust(PARAMS, by_query scores, const idx *at, int key)
 {
-    if (at[KEY_AXIS] + key >= END(KEY_AXIS))
+    if (at[KEY_AXIS] + key >= END_${KEY_AXIS})
         return -INFINITY;
     const idx first = at[QUERY_AXIS] + TEAM * QUERIES_EACH;
     scores *= SCALE;
-#if MASKED
-    const idx step = JOIN(mask_STEP_, QUERY_AXIS);
-    if (first < END(QUERY_AXIS))
-        scores += LOAD_ANY(mask, QUERIES_EACH,
-                           mask_REACHED(at) + TEAM * QUERIES_EACH * step + key * JOIN(mask_STEP_, KEY_AXIS),
-                           step, (int)min((idx)QUERIES_EACH, (idx)(END(QUERY_AXIS) - first)));
+#ifdef mask
+    const idx step = mask_STEP_${QUERY_AXIS};
+    if (first < END_${QUERY_AXIS})
+        scores += mask_load${QUERIES_EACH}(mask_PASS,
+                           mask_REACHED(at) + TEAM * QUERIES_EACH * step + key * mask_STEP_${KEY_AXIS},
+                           step, (int)min((idx)QUERIES_EACH, (idx)(END_${QUERY_AXIS} - first)), false);
 #endif
-#if CAUSAL
+#ifdef causal_shift
     const float numbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
     const float first_to_see = at[KEY_AXIS] + key - causal_shift - first;
-    scores = LANES_OF(QUERIES_EACH, numbers) < first_to_see ? (by_query)-INFINITY : scores;
+    scores = vload${QUERIES_EACH}(0, numbers) < first_to_see ? (by_query)-INFINITY : scores;
 #endif
     return scores;
 }
@@ -116,9 +121,9 @@ INLINE void add_values(by_query *sums, by_query fade, const local by_query *weig
         for (int key = 0; key < KEYS; key++) {
             const by_query weight = weights[key * QUERY_ITEMS + TEAM];
             UNROLL for (int i = 0; i < SLICE; i += 4) {
-#define SHARE(lane) \
-    shares[i + lane] += weight * FROM_TILE(key * TILE_VECTORS + MY_VECTOR(first + i), lane);
-                EACH_OF_FOUR(SHARE)
+#for lane < 4
+                shares[i + ${lane}] += weight * FROM_TILE(key * TILE_VECTORS + MY_VECTOR(first + i), ${lane}, s${lane});
+#endfor
             }
         }
         UNROLL for (int i = 0; i < SLICE; i++)
@@ -134,8 +139,8 @@ KERNEL attention(
     local by_query of_member[KEY_ITEMS][QUERY_ITEMS];
     local float4 tile[KEYS * TILE_VECTORS];
     LOCATE(MY_BLOCK);
-    idx keys_seen = END(KEY_AXIS);
-#if CAUSAL
+    idx keys_seen = END_${KEY_AXIS};
+#ifdef causal_shift
     keys_seen = min(keys_seen, (idx)(at[QUERY_AXIS] + QUERIES + causal_shift));
 #endif
     // The maximum never falls to -inf, so that a masked key adds exp(-inf) and not NaN.
@@ -191,13 +196,13 @@ KERNEL attention(
     // Indexed at run time, so that the fused maps are compiled only once.
     float results[COLUMNS_EACH][QUERIES_EACH];
     UNROLL_LANES for (int i = 0; i < COLUMNS_EACH; i++)
-        SPILL(QUERIES_EACH, total == 0.0f ? (by_query)0.0f : sums[i] * scale, results[i]);
+        vstore${QUERIES_EACH}(total == 0.0f ? (by_query)0.0f : sums[i] * scale, 0, results[i]);
     const idx first_query = at[QUERY_AXIS] + TEAM * QUERIES_EACH, first_column = at[LANE_AXIS];
     for (int query = 0; query < QUERIES_EACH; query++) {
         for (int i = 0; i < COLUMNS_EACH; i += 4) {
             at[QUERY_AXIS] = first_query + query;
             at[LANE_AXIS] = first_column + MY_VECTOR(i) * 4;
-            if (at[QUERY_AXIS] >= END(QUERY_AXIS) || at[LANE_AXIS] >= END(LANE_AXIS))
+            if (at[QUERY_AXIS] >= END_${QUERY_AXIS} || at[LANE_AXIS] >= END_${LANE_AXIS})
                 continue;
             vec value = (vec)(results[i][query], results[i + 1][query], results[i + 2][query],
                               results[i + 3][query]);

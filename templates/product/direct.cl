@@ -1,5 +1,7 @@
 // A product with little to share between results, such as a depthwise conv or one of few channels.
-// A work-item sums one vector at each of REPEATS neighbouring places along REPEAT_AXIS.
+#constants REPEATS REPEAT_AXIS // A work-item sums a vector at each of these neighbouring places.
+#constants REPEATS_ARE_WHOLE   // They never overhang the box.
+#constants INNER_TERMS         // Unrolled, so that overlapping windows share their loads.
 //PREFIX
 #include "product/space.cl"
 
@@ -7,9 +9,7 @@ KERNEL product(
 //ARGS
 )
 {
-    LOCATE(MY_BLOCK);
-    if (!inside)
-        return;
+    LOCATE_VECTOR();
     UNROLL for (int axis = RESULT_RANK; axis < RANK; axis++)
         at[axis] = 0;
     const idx first = at[REPEAT_AXIS];
@@ -17,12 +17,11 @@ KERNEL product(
     vec sums[REPEATS];
     UNROLL for (int i = 0; i < REPEATS; i++) {
         at[REPEAT_AXIS] = first + i;
-        const int count = REPEATS_ARE_WHOLE || first + i < END(REPEAT_AXIS) ? LANES_INSIDE(at) : 0;
+        const int count = REPEATS_ARE_WHOLE || first + i < END_${REPEAT_AXIS} ? LANES_INSIDE(at) : 0;
         a_lines[i] = a_cursor(PASS, at, count);
         b_lines[i] = b_cursor(PASS, at, count);
         sums[i] = 0.0f;
     }
-    // The innermost INNER_TERMS are unrolled, so that overlapping windows share their loads.
     for (idx k = SUM_BEGIN(at); k < SUM_END(at); k += INNER_TERMS) {
         const cursor a_outer = a_sum(PASS, k), b_outer = b_sum(PASS, k);
         float a_runs[REPEATS][a_RUN];
@@ -32,7 +31,7 @@ KERNEL product(
             UNROLL for (int i = 0; i < REPEATS; i++) {
 #if a_ALONG_SUM
                 if (inner % a_RUN == 0)
-                    SPILL(a_RUN, a_fetch(PASS, a_lines[i], a_term), a_runs[i]);
+                    vstore${a_RUN}(a_fetch(PASS, a_lines[i], a_term), 0, a_runs[i]);
                 sums[i] += a_runs[i][inner % a_RUN] * b_fetch(PASS, b_lines[i], b_term);
 #else
                 sums[i] += a_fetch(PASS, a_lines[i], a_term) * b_fetch(PASS, b_lines[i], b_term);

@@ -1,5 +1,6 @@
-// A work-group's fetch of one factor's tile, $_TILE lines by TILE_DEPTH, shared among its work-items
-// so that neighbours read neighbouring memory. A dollar sign stands for the factor's name.
+// A work-group's fetch of one factor's tile, shared among its work-items so that neighbours
+// read neighbouring memory. A dollar sign stands for the factor's name.
+#constants $_TILE TILE_DEPTH // Its lines, and terms of the sum.
 #define $_RUNS ($_TILE * TILE_DEPTH / $_RUN)
 #define $_SHARE CEIL_DIV($_RUNS, GROUP_SIZE)
 #define $_MY_RUN(i) (((uint)get_local_id(0) & (GROUP_SIZE - 1)) + (i) * GROUP_SIZE)
@@ -18,7 +19,7 @@ INLINE void $_find_lines(PARAMS, const idx *batch, idx first, cursor *lines)
         lines[i] = $_line(PASS, batch, first + $_MY_LINE(i));
 }
 
-INLINE void $_fetch_share(PARAMS, const cursor *lines, idx k, VECTOR($_RUN) *held)
+INLINE void $_fetch_share(PARAMS, const cursor *lines, idx k, $_run *held)
 {
     UNROLL for (int i = 0; i < $_SHARE; i++)
         if ($_IS_MINE(i))

@@ -1,59 +1,64 @@
 // The index space of a product: result[batch, row, column] = sum of a[batch, row, k] * b[batch, column, k].
-// Each of ROW, COLUMN and SUM is a set of axes, counted through as one index. Its innermost axis is
-// padded to a multiple of its PAD, so that a vector never wraps round.
-
-#define PADDED(set, axis) (axis == set##_AXIS ? CEIL_DIV(EXTENT(axis), set##_PAD) * set##_PAD : EXTENT(axis))
-#define TIMES_PADDED(set, axis) *PADDED(set, axis)
-#define COUNT(set) (PADDED(set, set##_OUTER) EACH_INNER_##set(TIMES_PADDED, set))
-
-#define PLACE_AXIS(set, axis)                                     \
-    at[axis] = BEGIN(axis) + REMAINDER(index, PADDED(set, axis)); \
-    index = QUOTIENT(index, PADDED(set, axis));
+// Each of ROW, COLUMN and SUM is a set of axes, counted through as one index.
+#constants ROW_COUNT COLUMN_COUNT SUM_COUNT // The product of each set's PADDED sizes.
+#constants BATCH_AXES    // Innermost first.
+#constants [SPLIT_AXIS]  // One more axis of the result, where work-groups share a long sum,
+#arguments [SPLIT_SIZE]  // and the terms in each part.
+#for set in ROW COLUMN SUM
+#constants ${set}_INNER_AXES ${set}_OUTER_AXIS // Likewise.
+#constants ${set}_AXIS ${set}_PAD // The innermost is padded to a multiple, so that no vector wraps round.
+#constants ${set}_IS_WHOLE        // It is one already.
+#for axis in ${set}_INNER_AXES ${set}_OUTER_AXIS
+#if axis == ${set}_AXIS
+#define PADDED_${axis} ((EXTENT_${axis} + ${set}_PAD - 1) / ${set}_PAD * ${set}_PAD)
+#else
+#define PADDED_${axis} EXTENT_${axis}
+#endif
+#endfor
 
 // Sets the set's axes in `at`, and returns how many lanes from there are real: 0 or less for none.
-#define PLACER(set)                                                                      \
-    INLINE int place_##set(PARAMS, idx index, idx *at)                                   \
-    {                                                                                    \
-        EACH_INNER_##set(PLACE_AXIS, set) at[set##_OUTER] = BEGIN(set##_OUTER) + index;  \
-        if (at[set##_OUTER] >= END(set##_OUTER))                                         \
-            return 0;                                                                    \
-        return set##_PAD == 1 || set##_IS_WHOLE ? 16 : (int)min((idx)16, (idx)(END(set##_AXIS) - at[set##_AXIS])); \
-    }
-PLACER(ROW)
-PLACER(COLUMN)
-PLACER(SUM)
-
-#define PLACE_BATCH_AXIS(set, axis)                          \
-    at[axis] = BEGIN(axis) + REMAINDER(index, EXTENT(axis)); \
-    index = QUOTIENT(index, EXTENT(axis));
+INLINE int place_${set}(PARAMS, idx index, idx *at)
+{
+#for axis in ${set}_INNER_AXES
+    at[${axis}] = BEGIN_${axis} + REMAINDER(index, PADDED_${axis});
+    index = QUOTIENT(index, PADDED_${axis});
+#endfor
+    at[${set}_OUTER_AXIS] = BEGIN_${${set}_OUTER_AXIS} + index;
+    if (at[${set}_OUTER_AXIS] >= END_${${set}_OUTER_AXIS})
+        return 0;
+    return ${set}_IS_WHOLE ? 16 : (int)min((idx)16, (idx)(END_${${set}_AXIS} - at[${set}_AXIS]));
+}
+#endfor
 
 // Finds block `index` of `rows` by `columns`: its batch in `at`, and its first row and column.
 INLINE void place_block(PARAMS, idx index, idx rows, idx columns, idx *at, idx *row, idx *column)
 {
-    const idx across = CEIL_DIV(COUNT(COLUMN), columns), down = CEIL_DIV(COUNT(ROW), rows);
+    const idx across = CEIL_DIV(COLUMN_COUNT, columns), down = CEIL_DIV(ROW_COUNT, rows);
     *column = REMAINDER(index, across) * columns;
     index = QUOTIENT(index, across);
     *row = REMAINDER(index, down) * rows;
     index = QUOTIENT(index, down);
-    EACH_INNER_BATCH(PLACE_BATCH_AXIS, BATCH)
+#for axis in BATCH_AXES
+    at[${axis}] = BEGIN_${axis} + REMAINDER(index, EXTENT_${axis});
+    index = QUOTIENT(index, EXTENT_${axis});
+#endfor
 }
 
-// A long sum is split among work-groups, along one more axis of the result.
 #ifdef SPLIT_AXIS
 #define SUM_BEGIN(at) (at[SPLIT_AXIS] * SPLIT_SIZE)
-#define SUM_END(at) min((idx)(SUM_BEGIN(at) + SPLIT_SIZE), (idx)COUNT(SUM))
+#define SUM_END(at) min((idx)(SUM_BEGIN(at) + SPLIT_SIZE), (idx)SUM_COUNT)
 #else
 #define SUM_BEGIN(at) 0
-#define SUM_END(at) COUNT(SUM)
+#define SUM_END(at) SUM_COUNT
 #endif
 
 // Adds the earlier cuts of the sum to `value`, and returns whether it is now complete.
 INLINE bool carry(PARAMS, const idx *at, vec *value)
 {
     if (!IS_FIRST_CUT)
-        *value += CARRY_IN(0, at);
+        *value += carry0_LOAD_AT(at);
     if (!IS_LAST_CUT) {
-        CARRY_OUT(0, at, *value);
+        carry0_SAVE_AT(at, *value);
     }
     return IS_LAST_CUT;
 }
@@ -71,5 +76,4 @@ INLINE cursor moved(cursor from, cursor by)
     return from;
 }
 
-#include "product/factor.cl" a
-#include "product/factor.cl" b
+#include "product/factor.cl" a b

@@ -1,22 +1,18 @@
 // Adds the parts of a split sum, always in the same order.
+#operands parts // Along its last axis.
 //PREFIX
 
 KERNEL sum_parts(
 //ARGS
 )
 {
-    LOCATE(MY_BLOCK);
-    if (!inside)
-        return;
-    vec value = IS_FIRST_CUT ? 0.0f : CARRY_IN(0, at);
-    _Pragma("unroll 4") for (idx part = BEGIN(RESULT_RANK); part < END(RESULT_RANK); part++) {
+    LOCATE_VECTOR();
+    vec value = IS_FIRST_CUT ? 0.0f : carry0_LOAD_AT(at);
+    _Pragma("unroll 4") for (idx part = BEGIN_${RESULT_RANK}; part < END_${RESULT_RANK}; part++) {
         at[RESULT_RANK] = part;
-        value += LOAD_AT(parts, at);
+        value += parts_LOAD_AT(at);
     }
-    if (!IS_LAST_CUT) {
-        CARRY_OUT(0, at, value);
-        return;
-    }
+    RETURN_UNLESS_LAST_CUT(at, value)
     //BINOP
     STORE(at, value);
 }

@@ -1,16 +1,18 @@
-// A product of at most ROWS rows, whose speed is that of reading b once. SHARES work-items divide
-// each column's sum, and add their parts in local memory.
+// A product of few rows, whose speed is that of reading b once.
+#constants ROWS      // At most.
+#constants SHARES    // Work-items that divide a column's sum, and add their parts in local memory.
+#constants IN_FLIGHT // A work-item's loads of b.
 //PREFIX
 #include "product/space.cl"
 
 #define ACROSS (GROUP_SIZE / SHARES)
 #define STEP (b_ALONG_SUM ? b_RUN : 1)
 
-INLINE vec add_lanes(VECTOR(b_RUN) sum)
+INLINE vec add_lanes(b_run sum)
 {
 #if b_ALONG_SUM
     float lanes[b_RUN], total = 0.0f;
-    SPILL(b_RUN, sum, lanes);
+    vstore${b_RUN}(sum, 0, lanes);
     UNROLL for (int lane = 0; lane < b_RUN; lane++)
         total += lanes[lane];
     return total;
@@ -31,13 +33,13 @@ KERNEL product(
     column += across * LANES;
     const cursor b_column = b_line(PASS, at, column);
     cursor a_rows[ROWS];
-    VECTOR(b_RUN) sums[ROWS];
+    b_run sums[ROWS];
     UNROLL for (int i = 0; i < ROWS; i++) {
         a_rows[i] = a_line(PASS, at, first_row + i);
         sums[i] = 0.0f;
     }
     for (idx first = SUM_BEGIN(at); first < SUM_END(at); first += IN_FLIGHT * SHARES * STEP) {
-        VECTOR(b_RUN) b[IN_FLIGHT];
+        b_run b[IN_FLIGHT];
         UNROLL for (int j = 0; j < IN_FLIGHT; j++)
             b[j] = b_fetch(PASS, b_column, b_sum(PASS, first + (j * SHARES + share) * STEP));
         UNROLL for (int j = 0; j < IN_FLIGHT; j++) {

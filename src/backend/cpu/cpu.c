@@ -38,7 +38,6 @@ static int64_t panel_vectors(const device_limits *limits, int64_t vectors)
 /* The tallest blocks that still give each thread an even share. */
 static int64_t block_rows(const device_limits *limits, block_grid grid)
 {
-
     const int64_t rows = clf_geometry_count(grid.form, SET_ROW, NULL),
                   threads = limits->compute_units;
     int64_t best = grid.rows, best_time = INT64_MAX;

@@ -20,13 +20,12 @@ static view readable(builder *build, const view *given)
     padded.dims[last] = round_up(padded.dims[last], VECTOR_BYTES / 2);
     view copy = clf_build_scratch_for(build, &in, &padded, in.dtype, clf_order_row_major());
     copy.shape = in.shape;
-    const target destination = clf_target_of(build, &copy);
-    clf_build_copy(build, &in, &destination);
+    clf_build_copy(build, &in, clf_into(build, &copy));
     return copy;
 }
 
-static bool add_matrix(builder *build, stage *kernel, const char *name, const char *map_name,
-                       const view *given, const int follows[2], int64_t lines)
+static bool add_matrix(builder *build, stage *kernel, const char *name, const view *given,
+                       const int follows[2], int64_t lines)
 {
     const view in = readable(build, given);
     const int last = in.shape.rank - 1;
@@ -41,7 +40,7 @@ static bool add_matrix(builder *build, stage *kernel, const char *name, const ch
             return false;
         boxed.axes[boxed.rank++] = i;
     }
-    clf_stage_map(build, kernel, operand, map_name, &boxed);
+    clf_stage_map(build, kernel, operand, &boxed);
     return clf_map_can_describe(build, &in, last);
 }
 
@@ -69,10 +68,8 @@ static void define_sizes(stage *kernel, const attention *job, int64_t keys)
     clf_stage_define(kernel, "Q_STAGES", q_stages);
     clf_stage_define(kernel, "STAGES",
                      min64(room / (keys * max64(depth, value_depth) * 2), MOST_STAGES));
-    clf_stage_define(kernel, "MASKED", job->masked);
     clf_stage_define(kernel, "CAUSAL", job->settings.causal);
-    clf_stage_define_float(kernel, "SCALE", job->settings.scale);
-    clf_stage_parameter(kernel, "SHIFT", job->settings.causal_shift);
+    clf_stage_parameter(kernel, "causal_shift", job->settings.causal_shift);
 }
 
 bool clf_wgmma_attention(builder *build, const attention *job)
@@ -83,31 +80,22 @@ bool clf_wgmma_attention(builder *build, const attention *job)
     const int64_t keys = max64(job->depth, job->value_depth) > SHALLOW ? 64 : 128;
     const int query = job->query_axis, column = query + 1;
     stage kernel;
-    clf_stage_start(build, &kernel, "nvidia/attention.cl", &job->result);
-    const int key = clf_stage_sum_axis(&kernel, job->keys),
-              depth = clf_stage_sum_axis(&kernel, job->depth);
-    kernel.order = clf_order_row_major();
+    const int key = clf_stage_start_attention(build, &kernel, "nvidia/attention.cl", job);
+    const int depth = clf_stage_sum_axis(&kernel, job->depth);
     kernel.lanes = 8;
-    kernel.lane_axis = column;
     kernel.block[query] = QUERIES;
     kernel.block[column] = 0;
-    kernel.varying = AXIS(query) | AXIS(key);
     kernel.label = "wgmma";
     const int64_t heads = clf_shape_count(&job->result.shape) / job->value_depth / job->queries;
-    kernel.flops = 2.0 * (double)(heads * job->queries) * (double)job->keys *
-                   (double)(job->depth + job->value_depth);
-    const int64_t tiles = heads * ceil_div(job->queries, QUERIES);
-    clf_stage_persist(build, &kernel, tiles, 3);
-    clf_stage_define(&kernel, "QUERY_AXIS", query);
-    clf_stage_define(&kernel, "KEY_AXIS", key);
+    clf_stage_persist(build, &kernel, heads * ceil_div(job->queries, QUERIES), 3);
     clf_stage_define(&kernel, "DEPTH_AXIS", depth);
     define_sizes(&kernel, job, keys);
     if (job->masked)
         clf_stage_aligned_operand(&kernel, "mask", &job->mask)->reach[column] = reach_axis(key);
     const bool described =
-        add_matrix(build, &kernel, "q", "q_map", &job->q, (int[]){query, depth}, QUERIES) &&
-        add_matrix(build, &kernel, "k", "k_map", &job->k, (int[]){key, depth}, keys) &&
-        add_matrix(build, &kernel, "v", "v_map", &job->v, (int[]){key, column}, keys);
+        add_matrix(build, &kernel, "q", &job->q, (int[]){query, depth}, QUERIES) &&
+        add_matrix(build, &kernel, "k", &job->k, (int[]){key, depth}, keys) &&
+        add_matrix(build, &kernel, "v", &job->v, (int[]){key, column}, keys);
     if (described && clf_stage_try(build, &kernel))
         return true;
     clf_text_free(&kernel.defines);

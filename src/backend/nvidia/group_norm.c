@@ -5,9 +5,9 @@
 
 /* MOST_KEPT vectors fit in the registers that a work-item of so large a group has spare. */
 enum { MOST_ITEMS = 512, MOST_KEPT = 12, COPIES_AHEAD = 8, FEWEST_TURNS = 2 };
-/* Beyond these, running sums lose digits, and the board takes longer to read than it saves. */
-enum { MOST_TURNS = 1024, MOST_NOTICES = 1 << 14 };
-enum { MOMENT_BYTES = 12, NOTICE_FLOATS = 4, MOST_LOOKS = 9 };
+/* Beyond these, running sums lose digits, and the exchange takes longer to read than it saves. */
+enum { MOST_TURNS = 1024, MOST_ENTRIES = 1 << 14 };
+enum { MOMENT_BYTES = 12, ENTRY_FLOATS = 4, MOST_POLLS = 9 };
 
 /* The words are those of templates/nvidia/group_norm.cl. */
 typedef struct held_norm {
@@ -53,7 +53,7 @@ static bool find_samples(builder *build, const lowering *op, held_norm *norm)
            clf_target_lane_axis(build, &norm->result) == 2;
 }
 
-/* As many samples at a time as the units can hold, and all units at work on them. */
+/* As many samples at a time as the SMs can hold, and all SMs at work on them. */
 static bool share_out(const builder *build, held_norm *norm)
 {
     norm->rows = MOST_ITEMS / norm->columns;
@@ -63,25 +63,25 @@ static bool share_out(const builder *build, held_norm *norm)
     const int64_t runs = norm->rows * (norm->columns * norm->lanes / norm->run + 1);
     const int64_t most_slots =
         (HOPPER_LOCAL_BYTES - (runs + norm->groups) * MOMENT_BYTES) / (norm->items * VECTOR_BYTES);
-    const int64_t units = build->limits->compute_units;
+    const int64_t sms = build->limits->compute_units;
     const int64_t needed = ceil_div(norm->positions, norm->rows * (most_slots + MOST_KEPT));
-    const int64_t waves = ceil_div(norm->samples, max64(units / needed, 1));
+    const int64_t waves = ceil_div(norm->samples, max64(sms / needed, 1));
     const int64_t useful =
-        min64(norm->positions / (FEWEST_TURNS * norm->rows), MOST_NOTICES / norm->groups);
-    norm->parts = clamp64(units / ceil_div(norm->samples, waves), 1, useful);
+        min64(norm->positions / (FEWEST_TURNS * norm->rows), MOST_ENTRIES / norm->groups);
+    norm->parts = clamp64(sms / ceil_div(norm->samples, waves), 1, useful);
     const int64_t turns = ceil_div(norm->positions, norm->parts * norm->rows);
     norm->slots = min64(turns, most_slots);
     norm->kept = min64(turns - norm->slots, MOST_KEPT);
     return turns <= MOST_TURNS;
 }
 
-/* See templates/nvidia/norm_board.cl. */
-static view add_board(builder *build, const held_norm *norm)
+/* See templates/nvidia/norm_exchange.cl. */
+static view add_exchange(builder *build, const held_norm *norm)
 {
-    const int64_t notices =
-        norm->samples * norm->groups * (norm->parts + 1) + (int64_t)MOST_LOOKS * WARP_ITEMS;
-    const int64_t floats = notices * NOTICE_FLOATS + norm->samples * norm->parts;
-    return clf_build_state(build, &(shape){1, {round_up(floats, NOTICE_FLOATS)}});
+    const int64_t entries =
+        norm->samples * norm->groups * (norm->parts + 1) + (int64_t)MOST_POLLS * WARP_ITEMS;
+    const int64_t floats = entries * ENTRY_FLOATS + norm->samples * norm->parts;
+    return clf_build_state(build, &(shape){1, {round_up(floats, ENTRY_FLOATS)}});
 }
 
 static void define_sizes(stage *kernel, const held_norm *norm)
@@ -95,8 +95,10 @@ static void define_sizes(stage *kernel, const held_norm *norm)
     clf_stage_define(kernel, "PARTS", norm->parts);
     const int64_t team = min64(floor_pow2(norm->items / norm->groups), WARP_ITEMS);
     clf_stage_define(kernel, "TEAM", team);
-    clf_stage_define(kernel, "FEW_PARTS", 2 * team);
-    clf_stage_define(kernel, "LOOKS_AT_ONCE", min64(ceil_div(norm->parts, team), MOST_LOOKS));
+    if (norm->parts > 1) {
+        clf_stage_define(kernel, "FEW_PARTS", 2 * team);
+        clf_stage_define(kernel, "POLLS_AT_ONCE", min64(ceil_div(norm->parts, team), MOST_POLLS));
+    }
     clf_stage_define(kernel, "SLOTS", norm->slots);
     clf_stage_define(kernel, "KEPT", norm->kept);
     clf_stage_define(kernel, "AHEAD", min64(norm->slots, COPIES_AHEAD));
@@ -104,8 +106,8 @@ static void define_sizes(stage *kernel, const held_norm *norm)
 
 static bool add_stage(builder *build, const lowering *op, const held_norm *norm)
 {
-    const view board = norm->parts > 1 ? add_board(build, norm) : norm->x;
-    if (!clf_build_is_plain(build, &board))
+    const view exchange = norm->parts > 1 ? add_exchange(build, norm) : norm->x;
+    if (!clf_build_is_plain(build, &exchange))
         return false;
     stage kernel;
     clf_stage_start(build, &kernel, "nvidia/group_norm.cl", &norm->result);
@@ -118,16 +120,12 @@ static bool add_stage(builder *build, const lowering *op, const held_norm *norm)
     kernel.ignores_group_limit = kernel.rewritten = true;
     clf_stage_aligned_operand(&kernel, "x", &norm->x);
     if (norm->parts > 1)
-        clf_stage_operand(&kernel, "board", &board)->written = true;
-    for (int i = 1; i < op->input_count; i++) {
-        shape dims = {3, {1, 1, 1}};
-        dims.dims[norm->channels_last ? 2 : 1] = op->inputs[0].shape.dims[1];
-        view weight;
-        (void)clf_view_reshape(&op->inputs[i], &dims, &weight);
-        clf_stage_aligned_operand(&kernel, i == 1 ? "gamma" : "beta", &weight);
-    }
+        clf_stage_operand(&kernel, "exchange", &exchange)->written = true;
+    const int64_t channels = op->inputs[0].shape.dims[1];
+    clf_stage_norm_weights(&kernel, op,
+                           norm->channels_last ? &(shape){3, {1, 1, channels}}
+                                               : &(shape){3, {1, channels, 1}});
     define_sizes(&kernel, norm);
-    clf_stage_define(&kernel, "WEIGHTS", op->input_count - 1);
     clf_stage_define_float(&kernel, "EPS", op->settings->norm.eps);
     return clf_stage_try(build, &kernel);
 }

@@ -3,12 +3,12 @@
 
 #include "base/integer.h"
 
-enum { WARPS_IN_UNIT = 8, TALLY_FLOATS = 4, FEWEST_LANES = 4, MOST_LANES = 8, ITEMS = 512 };
+enum { WARPS_IN_SM = 8, PARTIAL_FLOATS = 4, FEWEST_LANES = 4, MOST_LANES = 8, ITEMS = 512 };
 /* Below this, a norm that holds its operand is as quick as two launches. */
 enum { FEWEST_SAMPLE_BYTES = 8 << 20 };
 
 bool clf_wgmma_reserve_partials(builder *build, const view *result, int64_t groups,
-                                int64_t launches, view *tallies)
+                                int64_t launches, view *partials)
 {
     const int64_t samples = result->shape.dims[0], channels = result->shape.dims[1],
                   in_group = channels / groups, lanes = min64(in_group & -in_group, MOST_LANES);
@@ -17,17 +17,17 @@ bool clf_wgmma_reserve_partials(builder *build, const view *result, int64_t grou
         lanes < FEWEST_LANES ||
         (2 * count / samples < FEWEST_SAMPLE_BYTES && !build->options->core_forced))
         return false;
-    const int64_t warps = launches * build->limits->compute_units * WARPS_IN_UNIT;
-    *tallies =
-        clf_build_state(build, &(shape){4, {samples, channels / lanes, warps, TALLY_FLOATS}});
-    return clf_build_is_plain(build, tallies);
+    const int64_t warps = launches * build->limits->compute_units * WARPS_IN_SM;
+    *partials =
+        clf_build_state(build, &(shape){4, {samples, channels / lanes, warps, PARTIAL_FLOATS}});
+    return clf_build_is_plain(build, partials);
 }
 
-void clf_wgmma_merge_partials(builder *build, stage *kernel, const view *tallies, double eps,
+void clf_wgmma_merge_partials(builder *build, stage *kernel, const view *partials, double eps,
                               const target *result)
 {
-    const int64_t *dims = tallies->shape.dims;
-    clf_stage_start(build, kernel, "nvidia/norm_of_tallies.cl", result);
+    const int64_t *dims = partials->shape.dims;
+    clf_stage_start(build, kernel, "nvidia/norm_of_partials.cl", result);
     kernel->order = clf_order_row_major();
     kernel->block[2] = 0;
     kernel->block_items = kernel->group_size = ITEMS;
@@ -35,7 +35,7 @@ void clf_wgmma_merge_partials(builder *build, stage *kernel, const view *tallies
     kernel->ignores_group_limit = true;
     /* Sizes are arguments, so that a model's norms share the program. */
     kernel->varying = AXIS(1) | AXIS(2);
-    clf_stage_parameter(kernel, "TALLIES", dims[1] / result->shape.dims[1] * dims[2]);
-    clf_stage_operand(kernel, "tallies", &(view){.store = tallies->store, .dtype = CLF_F32});
+    clf_stage_parameter(kernel, "PARTIALS", dims[1] / result->shape.dims[1] * dims[2]);
+    clf_stage_operand(kernel, "partials", &(view){.store = partials->store, .dtype = CLF_F32});
     clf_stage_define_float(kernel, "EPS", eps);
 }

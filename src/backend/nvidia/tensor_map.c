@@ -2,9 +2,7 @@
 
 #include "base/integer.h"
 
-#include <stdio.h>
-
-enum { MAP_FLOATS = 32, NAME_BYTES = 32 };
+enum { MAP_FLOATS = 32 };
 
 bool clf_map_can_describe(const builder *build, const view *in, int unit_axis)
 {
@@ -24,17 +22,10 @@ bool clf_map_can_describe(const builder *build, const view *in, int unit_axis)
 
 static view write_map(builder *build, const view *in, const map_box *boxed)
 {
-    static const char *const names[MAP_AXES][4] = {
-        {"MAP_DIM_0", "MAP_BOX_0", "MAP_STEP_0", "MAP_RANK"},
-        {"MAP_DIM_1", "MAP_BOX_1", "MAP_STEP_1", "MAP_STRIDE_1"},
-        {"MAP_DIM_2", "MAP_BOX_2", "MAP_STEP_2", "MAP_STRIDE_2"},
-        {"MAP_DIM_3", "MAP_BOX_3", "MAP_STEP_3", "MAP_STRIDE_3"},
-        {"MAP_DIM_4", "MAP_BOX_4", "MAP_STEP_4", "MAP_STRIDE_4"}};
     view map = clf_build_constant_scratch(build, &(shape){1, {MAP_FLOATS}}, CLF_F32);
     map.shape.rank = 0; /* One work-item writes it all. */
-    const target result = clf_target_of(build, &map);
     stage kernel;
-    clf_stage_start(build, &kernel, "nvidia/tensor_map.cl", &result);
+    clf_stage_start(build, &kernel, "nvidia/tensor_map.cl", clf_into(build, &map));
     /* All sizes are arguments, so that one program writes every map. */
     clf_stage_operand(&kernel, "tensor",
                       &(view){.store = in->store, .dtype = in->dtype, .offset = in->offset});
@@ -43,11 +34,12 @@ static view write_map(builder *build, const view *in, const map_box *boxed)
         const int64_t size = used ? in->shape.dims[boxed->axes[i]] : 1;
         const int64_t stride =
             size > 1 ? in->strides[boxed->axes[i]] * dtype_bytes(in->dtype) : VECTOR_BYTES;
-        clf_stage_parameter(&kernel, names[i][0], size);
-        clf_stage_parameter(&kernel, names[i][1],
+        clf_stage_parameter(&kernel, clf_build_name(build, "MAP_DIM_%d", i), size);
+        clf_stage_parameter(&kernel, clf_build_name(build, "MAP_BOX_%d", i),
                             used ? (boxed->counts[i] - 1) * boxed->steps[i] + 1 : 1);
-        clf_stage_parameter(&kernel, names[i][2], used ? boxed->steps[i] : 1);
-        clf_stage_parameter(&kernel, names[i][3],
+        clf_stage_parameter(&kernel, clf_build_name(build, "MAP_STEP_%d", i),
+                            used ? boxed->steps[i] : 1);
+        clf_stage_parameter(&kernel, i ? clf_build_name(build, "MAP_STRIDE_%d", i) : "MAP_RANK",
                             i ? stride / VECTOR_BYTES : max64(boxed->rank, 2));
     }
     kernel.group_size = 1;
@@ -57,39 +49,24 @@ static view write_map(builder *build, const view *in, const map_box *boxed)
     return map;
 }
 
-/* A window's padding becomes an argument, so that convs which differ only in that share a program.
- */
-static void add_coordinate(builder *build, stage *kernel, stage_operand *operand, int axis)
-{
-    reach *along = &operand->reach[axis];
-    clf_text_format(&kernel->defines, "%s_INDEX_%d(at)", operand->name, axis);
-    char *name = along->scale[1] ? BUILD_NEW(build, char, NAME_BYTES) : NULL;
-    if (!name)
-        return;
-    (void)snprintf(name, NAME_BYTES, "%s_ORIGIN_%d", operand->name, axis);
-    clf_stage_parameter(kernel, name, along->first);
-    clf_text_format(&kernel->defines, " + %s", name);
-    along->first = along->last = 0;
-}
-
-void clf_stage_map(builder *build, stage *kernel, stage_operand *operand, const char *map_name,
-                   const map_box *boxed)
+void clf_stage_map(builder *build, stage *kernel, stage_operand *operand, const map_box *boxed)
 {
     const view map = write_map(build, &operand->view, boxed);
     const char *name = operand->name;
-    clf_stage_operand(kernel, map_name, &map);
-    clf_text_format(&kernel->defines,
-                    "#define %s_MAP %s_find(%s_PASS, 0)\n#define %s_MAP_RANK %d\n", name, map_name,
-                    map_name, name, (int)max64(boxed->rank, 2));
-    clf_text_format(&kernel->defines, "#define %s_COORDINATES(at)", name);
-    for (int i = 0; i < MAP_AXES; i++) {
-        clf_text_add(&kernel->defines, i ? ", " : " ");
-        if (i < boxed->rank)
-            add_coordinate(build, kernel, operand, boxed->axes[i]);
-        else
-            clf_text_add(&kernel->defines, "0");
+    clf_stage_operand(kernel, clf_build_name(build, "%s_map", name), &map);
+    clf_stage_define_for(kernel, name, "MAP_RANK", max64(boxed->rank, 2));
+    clf_stage_define_list(kernel, clf_build_name(build, "%s_MAP_AXES", name), boxed->axes,
+                          boxed->rank);
+    /* A window's padding is an argument, so that convs which differ only in that share a program.
+     */
+    for (int i = 0; i < boxed->rank; i++) {
+        reach *along = &operand->reach[boxed->axes[i]];
+        if (!along->scale[1])
+            continue;
+        clf_stage_parameter(kernel, clf_build_name(build, "%s_ORIGIN_%d", name, boxed->axes[i]),
+                            along->first);
+        along->first = along->last = 0;
     }
-    clf_text_add(&kernel->defines, "\n");
 }
 
 void clf_stage_persist(builder *build, stage *kernel, int64_t tiles, int warpgroups)

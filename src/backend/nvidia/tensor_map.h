@@ -16,11 +16,10 @@ typedef struct map_box {
 
 /* Whether a map can describe the view, with `unit_axis` as its contiguous axis. */
 bool clf_map_can_describe(const builder *build, const view *in, int unit_axis);
-/* Adds the launch that writes the map of one of the stage's operands, and the macros x_MAP,
- * x_MAP_RANK and x_COORDINATES(at). `map_name` names the new operand that holds it. */
-void clf_stage_map(builder *build, stage *kernel, stage_operand *operand, const char *map_name,
-                   const map_box *boxed);
+/* Adds the launch that writes the map of one of the stage's operands, and what
+ * templates/nvidia/mapped.cl takes. */
+void clf_stage_map(builder *build, stage *kernel, stage_operand *operand, const map_box *boxed);
 
-/* Makes a stage one of Hopper's: a work-group of `warpgroups` on each unit, which loops over TILES.
+/* Makes a stage one of Hopper's: a work-group of `warpgroups` on each SM, which loops over TILES.
  */
 void clf_stage_persist(builder *build, stage *kernel, int64_t tiles, int warpgroups);

@@ -6,7 +6,7 @@
 
 #include <stdlib.h>
 
-enum { STEPS_PER_PASS = 16, CONV_CHANNEL_AXIS = 2, MOST_TALLIES = 8 };
+enum { STEPS_PER_PASS = 16, CONV_CHANNEL_AXIS = 2, MOST_PARTIALS = 8 };
 
 static bool add_map_axis(map_box *boxed, int own, int64_t count, int64_t step)
 {
@@ -60,10 +60,8 @@ static void add_factor(builder *build, stage *kernel, const wgmma_work *work, in
 {
     const char *name = side ? "b" : "a";
     const factor *in = &work->form.work.factors[side];
-    stage_operand *operand = clf_stage_operand(kernel, name, &in->view);
-    for (int own = 0; own < in->view.shape.rank; own++)
-        operand->reach[own] = in->reach[own];
-    clf_stage_map(build, kernel, operand, side ? "b_map" : "a_map", boxed);
+    clf_stage_map(build, kernel, clf_stage_reached_operand(kernel, name, &in->view, in->reach),
+                  boxed);
     int64_t bytes =
         (int64_t)dtype_bytes(in->view.dtype) * (work->across[side] ? lines / SLAB_ROWS : 1);
     for (int i = 0; i < boxed->rank; i++)
@@ -85,7 +83,7 @@ static axis_order tile_order(const geometry *form)
         clf_view_span(&form->work.factors[1].view) > clf_view_span(&form->work.factors[0].view);
     const int64_t b_bytes =
         clf_view_span(&form->work.factors[1].view) * dtype_bytes(form->work.factors[1].view.dtype);
-    /* A small b stays in the cache either way, and a fixed order keeps programs few. */
+    /* A small b stays in L2 either way, and a fixed order keeps programs few. */
     const bool rows_first = b_is_larger && b_bytes > 16 << 20;
     const set_id outward[] = {rows_first ? SET_ROW : SET_COLUMN, rows_first ? SET_COLUMN : SET_ROW,
                               SET_BATCH};
@@ -107,23 +105,27 @@ static void define_axes(stage *kernel, const wgmma_work *work, const wgmma_tile 
                         const geometry *before_split)
 {
     const geometry *form = &work->form;
-    clf_text_add(&kernel->defines, "#define EACH_ROW_AXIS(DO)");
-    for (int i = 0; i < form->sets[SET_ROW].count; i++)
-        clf_text_format(&kernel->defines, " DO(%d)", form->sets[SET_ROW].axes[i]);
+    const axis_list *rows = &form->sets[SET_ROW], *sums = &form->sets[SET_SUM];
+    clf_stage_define_list(kernel, "ROW_AXES", rows->axes, rows->count);
     /* A patch's taps come first, from the one that lies at its start. */
-    clf_text_add(&kernel->defines, "\n#define EACH_SUM_AXIS(DO)");
+    axis_list order = {0};
     axis_set in_halo = 0;
     for (int i = 0; i < 2; i++)
         if (tile->halo[i].taps > 1) {
             in_halo |= AXIS(tile->halo[i].tap);
-            clf_text_format(&kernel->defines, " DO(%d, 1, %d)", tile->halo[i].tap,
-                            clf_factor_scale(&form->work.factors[0], tile->halo[i].tap) < 0);
+            order.axes[order.count++] = tile->halo[i].tap;
         }
-    for (int i = 0; i < form->sets[SET_SUM].count; i++)
-        if (!(in_halo & AXIS(form->sets[SET_SUM].axes[i])))
-            clf_text_format(&kernel->defines, " DO(%d, %d, 0)", form->sets[SET_SUM].axes[i],
-                            (int)work->depths[before_split->sets[SET_SUM].axes[i]]);
-    clf_text_add(&kernel->defines, "\n");
+    for (int i = 0; i < sums->count; i++) {
+        const int axis = sums->axes[i];
+        const bool is_tap = in_halo & AXIS(axis);
+        if (!is_tap)
+            order.axes[order.count++] = axis;
+        clf_stage_define_at(kernel, "DEPTH", axis,
+                            is_tap ? 1 : work->depths[before_split->sets[SET_SUM].axes[i]]);
+        clf_stage_define_at(kernel, "BACKWARD", axis,
+                            is_tap && clf_factor_scale(&form->work.factors[0], axis) < 0);
+    }
+    clf_stage_define_list(kernel, "SUM_AXES", order.axes, order.count);
 }
 
 static void define_rings(stage *kernel, const geometry *form, const wgmma_tile *tile)
@@ -159,26 +161,25 @@ static void define_ahead(const builder *build, stage *kernel)
     }
 }
 
-/* A work-item has registers for a few tallies, of one sample and one tile of channels at a time. */
-static void add_tallies(stage *kernel, const wgmma_work *work, const wgmma_tile *tile,
-                        int64_t units)
+/* A work-item has registers for a few partial sums, of one sample and one tile of channels at a
+ * time. */
+static void add_partials(stage *kernel, const wgmma_work *work, const wgmma_tile *tile, int64_t sms)
 {
-    const view *tallies = work->form.work.tallies;
-    if (!tallies || tile->parts > 1 || work->in_planes || tile->boxes[0] > 1 ||
+    const view *partials = work->form.work.partials;
+    if (!partials || tile->parts > 1 || work->in_planes || tile->boxes[0] > 1 ||
         kernel->lane_axis != CONV_CHANNEL_AXIS ||
         kernel->order.axes[kernel->space.rank - 1] != CONV_CHANNEL_AXIS)
         return;
     const int64_t channels = kernel->space.dims[CONV_CHANNEL_AXIS],
-                  lanes = channels / tallies->shape.dims[1];
-    const bool keeps_channels =
-        tile->count <= units || units % ceil_div(channels, tile->columns) == 0;
-    /* A warp that came back to a sample would overwrite its own tallies. */
+                  lanes = channels / partials->shape.dims[1];
+    const bool keeps_channels = tile->count <= sms || sms % ceil_div(channels, tile->columns) == 0;
+    /* A warp that came back to a sample would overwrite its own partial sums. */
     const axis_list *rows = &work->form.sets[SET_ROW];
     const bool samples_in_order = kernel->space.dims[0] == 1 || rows->axes[rows->count - 1] == 0;
-    if (!keeps_channels || !samples_in_order || tile->columns / 4 / lanes > MOST_TALLIES)
+    if (!keeps_channels || !samples_in_order || tile->columns / 4 / lanes > MOST_PARTIALS)
         return;
-    clf_stage_operand(kernel, "tallies", tallies)->written = true;
-    clf_stage_define(kernel, "TALLY_LANES", lanes);
+    clf_stage_operand(kernel, "partials", partials)->written = true;
+    clf_stage_define(kernel, "PARTIAL_LANES", lanes);
 }
 
 static bool add_stage(builder *build, const wgmma_work *whole, const wgmma_tile *tile,
@@ -209,7 +210,7 @@ static bool add_stage(builder *build, const wgmma_work *whole, const wgmma_tile 
     define_rings(&kernel, form, tile);
     if (!work.in_planes)
         define_ahead(build, &kernel);
-    add_tallies(&kernel, &work, tile, build->limits->compute_units);
+    add_partials(&kernel, &work, tile, build->limits->compute_units);
 
     clf_stage_define(&kernel, "CONSUMERS", consumers);
     clf_stage_define(&kernel, "TAKE_TURNS", tile->take_turns);

@@ -2,7 +2,6 @@
 #include "backend/nvidia/wgmma.h"
 
 #include "base/integer.h"
-#include "lower/lower.h"
 
 /* For a short sum, writing the planes takes longer than the tensor cores save. */
 enum { PLANES = 3, FEWEST_TERMS_IN_PLANES = 64, LEAST_DEPTH_BYTES = 32 };
@@ -66,8 +65,7 @@ static void copy_along(builder *build, geometry *form, int side, set_id set, clf
 {
     const view scratch = aligned_scratch(build, form, side, set, dtype, 1),
                packed = plane_of(&scratch, 0);
-    const target copy = clf_target_of(build, &packed);
-    clf_build_copy(build, &form->work.factors[side].view, &copy);
+    clf_build_copy(build, &form->work.factors[side].view, clf_into(build, &packed));
     form->work.factors[side].view = packed;
 }
 
@@ -77,9 +75,8 @@ static view split_into_planes(builder *build, const geometry *form, int side)
     const view planes = aligned_scratch(build, form, side, SET_SUM, CLF_F32, PLANES);
     const view first = plane_of(&planes, 0), second = plane_of(&planes, 1),
                third = plane_of(&planes, 2);
-    const target result = clf_target_of(build, &first);
     stage kernel;
-    clf_stage_start(build, &kernel, "nvidia/split_f32.cl", &result);
+    clf_stage_start(build, &kernel, "nvidia/split_f32.cl", clf_into(build, &first));
     clf_stage_vectorise(build, &kernel, 4);
     if (clf_view_unit_axis(in) >= 0 && clf_view_unit_axis(in) != kernel.lane_axis)
         clf_stage_read_across(build, &kernel, clf_view_unit_axis(in));
@@ -216,13 +213,11 @@ static void fill_last_step(builder *build, wgmma_work *work, int side, clf_dtype
         form->work.varying & AXIS(innermost(form, (set_id)side)))
         return;
     const view given = in->view;
-    op_settings settings = {.pad = {.mode = PAD_CONSTANT}};
     in->view.shape.dims[own] = round_up(size, work->depths[axis]);
-    settings.pad.end[own] = in->view.shape.dims[own] - given.shape.dims[own];
     const view scratch = aligned_scratch(build, form, side, SET_SUM, dtype, 1);
     in->view = plane_of(&scratch, 0);
-    const target result = clf_target_of(build, &in->view);
-    clf_lower_pad(build, &(lowering){&settings, &given, 1, &result, false, NULL});
+    clf_build_pad(build, &given, &(pad_settings){.mode = PAD_CONSTANT}, false,
+                  clf_into(build, &in->view));
 }
 
 static bool place_factor(builder *build, wgmma_work *work, int side, clf_dtype dtype)

@@ -32,7 +32,7 @@ static int64_t fit_rows(const wgmma_work *work, int from, int64_t room, int64_t 
     int64_t longest = min64(is_whole_tile ? room : min64(room, size),
                             clf_wgmma_longest_box(&work->form.work.factors[0], axis));
     /* Partial sums are of one sample, whose axis is the first. */
-    if (work->form.work.tallies && axis == 0 && !is_whole_tile)
+    if (work->form.work.partials && axis == 0 && !is_whole_tile)
         longest = 1;
     const int64_t shortest = is_whole_tile || from == rows->count - 1 ? longest : 1;
     int64_t fewest = INT64_MAX, best = longest;

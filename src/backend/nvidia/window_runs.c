@@ -4,7 +4,6 @@
 #include "backend/nvidia/wgmma.h"
 
 #include "base/integer.h"
-#include "lower/lower.h"
 
 /* The axes of both factors of a forward conv. */
 enum { CHANNEL = 2, WIDTH = 4, CONV_RANK = 5, FEWEST_CHANNEL_BYTES = 32 };
@@ -16,8 +15,7 @@ static view padded_copy(builder *build, const view *in, clf_dtype dtype, const p
         dims.dims[i] += pads->begin[i] + pads->end[i];
     view out =
         clf_build_scratch_for(build, in, &dims, dtype, (axis_order){{0, 1, 3, WIDTH, CHANNEL}});
-    const target result = clf_target_of(build, &out);
-    clf_lower_pad(build, &(lowering){&(op_settings){.pad = *pads}, in, 1, &result, false, NULL});
+    clf_build_pad(build, in, pads, false, clf_into(build, &out));
     return out;
 }
 

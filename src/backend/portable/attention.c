@@ -87,19 +87,13 @@ bool clf_portable_attention(builder *build, const attention *job)
         return false;
 
     stage kernel;
-    clf_stage_start(build, &kernel, "portable/attention.cl", &job->result);
     const int query_axis = job->query_axis, column_axis = query_axis + 1;
-    const int key_axis = clf_stage_sum_axis(&kernel, job->keys);
+    const int key_axis = clf_stage_start_attention(build, &kernel, "portable/attention.cl", job);
     kernel.label = "flash";
     kernel.lanes = RUN;
-    kernel.lane_axis = column_axis;
     kernel.block[query_axis] = tile.query_items * tile.queries_each;
     kernel.block[column_axis] = tile.key_items * tile.columns_each;
     kernel.group_size = kernel.block_items = tile.query_items * tile.key_items;
-    kernel.order = clf_order_row_major();
-    kernel.varying = AXIS(query_axis) | AXIS(key_axis);
-    kernel.flops = 2.0 * (double)clf_shape_count(&kernel.space) / (double)job->value_depth *
-                   (double)(job->depth + job->value_depth);
 
     add_matrices(&kernel, "q", &job->q, query_axis, -1);
     add_matrices(&kernel, "k", &job->k, key_axis, -1);
@@ -109,11 +103,6 @@ bool clf_portable_attention(builder *build, const attention *job)
     if (job->settings.causal)
         clf_stage_parameter(&kernel, "causal_shift", job->settings.causal_shift);
     define_tile(&kernel, &tile);
-    clf_stage_define(&kernel, "QUERY_AXIS", query_axis);
-    clf_stage_define(&kernel, "KEY_AXIS", key_axis);
     clf_stage_define(&kernel, "DEPTH", job->depth);
-    clf_stage_define(&kernel, "MASKED", job->masked);
-    clf_stage_define(&kernel, "CAUSAL", job->settings.causal);
-    clf_stage_define_float(&kernel, "SCALE", job->settings.scale);
     return clf_stage_try(build, &kernel);
 }

@@ -5,7 +5,6 @@
 #include "lower/product/fetching.h"
 
 #include <math.h>
-#include <stdio.h>
 
 enum { MOST_UNROLLED_TERMS = 32, FEWEST_REPEATS = 4, GPU_GROUP = 128 };
 
@@ -74,9 +73,8 @@ static int choose_repeats(builder *build, const geometry *form, int along, int l
         const double items = vectors / repeats / build->limits->compute_units;
         /* Sums and, with a stride, inputs that no neighbour shares, take registers. */
         const double registers = pow(fmax(repeats * lanes * (double)stride / 32, 1), 0.6);
-        candidates[i].cost = (1 + 2 / repeats) * registers / filled * (1 + 128 / items);
-        (void)snprintf(candidates[i].name.text, sizeof candidates[i].name.text, "direct %d",
-                       counts[i]);
+        const double cost = (1 + 2 / repeats) * registers / filled * (1 + 128 / items);
+        candidates[i] = clf_candidate_named(cost, "direct %d", counts[i]);
     }
     return counts[clf_build_choose(build, clf_geometry_key(build, form), candidates,
                                    COUNT_OF(counts))];
@@ -112,11 +110,9 @@ void clf_product_direct(builder *build, const geometry *given)
     if (a_in_runs && unrolled >= channels)
         split.runs[0] = (fetch_run){sum_axis, channels % run ? TEXEL_LANES : run};
 
-    char label[16];
-    (void)snprintf(label, sizeof label, "direct %d", repeats);
     stage kernel;
     clf_fetching_start(build, &kernel, "product/direct.cl", &split, NULL);
-    kernel.label = label;
+    kernel.label = clf_build_name(build, "direct %d", repeats);
     kernel.lanes = lanes;
     kernel.lane_axis = lane_axis;
     kernel.block[lane_axis] = lanes;

@@ -20,8 +20,7 @@ void clf_fetching_repack(builder *build, geometry *form, int side, set_id set)
         return;
     const view packed = clf_build_scratch_for(build, &in->view, &in->view.shape, in->view.dtype,
                                               clf_factor_order(form, side, set));
-    const target copy = clf_target_of(build, &packed);
-    clf_build_copy(build, &in->view, &copy);
+    clf_build_copy(build, &in->view, clf_into(build, &packed));
     in->view = packed;
 }
 
@@ -83,18 +82,19 @@ geometry clf_fetching_split(builder *build, const block_grid *grid, int64_t want
     return clf_geometry_split(build, form, ceil_div(terms, part_size), part_size);
 }
 
-static void define_set(stage *kernel, const geometry *form, set_id set)
+static void define_set(builder *build, stage *kernel, const geometry *form, set_id set)
 {
-    static const char *const names[] = {"ROW", "COLUMN", "SUM", "BATCH"};
+    static const char *const names[] = {"ROW", "COLUMN", "SUM"};
     const axis_list *list = &form->sets[set];
-    clf_text_format(&kernel->defines, "#define EACH_INNER_%s(DO, set)", names[set]);
-    for (int i = 0; i < list->count - (set != SET_BATCH); i++)
-        clf_text_format(&kernel->defines, " DO(set, %d)", list->axes[i]);
-    clf_text_add(&kernel->defines, "\n");
-    if (set == SET_BATCH)
-        return;
+    clf_stage_define_list(kernel, clf_build_name(build, "%s_INNER_AXES", names[set]), list->axes,
+                          list->count - 1);
+    clf_stage_define_for(kernel, names[set], "OUTER_AXIS", list->axes[list->count - 1]);
+    clf_text_format(&kernel->defines, "#define %s_COUNT (PADDED_%d", names[set],
+                    list->axes[list->count - 1]);
+    for (int i = 0; i < list->count - 1; i++)
+        clf_text_format(&kernel->defines, " * PADDED_%d", list->axes[i]);
+    clf_text_add(&kernel->defines, ")\n");
     clf_stage_define_for(kernel, names[set], "AXIS", list->axes[0]);
-    clf_stage_define_for(kernel, names[set], "OUTER", list->axes[list->count - 1]);
     clf_stage_define_for(kernel, names[set], "PAD", list->pad);
     clf_stage_define_for(kernel, names[set], "IS_WHOLE",
                          form->work.space.dims[list->axes[0]] % list->pad == 0);
@@ -106,12 +106,11 @@ static void define_factor(stage *kernel, const geometry *form, int side)
     const char *name = side ? "b" : "a";
     const factor *in = &form->work.factors[side];
     const fetch_run run = form->runs[side];
-    stage_operand *operand = clf_stage_operand(kernel, name, &in->view);
+    clf_stage_reached_operand(kernel, name, &in->view, in->reach);
     bool run_is_checked = false, aligned = true, divided = false;
     for (int own = 0, checked = 0; own < in->view.shape.rank; own++) {
         const reach *along = &in->reach[own];
         const bool moves = clf_factor_follows(in, own, run.axis);
-        operand->reach[own] = *along;
         aligned &= !moves || (!along->first && !along->scale[1]);
         if (!clf_factor_is_checked(in, own, &form->work.space))
             continue;
@@ -136,8 +135,10 @@ void clf_fetching_start(builder *build, stage *kernel, const char *template_name
 {
     clf_geometry_start_stage(build, kernel, template_name, form);
     kernel->carries = form->split_axis < 0;
-    for (int set = 0; set < SET_COUNT; set++)
-        define_set(kernel, form, (set_id)set);
+    for (int set = 0; set < SET_BATCH; set++)
+        define_set(build, kernel, form, (set_id)set);
+    clf_stage_define_list(kernel, "BATCH_AXES", form->sets[SET_BATCH].axes,
+                          form->sets[SET_BATCH].count);
     define_factor(kernel, form, 0);
     define_factor(kernel, form, 1);
     if (grid) {

@@ -3,8 +3,6 @@
 #include "base/integer.h"
 #include "lower/product/fetching.h"
 
-#include <stdio.h>
-
 enum { SHORTEST_PART = 128 };
 /* A second launch takes about as long as this many terms of the sum for one 128 x 128 tile. */
 #define LAUNCH_TERMS 48.0
@@ -14,14 +12,15 @@ enum { SHORTEST_PART = 128 };
 static double time_of(const device_limits *limits, const geometry *form, const local_tile *tile,
                       bool split)
 {
-    const int64_t units = limits->compute_units, terms = clf_geometry_count(form, SET_SUM, NULL);
+    const int64_t terms = clf_geometry_count(form, SET_SUM, NULL);
     const int64_t blocks =
         clf_fetching_count_blocks(&(block_grid){form, tile->rows, tile->columns, 0}, NULL);
-    const int64_t parts = split ? min64(2 * units / blocks, terms / SHORTEST_PART) : 1;
+    const int64_t parts =
+        split ? min64(2 * (int64_t)limits->compute_units / blocks, terms / SHORTEST_PART) : 1;
     if (split && parts < 2)
         return -1;
-    const int64_t rounds = ceil_div(blocks * parts, units);
-    /* A unit needs about 512 work-items to hide its waits. */
+    const int64_t rounds = ceil_div(blocks * parts, limits->compute_units);
+    /* A compute unit needs about 512 work-items to hide its waits. */
     const double crowding = 0.5 + 0.5 * (double)min64(rounds * local_tile_items(tile), 512) / 512;
     const double area = (double)tile->rows * tile->columns / (128 * 128);
     return (double)(rounds * (ceil_div(terms, parts) + tile->depth)) * area /
@@ -36,12 +35,11 @@ void clf_product_in_local_tiles(builder *build, const geometry *form, const loca
     int ways[COUNT_OF(candidates)] = {0}, count = 0;
     for (int way = 0; way < 2 * core->tile_count; way++) {
         const local_tile *tile = &core->tiles[way / 2];
-        candidate *added = &candidates[count];
-        added->cost = time_of(build->limits, &typical, tile, way % 2);
-        (void)snprintf(added->name.text, sizeof added->name.text, "%s %dx%dx%d%s", core->name,
-                       tile->rows, tile->columns, tile->depth, way % 2 ? " split" : "");
+        candidates[count] = clf_candidate_named(
+            time_of(build->limits, &typical, tile, way % 2), "%s %dx%dx%d%s", core->name,
+            tile->rows, tile->columns, tile->depth, way % 2 ? " split" : "");
         ways[count] = way;
-        count += added->cost >= 0;
+        count += candidates[count].cost >= 0;
     }
     const int chosen =
         clf_build_choose(build, clf_geometry_key(build, &typical), candidates, count);
@@ -60,7 +58,6 @@ void clf_product_in_local_tiles(builder *build, const geometry *form, const loca
     clf_stage_define(&kernel, "b_TILE", tile->columns);
     clf_stage_define(&kernel, "TILE_DEPTH", tile->depth);
     clf_stage_define(&kernel, "ITEM_ROWS", tile->item_rows);
-    clf_stage_define(&kernel, "ITEM_COLUMNS", tile->item_columns);
     if (core->describe)
         core->describe(build, &split, tile, &kernel);
     clf_stage_add(build, &kernel);

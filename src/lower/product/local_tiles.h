@@ -1,4 +1,4 @@
-/* What the portable and mma cores share: a work-group a tile, fetched through local memory. */
+/* For cores that give each work-group a tile, which it fetches through local memory. */
 #pragma once
 
 #include "lower/product/geometry.h"

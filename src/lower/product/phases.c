@@ -1,4 +1,6 @@
-#include "lower/product/phases.h"
+/* A transposed conv of stride s meets only every s-th tap at each position. Taken one phase of the
+ * positions at a time, it is an ordinary conv with those taps, and wastes nothing. */
+#include "lower/product/product.h"
 
 #include "base/integer.h"
 #include "lower/backend.h"

@@ -1,5 +1,4 @@
 /* Chooses the kernel for a product. */
-#include "lower/product/phases.h"
 #include "lower/product/untiled.h"
 
 enum {

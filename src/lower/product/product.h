@@ -16,8 +16,10 @@ typedef struct product {
     shape space; /* The result's axes, then the summed ones. */
     factor factors[2];
     axis_set varying;
-    const view *tallies; /* Of a conv, or NULL. A kernel may leave them out. */
+    const view *partials; /* Of a conv, or NULL. A kernel may leave them out. */
 } product;
 
 /* Picks a kernel for the device and the shape, and adds it. */
 void clf_build_product(builder *build, const product *work);
+/* Splits a strided transposed conv along one axis. Returns false, having added nothing, if not. */
+bool clf_product_in_phases(builder *build, const product *work);

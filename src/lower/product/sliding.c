@@ -5,7 +5,6 @@
 #include "lower/team.h"
 
 #include <math.h>
-#include <stdio.h>
 
 enum { FEWEST_TAPS = 4, MOST_TAPS = 32, MOST_TERMS = 1024, MOST_STRIDE = 2, GPU_GROUP = 128 };
 
@@ -53,9 +52,8 @@ static slide choose_across_channels(builder *build, const geometry *form, const 
     for (int run = lanes; run >= TEXEL_LANES; run /= 2)
         for (int i = 0; i < COUNT_OF(counts); i++, count++) {
             ways[count] = (slide){counts[i], run};
-            candidates[count].cost = cost_of(build, form, window, ways[count]);
-            (void)snprintf(candidates[count].name.text, sizeof candidates[count].name.text,
-                           "sliding %dx%d", counts[i], run);
+            candidates[count] = clf_candidate_named(cost_of(build, form, window, ways[count]),
+                                                    "sliding %dx%d", counts[i], run);
         }
     return ways[clf_build_choose(build, clf_geometry_key(build, form), candidates, count)];
 }
@@ -89,11 +87,9 @@ bool clf_product_sliding(builder *build, const geometry *given)
     }
     form.runs[0] = form.runs[1] = (fetch_run){lane_axis, way.run};
 
-    char label[32];
-    (void)snprintf(label, sizeof label, "sliding %dx%d", way.places, way.run);
     stage kernel;
     clf_fetching_start(build, &kernel, "product/sliding.cl", &form, NULL);
-    kernel.label = label;
+    kernel.label = clf_build_name(build, "sliding %dx%d", way.places, way.run);
     kernel.lane_axis = lane_axis;
     kernel.block[lane_axis] = kernel.lanes = across_channels ? way.run : lanes;
     kernel.block[axis] = way.places;

@@ -5,10 +5,9 @@
 #include "lower/product/fetching.h"
 
 #include <math.h>
-#include <stdio.h>
 
-/* A unit has room for ITEMS_PER_UNIT, but BUSY_ITEMS keep its memory busy. */
-enum { MOST_ROWS = 4, IN_FLIGHT = 4, ITEMS_PER_UNIT = 1920, BUSY_ITEMS = 960 };
+/* A compute unit has room for RESIDENT_ITEMS, but BUSY_ITEMS keep its memory busy. */
+enum { MOST_ROWS = 4, IN_FLIGHT = 4, RESIDENT_ITEMS = 1920, BUSY_ITEMS = 960 };
 
 /* A work-group, and how many of its work-items read neighbouring vectors of b. */
 static const struct thin_shape {
@@ -44,7 +43,7 @@ static thin_layout lay_out(const device_limits *limits, const geometry *form,
 
 static int64_t wanted_blocks(const device_limits *limits, const thin_layout *layout)
 {
-    return (int64_t)limits->compute_units * (ITEMS_PER_UNIT + 128) / layout->grid.items;
+    return (int64_t)limits->compute_units * (RESIDENT_ITEMS + 128) / layout->grid.items;
 }
 
 /* Against reading b at full speed. */
@@ -81,9 +80,9 @@ void clf_product_thin(builder *build, const geometry *given)
     candidate candidates[COUNT_OF(thin_shapes)];
     for (int i = 0; i < COUNT_OF(thin_shapes); i++) {
         const struct thin_shape *kind = &thin_shapes[i];
-        candidates[i].cost = cost_of(limits, &form, kind);
-        (void)snprintf(candidates[i].name.text, sizeof candidates[i].name.text, "thin %dx%d%s",
-                       kind->items, kind->neighbours, kind->split ? " split" : "");
+        candidates[i] =
+            clf_candidate_named(cost_of(limits, &form, kind), "thin %dx%d%s", kind->items,
+                                kind->neighbours, kind->split ? " split" : "");
     }
     const int chosen = alone ? -1
                              : clf_build_choose(build, clf_geometry_key(build, &form), candidates,

@@ -1,13 +1,17 @@
 // How the parts of a sample in group_norm.cl agree on its moments.
 //
-// For each group the board has a notice from each part, and then one for the whole. A notice is moments
-// and the number of the launch that they are of. After the notices each work-group counts launches in
-// a word of its own, and then comes room for a batch of looks to overshoot.
+// For each group there is an entry from each part, and then one for the whole. An entry is moments and
+// the number of the launch that they are of. After the entries each work-group counts launches in a word
+// of its own, and then comes room for a batch of polls to overshoot.
+#operands exchange       // All that. It starts as zeros.
+#constants POLLS_AT_ONCE // By one work-item.
+#constants FEW_PARTS     // Up to this many, every part reads every entry.
+#uses join_lines vector_at turns_of
 #define WHOLE PARTS
-#define NOTICE(part) board_find(board_PASS, ((MY_SAMPLE * GROUPS + MY_GROUP) * (PARTS + 1) + (part)) * 4)
+#define ENTRY(part) exchange_FIND(((MY_SAMPLE * GROUPS + MY_GROUP) * (PARTS + 1) + (part)) * 4)
 #define LAUNCH_COUNT \
-    ((volatile global uint *)board_find(board_PASS, get_num_groups(0) / PARTS * GROUPS * (PARTS + 1) * 4 + get_group_id(0)))
-// Looks, of about a microsecond each.
+    ((volatile global uint *)exchange_FIND(get_num_groups(0) / PARTS * GROUPS * (PARTS + 1) * 4 + get_group_id(0)))
+// Polls, of about a microsecond each.
 #define PATIENCE 2048
 
 // As one word of 128 bits, so that the number vouches for the moments with no fence.
@@ -15,60 +19,60 @@ INLINE void post(PARAMS, int part, moments found, uint launch)
 {
     if (MY_MEMBER == 0 && MY_GROUP < GROUPS)
         __asm__ volatile(SM90A("{.reg .b128 all; mov.b128 all, {%1, %2}; st.relaxed.gpu.global.b128 [%0], all;}")
-                         ::"l"(NOTICE(part)), "l"(as_ulong((float2)(found.base, found.residue))),
+                         ::"l"(ENTRY(part)), "l"(as_ulong((float2)(found.base, found.residue))),
                          "l"(as_ulong((uint2)(as_uint(found.spread), launch))) : "memory");
 }
 
-INLINE uint4 look_at(global const float *notice)
+INLINE uint4 poll(global const float *entry)
 {
     ulong low, high;
     __asm__ volatile(SM90A("{.reg .b128 all; ld.relaxed.gpu.global.b128 all, [%2]; mov.b128 {%0, %1}, all;}")
-                     : "=l"(low), "=l"(high) : "l"(notice) : "memory");
+                     : "=l"(low), "=l"(high) : "l"(entry) : "memory");
     return (uint4)(as_uint2(low), as_uint2(high));
 }
 
-INLINE moments moments_on(uint4 notice) { return (moments){as_float(notice.x), as_float(notice.y), as_float(notice.z)}; }
+INLINE moments moments_on(uint4 entry) { return (moments){as_float(entry.x), as_float(entry.y), as_float(entry.z)}; }
 
-// Returns a part whose notice has not come, or else -1 with this member's share of the sum.
-INLINE int try_parts(PARAMS, uint launch, tally *sum)
+// Returns a part whose entry has not come, or else -1 with this member's share of the sum.
+INLINE int try_parts(PARAMS, uint launch, partial *sum)
 {
     int missing = -1;
-    *sum = (tally){0};
-    _Pragma("nounroll") for (int from = MY_MEMBER; from < PARTS + MY_MEMBER; from += LOOKS_AT_ONCE * TEAM) {
-        const uint4 first = look_at(NOTICE(0));
-        uint4 notices[LOOKS_AT_ONCE];
-        UNROLL for (int i = 0; i < LOOKS_AT_ONCE; i++)
-            notices[i] = look_at(NOTICE(from + i * TEAM));
+    *sum = (partial){0};
+    _Pragma("nounroll") for (int from = MY_MEMBER; from < PARTS + MY_MEMBER; from += POLLS_AT_ONCE * TEAM) {
+        const uint4 first = poll(ENTRY(0));
+        uint4 entries[POLLS_AT_ONCE];
+        UNROLL for (int i = 0; i < POLLS_AT_ONCE; i++)
+            entries[i] = poll(ENTRY(from + i * TEAM));
         missing = first.w == launch ? missing : 0;
-        sum->base = tally_around(moments_on(first)).base;
-        UNROLL for (int i = 0; i < LOOKS_AT_ONCE; i++) {
+        sum->base = partial_around(moments_on(first)).base;
+        UNROLL for (int i = 0; i < POLLS_AT_ONCE; i++) {
             const int part = from + i * TEAM;
             if (part >= PARTS)
                 continue;
-            missing = notices[i].w == launch ? missing : part;
-            tally_add(sum, moments_on(notices[i]),
+            missing = entries[i].w == launch ? missing : part;
+            partial_add(sum, moments_on(entries[i]),
                       COUNT_IN(POSITIONS / LINES * ROWS + clamp((int)(POSITIONS % LINES) - part * ROWS, 0, ROWS)));
         }
     }
     return missing;
 }
 
-// Were every part to read every notice, that would swamp the cache. So where parts are many, each
+// Were every part to read every entry, that would swamp L2. So where parts are many, each
 // warp's groups are added up in one of them. Notes in `missing` a part that did not come in time.
-INLINE moments read_board(PARAMS, local workspace *shared, uint launch, int patience)
+INLINE moments read_entries(PARAMS, local workspace *shared, uint launch, int patience)
 {
     const bool adds_up = PARTS <= FEW_PARTS || get_local_id(0) / 32 % PARTS == MY_PART;
     _Pragma("nounroll") for (; !adds_up && patience > 0; patience--) {
-        const uint4 whole = MY_GROUP < GROUPS ? look_at(NOTICE(WHOLE)) : (uint4)launch;
+        const uint4 whole = MY_GROUP < GROUPS ? poll(ENTRY(WHOLE)) : (uint4)launch;
         if (!ballot(whole.w != launch))
             return moments_on(whole);
     }
-    tally sum = {0};
+    partial sum = {0};
     int missing = MY_GROUP < GROUPS ? 0 : -1;
     _Pragma("nounroll") for (; missing >= 0 && patience >= 0; patience--)
         missing = try_parts(PASS, launch, &sum);
     const bool complete = !ballot(missing >= 0);
-    const moments whole = moments_of(tally_across(sum, 1, TEAM));
+    const moments whole = moments_of(partial_across(sum, 1, TEAM));
     if (PARTS > FEW_PARTS && complete)
         post(PASS, WHOLE, whole, launch);
     // Counted from the waiter's own part, so that waiters stand in for different ones.
@@ -77,7 +81,7 @@ INLINE moments read_board(PARAMS, local workspace *shared, uint launch, int pati
     return whole;
 }
 
-// Nothing promises that all parts run at once: another queue's kernel may hold units. So a work-group
+// Nothing promises that all parts run at once: another queue's kernel may hold SMs. So a work-group
 // that has waited long works out a missing part's moments itself, and none can wait for ever.
 INLINE moments join_parts(PARAMS, local workspace *shared, lane_moments seen, uint launch)
 {
@@ -85,7 +89,7 @@ INLINE moments join_parts(PARAMS, local workspace *shared, lane_moments seen, ui
         if (get_local_id(0) == 0)
             shared->missing = -1;
         post(PASS, part, join_lines(shared, part, &seen), launch);
-        const moments whole = read_board(PASS, shared, launch, patience);
+        const moments whole = read_entries(PASS, shared, launch, patience);
         barrier(CLK_LOCAL_MEM_FENCE);
         if (shared->missing < 0)
             return whole;

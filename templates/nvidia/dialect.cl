@@ -1,0 +1,31 @@
+// What NVIDIA's driver does better in inline PTX. Every program for it starts with this.
+#constants GENERATION // The compute capability, such as 90.
+
+// Reads the `value` of another work-item of the warp: the one whose number differs in the bits of
+// `mask`. The whole warp must take part.
+INLINE float shuffle_xor(float value, int mask)
+{
+    __asm__ volatile("shfl.sync.bfly.b32 %0, %0, %1, 31, -1;" : "+f"(value) : "r"(mask));
+    return value;
+}
+
+// One instruction each, where the built-ins add three for denormals.
+#for name in ex2 rcp
+INLINE float quick_${name}(float x)
+{
+    __asm__("${name}.approx.ftz.f32 %0, %0;" : "+f"(x));
+    return x;
+}
+INLINE vec fn_quick_${name}(vec x)
+{
+    float lanes[LANES];
+    vstore${LANES}(x, 0, lanes);
+    UNROLL for (int i = 0; i < LANES; i++)
+        lanes[i] = quick_${name}(lanes[i]);
+    return vload${LANES}(0, lanes);
+}
+#endfor
+
+#if GENERATION >= 80
+#include "nvidia/halves.cl"
+#endif
