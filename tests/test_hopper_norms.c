@@ -77,7 +77,7 @@ static const norm_case held_cases[] = {
     {1, 12, 100, 104, 2, CLF_F16, CLF_NCHW, 2},  {5, 16, 50, 50, 4, CLF_F32, CLF_NCHW, 1},
 };
 
-static const norm_case tallied_cases[] = {
+static const norm_case gathered_cases[] = {
     {1, 128, 160, 160, 32, CLF_F16, CLF_NHWC, 2},
     {3, 256, 74, 90, 32, CLF_F16, CLF_NHWC, 2},
     {2, 96, 94, 126, 8, CLF_BF16, CLF_NHWC, 1},
@@ -104,10 +104,10 @@ static void a_large_conv_gathers_the_statistics(void **state)
     for (int kind = 0; kind < 4; kind++)
         assert_norm_takes(conv_and_norm(&large, kind % 2, kind / 2), options, 0, 2);
     assert_norm_takes(conv_and_norm(&narrow_groups, false, false), options, 1, 1);
-    assert_norm_takes(conv_and_norm(tallied_cases, false, false), options, 1, 1);
+    assert_norm_takes(conv_and_norm(gathered_cases, false, false), options, 1, 1);
     options.core_forced = true;
-    for (int i = 0; i < 2 * COUNT_OF(tallied_cases); i++)
-        assert_norm_takes(conv_and_norm(&tallied_cases[i / 2], i % 2, false), options, 0, 2);
+    for (int i = 0; i < 2 * COUNT_OF(gathered_cases); i++)
+        assert_norm_takes(conv_and_norm(&gathered_cases[i / 2], i % 2, false), options, 0, 2);
     options.no_fuse = true;
     assert_norm_takes(conv_and_norm(&large, false, false), options, 1, 1);
 }
@@ -118,7 +118,7 @@ static void interleave_samples(boundary *boundaries)
     *y = clf_view_dense(&y->shape, y->dtype, (axis_order){{2, 0, 3, 1}});
 }
 
-static void interleaved_samples_are_not_tallied(void **state)
+static void interleaved_samples_leave_no_partial_sums(void **state)
 {
     (void)state;
     const plan_options options = options_of_h100();
@@ -141,12 +141,12 @@ static clf_context *hopper_or_skip(void)
     return open_context(CLF_CONTEXT(.core = CLF_CORE_WGMMA));
 }
 
-/* The plan takes the device to have `units` compute units, unless that is 0. */
-static void compare_held(const norm_case *cases, int count, int units)
+/* The plan takes the device to have `sms` SMs, unless that is 0. */
+static void compare_held(const norm_case *cases, int count, int sms)
 {
     clf_context *context = hopper_or_skip();
-    if (units)
-        context->session->limits.compute_units = units;
+    if (sms)
+        context->session->limits.compute_units = sms;
     for (const norm_case *of = cases; of < cases + count; of++) {
         clf_graph *graph = lone_norm(of);
         const double centre = of->dtype == CLF_F32 ? 1e4 : of->dtype == CLF_F16 ? 500 : 50;
@@ -164,11 +164,11 @@ static void held_norms_are_right(void **state)
     compare_held(held_cases, COUNT_OF(held_cases), 0);
 }
 
-static void what_the_units_cannot_hold_is_read_again(void **state)
+static void what_the_sms_cannot_hold_is_read_again(void **state)
 {
     (void)state;
-    for (int units = 1; units <= 9; units += 4)
-        compare_held(held_cases, 1, units);
+    for (int sms = 1; sms <= 9; sms += 4)
+        compare_held(held_cases, 1, sms);
     compare_held(&held_cases[3], 1, 3);
     compare_held(&(norm_case){1, 4, 400, 408, 1, CLF_F16, CLF_NCHW, 2}, 1, 2);
 }
@@ -179,7 +179,7 @@ static void parts_that_cannot_run_at_once_still_finish(void **state)
     compare_held(&(norm_case){1, 128, 256, 256, 32, CLF_F16, CLF_NHWC, 2}, 1, 500);
 }
 
-/* A part that met the last step's notices would take them for this step's. */
+/* A part that met the last step's entries would take them for this step's. */
 static void each_step_has_its_own_statistics(void **state)
 {
     (void)state;
@@ -207,12 +207,12 @@ static void each_step_has_its_own_statistics(void **state)
     clf_context_release(context);
 }
 
-static void tallied_norms_are_right(void **state)
+static void norms_from_partial_sums_are_right(void **state)
 {
     (void)state;
     clf_context *context = hopper_or_skip();
-    for (int i = 0; i < 2 * COUNT_OF(tallied_cases); i++) {
-        const norm_case *of = &tallied_cases[i / 2];
+    for (int i = 0; i < 2 * COUNT_OF(gathered_cases); i++) {
+        const norm_case *of = &gathered_cases[i / 2];
         clf_graph *graph = conv_and_norm(of, i % 2, i % 3 == 0);
         COMPARE(graph, .context = context, .twice = true);
         /* Zero weights leave the bias exact, with the residual for a small spread. */
@@ -228,12 +228,12 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_norm_on_hopper_is_one_launch),
         cmocka_unit_test(a_large_conv_gathers_the_statistics),
-        cmocka_unit_test(interleaved_samples_are_not_tallied),
+        cmocka_unit_test(interleaved_samples_leave_no_partial_sums),
         cmocka_unit_test(held_norms_are_right),
-        cmocka_unit_test(what_the_units_cannot_hold_is_read_again),
+        cmocka_unit_test(what_the_sms_cannot_hold_is_read_again),
         cmocka_unit_test(parts_that_cannot_run_at_once_still_finish),
         cmocka_unit_test(each_step_has_its_own_statistics),
-        cmocka_unit_test(tallied_norms_are_right),
+        cmocka_unit_test(norms_from_partial_sums_are_right),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
