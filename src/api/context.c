@@ -3,8 +3,14 @@
 #include "call/plan_cache.h"
 #include "model/record.h"
 
-static const context_hooks hooks = {clf_checked_core, clf_plan_cache_make_room,
-                                    clf_plan_cache_release};
+static void close_context(clf_context *context)
+{
+    clf_recorder_release(context->recorder);
+    clf_plan_cache_release(context->kept);
+}
+
+static const context_hooks hooks = {clf_checked_core, clf_recorded_step, clf_plan_cache_make_room,
+                                    close_context};
 
 const char *clf_version(void)
 {
@@ -20,7 +26,7 @@ clf_status clf_context_create(const clf_context_params *params, clf_context **co
     TRY(clf_context_open(params, &hooks, &made, error));
     clf_status status = clf_plan_cache_create(made->session->info.memory_bytes, &made->kept, error);
     if (status == CLF_OK)
-        status = clf_record_from_environment(made, error);
+        status = clf_recorder_create(made, error);
     if (status == CLF_OK)
         *context = made;
     else

@@ -40,6 +40,7 @@ clf_status clf_try_core(const device_session *session, const backend *core, clf_
     clf_side_queue_release(queue);
     TRY(status);
     atomic_store(&trial->best_core, core);
+    atomic_store(&trial->recording, false);
     for (const char *const *json = core->self_checks; *json && status == CLF_OK; json++)
         status = check_spec(trial, *json, error);
     clf_context_release(trial);

@@ -106,8 +106,9 @@ void clf_plan_cache_put(plan_cache *cache, const plan_key *key, clf_plan *plan)
     clf_mutex_unlock(&cache->lock);
 }
 
-bool clf_plan_cache_make_room(plan_cache *cache)
+bool clf_plan_cache_make_room(clf_context *context)
 {
+    plan_cache *cache = context->kept;
     clf_mutex_lock(&cache->lock);
     const bool any = cache->bytes > 0;
     while (cache->bytes)

@@ -23,4 +23,4 @@ clf_plan *clf_plan_cache_take(plan_cache *cache, const plan_key *key);
  * room. Its tensors are unbound. */
 void clf_plan_cache_put(plan_cache *cache, const plan_key *key, clf_plan *plan);
 /* Drops the plans that hold device memory, and returns whether there were any. */
-bool clf_plan_cache_make_room(plan_cache *cache);
+bool clf_plan_cache_make_room(clf_context *context);

@@ -1,4 +1,4 @@
-/* Turning recording on and off, and watching a context's runs. */
+/* Turning recording on and off. */
 #include "model/record.h"
 
 #include "base/clock.h"
@@ -15,67 +15,26 @@
 
 #define DEFAULT_MAX_BYTES ((uint64_t)1 << 30)
 
-typedef struct recorder {
-    run_observer observer; /* First, so that the two share an address. */
-    os_mutex lock;
+struct recorder {
+    os_mutex lock; /* Held for a whole run, so that the folder cannot change under it. */
     record_archive archive;
-} recorder;
+};
 
-/* A recorded run holds the lock until `after`, so that the folder cannot change under it. */
-static clf_status before(run_observer *observer, const clf_plan *plan, void **note,
-                         clf_error *error)
+clf_status clf_recorded_step(clf_plan *plan, const clf_sync *sync, clf_error *error)
 {
-    recorder *self = (recorder *)observer;
-    recorded_run *run = NULL;
-    clf_mutex_lock(&self->lock);
-    const clf_status status =
-        self->archive.folder ? clf_recording_begin(&self->archive, plan, &run, error) : CLF_OK;
-    if (!run)
-        clf_mutex_unlock(&self->lock);
-    if (status != CLF_OK)
-        clf_error_prefix(error, "recording: ");
-    *note = run;
-    return status;
+    struct recorder *self = plan->context->recorder;
+    TRY(clf_plan_ensure_schedule(plan, error));
+    RETURN_LOCKED(self, self->archive.folder ? clf_record_run(&self->archive, plan, sync, error)
+                                             : clf_plan_plain_step(plan, sync, error));
 }
 
-static clf_status after(run_observer *observer, const clf_plan *plan, void *note, bool enqueued,
-                        clf_error *error)
+void clf_recorder_release(struct recorder *self)
 {
-    recorder *self = (recorder *)observer;
-    (void)plan;
-    if (!note)
-        return CLF_OK;
-    const clf_status status = enqueued ? clf_recording_finish(note, error) : CLF_OK;
-    clf_recording_free(note);
-    clf_mutex_unlock(&self->lock);
-    if (status != CLF_OK)
-        clf_error_prefix(error, "recording: ");
-    return status;
-}
-
-static void release(run_observer *observer)
-{
-    recorder *self = (recorder *)observer;
+    if (!self)
+        return;
     clf_arena_free(&self->archive.pool);
     clf_mutex_destroy(&self->lock);
     free(self);
-}
-
-/* NULL if out of memory. */
-static recorder *recorder_of(clf_context *context)
-{
-    run_observer *installed = atomic_load(&context->recorder);
-    if (installed)
-        return (recorder *)installed;
-    recorder *made = calloc(1, sizeof *made);
-    if (!made)
-        return NULL;
-    made->observer = (run_observer){before, after, release};
-    clf_mutex_init(&made->lock);
-    if (atomic_compare_exchange_strong(&context->recorder, &installed, &made->observer))
-        return made;
-    release(&made->observer);
-    return (recorder *)installed;
 }
 
 /* The prefix sorts by time, and differs between contexts and processes that share the folder. */
@@ -100,20 +59,22 @@ clf_status clf_context_record(clf_context *context, const clf_record_params *par
     TRY(clf_params_read(&own, sizeof own, params, "clf_record_params", error));
     if (own.folder && !*own.folder)
         return INVALID(error, "the folder to record into is \"\", but must be a path or NULL");
-    recorder *self = recorder_of(context);
-    TRY_ALLOC(self, error);
+    struct recorder *self = context->recorder;
     record_archive opened = {0};
     if (own.folder)
         TRY(open_archive(&opened, &own, error));
     clf_mutex_lock(&self->lock);
     clf_arena_free(&self->archive.pool);
     self->archive = opened;
+    atomic_store(&context->recording, own.folder != NULL);
     clf_mutex_unlock(&self->lock);
     return CLF_OK;
 }
 
-clf_status clf_record_from_environment(clf_context *context, clf_error *error)
+clf_status clf_recorder_create(clf_context *context, clf_error *error)
 {
+    TRY_ALLOC(context->recorder = calloc(1, sizeof *context->recorder), error);
+    clf_mutex_init(&context->recorder->lock);
     const char *folder = clf_os_variable("CLFUSE_RECORD"),
                *cap = clf_os_variable("CLFUSE_RECORD_BYTES");
     if (!folder)

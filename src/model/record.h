@@ -16,15 +16,14 @@ typedef struct record_archive {
     const char **files;
 } record_archive;
 
-/* One run, between its launch and its outputs. */
-typedef struct recorded_run recorded_run;
+/* Gives the context its recorder, which starts at once if CLFUSE_RECORD asks for it. */
+clf_status clf_recorder_create(clf_context *context, clf_error *error);
+/* Accepts NULL. */
+void clf_recorder_release(struct recorder *self);
+/* For context_hooks. */
+clf_status clf_recorded_step(clf_plan *plan, const clf_sync *sync, clf_error *error);
 
-/* Starts recording if CLFUSE_RECORD asks for it. */
-clf_status clf_record_from_environment(clf_context *context, clf_error *error);
-
-/* Writes the inputs and the spec. `*run` is NULL if the run does not fit under the cap. */
-clf_status clf_recording_begin(record_archive *archive, const clf_plan *plan, recorded_run **run,
-                               clf_error *error);
-/* Writes the outputs, and the spec again with them as its expectations. */
-clf_status clf_recording_finish(recorded_run *run, clf_error *error);
-void clf_recording_free(recorded_run *run);
+/* Writes the inputs and the spec before any program is built, runs the step, and then adds the
+ * outputs. A run that does not fit under the cap is only run. */
+clf_status clf_record_run(record_archive *archive, clf_plan *plan, const clf_sync *sync,
+                          clf_error *error);

@@ -4,13 +4,13 @@
 #include "model/record.h"
 
 #include "base/file.h"
+#include "device/queue.h"
 #include "spec/json.h"
 #include "spec/words.h"
 #include "spec/write.h"
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 enum { RECORDING_VERSION = 1, NAME_BYTES = 96, NPY_HEADER_BYTES = 256, ENTRIES_LISTED_A_RUN = 128 };
@@ -19,7 +19,7 @@ static const char cap_file[] = "size-cap-reached.txt";
 static const char cap_text[] = "Runs were left out, to keep this folder under its size cap. Raise "
                                "CLFUSE_RECORD_BYTES, or max_bytes in clf_context_record.\n";
 
-struct recorded_run {
+typedef struct recorded_run {
     record_archive *archive;
     const clf_plan *plan;
     clf_error *error;
@@ -29,7 +29,7 @@ struct recorded_run {
     written_value *values; /* Indexed by clf_value, as are the two below. */
     char (*input_files)[NAME_BYTES], (*output_files)[NAME_BYTES];
     uint64_t spec_bytes; /* Of the spec as last written. */
-};
+} recorded_run;
 
 /* Lasts until the next call. NULL if out of memory. */
 static const char *path_of(recorded_run *run, const char *name, const char *suffix)
@@ -274,7 +274,7 @@ static clf_status mark_full(recorded_run *run)
     return clf_file_replace(path, cap_text, sizeof cap_text - 1, run->error);
 }
 
-static clf_status begin(recorded_run *run, bool *fits)
+static clf_status begin(recorded_run *run, const clf_sync *sync, bool *fits)
 {
     record_archive *archive = run->archive;
     const clf_graph *graph = run->plan->graph;
@@ -283,6 +283,10 @@ static clf_status begin(recorded_run *run, bool *fits)
     run->output_files = clf_arena_alloc(&run->pool, (size_t)graph->value_count, NAME_BYTES);
     TRY_ALLOC(run->values && run->input_files && run->output_files, run->error);
     (void)snprintf(run->stem, sizeof run->stem, "%s-%06" PRIu64, archive->prefix, ++archive->runs);
+    /* So that reading the inputs waits for the run's wait list. */
+    if (sync->wait_count)
+        TRY(clf_queue_marker(run->plan->context->session,
+                             &(clf_sync){sync->wait_count, sync->wait, NULL}, run->error));
     describe_origin(run);
     describe_values(run);
     uint64_t bytes;
@@ -297,34 +301,34 @@ static clf_status begin(recorded_run *run, bool *fits)
     return write_spec(run, false);
 }
 
-clf_status clf_recording_begin(record_archive *archive, const clf_plan *plan, recorded_run **run,
-                               clf_error *error)
+static clf_status finish(recorded_run *run)
 {
-    recorded_run *made = calloc(1, sizeof *made);
-    TRY_ALLOC(made, error);
-    *made = (recorded_run){.archive = archive, .plan = plan, .error = error};
-    bool fits = false;
-    const clf_status status = begin(made, &fits);
-    if (status == CLF_OK && fits)
-        *run = made;
-    else
-        clf_recording_free(made);
-    return status;
-}
-
-clf_status clf_recording_finish(recorded_run *run, clf_error *error)
-{
-    run->error = error;
     for (clf_value id = 1; id < run->plan->graph->value_count; id++)
         if (can_expect(run, id))
             TRY(store_value(run, id, false));
     return write_spec(run, true);
 }
 
-void clf_recording_free(recorded_run *run)
+clf_status clf_record_run(record_archive *archive, clf_plan *plan, const clf_sync *sync,
+                          clf_error *error)
 {
-    clf_arena_free(&run->pool);
-    clf_text_free(&run->header);
-    clf_text_free(&run->path);
-    free(run);
+    recorded_run run = {.archive = archive, .plan = plan, .error = error};
+    cl_event done = NULL;
+    bool fits = false;
+    clf_status recorded = begin(&run, sync, &fits), ran = CLF_OK;
+    if (recorded == CLF_OK)
+        ran = clf_plan_plain_step(
+            plan, &(clf_sync){sync->wait_count, sync->wait, sync->done ? &done : NULL}, error);
+    if (recorded == CLF_OK && ran == CLF_OK && fits)
+        recorded = finish(&run);
+    if (recorded != CLF_OK) {
+        clf_error_prefix(error, "recording: ");
+        clf_event_release(done);
+    } else if (done) {
+        *sync->done = done;
+    }
+    clf_arena_free(&run.pool);
+    clf_text_free(&run.header);
+    clf_text_free(&run.path);
+    return ran == CLF_OK ? recorded : ran;
 }

@@ -85,6 +85,45 @@ static void use_address(executor *self, int index, uint64_t address)
     self->arguments_stale = true;
 }
 
+/* Asks where the buffers lie that launches could take by address; see device/address.h. */
+static clf_status ask_addresses(executor *self, clf_error *error)
+{
+    const schedule *steps = self->steps;
+    device_memory **buffers = ARENA_NEW(&self->pool, device_memory *, steps->store_count);
+    TRY_ALLOC(buffers, error);
+    bool any = false;
+    for (const launch *one = steps->launches; one < steps->launches + steps->launch_count; one++)
+        for (int i = 0; i < one->argument_count; i++) {
+            const int index = one->arguments[i].store;
+            const clf_tensor *tensor = self->tensors[index];
+            if (!one->arguments[i].by_address || (tensor && !memory_is_private(tensor->tiles)))
+                continue;
+            buffers[index] = tensor ? tensor->tiles : &self->objects[*steps->stores[index].objects];
+            self->stores[index].located_identity = self->stores[index].identity;
+            any = self->stores[index].asked = true;
+        }
+    const clf_status status =
+        any ? clf_addresses_ask(self->session, buffers, steps->store_count, &self->query, error)
+            : CLF_OK;
+    for (int i = 0; status != CLF_OK && i < steps->store_count; i++)
+        self->stores[i].asked = false;
+    if (status != CLF_OK)
+        clf_addresses_close(self->session, &self->query);
+    return status;
+}
+
+static void take_addresses(executor *self)
+{
+    const uint64_t *addresses = clf_addresses_answer(&self->query);
+    for (int i = 0; addresses && i < self->steps->store_count; i++) {
+        self->stores[i].located_at = self->stores[i].asked ? addresses[i] : 0;
+        if (!self->tensors[i])
+            use_address(self, i, self->stores[i].located_at);
+    }
+    if (addresses)
+        clf_addresses_close(self->session, &self->query);
+}
+
 static void note_identity(executor *self, int index, uint64_t identity)
 {
     store_state *seen = &self->stores[index];
@@ -103,7 +142,9 @@ static void note_tensor(executor *self, int index, clf_tensor *tensor)
     /* After a copy it goes as a buffer once, so that the driver makes the device's the true one. */
     const unsigned copies = atomic_load(&tensor->tiles->copies);
     const bool is_current = copies == seen->copies && seen->changed_in != self->step;
-    use_address(self, index, is_current ? clf_addressing_find(&self->addresses, index, tensor) : 0);
+    const bool is_located =
+        seen->located_identity == tensor->serial && memory_is_private(tensor->tiles);
+    use_address(self, index, is_current && is_located ? seen->located_at : 0);
     seen->copies = copies;
 }
 
@@ -149,17 +190,13 @@ clf_status clf_executor_begin(executor *self, const binding *bindings, const pac
                               bool refill, clf_error *error)
 {
     self->step++;
-    if (clf_addressing_poll(&self->addresses, self->session))
-        for (int i = 0; i < self->steps->store_count; i++)
-            if (!self->tensors[i])
-                use_address(self, i, clf_addressing_find(&self->addresses, i, NULL));
+    take_addresses(self);
     note_bindings(self, bindings, claims);
     self->any_due |= refill;
     if (self->any_due)
         find_due_fills(self, refill);
-    if (!self->located)
-        TRY(clf_addressing_start(&self->addresses, self->session, self->steps, self->objects,
-                                 self->tensors, &self->pool, error));
+    if (!self->located && self->session->passes_addresses)
+        TRY(ask_addresses(self, error));
     self->located = true;
     for (int i = 0; self->arguments_stale && i < self->steps->launch_count; i++)
         TRY(refresh_arguments(self, bindings, i, error));

@@ -42,10 +42,7 @@ void clf_context_release(clf_context *context)
 {
     if (!context || atomic_fetch_sub(&context->references, 1) > 1)
         return;
-    run_observer *recorder = atomic_load(&context->recorder);
-    if (recorder)
-        recorder->release(recorder);
-    context->hooks->release_kept_plans(context->kept);
+    context->hooks->close(context);
     clf_mutex_destroy(&context->packs.lock);
     clf_winners_destroy(&context->winners);
     clf_session_close(context->session);
@@ -61,7 +58,7 @@ clf_status clf_context_with_room(clf_context *context, clf_status (*attempt)(voi
                                  void *user, clf_error *error)
 {
     clf_status status = attempt(user, error);
-    if (status == CLF_NO_MEMORY && context->hooks->drop_kept_plans(context->kept))
+    if (status == CLF_NO_MEMORY && context->hooks->drop_kept_plans(context))
         status = attempt(user, error);
     while (status == CLF_NO_MEMORY && clf_packs_evict(context))
         if ((status = attempt(user, error)) == CLF_OK)

@@ -4,34 +4,17 @@
 #include "runtime/packs.h"
 #include "runtime/winners.h"
 
-#include <clfuse/tensor.h>
-
-#include <stdatomic.h>
-
 struct backend;
-struct plan_cache;
-
-/* Sees each run of a plan, those of one-call forms included, possibly from many threads at once. A
- * failure of `before` or `after` fails the run. Neither may keep the plan or its tensors. */
-typedef struct run_observer {
-    /* The plan is scheduled and bound, but no program need have been built. Reading a tensor waits
-     * for the run's wait list. `note` starts as NULL, and is handed to `after`. */
-    clf_status (*before)(struct run_observer *self, const clf_plan *plan, void **note,
-                         clf_error *error);
-    /* Follows each `before` that succeeds. `enqueued` is false if the run failed. */
-    clf_status (*after)(struct run_observer *self, const clf_plan *plan, void *note, bool enqueued,
-                        clf_error *error);
-    /* Called as the context ends. */
-    void (*release)(struct run_observer *self);
-} run_observer;
 
 /* What a context asks of the folders above it. api/ wires them in. */
 typedef struct context_hooks {
     /* The forced core or else the best one, once it has passed its self-check. */
     clf_status (*checked_core)(clf_context *context, const struct backend **core, clf_error *error);
+    /* Takes the place of clf_plan_plain_step while the context is recording. */
+    clf_status (*recorded_step)(clf_plan *plan, const clf_sync *sync, clf_error *error);
     /* Drops the kept plans that hold device memory, and returns whether there were any. */
-    bool (*drop_kept_plans)(struct plan_cache *kept);
-    void (*release_kept_plans)(struct plan_cache *kept);
+    bool (*drop_kept_plans)(clf_context *context);
+    void (*close)(clf_context *context); /* Releases `kept` and `recorder`. */
 } context_hooks;
 
 struct clf_context {
@@ -40,10 +23,10 @@ struct clf_context {
     const context_hooks *hooks;
     atomic_size_t references; /* The caller's, and one for each of its tensors and plans. */
     atomic_uint_least64_t last_serial, plans_made;
-    _Atomic(const struct backend *)
-        best_core;                    /* That passed its self-check, or NULL before that. */
-    struct plan_cache *kept;          /* The plans of one-call forms. */
-    _Atomic(run_observer *) recorder; /* Or NULL. */
+    _Atomic(const struct backend *) best_core; /* NULL until one has passed its self-check. */
+    struct plan_cache *kept;                   /* The plans of one-call forms. */
+    struct recorder *recorder;
+    atomic_bool recording;
     winners winners;
     pack_table packs;
 };

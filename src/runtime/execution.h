@@ -1,12 +1,10 @@
 /* The inside of an executor. Private to the files that implement runtime/executor.h. */
 #pragma once
 
-#include "runtime/addressing.h"
 #include "runtime/executor.h"
 
-#include "device/program.h"
+#include "device/address.h"
 #include "device/queue.h"
-#include "stage/schedule.h"
 
 /* A change to a binding is stamped with the number of its step, and so is the setting of a kernel's
  * arguments. Thus a step that fails midway leaves nothing to undo. */
@@ -15,7 +13,10 @@ typedef struct store_state {
     unsigned copies;
     uint64_t changed_in;
     uint64_t address, readdressed_in; /* 0 while it is passed as a buffer. */
-    bool stale;                       /* The launches on constants that write it are due. */
+    /* Where the buffer with this identity lies, once the query is answered. */
+    uint64_t located_identity, located_at;
+    bool asked;
+    bool stale; /* The launches on constants that write it are due. */
 } store_state;
 
 typedef struct ready_launch {
@@ -36,7 +37,7 @@ struct executor {
     clf_tensor **tensors; /* The same: this step's bound tensor or pack, or else NULL. */
     int *bound;           /* The stores that have a value. */
     int bound_count;
-    addressing addresses;
+    address_query query;
     uint64_t step;
     bool arguments_stale, any_due, located;
     cl_event *last;

@@ -10,7 +10,7 @@ void clf_executor_release(executor *self)
 {
     if (!self)
         return;
-    clf_addresses_close(self->session, &self->addresses.query);
+    clf_addresses_close(self->session, &self->query);
     for (int i = 0; self->launches && i < self->steps->launch_count; i++)
         clf_kernel_release(&self->launches[i].kernel);
     for (int i = 0; self->objects && i < self->steps->object_count; i++)

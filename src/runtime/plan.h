@@ -8,7 +8,7 @@
 
 #include <clfuse/plan.h>
 
-/* Each public call holds `lock`. Observers and callbacks run under it, so they read these fields
+/* Each public call holds `lock`. The recorder and callbacks run under it, so they read these fields
  * and make no public call on the plan. */
 struct clf_plan {
     clf_context *context;
@@ -74,6 +74,8 @@ static inline bool has_tensor(const graph_value *value)
 clf_status clf_plan_ensure_schedule(clf_plan *plan, clf_error *error);
 clf_status clf_plan_ensure_executor(clf_plan *plan, clf_error *error);
 clf_status clf_plan_step(clf_plan *plan, const clf_sync *sync, clf_error *error);
+/* The same, unseen by the recorder. The plan is bound, and `sync` is checked and not NULL. */
+clf_status clf_plan_plain_step(clf_plan *plan, const clf_sync *sync, clf_error *error);
 
 /* Called once a group's launches are enqueued. Any status but CLF_OK ends the step there. */
 typedef clf_status group_callback(void *user, const clf_plan *plan, const launch_group *group,

@@ -1,4 +1,4 @@
-/* One step of a plan: plain, recorded, timed, or a group at a time. */
+/* One step of a plan: plain, timed, or a group at a time. */
 #include "runtime/plan.h"
 
 #include "device/queue.h"
@@ -71,34 +71,11 @@ static clf_status end_step(clf_plan *plan, clf_status status)
     return status;
 }
 
-static clf_status plain_step(clf_plan *plan, const clf_sync *sync, clf_error *error)
+clf_status clf_plan_plain_step(clf_plan *plan, const clf_sync *sync, clf_error *error)
 {
     TRY(begin_step(plan, false, error));
     return end_step(
         plan, clf_executor_enqueue(plan->executor, 0, plan->schedule.launch_count, sync, error));
-}
-
-static clf_status observed_step(clf_plan *plan, run_observer *observer, const clf_sync *sync,
-                                clf_error *error)
-{
-    TRY(complete_bindings(plan, error));
-    TRY(clf_plan_ensure_schedule(plan, error));
-    cl_event done = NULL;
-    const clf_sync inner = {sync->wait_count, sync->wait, sync->done ? &done : NULL};
-    if (sync->wait_count)
-        TRY(clf_queue_marker(plan->context->session,
-                             &(clf_sync){sync->wait_count, sync->wait, NULL}, error));
-    void *note = NULL;
-    TRY(observer->before(observer, plan, &note, error));
-    const clf_status ran = plain_step(plan, &inner, error);
-    const clf_status seen =
-        observer->after(observer, plan, note, ran == CLF_OK, ran == CLF_OK ? error : NULL);
-    TRY(ran);
-    if (seen != CLF_OK)
-        clf_event_release(done);
-    else if (sync->done)
-        *sync->done = done;
-    return seen;
 }
 
 static clf_status check_sync(const clf_sync *sync, clf_error *error)
@@ -116,8 +93,10 @@ clf_status clf_plan_step(clf_plan *plan, const clf_sync *sync, clf_error *error)
     const clf_sync none = {0};
     sync = sync ? sync : &none;
     TRY(check_sync(sync, error));
-    run_observer *recorder = atomic_load(&plan->context->recorder);
-    return recorder ? observed_step(plan, recorder, sync, error) : plain_step(plan, sync, error);
+    if (!atomic_load(&plan->context->recording))
+        return clf_plan_plain_step(plan, sync, error);
+    TRY(complete_bindings(plan, error));
+    return plan->context->hooks->recorded_step(plan, sync, error);
 }
 
 clf_status clf_plan_run(clf_plan *plan, const clf_sync *sync, clf_error *error)
@@ -129,16 +108,13 @@ clf_status clf_plan_run(clf_plan *plan, const clf_sync *sync, clf_error *error)
 static clf_status enqueue_groups(clf_plan *plan, group_callback *after_group, void *user,
                                  clf_error *error)
 {
-    int next = 0;
     for (int i = 0; i < plan->schedule.group_count; i++) {
         const launch_group *group = &plan->schedule.groups[i];
-        const int end = group->launch_count ? group->first_launch + group->launch_count : next;
-        TRY(clf_executor_enqueue(plan->executor, next, end - next, NULL, error));
-        next = end;
+        TRY(clf_executor_enqueue(plan->executor, group->first_launch, group->launch_count, NULL,
+                                 error));
         TRY(after_group(user, plan, group, error));
     }
-    return clf_executor_enqueue(plan->executor, next, plan->schedule.launch_count - next, NULL,
-                                error);
+    return CLF_OK;
 }
 
 static clf_status grouped_step(clf_plan *plan, group_callback *after_group, void *user,
