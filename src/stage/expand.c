@@ -1,6 +1,8 @@
 /* The language of the library's templates, which docs/kernels.md describes. */
 #include "stage/templates.h"
 
+#include "base/integer.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -65,9 +67,8 @@ static bool starts_with(const char *line, const char *prefix)
 /* These two write to the scratch at `to`, as far as it has room, and return the new end. */
 static char *append(expander *self, char *to, span part)
 {
-    while (part.start < part.end && to < self->scratch + MAX_LINE_BYTES)
-        *to++ = *part.start++;
-    return to;
+    const size_t length = (size_t)min64(part.end - part.start, self->scratch + MAX_LINE_BYTES - to);
+    return length ? (char *)memcpy(to, part.start, length) + length : to;
 }
 
 /* Writes the value of what stood within ${...}, over it. An argument keeps its name. */
@@ -93,6 +94,10 @@ static span substitute(expander *self, span line)
     for (const char *at = line.start; at < line.end && to < self->scratch + MAX_LINE_BYTES; at++) {
         if (*at == '}' && braces) {
             to = resolve(self, opened[--braces], to);
+        } else if (*at != '$' && !braces) {
+            const char *next = memchr(at, '$', (size_t)(line.end - at));
+            to = append(self, to, (span){at, next ? next : line.end});
+            at = (next ? next : line.end) - 1;
         } else if (*at != '$') {
             *to++ = *at;
         } else if (at[1] == '{' && braces < MAX_NESTING) {

@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-enum { BUCKETS_AN_OPERAND = 128, FEWEST_BUCKETS = 512 };
+enum { BUCKETS_AN_OPERAND = 128, FEWEST_BUCKETS = 512, CHUNK_BYTES = 96 << 10 };
 
 struct listed_line {
     span text;
@@ -12,11 +12,13 @@ struct listed_line {
     struct listed_line *next, *next_of_owner;
 };
 
-/* A bit for each ASCII letter, digit and the underscore, since this is where the time goes. */
+/* By a table, since this is where the time goes. */
 static bool is_in_word(unsigned char letter)
 {
-    static const uint64_t bits[4] = {0x03ff000000000000, 0x07fffffe87fffffe};
-    return bits[letter / 64] >> letter % 64 & 1;
+    static const char marks[256] =
+        "................................................0123456789......"
+        ".ABCDEFGHIJKLMNOPQRSTUVWXYZ...._.abcdefghijklmnopqrstuvwxyz";
+    return marks[letter] > '.';
 }
 
 span clf_first_word(const char *from, const char *end)
@@ -29,12 +31,17 @@ span clf_first_word(const char *from, const char *end)
     return word;
 }
 
+/* Thousands of small pieces come from a few large chunks. */
 static void *allocate(listing *self, size_t count, size_t size)
 {
-    void *memory = clf_arena_alloc(&self->pool, count, size);
-    if (!memory)
+    const size_t bytes = (count * size + sizeof(void *) - 1) & ~(sizeof(void *) - 1);
+    if (bytes > self->room) {
+        self->chunk = clf_arena_alloc(&self->pool, bytes + CHUNK_BYTES, 1);
+        self->room = self->chunk ? bytes + CHUNK_BYTES : 0;
+    }
+    if (!self->chunk)
         BUILD_OUT_OF_MEMORY(self->build);
-    return memory;
+    return self->chunk ? self->chunk + (self->room -= bytes) : NULL;
 }
 
 listing clf_listing_start(builder *build, int operands, text *out)
@@ -45,13 +52,23 @@ listing clf_listing_start(builder *build, int operands, text *out)
     return made;
 }
 
+static size_t hash_with(size_t hash, unsigned char letter)
+{
+    return hash * 33 + letter;
+}
+
+static size_t hash_of(span name)
+{
+    size_t hash = 0;
+    while (name.start < name.end)
+        hash = hash_with(hash, *name.start++);
+    return hash;
+}
+
 /* Where the name's symbol is, or would go. */
-static symbol **place_of(const listing *self, span name)
+static inline symbol **place_of(const listing *self, span name, size_t hash)
 {
     const ptrdiff_t length = name.end - name.start;
-    size_t hash = 0;
-    for (const char *letter = name.start; letter < name.end; letter++)
-        hash = hash * 33 + (unsigned char)*letter;
     symbol **place = &self->buckets[hash & (self->bucket_count - 1)];
     while (*place && ((*place)->name.end - (*place)->name.start != length ||
                       memcmp((*place)->name.start, name.start, (size_t)length) != 0))
@@ -61,12 +78,12 @@ static symbol **place_of(const listing *self, span name)
 
 symbol *clf_listing_find(const listing *self, span name)
 {
-    return self->buckets ? *place_of(self, name) : NULL;
+    return self->buckets ? *place_of(self, name, hash_of(name)) : NULL;
 }
 
 symbol *clf_listing_symbol(listing *self, span name)
 {
-    symbol **place = self->buckets ? place_of(self, name) : NULL;
+    symbol **place = self->buckets ? place_of(self, name, hash_of(name)) : NULL;
     if (place && !*place && (*place = allocate(self, 1, sizeof **place)))
         (*place)->name = name;
     return place && *place ? *place : &self->root;
@@ -107,9 +124,12 @@ static void reach_from(listing *self, symbol *from)
         !from->lines->next_of_owner)
         work_out(self, from);
     for (const struct listed_line *line = from->lines; line; line = line->next_of_owner)
-        for (span word = {NULL, line->text.start}; word.end < line->text.end;) {
-            word = clf_first_word(word.end, line->text.end);
-            symbol *mentioned = clf_listing_find(self, word);
+        for (const char *at = line->text.start; at < line->text.end; at++) {
+            const char *start = at;
+            size_t hash = 0;
+            while (is_in_word(*at))
+                hash = hash_with(hash, *at++);
+            symbol *mentioned = at > start ? *place_of(self, (span){start, at}, hash) : NULL;
             if (mentioned && !mentioned->reached)
                 reach_from(self, mentioned);
         }
@@ -117,7 +137,8 @@ static void reach_from(listing *self, symbol *from)
 
 void clf_listing_finish(listing *self)
 {
-    reach_from(self, &self->root);
+    if (self->buckets)
+        reach_from(self, &self->root);
     for (const struct listed_line *line = self->first; line; line = line->next) {
         if (!line->owner->reached)
             continue;

@@ -46,6 +46,8 @@ typedef struct listing {
     builder *build;
     text *out;
     arena pool;
+    char *chunk; /* Of the pool. Its first `room` bytes are free. */
+    size_t room;
     symbol **buckets;
     size_t bucket_count;
     symbol root; /* Has the lines that are always printed. */

@@ -71,19 +71,20 @@ void clf_form_source(builder *build, const form *kernel, text *out)
     if (!*source)
         BUILD_FAIL(build, CLF_INVALID, "template %s is empty", described->template_name);
     /* The opening checks these, so they come first; but not before a user's text. */
-    text whole = {0};
-    clf_text_add(&whole, user_source ? "" : clf_text_string(&described->defines));
-    replace_markers(build, kernel, source, &whole);
-    if (whole.failed)
-        BUILD_OUT_OF_MEMORY(build);
+    const size_t start = out->length;
+    clf_text_add(out, user_source ? "" : clf_text_string(&described->defines));
+    replace_markers(build, kernel, source, out);
+    if (out->failed)
+        return;
 
     listing names = clf_listing_start(build, kernel->port_count, out);
+    const span whole = clf_listing_copy(&names, (span){out->data + start, out->data + out->length});
+    out->length = start;
     for (int i = 0; i < described->operand_count; i++)
         clf_listing_symbol(&names, span_of(described->operands[i].name))->kinds |= IS_OPERAND;
     for (int i = 0; i < kernel->number_count; i++)
         clf_listing_symbol(&names, span_of(kernel->numbers[i].name))->kinds |= IS_ARGUMENT;
-    clf_template_expand(&names, name, clf_text_string(&whole));
+    clf_template_expand(&names, name, whole.start);
     check_all_declared(&names, name, described);
     clf_listing_finish(&names);
-    clf_text_free(&whole);
 }

@@ -58,9 +58,11 @@ ${$_BY_LANE} void $_scatter${LANES}($_PARAMS, idx at, idx stride, int count, flo
 }
 INLINE void $_save${LANES}($_PARAMS, idx at, idx stride, int count, float${LANES} value)
 {
-    if (stride == 1 && count >= ${LANES} && ${LANES <= $_LONGEST_RUN})
+#if LANES <= $_LONGEST_RUN
+    if (stride == 1 && count >= ${LANES})
         $_PUT${LANES}(at, value);
     else
+#endif
         $_scatter${LANES}($_PASS, at, stride, count, value);
 }
 #endif

@@ -30,13 +30,19 @@ INLINE void put4_f32(global float *p, int align, float4 v)
 }
 #endif
 
+#for type in TYPES
+#define HAS_${type}
+#endfor
 #for n in 1 4 8 16
 #define FROM_f32_${n}
 #define TO_f32_${n}
+#if defined(HAS_i32) || defined(HAS_bf16)
 #define FROM_i32_${n}(v) convert_float${n}(v)
 #define TO_i32_${n}(v) convert_int${n}_sat_rte(isnan(v) ? 0.0f : (v))
 #define FROM_bf16_${n}(v) as_float${n}(convert_uint${n}(v) << 16)
 #define TO_bf16_${n}(v) convert_ushort${n}(isnan(v) ? 0x7fc0u : (as_uint${n}(v) + 0x7fffu + (as_uint${n}(v) >> 16 & 1u)) >> 16)
+#endif
+#ifdef HAS_f16
 INLINE float${n}_t rounded${n}_f16(float${n}_t v)
 {
     ushort bits[${n}] __attribute__((aligned(${2 * n})));
@@ -57,6 +63,7 @@ INLINE void put${n}_f16(global f16_t *p, int align, float${n} v)
     vstore_half${n}_rte(v, 0, (half *)&bits);
     vstore${n}(bits, 0, p);
 }
+#endif
 #endif
 
 #for type in TYPES
