@@ -101,7 +101,7 @@ clf_status clf_checked_core(clf_context *context, const backend **core, clf_erro
     const backend *forced = context->forced,
                   *first = clf_backend_default(&context->session->limits, true), *best;
     *core = forced ? forced : first;
-    if (!(*core)->self_checks)
+    if (!(*core)->self_checks || reaches(atomic_load(&context->best_core), *core))
         return CLF_OK;
     TRY(clf_best_core(context, first, &best, error));
     *core = forced ? forced : best;
@@ -109,5 +109,7 @@ clf_status clf_checked_core(clf_context *context, const backend **core, clf_erro
         reaches(best, *core) ? CLF_OK : clf_try_core(context->session, *core, error);
     if (status != CLF_OK)
         clf_error_prefix(error, "the %s core fails its self-check: ", (*core)->name);
+    else
+        atomic_store(&context->best_core, *core);
     return status;
 }
