@@ -9,9 +9,13 @@
 
 #include <string.h>
 
-const backend *const clf_backends[] = {&clf_backend_wgmma,   &clf_backend_mma,
-                                       &clf_backend_cpu,     &clf_backend_portable,
-                                       &clf_backend_clblast, NULL};
+const backend *const clf_backends[] = {
+    &clf_backend_wgmma,    /* NVIDIA Hopper. */
+    &clf_backend_mma,      /* NVIDIA Ampere and later. */
+    &clf_backend_cpu,      /* Any CPU. */
+    &clf_backend_portable, /* Any device. */
+    &clf_backend_clblast,  /* Only where tuning finds it faster. */
+    NULL};
 
 const backend *clf_backend_of(clf_core core)
 {
