@@ -126,7 +126,7 @@ static bool moves_bits(const graph_node *node, const view *inputs, const target 
 }
 
 static void lower(planning *work, const graph_node *node, const target *results,
-                  const view *tallies)
+                  const view *partials)
 {
 #define LOWERING_OF(name, order) clf_lower_##name,
     static void (*const lowerings[])(builder *, const lowering *) = {EACH_OP(LOWERING_OF)};
@@ -139,7 +139,7 @@ static void lower(planning *work, const graph_node *node, const target *results,
         inputs[i] = *clf_planning_operand(work, node->inputs[i]);
     lowering op = {
         &node->settings, inputs, node->input_count, results, moves_bits(node, inputs, results),
-        tallies};
+        partials};
     target as_bits;
     if (op.bits) {
         const view out = clf_view_bits(&results[0].views[0]);
@@ -155,15 +155,15 @@ static void lower(planning *work, const graph_node *node, const target *results,
 }
 
 /* Returns false, having added nothing, unless the group gathers a later norm's statistics. */
-static bool lower_with_tallies(planning *work, const fused_group *group, const target *results)
+static bool lower_with_partials(planning *work, const fused_group *group, const target *results)
 {
     const graph_node *node = &work->graph->nodes[group->nodes[0]];
     const clf_value result = result_of(work, group, group->node_count - 1);
     const build_mark mark = clf_build_mark(&work->build);
-    const view *tallies = clf_planning_ask_tallies(work, node, result);
-    if (tallies) {
-        lower(work, node, results, tallies);
-        if (clf_planning_keep_tallies(work, result, mark))
+    const view *partials = clf_planning_ask_partials(work, node, result);
+    if (partials) {
+        lower(work, node, results, partials);
+        if (clf_planning_keep_partials(work, result, mark))
             return true;
         work->build.target_refused = false;
     }
@@ -246,13 +246,13 @@ void clf_planning_run_group(planning *work, const fused_group *group)
     const bool may_repeat =
         node->input_count + results->view_count + node->result_count <= MOST_REPEATED_STORES &&
         !work->statistics[result_of(work, group, group->node_count - 1)].groups &&
-        !clf_planning_tallies_for(work, node);
+        !clf_planning_partials_for(work, node);
     lowered_group *first = may_repeat ? clf_planning_find_repeat(work, node, results) : NULL;
     if (may_repeat && !first)
         return;
     const build_mark mark = clf_build_mark(build);
-    if (has_elements && !lower_with_tallies(work, group, results))
-        lower(work, node, results, clf_planning_tallies_for(work, node));
+    if (has_elements && !lower_with_partials(work, group, results))
+        lower(work, node, results, clf_planning_partials_for(work, node));
     if (build->target_refused) {
         build->target_refused = false;
         clf_build_undo(build, mark);

@@ -8,7 +8,7 @@
 /* Of a value that a group norm reads. */
 typedef struct norm_statistics {
     int64_t groups; /* Of the first such norm, or 0. */
-    view tallies;
+    view partials;
     bool gathered;
 } norm_statistics;
 
@@ -53,13 +53,13 @@ bool clf_planning_is_folded(const planning *work, clf_value value);
 const view *clf_planning_operand(const planning *work, clf_value value);
 
 void clf_planning_find_norms(planning *work);
-/* Room for the tallies of a group's stored `result`, or NULL. `node` heads the group. The caller
- * undoes what was added unless it keeps them. */
-const view *clf_planning_ask_tallies(planning *work, const graph_node *node, clf_value result);
+/* Room for the partial sums of a group's stored `result`, or NULL. `node` heads the group. The
+ * caller undoes what was added unless it keeps them. */
+const view *clf_planning_ask_partials(planning *work, const graph_node *node, clf_value result);
 /* Whether all the launches since the mark that write the result fill them. */
-bool clf_planning_keep_tallies(planning *work, clf_value result, build_mark since);
+bool clf_planning_keep_partials(planning *work, clf_value result, build_mark since);
 /* What a conv left for this node, or NULL. */
-const view *clf_planning_tallies_for(const planning *work, const graph_node *node);
+const view *clf_planning_partials_for(const planning *work, const graph_node *node);
 
 clf_status clf_check_overwrites(const clf_graph *graph, const boundary *boundaries,
                                 clf_error *error);

@@ -20,7 +20,7 @@ static int64_t count_launches(const planning *work, const graph_node *conv)
                : 1;
 }
 
-const view *clf_planning_ask_tallies(planning *work, const graph_node *node, clf_value result)
+const view *clf_planning_ask_partials(planning *work, const graph_node *node, clf_value result)
 {
     norm_statistics *wanted = &work->statistics[result];
     builder *build = &work->build;
@@ -28,8 +28,8 @@ const view *clf_planning_ask_tallies(planning *work, const graph_node *node, clf
     if (core->reserve_partials && node->op == OP_conv && node->settings.window.groups == 1 &&
         wanted->groups && !build->constant &&
         core->reserve_partials(build, &build->out->values[result], wanted->groups,
-                               count_launches(work, node), &wanted->tallies))
-        return &wanted->tallies;
+                               count_launches(work, node), &wanted->partials))
+        return &wanted->partials;
     return NULL;
 }
 
@@ -41,21 +41,22 @@ static bool takes(const launch *one, int held)
     return false;
 }
 
-bool clf_planning_keep_tallies(planning *work, clf_value result, build_mark since)
+bool clf_planning_keep_partials(planning *work, clf_value result, build_mark since)
 {
     const schedule *out = work->build.out;
     norm_statistics *wanted = &work->statistics[result];
     wanted->gathered = !work->build.target_refused;
     for (int i = since.launches; i < out->launch_count; i++)
         if (takes(&out->launches[i], out->values[result].store))
-            wanted->gathered &= takes(&out->launches[i], wanted->tallies.store);
+            wanted->gathered &= takes(&out->launches[i], wanted->partials.store);
     return wanted->gathered;
 }
 
-const view *clf_planning_tallies_for(const planning *work, const graph_node *node)
+const view *clf_planning_partials_for(const planning *work, const graph_node *node)
 {
     if (node->op != OP_group_norm)
         return NULL;
     const norm_statistics *left = &work->statistics[node->inputs[0]];
-    return left->gathered && left->groups % node->settings.norm.groups == 0 ? &left->tallies : NULL;
+    return left->gathered && left->groups % node->settings.norm.groups == 0 ? &left->partials
+                                                                            : NULL;
 }
