@@ -17,8 +17,3 @@ double clf_os_seconds(void)
     return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
 #endif
 }
-
-double clf_os_date(void)
-{
-    return (double)time(NULL);
-}

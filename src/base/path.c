@@ -1,6 +1,7 @@
 #include "base/system.h"
 
 #include "base/path.h"
+#include "base/text.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -8,6 +9,7 @@
 #include <sys/stat.h>
 
 typedef struct listing {
+    const char *folder;
     arena *pool;
     path_info *entries;
     size_t count;
@@ -17,9 +19,14 @@ static bool listing_add(listing *list, const char *name)
 {
     if (!strcmp(name, ".") || !strcmp(name, ".."))
         return true;
-    const char *copy = clf_arena_string(list->pool, name);
-    if (copy && ARENA_PUSH(list->pool, list->entries, list->count, (path_info){.name = copy}))
-        return true;
+    const char *path = clf_arena_format(list->pool, "%s/%s", list->folder, name);
+    if (path) {
+        path_info entry = clf_path_info(path);
+        entry.path = path;
+        entry.name = path + strlen(list->folder) + 1;
+        if (ARENA_PUSH(list->pool, list->entries, list->count, entry))
+            return true;
+    }
     errno = ENOMEM;
     return false;
 }
@@ -60,10 +67,10 @@ static bool system_remove(const char *path)
     return !(clf_path_info(path).is_folder ? _wrmdir(WIDE(path)) : _wunlink(WIDE(path)));
 }
 
-static bool system_list(const char *path, listing *list)
+static bool system_list(listing *list)
 {
     char name[LONGEST_PATH];
-    (void)snprintf(name, sizeof name, "%s\\*", path);
+    (void)snprintf(name, sizeof name, "%s\\*", list->folder);
     WIN32_FIND_DATAW found;
     const HANDLE search = FindFirstFileW(WIDE(name), &found);
     if (search == INVALID_HANDLE_VALUE)
@@ -80,11 +87,9 @@ static bool system_list(const char *path, listing *list)
 #include <dirent.h>
 
 #define SEPARATORS "/"
-
-static double seconds_of(struct timespec time)
-{
-    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
-}
+#ifdef __APPLE__
+#define st_mtim st_mtimespec
+#endif
 
 path_info clf_path_info(const char *path)
 {
@@ -96,11 +101,8 @@ path_info clf_path_info(const char *path)
                        .is_folder = S_ISDIR(facts.st_mode),
                        .is_ours = facts.st_uid == geteuid() && !(facts.st_mode & S_IWOTH),
                        .bytes = (uint64_t)facts.st_size,
-#ifdef __APPLE__
-                       .modified = seconds_of(facts.st_mtimespec)};
-#else
-                       .modified = seconds_of(facts.st_mtim)};
-#endif
+                       .modified =
+                           (double)facts.st_mtim.tv_sec + 1e-9 * (double)facts.st_mtim.tv_nsec};
 }
 
 void clf_path_touch(const char *path)
@@ -118,9 +120,9 @@ static bool system_remove(const char *path)
     return !remove(path);
 }
 
-static bool system_list(const char *path, listing *list)
+static bool system_list(listing *list)
 {
-    DIR *folder = opendir(path);
+    DIR *folder = opendir(list->folder);
     if (!folder)
         return false;
     bool good = true;
@@ -166,16 +168,9 @@ static int compare_names(const void *a, const void *b)
 clf_status clf_folder_list(const char *path, arena *pool, path_info **entries, size_t *count,
                            clf_error *error)
 {
-    listing list = {.pool = pool};
-    if (!system_list(path, &list))
+    listing list = {.folder = path, .pool = pool};
+    if (!system_list(&list))
         return path_error(error, path, "list the folder", errno);
-    for (size_t i = 0; i < list.count; i++) {
-        const char *name = list.entries[i].name;
-        char whole[LONGEST_PATH];
-        if (snprintf(whole, sizeof whole, "%s/%s", path, name) < (int)sizeof whole)
-            list.entries[i] = clf_path_info(whole);
-        list.entries[i].name = name;
-    }
     if (list.count)
         qsort(list.entries, list.count, sizeof *list.entries, compare_names);
     *entries = list.entries;

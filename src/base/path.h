@@ -5,11 +5,11 @@
 #include "base/error.h"
 
 typedef struct path_info {
-    const char *name; /* Only in listings. */
+    const char *path, *name; /* Only in listings. */
     bool exists, is_file, is_folder;
     bool is_ours; /* The user owns it, and it is not open for all to write. */
     uint64_t bytes;
-    double modified;
+    double modified; /* Seconds since 1970. */
 } path_info;
 
 /* Follows links. All false and zero where there is nothing. */

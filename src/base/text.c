@@ -73,6 +73,19 @@ void clf_text_free(text *in)
     *in = (text){0};
 }
 
+char *clf_arena_format(arena *pool, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    const size_t bytes = (size_t)vsnprintf(NULL, 0, format, arguments) + 1;
+    va_end(arguments);
+    char *string = ARENA_NEW(pool, char, bytes);
+    va_start(arguments, format);
+    (void)vsnprintf(string, string ? bytes : 0, format, arguments);
+    va_end(arguments);
+    return string;
+}
+
 bool clf_text_take(const char **at, const char *token)
 {
     *at += strspn(*at, " \t\r\n");

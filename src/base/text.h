@@ -2,6 +2,7 @@
  */
 #pragma once
 
+#include "base/arena.h"
 #include "base/error.h"
 
 /* A zeroed text is empty and ready. */
@@ -20,6 +21,9 @@ void clf_text_add_float(text *out, float number);
 /* The contents, never NULL. */
 const char *clf_text_string(const text *in);
 void clf_text_free(text *in);
+
+/* A new string in `pool`, or NULL if out of memory. */
+char *clf_arena_format(arena *pool, const char *format, ...) PRINTF_LIKE(2);
 
 /* Moves past white space, and past `token` if that comes next. */
 bool clf_text_take(const char **at, const char *token);

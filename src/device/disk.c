@@ -1,60 +1,51 @@
 #include "device/disk.h"
 
-#include "base/clock.h"
-#include "base/path.h"
 #include "base/process.h"
-#include "base/thread.h"
+#include "base/text.h"
 #include "device/session.h"
 
 #include <stdlib.h>
-#include <string.h>
+#include <time.h>
 
 enum { DEFAULT_CAP = 512 << 20, ABANDONED_SECONDS = 600, RECOUNTS_PER_CAP = 16 };
 
 struct disk_cache {
-    text folders[2]; /* By disk_place; empty where there is none. */
-    text device;
+    arena pool;
+    const char *folders[2]; /* By disk_place; empty where there is none. */
+    const char *device;
     hash128 identity;
     uint64_t cap;
     os_mutex lock;
     uint64_t room; /* The bytes to write before the folder is counted again. */
 };
 
-void clf_disk_default_folder(text *path)
+const char *clf_disk_default_folder(arena *pool)
 {
     const char *own = clf_os_variable("CLFUSE_CACHE_DIR"), *xdg = clf_os_variable("XDG_CACHE_HOME");
     const char *windows = clf_os_variable("LOCALAPPDATA"), *home = clf_os_variable("HOME");
     if (own)
-        clf_text_add(path, own);
-    else if (xdg && xdg[0] == '/') /* The XDG rules ignore a relative path. */
-        clf_text_format(path, "%s/clfuse", xdg);
-    else if (windows)
-        clf_text_format(path, "%s/clfuse", windows);
-    else if (home)
-        clf_text_format(path, "%s/.cache/clfuse", home);
+        return clf_arena_string(pool, own);
+    if (xdg && xdg[0] == '/') /* The XDG rules ignore a relative path. */
+        return clf_arena_format(pool, "%s/clfuse", xdg);
+    if (windows)
+        return clf_arena_format(pool, "%s/clfuse", windows);
+    return home ? clf_arena_format(pool, "%s/.cache/clfuse", home) : "";
 }
 
 clf_status clf_disk_open(const clf_context_params *params, const device_facts *device,
                          disk_cache **disk, clf_error *error)
 {
-    disk_cache *made = calloc(1, sizeof *made);
+    disk_cache *made = *disk = calloc(1, sizeof *made);
     TRY_ALLOC(made, error);
     clf_mutex_init(&made->lock);
-    if (params->cache_dir)
-        clf_text_add(&made->folders[PLACE_OWN], params->cache_dir);
-    else
-        clf_disk_default_folder(&made->folders[PLACE_OWN]);
-    if (params->shipped_cache_dir)
-        clf_text_add(&made->folders[PLACE_SHIPPED], params->shipped_cache_dir);
-    clf_text_format(&made->device, "%s, driver %s", device->info.name, device->info.driver);
+    arena *pool = &made->pool;
+    const char *own = params->cache_dir, *shipped = params->shipped_cache_dir;
+    made->folders[PLACE_OWN] = own ? clf_arena_string(pool, own) : clf_disk_default_folder(pool);
+    made->folders[PLACE_SHIPPED] = shipped ? clf_arena_string(pool, shipped) : "";
+    made->device = clf_arena_format(pool, "%s, driver %s", device->info.name, device->info.driver);
     made->identity = device->identity;
     made->cap = params->cache_bytes ? params->cache_bytes : DEFAULT_CAP;
-    if (made->folders[PLACE_OWN].failed || made->folders[PLACE_SHIPPED].failed ||
-        made->device.failed) {
-        clf_disk_close(made);
-        return OUT_OF_MEMORY(error);
-    }
-    *disk = made;
+    TRY_ALLOC(made->folders[PLACE_OWN] && made->folders[PLACE_SHIPPED] && made->device, error);
     return CLF_OK;
 }
 
@@ -62,9 +53,7 @@ void clf_disk_close(disk_cache *disk)
 {
     if (!disk)
         return;
-    clf_text_free(&disk->folders[PLACE_OWN]);
-    clf_text_free(&disk->folders[PLACE_SHIPPED]);
-    clf_text_free(&disk->device);
+    clf_arena_free(&disk->pool);
     clf_mutex_destroy(&disk->lock);
     free(disk);
 }
@@ -77,29 +66,24 @@ static hash128 device_key(const disk_cache *disk, hash128 key)
 bool clf_disk_get(disk_cache *disk, disk_place place, entry_kind kind, hash128 key,
                   cache_entry *entry)
 {
-    const char *folder = clf_text_string(&disk->folders[place]);
-    char name[ENTRY_NAME_BYTES];
-    clf_entry_name(kind, device_key(disk, key), name);
-    /* A binary is code that runs in this process, so it must not come from another user. */
-    if (!*folder || (place == PLACE_OWN && !clf_entry_is_ours(folder, name)) ||
-        !clf_entry_read(folder, name, entry))
+    if (!*disk->folders[place])
         return false;
-    if (place == PLACE_OWN)
-        clf_entry_touch(folder, name);
-    return true;
+    arena pool = {0};
+    const char *path = clf_entry_path(&pool, disk->folders[place], kind, device_key(disk, key));
+    /* A binary is code that runs in this process, so it must not come from another user. */
+    const bool found =
+        path && (place != PLACE_OWN || clf_path_info(path).is_ours) && clf_entry_read(path, entry);
+    if (found && place == PLACE_OWN)
+        clf_path_touch(path);
+    clf_arena_free(&pool);
+    return found;
 }
 
-static clf_status prepare_folder(const disk_cache *disk, clf_error *error)
+clf_status clf_disk_prepare(const disk_cache *disk, clf_error *error)
 {
-    const char *folder = clf_text_string(&disk->folders[PLACE_OWN]);
-    if (!*folder)
+    if (!*disk->folders[PLACE_OWN])
         return FAIL(error, CLF_FILE_ERROR, "there is no cache folder to write to");
-    return clf_folder_create(folder, ACCESS_PRIVATE, error);
-}
-
-bool clf_disk_is_writable(const disk_cache *disk)
-{
-    return prepare_folder(disk, NULL) == CLF_OK;
+    return clf_folder_create(disk->folders[PLACE_OWN], ACCESS_PRIVATE, error);
 }
 
 static int newest_first(const void *a, const void *b)
@@ -120,14 +104,14 @@ static uint64_t trim(const char *folder, uint64_t cap)
         qsort(files, count, sizeof *files, newest_first);
         kept = 0;
         for (const path_info *file = files; file < files + count; file++) {
-            const entry_kind kind = file->is_file ? clf_entry_kind(file->name) : ENTRY_FOREIGN;
+            const entry_kind kind = clf_entry_kind(file);
             const bool abandoned =
-                kind == ENTRY_TEMPORARY && file->modified < clf_os_date() - ABANDONED_SECONDS;
+                kind == ENTRY_TEMPORARY && file->modified < (double)time(NULL) - ABANDONED_SECONDS;
             /* One that could never fit does not push the others out. */
             if (kind == ENTRY_PROGRAM && file->bytes <= cap)
                 seen += file->bytes;
             if (abandoned || (kind == ENTRY_PROGRAM && (seen > cap || file->bytes > cap)))
-                (void)clf_entry_remove(folder, file->name, NULL);
+                (void)clf_path_remove(file->path, NULL);
             else if (kind == ENTRY_PROGRAM)
                 kept += file->bytes;
         }
@@ -143,7 +127,7 @@ static void keep_cap(disk_cache *disk, uint64_t written)
     if (written <= disk->room) {
         disk->room -= written;
     } else {
-        const uint64_t room = trim(disk->folders[PLACE_OWN].data, disk->cap);
+        const uint64_t room = trim(disk->folders[PLACE_OWN], disk->cap);
         disk->room = room < disk->cap / RECOUNTS_PER_CAP ? room : disk->cap / RECOUNTS_PER_CAP;
     }
     clf_mutex_unlock(&disk->lock);
@@ -152,21 +136,24 @@ static void keep_cap(disk_cache *disk, uint64_t written)
 clf_status clf_disk_put(disk_cache *disk, entry_kind kind, hash128 key, const char *label,
                         const void *payload, size_t length, clf_error *error)
 {
-    const cache_entry entry = {device_key(disk, key), disk->device.data, label, payload, length, 0};
-    char name[ENTRY_NAME_BYTES];
-    clf_entry_name(kind, entry.key, name);
-    TRY(prepare_folder(disk, error));
-    TRY(clf_entry_write(disk->folders[PLACE_OWN].data, name, &entry, error));
-    if (kind == ENTRY_PROGRAM)
-        keep_cap(disk, clf_entry_bytes(&entry));
-    return CLF_OK;
+    TRY(clf_disk_prepare(disk, error));
+    const cache_entry entry = {device_key(disk, key), disk->device, label, payload, length, 0};
+    arena pool = {0};
+    uint64_t bytes = 0;
+    const char *path = clf_entry_path(&pool, disk->folders[PLACE_OWN], kind, entry.key);
+    const clf_status status =
+        path ? clf_entry_write(path, &entry, &bytes, error) : OUT_OF_MEMORY(error);
+    clf_arena_free(&pool);
+    if (status == CLF_OK && kind == ENTRY_PROGRAM)
+        keep_cap(disk, bytes);
+    return status;
 }
 
 clf_context_params clf_session_cache(const device_session *session)
 {
     const disk_cache *disk = session->disk;
-    return *CLF_CONTEXT(.cache_dir = clf_text_string(&disk->folders[PLACE_OWN]),
-                        .shipped_cache_dir = clf_text_string(&disk->folders[PLACE_SHIPPED]),
+    return *CLF_CONTEXT(.cache_dir = disk->folders[PLACE_OWN],
+                        .shipped_cache_dir = disk->folders[PLACE_SHIPPED],
                         .cache_bytes = disk->cap);
 }
 

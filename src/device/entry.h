@@ -6,10 +6,8 @@
  *   the rest  the device and the label, each ended by a zero byte, then the payload */
 #pragma once
 
-#include "base/error.h"
 #include "base/hash.h"
-
-enum { ENTRY_NAME_BYTES = 48 };
+#include "base/path.h"
 
 typedef enum entry_kind { ENTRY_FOREIGN, ENTRY_PROGRAM, ENTRY_RECORD, ENTRY_TEMPORARY } entry_kind;
 
@@ -21,17 +19,14 @@ typedef struct cache_entry {
     char *file; /* The bytes that were read, which the pointers above point into. */
 } cache_entry;
 
-void clf_entry_name(entry_kind kind, hash128 key, char name[ENTRY_NAME_BYTES]);
-/* What a file's name says that it is. The library never touches an ENTRY_FOREIGN. */
-entry_kind clf_entry_kind(const char *name);
+/* NULL if out of memory. */
+const char *clf_entry_path(arena *pool, const char *folder, entry_kind kind, hash128 key);
+/* What a file in a listing is, by its name. The library never touches an ENTRY_FOREIGN. */
+entry_kind clf_entry_kind(const path_info *file);
 
 /* False if the file is missing, damaged, of another version or under another entry's name. */
-bool clf_entry_read(const char *folder, const char *name, cache_entry *entry);
+bool clf_entry_read(const char *path, cache_entry *entry);
 void clf_entry_free(cache_entry *entry);
-clf_status clf_entry_write(const char *folder, const char *name, const cache_entry *entry,
+/* `bytes` receives the size of the file. */
+clf_status clf_entry_write(const char *path, const cache_entry *entry, uint64_t *bytes,
                            clf_error *error);
-/* The size of its file. */
-uint64_t clf_entry_bytes(const cache_entry *entry);
-bool clf_entry_is_ours(const char *folder, const char *name);
-void clf_entry_touch(const char *folder, const char *name);
-clf_status clf_entry_remove(const char *folder, const char *name, clf_error *error);

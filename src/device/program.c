@@ -43,7 +43,7 @@ static void store(const device_program *program)
     const device_session *session = program->session;
     char *binary;
     size_t length;
-    if (clf_disk_is_writable(session->disk) &&
+    if (clf_disk_prepare(session->disk, NULL) == CLF_OK &&
         clf_build_fetch(session, &program->built, &binary, &length, NULL) == CLF_OK) {
         (void)clf_disk_put(session->disk, ENTRY_PROGRAM, program->key, program->built.kernel_name,
                            binary, length, NULL);

@@ -12,6 +12,7 @@
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <time.h>
 
 #define DEFAULT_MAX_BYTES ((uint64_t)1 << 30)
 
@@ -42,7 +43,8 @@ static clf_status open_archive(record_archive *archive, const clf_record_params 
                                clf_error *error)
 {
     TRY(clf_folder_create(params->folder, ACCESS_NORMAL, error));
-    const double now = clf_os_date(), origin[] = {clf_os_seconds(), (double)(uintptr_t)archive};
+    const double now = (double)time(NULL),
+                 origin[] = {clf_os_seconds(), (double)(uintptr_t)archive};
     (void)snprintf(archive->prefix, sizeof archive->prefix, "run-%llu-%06x",
                    (unsigned long long)(now * 1e3),
                    (unsigned)(clf_hash(origin, sizeof origin).low & 0xFFFFFF));
