@@ -23,12 +23,6 @@ clf_status clf_addresses_prepare(device_session *session, const char *source, cl
     return status;
 }
 
-void clf_address_kernel_release(device_session *session)
-{
-    if (session->address_kernel)
-        (void)clReleaseKernel(session->address_kernel);
-}
-
 /* The caller holds the address lock. */
 static clf_status write_address(device_session *session, cl_mem table, cl_int index, cl_mem buffer,
                                 clf_error *error)

@@ -23,4 +23,3 @@ void clf_addresses_close(device_session *session, address_query *query);
 
 /* For a buffer whose address was asked: makes the driver keep it for all that is enqueued. */
 void clf_address_hold(device_session *session, const device_memory *buffer);
-void clf_address_kernel_release(device_session *session);

@@ -101,12 +101,14 @@ static clf_status load(const device_session *session, const unsigned char *binar
 static clf_status rebuild(const device_session *session, binary_rewrite *rewrite,
                           built_program *built, clf_error *error)
 {
-    char *binary;
+    arena pool = {0};
+    const char *binary;
     size_t length;
-    TRY(clf_build_fetch(session, built, &binary, &length, error));
+    clf_status status = clf_build_fetch(session, built, &pool, &binary, &length, error);
     clf_build_release(built);
-    const clf_status status = rewrite(binary, &built->rewritten, error);
-    free(binary);
+    if (status == CLF_OK)
+        status = rewrite(binary, &built->rewritten, error);
+    clf_arena_free(&pool);
     TRY(status);
     return load(session, (const unsigned char *)built->rewritten.data, built->rewritten.length + 1,
                 built, error);
@@ -146,10 +148,16 @@ clf_status clf_build_binary(const device_session *session, const void *binary, s
     return settle(built, load(session, binary, length, built, error));
 }
 
-/* A program has a binary for each device of its context, and the caller's may have several. */
-static clf_status fetch(cl_program program, cl_device_id device, arena *pool, char **binary,
-                        size_t *length, clf_error *error)
+clf_status clf_build_fetch(const device_session *session, const built_program *built, arena *pool,
+                           const char **binary, size_t *length, clf_error *error)
 {
+    if (built->rewritten.length) {
+        *binary = built->rewritten.data;
+        *length = built->rewritten.length + 1;
+        return CLF_OK;
+    }
+    /* A program has a binary for each device of its context, and the caller's may have several. */
+    cl_program program = built->handle;
     cl_uint count, own = 0;
     TRY(ask_program(program, CL_PROGRAM_NUM_DEVICES, sizeof count, &count, NULL, error));
     cl_device_id *devices = ARENA_NEW(pool, cl_device_id, count);
@@ -160,38 +168,15 @@ static clf_status fetch(cl_program program, cl_device_id device, arena *pool, ch
                     error));
     TRY(ask_program(program, CL_PROGRAM_BINARY_SIZES, count * sizeof *lengths, lengths, NULL,
                     error));
-    while (own < count && devices[own] != device)
+    while (own < count && devices[own] != session->info.id)
         own++;
     if (own == count || !lengths[own])
         return FAIL(error, CLF_DEVICE_ERROR, "the driver gives no binary for a program");
     *length = lengths[own];
-    *binary = binaries[own] = calloc(*length + 1, 1);
-    if (!*binary)
-        return OUT_OF_MEMORY(error);
+    *binary = binaries[own] = ARENA_NEW(pool, char, *length + 1);
+    TRY_ALLOC(*binary, error);
     return ask_program(program, CL_PROGRAM_BINARIES, count * sizeof *binaries, binaries, NULL,
                        error);
-}
-
-clf_status clf_build_fetch(const device_session *session, const built_program *built, char **binary,
-                           size_t *length, clf_error *error)
-{
-    *binary = NULL;
-    if (built->rewritten.length) {
-        *length = built->rewritten.length + 1;
-        *binary = calloc(*length + 1, 1);
-        if (!*binary)
-            return OUT_OF_MEMORY(error);
-        memcpy(*binary, built->rewritten.data, *length);
-        return CLF_OK;
-    }
-    arena pool = {0};
-    const clf_status status = fetch(built->handle, session->info.id, &pool, binary, length, error);
-    clf_arena_free(&pool);
-    if (status != CLF_OK) {
-        free(*binary);
-        *binary = NULL;
-    }
-    return status;
 }
 
 void clf_build_release(built_program *built)

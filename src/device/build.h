@@ -17,9 +17,9 @@ clf_status clf_build_source(const device_session *session, const program_request
                             built_program *built, clf_error *error);
 clf_status clf_build_binary(const device_session *session, const void *binary, size_t length,
                             built_program *built, clf_error *error);
-/* What clf_build_binary() takes, for the caller to free(). A zero byte follows it. */
-clf_status clf_build_fetch(const device_session *session, const built_program *built, char **binary,
-                           size_t *length, clf_error *error);
+/* What clf_build_binary() takes, in `pool` or in `built`. A zero byte follows it. */
+clf_status clf_build_fetch(const device_session *session, const built_program *built, arena *pool,
+                           const char **binary, size_t *length, clf_error *error);
 void clf_build_release(built_program *built);
 
 /* Whether this failure is the compiler's verdict on a program, and so will come again. */

@@ -282,8 +282,7 @@ clf_status clf_device_choose(const device_facts *devices, size_t count, const ch
     return *chosen < count ? CLF_OK : no_such_device(devices, count, wanted, error);
 }
 
-static clf_status find_device(arena *pool, const char *wanted, device_facts *facts,
-                              clf_error *error)
+clf_status clf_device_find(arena *pool, const char *wanted, device_facts *facts, clf_error *error)
 {
     cl_device_id *devices;
     size_t count, chosen;
@@ -295,12 +294,4 @@ static clf_status find_device(arena *pool, const char *wanted, device_facts *fac
     TRY(clf_device_choose(all, count, wanted, &chosen, error));
     *facts = all[chosen];
     return CLF_OK;
-}
-
-clf_status clf_device_find(const char *wanted, device_facts *facts, clf_error *error)
-{
-    arena pool = {0};
-    const clf_status status = find_device(&pool, wanted, facts, error);
-    clf_arena_free(&pool);
-    return status;
 }

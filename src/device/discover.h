@@ -30,5 +30,5 @@ void clf_device_show_limits(clf_device_info *info, const device_limits *limits);
  * and failing that the best of the rest. */
 clf_status clf_device_choose(const device_facts *devices, size_t count, const char *wanted,
                              size_t *chosen, clf_error *error);
-/* Lists, queries and chooses. */
-clf_status clf_device_find(const char *wanted, device_facts *facts, clf_error *error);
+/* Lists, queries and chooses. `pool` is for scratch. */
+clf_status clf_device_find(arena *pool, const char *wanted, device_facts *facts, clf_error *error);

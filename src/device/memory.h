@@ -56,6 +56,7 @@ typedef struct memory_rows {
     size_t width, height, pitch;
 } memory_rows;
 
-/* As clf_memory_write. The rows have the same pitch in `data` as in the buffer. */
+/* As clf_memory_write, but nothing between the rows is written. They have the same pitch in `data`
+ * as in the buffer. */
 clf_status clf_memory_write_rows(device_session *session, device_memory *memory, uint64_t offset,
                                  const void *data, const memory_rows *rows, clf_error *error);

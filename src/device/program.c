@@ -3,6 +3,7 @@
 #include "base/thread.h"
 #include "device/build.h"
 #include "device/disk.h"
+#include "device/queue.h"
 #include "device/status.h"
 
 #include <stdlib.h>
@@ -41,14 +42,14 @@ typedef struct program_cache {
 static void store(const device_program *program)
 {
     const device_session *session = program->session;
-    char *binary;
+    arena pool = {0};
+    const char *binary;
     size_t length;
     if (clf_disk_prepare(session->disk, NULL) == CLF_OK &&
-        clf_build_fetch(session, &program->built, &binary, &length, NULL) == CLF_OK) {
+        clf_build_fetch(session, &program->built, &pool, &binary, &length, NULL) == CLF_OK)
         (void)clf_disk_put(session->disk, ENTRY_PROGRAM, program->key, program->built.kernel_name,
                            binary, length, NULL);
-        free(binary);
-    }
+    clf_arena_free(&pool);
 }
 
 static void destroy(device_program *program)
@@ -193,11 +194,13 @@ size_t clf_program_max_group(const device_program *program)
     return program->ignores_group_limit || own > limit ? limit : own;
 }
 
-clf_status clf_program_kernel(device_program *program, cl_kernel *kernel, clf_error *error)
+clf_status clf_kernel_create(device_program *program, device_kernel *kernel, clf_error *error)
 {
     cl_int code;
-    *kernel = clCreateKernel(program->built.handle, program->built.kernel_name, &code);
+    *kernel = (device_kernel){
+        .handle = clCreateKernel(program->built.handle, program->built.kernel_name, &code)};
     TRY(cl_check(code, "create a kernel", error));
+    kernel->program = program;
     program_cache *cache = program->session->programs;
     clf_mutex_lock(&cache->lock);
     program->references++;

@@ -34,6 +34,4 @@ void clf_programs_close(device_session *session);
 void clf_programs_limit(device_session *session, size_t count, size_t source_bytes);
 /* To call when the queue has been waited for. */
 void clf_programs_store_launched(device_session *session);
-/* Gives a new kernel, and takes a reference to the program for it. */
-clf_status clf_program_kernel(device_program *program, cl_kernel *kernel, clf_error *error);
 void clf_program_note_launch(device_program *program);

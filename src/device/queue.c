@@ -10,14 +10,6 @@ static const cl_event *wait_list(const clf_sync *sync)
     return sync->wait_count ? sync->wait : NULL;
 }
 
-clf_status clf_kernel_create(device_program *program, device_kernel *kernel, clf_error *error)
-{
-    *kernel = (device_kernel){0};
-    TRY(clf_program_kernel(program, &kernel->handle, error));
-    kernel->program = program;
-    return CLF_OK;
-}
-
 void clf_kernel_release(device_kernel *kernel)
 {
     if (kernel->handle)

@@ -3,7 +3,6 @@
 #include "base/integer.h"
 #include "base/path.h"
 #include "base/process.h"
-#include "device/address.h"
 #include "device/discover.h"
 #include "device/disk.h"
 #include "device/program.h"
@@ -84,7 +83,8 @@ static clf_status make_queue(device_session *session, const clf_context_params *
                              device_facts *facts, clf_error *error)
 {
     const bool named = params->device && *params->device;
-    TRY(clf_device_find(named ? params->device : clf_os_variable("CLFUSE_DEVICE"), facts, error));
+    TRY(clf_device_find(&session->pool, named ? params->device : clf_os_variable("CLFUSE_DEVICE"),
+                        facts, error));
     const cl_context_properties properties[] = {CL_CONTEXT_PLATFORM,
                                                 (cl_context_properties)facts->platform, 0};
     cl_int code;
@@ -136,7 +136,8 @@ void clf_session_close(device_session *session)
      * waited for: it may hold commands that wait for the caller. */
     if (session->queue && session->owns_queue)
         (void)clFinish(session->queue);
-    clf_address_kernel_release(session);
+    if (session->address_kernel)
+        (void)clReleaseKernel(session->address_kernel);
     clf_programs_close(session);
     clf_disk_close(session->disk);
     if (session->queue)
@@ -162,4 +163,31 @@ clf_context_stats clf_session_stats(device_session *session)
     const clf_context_stats stats = session->stats;
     clf_mutex_unlock(&session->lock);
     return stats;
+}
+
+clf_status clf_session_side_queue(const device_session *session, cl_command_queue *queue,
+                                  clf_error *error)
+{
+    cl_int code;
+    *queue =
+        clCreateCommandQueue(session->context, session->info.id, CL_QUEUE_PROFILING_ENABLE, &code);
+    return cl_check(code, "create a queue", error);
+}
+
+void clf_side_queue_release(cl_command_queue queue)
+{
+    if (queue)
+        (void)clReleaseCommandQueue(queue);
+}
+
+clf_status clf_session_open_beside(const device_session *session, device_session **side,
+                                   clf_error *error)
+{
+    clf_context_params params = clf_session_cache(session);
+    TRY(clf_session_side_queue(session, &params.queue, error));
+    const clf_status status = clf_session_open(&params, side, error);
+    clf_side_queue_release(params.queue);
+    if (status == CLF_OK)
+        (*side)->builds_overlap = session->builds_overlap;
+    return status;
 }
