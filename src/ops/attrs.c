@@ -69,31 +69,20 @@ clf_status clf_attrs_take(op_check *op, const clf_attr *attrs, size_t count)
         return BAD_OP(op, "has %zu attributes, but the limit is %d", count, MAX_ATTRS);
     if (count && !attrs)
         return BAD_OP(op, "attrs is NULL, but attr_count is %zu", count);
-    op->node->attrs = attrs;
+    clf_attr *own = clf_arena_copy(op->pool, attrs, count, sizeof *attrs);
+    TRY_ALLOC(own, op->error);
+    op->node->attrs = own;
     for (size_t i = 0; i < count; i++) {
         TRY(check_attr(op, definition, &attrs[i]));
+        own[i].name = clf_op_attr(definition, attrs[i].name)->name;
+        if (own[i].text && !(own[i].text = clf_arena_string(op->pool, own[i].text)))
+            return OUT_OF_MEMORY(op->error);
         op->node->attr_count++;
     }
     for (const attr_definition *attr = definition->attrs; attr->name; attr++)
         if (attr->required && !clf_attr_find(op, attr->name))
             return BAD_ATTR(op, attr->name, "%s is required, but is missing", attr->name);
-    return clf_attrs_copy(op->node, op->pool) ? CLF_OK : OUT_OF_MEMORY(op->error);
-}
-
-bool clf_attrs_copy(graph_node *node, arena *pool)
-{
-    clf_attr *attrs = clf_arena_copy(pool, node->attrs, (size_t)node->attr_count, sizeof *attrs);
-    if (!attrs)
-        return false;
-    for (int i = 0; i < node->attr_count; i++) {
-        const char *words = attrs[i].text;
-        attrs[i].name = clf_arena_string(pool, attrs[i].name);
-        attrs[i].text = words ? clf_arena_string(pool, words) : NULL;
-        if (!attrs[i].name || (words && !attrs[i].text))
-            return false;
-    }
-    node->attrs = attrs;
-    return true;
+    return CLF_OK;
 }
 
 const clf_attr *clf_attr_find(const op_check *op, const char *name)

@@ -1,6 +1,7 @@
 /* A graph's life, and its values. */
+#include "ops/graph.h"
 #include "base/params.h"
-#include "ops/op.h"
+#include "base/text.h"
 #include "tensor/dtype.h"
 #include "tensor/placement.h"
 
@@ -21,22 +22,24 @@ clf_status clf_graph_create(clf_graph **graph, clf_error *error)
         free(made);
         return OUT_OF_MEMORY(error);
     }
+    atomic_init(&made->references, 1);
     *graph = made;
     return CLF_OK;
 }
 
 void clf_graph_release(clf_graph *graph)
 {
-    if (graph)
-        clf_arena_free(&graph->pool);
+    if (!graph || atomic_fetch_sub(&graph->references, 1) > 1)
+        return;
+    clf_graph_release(graph->source);
+    clf_arena_free(&graph->pool);
     free(graph);
 }
 
 static bool place_value(clf_graph *graph, clf_value number, graph_value value)
 {
-    char unnamed[16];
-    (void)snprintf(unnamed, sizeof unnamed, "v%d", (int)number);
-    value.name = clf_arena_string(&graph->pool, value.name ? value.name : unnamed);
+    value.name = value.name ? clf_arena_string(&graph->pool, value.name)
+                            : clf_arena_format(&graph->pool, "v%d", (int)number);
     if (value.dtype == CLF_DTYPE_AUTO)
         value.dtype = CLF_F32;
     if (value.layout == CLF_LAYOUT_AUTO || value.shape.rank != 4)
@@ -151,29 +154,22 @@ clf_status clf_graph_describe(const clf_graph *graph, clf_value value, clf_tenso
     return clf_params_write(params, &own, sizeof own, "clf_tensor_params", error);
 }
 
-static bool copy_node(clf_graph *graph, graph_node node)
-{
-    arena *pool = &graph->pool;
-    const op_definition *definition = clf_op_definition(node.op);
-    node.inputs = clf_arena_copy(pool, node.inputs, (size_t)node.input_count, sizeof *node.inputs);
-    return node.inputs && clf_attrs_copy(&node, pool) &&
-           (!definition->copy || definition->copy(&node.settings, pool)) &&
-           ARENA_PUSH(pool, graph->nodes, graph->node_count, node);
-}
-
 clf_status clf_graph_copy(const clf_graph *graph, clf_graph **copy, clf_error *error)
 {
     if (!graph)
         return INVALID(error, "the graph is NULL");
     TRY(clf_graph_create(copy, error));
+    clf_graph *made = *copy;
+    made->source = (clf_graph *)graph;
+    atomic_fetch_add(&made->source->references, 1);
     bool copied = true;
     for (clf_value value = 1; copied && value < graph->value_count; value++)
-        copied = place_value(*copy, (*copy)->value_count++, graph->values[value]);
+        copied = ARENA_PUSH(&made->pool, made->values, made->value_count, graph->values[value]);
     for (int i = 0; copied && i < graph->node_count; i++)
-        copied = copy_node(*copy, graph->nodes[i]);
+        copied = ARENA_PUSH(&made->pool, made->nodes, made->node_count, graph->nodes[i]);
     if (copied)
         return CLF_OK;
-    clf_graph_release(*copy);
+    clf_graph_release(made);
     *copy = NULL;
     return OUT_OF_MEMORY(error);
 }

@@ -6,6 +6,8 @@
 
 #include <clfuse/graph.h>
 
+#include <stdatomic.h>
+
 typedef enum value_kind { VALUE_INPUT, VALUE_CONSTANT, VALUE_SCALAR, VALUE_RESULT } value_kind;
 
 typedef struct graph_value {
@@ -32,6 +34,8 @@ typedef struct graph_node {
 } graph_node;
 
 struct clf_graph {
+    atomic_size_t references; /* Its owner's, and one for each copy. */
+    clf_graph *source;        /* The graph that it is a copy of, or NULL. */
     arena pool;
     graph_value *values; /* Indexed by clf_value; entry 0 is unused. */
     int value_count;     /* Entry 0 included. */
@@ -59,7 +63,8 @@ clf_status clf_graph_add_values(clf_graph *graph, const graph_value *values, int
                                 clf_value *added, clf_error *error);
 
 const char *clf_op_name(op_id op);
-/* A deep copy, with the same values and nodes under the same numbers. */
+/* The same values and nodes under the same numbers. What they point to never changes, so the copy
+ * shares that, and keeps it alive. */
 clf_status clf_graph_copy(const clf_graph *graph, clf_graph **copy, clf_error *error);
 /* Multiplications and additions, counted apart, that the op's definition calls for. */
 double clf_node_flops(const clf_graph *graph, const graph_node *node);

@@ -42,10 +42,5 @@ static double map_flops(const clf_graph *graph, const graph_node *node)
     return calls * (double)clf_shape_count(result_shape(graph, node));
 }
 
-static bool copy_map(op_settings *settings, arena *pool)
-{
-    return clf_expr_copy(&settings->formula, pool);
-}
-
 DEFINE_OP(map, 0, INT_MAX, 1, check_map, ATTRS(REQUIRED_ATTR("expr", TEXT)),
-          .types = TYPES_COMPUTED, .flops = map_flops, .copy = copy_map);
+          .types = TYPES_COMPUTED, .flops = map_flops);

@@ -50,9 +50,6 @@ typedef struct op_definition {
     clf_status (*check)(op_check *op);
     /* Optional. The default is one for each element of the largest operand or result. */
     double (*flops)(const clf_graph *graph, const graph_node *node);
-    /* For settings that hold pointers: makes them point to copies in `pool`. False if out of
-     * memory. */
-    bool (*copy)(op_settings *settings, arena *pool);
 } op_definition;
 
 /* The rest are fields by name, which give at least the attributes. */
@@ -106,8 +103,6 @@ void clf_list_word(word_list *list, const char *word);
 
 /* Checks the names and kinds of the caller's attributes, and copies them into the node. */
 clf_status clf_attrs_take(op_check *op, const clf_attr *attrs, size_t count);
-/* Makes the node's attributes point to copies in `pool`. False if out of memory. */
-bool clf_attrs_copy(graph_node *node, arena *pool);
 
 /* NULL if the attribute was not given. */
 const clf_attr *clf_attr_find(const op_check *op, const char *name);

@@ -170,19 +170,8 @@ static clf_status check(op_check *op)
     return CLF_OK;
 }
 
-static bool copy(op_settings *settings, arena *pool)
-{
-    template_settings *user = clf_arena_copy(pool, settings->user, 1, sizeof *user);
-    if (!user)
-        return false;
-    user->name = clf_arena_string(pool, user->name);
-    user->source = clf_arena_string(pool, user->source);
-    settings->user = user;
-    return user->name && user->source;
-}
-
 DEFINE_OP(template, 0, MAX_TEMPLATE_INPUTS, 1, check,
           ATTRS(OPTIONAL_ATTR("file", PATH), OPTIONAL_ATTR("source", TEXT),
                 OPTIONAL_ATTR("name", TEXT), REQUIRED_ATTR("shape", LIST),
                 OPTIONAL_ATTR("reads", TEXT), OPTIONAL_ATTR("team", NUMBER)),
-          .types = TYPES_COMPUTED, .copy = copy);
+          .types = TYPES_COMPUTED);
