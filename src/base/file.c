@@ -111,15 +111,13 @@ void clf_file_close(os_file *file)
     file->descriptor = -1;
 }
 
-static clf_status read_whole(const os_file *file, size_t max_bytes, char **bytes, clf_error *error)
+clf_status clf_file_load(const os_file *file, uint64_t offset, size_t length, char **bytes,
+                         clf_error *error)
 {
-    if (file->bytes > max_bytes || file->bytes >= SIZE_MAX)
-        return INVALID(error, "%s: the file has %" PRIu64 " bytes, but the limit is %" PRIu64,
-                       file->path, file->bytes, (uint64_t)max_bytes);
-    char *data = malloc((size_t)file->bytes + 1);
+    char *data = malloc(length + 1);
     TRY_ALLOC(data, error);
-    data[file->bytes] = '\0';
-    const clf_status status = clf_file_read_at(file, 0, data, (size_t)file->bytes, error);
+    data[length] = '\0';
+    const clf_status status = clf_file_read_at(file, offset, data, length, error);
     if (status == CLF_OK)
         *bytes = data;
     else
@@ -133,7 +131,11 @@ clf_status clf_file_read(const char *path, size_t max_bytes, char **bytes, size_
     os_file file;
     *bytes = NULL;
     TRY(clf_file_open(path, &file, error));
-    const clf_status status = read_whole(&file, max_bytes, bytes, error);
+    const clf_status status =
+        file.bytes > max_bytes || file.bytes >= SIZE_MAX
+            ? INVALID(error, "%s: the file has %" PRIu64 " bytes, but the limit is %zu", path,
+                      file.bytes, max_bytes)
+            : clf_file_load(&file, 0, (size_t)file.bytes, bytes, error);
     if (length)
         *length = status == CLF_OK ? (size_t)file.bytes : 0;
     clf_file_close(&file);

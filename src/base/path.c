@@ -36,6 +36,7 @@ static bool listing_add(listing *list, const char *name)
 #include <sys/utime.h>
 
 #define SEPARATORS "/\\"
+#define DRIVE_MARK ":"
 
 /* Files inherit their folder's access list, which in a user's profile is private. */
 path_info clf_path_info(const char *path)
@@ -87,6 +88,7 @@ static bool system_list(listing *list)
 #include <dirent.h>
 
 #define SEPARATORS "/"
+#define DRIVE_MARK ""
 #ifdef __APPLE__
 #define st_mtim st_mtimespec
 #endif
@@ -132,6 +134,22 @@ static bool system_list(listing *list)
     return good;
 }
 #endif
+
+const char *clf_path_name(const char *path)
+{
+    const char *name = path + strlen(path);
+    while (name > path && !strchr(SEPARATORS DRIVE_MARK, name[-1]))
+        name--;
+    return name;
+}
+
+const char *clf_path_beside(arena *pool, const char *neighbour, const char *name)
+{
+    if (!neighbour || strchr(SEPARATORS DRIVE_MARK, name[0]) || strspn(name + 1, DRIVE_MARK))
+        return clf_arena_string(pool, name);
+    return clf_arena_format(pool, "%.*s%s", (int)(clf_path_name(neighbour) - neighbour), neighbour,
+                            name);
+}
 
 clf_status clf_path_remove(const char *path, clf_error *error)
 {

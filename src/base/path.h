@@ -12,6 +12,10 @@ typedef struct path_info {
     double modified; /* Seconds since 1970. */
 } path_info;
 
+/* What follows the last separator. */
+const char *clf_path_name(const char *path);
+/* `name`, taken from the folder of the file `neighbour`, which may be NULL. NULL without memory. */
+const char *clf_path_beside(arena *pool, const char *neighbour, const char *name);
 /* Follows links. All false and zero where there is nothing. */
 path_info clf_path_info(const char *path);
 /* Sets a file's time to now. */

@@ -93,3 +93,26 @@ bool clf_text_take(const char **at, const char *token)
     *at += found ? strlen(token) : 0;
     return found;
 }
+
+void clf_list_word(word_list *list, const char *word)
+{
+    const size_t length = strlen(list->text);
+    (void)snprintf(list->text + length, sizeof list->text - length, "%s%s", length ? ", " : "",
+                   word);
+}
+
+word_list clf_list_of(const char *const *words)
+{
+    word_list list = {0};
+    for (; *words; words++)
+        clf_list_word(&list, *words);
+    return list;
+}
+
+int clf_index_among(const char *const *words, const char *word)
+{
+    for (int i = 0; words[i]; i++)
+        if (strcmp(words[i], word) == 0)
+            return i;
+    return -1;
+}

@@ -28,5 +28,14 @@ char *clf_arena_format(arena *pool, const char *format, ...) PRINTF_LIKE(2);
 /* Moves past white space, and past `token` if that comes next. */
 bool clf_text_take(const char **at, const char *token);
 
+/* "a, b, c", for messages. A zeroed list is empty. */
+typedef struct word_list {
+    char text[512];
+} word_list;
+void clf_list_word(word_list *list, const char *word);
+/* For these two, `words` ends with NULL. The index of a word that is not there is -1. */
+word_list clf_list_of(const char *const *words);
+int clf_index_among(const char *const *words, const char *word);
+
 /* A build step: turns the binary that the driver gives for a source into the one to load. */
 typedef clf_status binary_rewrite(const char *binary, text *out, clf_error *error);

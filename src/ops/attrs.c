@@ -9,13 +9,6 @@
 
 enum { MAX_ATTRS = 256 };
 
-void clf_list_word(word_list *list, const char *word)
-{
-    const size_t length = strlen(list->text);
-    (void)snprintf(list->text + length, sizeof list->text - length, "%s%s", length ? ", " : "",
-                   word);
-}
-
 static clf_status check_kind(op_check *op, const clf_attr *attr, attr_kind kind)
 {
     static const struct {
@@ -160,16 +153,11 @@ clf_status clf_attr_choice(op_check *op, const char *name, const char *const *ch
     const clf_attr *attr = clf_attr_find(op, name);
     if (!attr || !attr->text)
         return CLF_OK;
-    word_list known = {0};
-    for (int i = 0; choices[i]; i++) {
-        if (strcmp(choices[i], attr->text) == 0) {
-            *choice = i;
-            return CLF_OK;
-        }
-        clf_list_word(&known, choices[i]);
-    }
+    *choice = clf_index_among(choices, attr->text);
+    if (*choice >= 0)
+        return CLF_OK;
     return BAD_ATTR(op, name, "%s is \"%.80s\", but must be one of %s", name, attr->text,
-                    known.text);
+                    clf_list_of(choices).text);
 }
 
 clf_status clf_attr_axes(op_check *op, const char *name, int rank, int *axes, int *count)

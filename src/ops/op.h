@@ -2,6 +2,7 @@
  */
 #pragma once
 
+#include "base/text.h"
 #include "ops/graph.h"
 
 #include <limits.h>
@@ -94,12 +95,6 @@ static inline const shape *operand_shape(const op_check *op, int index)
 /* `role` is the operand's name in the op-spec. */
 clf_status clf_check_rank(op_check *op, const char *role, const shape *dims, int low, int high);
 clf_status clf_check_shape(op_check *op, const char *role, const shape *dims, const shape *wanted);
-
-/* "a, b, c", for messages. A zeroed list is empty. */
-typedef struct word_list {
-    char text[512];
-} word_list;
-void clf_list_word(word_list *list, const char *word);
 
 /* Checks the names and kinds of the caller's attributes, and copies them into the node. */
 clf_status clf_attrs_take(op_check *op, const clf_attr *attrs, size_t count);

@@ -1,6 +1,6 @@
 #include "spec/array.h"
 
-#include "base/file.h"
+#include "base/integer.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -11,6 +11,31 @@ uint64_t clf_bytes_value(const unsigned char *bytes, int count, bool big_endian)
     for (int i = 0; i < count; i++)
         value = value << 8 | bytes[big_endian ? i : count - 1 - i];
     return value;
+}
+
+bool clf_stored_set_type(stored_array *array, array_format format, const char *name)
+{
+    static const struct {
+        const char *names[2]; /* By array_format. */
+        number_kind kind;
+        int bytes;
+    } types[] = {
+        {{"f8", "F64"}, NUMBER_FLOAT, 8},    {{"f4", "F32"}, NUMBER_FLOAT, 4},
+        {{"f2", "F16"}, NUMBER_FLOAT, 2},    {{NULL, "BF16"}, NUMBER_BFLOAT, 2},
+        {{"i8", "I64"}, NUMBER_SIGNED, 8},   {{"i4", "I32"}, NUMBER_SIGNED, 4},
+        {{"i2", "I16"}, NUMBER_SIGNED, 2},   {{"i1", "I8"}, NUMBER_SIGNED, 1},
+        {{"u8", "U64"}, NUMBER_UNSIGNED, 8}, {{"u4", "U32"}, NUMBER_UNSIGNED, 4},
+        {{"u2", "U16"}, NUMBER_UNSIGNED, 2}, {{"u1", "U8"}, NUMBER_UNSIGNED, 1},
+        {{"b1", "BOOL"}, NUMBER_BOOLEAN, 1},
+    };
+    for (int i = 0; i < COUNT_OF(types); i++) {
+        if (types[i].names[format] && strcmp(name, types[i].names[format]) == 0) {
+            array->kind = types[i].kind;
+            array->element_bytes = types[i].bytes;
+            return true;
+        }
+    }
+    return false;
 }
 
 clf_status clf_stored_check_size(const stored_array *array, const os_file *file, clf_error *error)

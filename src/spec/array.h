@@ -14,6 +14,8 @@ typedef enum number_kind {
     NUMBER_BOOLEAN
 } number_kind;
 
+typedef enum array_format { FORMAT_NPY, FORMAT_SAFETENSORS } array_format;
+
 typedef struct stored_array {
     const char *path;
     uint64_t offset;
@@ -31,6 +33,8 @@ static inline bool host_is_big_endian(void)
 
 /* The unsigned integer in `count` bytes. */
 uint64_t clf_bytes_value(const unsigned char *bytes, int count, bool big_endian);
+/* Sets the kind and width, or returns false if the format has no such type that can be read. */
+bool clf_stored_set_type(stored_array *array, array_format format, const char *name);
 /* Refuses an array that runs past the end of its file. */
 clf_status clf_stored_check_size(const stored_array *array, const os_file *file, clf_error *error);
 /* Decodes `count` elements from `first` on, in the order that the file has them. */

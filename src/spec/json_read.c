@@ -52,27 +52,14 @@ void clf_json_complain(const json *value, const char *rule, clf_error *error)
     clf_text_free(&quote);
 }
 
-static clf_status check_known(const json *member, const char *const *keys, clf_error *error)
-{
-    for (const char *const *key = keys; *key; key++)
-        if (strcmp(*key, member->key) == 0)
-            return CLF_OK;
-    text known = {0};
-    for (const char *const *key = keys; *key; key++)
-        clf_text_format(&known, "%s%s", key == keys ? "" : ", ", *key);
-    const clf_status status =
-        BAD_JSON(member, error, "unknown key; the keys here are %s", clf_text_string(&known));
-    clf_text_free(&known);
-    return status;
-}
-
 static clf_status check_keys(const json *object, const char *const *keys, arena *pool,
                              clf_error *error)
 {
     name_table seen = {0};
     for (EACH_JSON(member, object)) {
-        if (keys)
-            TRY(check_known(&member, keys, error));
+        if (keys && clf_index_among(keys, member.key) < 0)
+            return BAD_JSON(&member, error, "unknown key; the keys here are %s",
+                            clf_list_of(keys).text);
         if (clf_names_find(&seen, member.key))
             return BAD_JSON(&member, error, "repeated key; each may appear once");
         TRY_ALLOC(clf_names_add(&seen, pool, member.key, 1), error);

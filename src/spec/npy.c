@@ -33,25 +33,11 @@ static clf_status malformed(const char *at, clf_error *error)
 
 static clf_status parse_type(const char **at, stored_array *array, clf_error *error)
 {
-    static const struct {
-        char letter;
-        const char *widths;
-        number_kind kind;
-    } types[] = {{'f', "248", NUMBER_FLOAT},
-                 {'i', "1248", NUMBER_SIGNED},
-                 {'u', "1248", NUMBER_UNSIGNED},
-                 {'b', "1", NUMBER_BOOLEAN}};
     char name[32] = "a record";
     (void)take_string(at, name, sizeof name);
-    const char *type = name + strspn(name, "<>|=");
-    for (int i = 0; i < COUNT_OF(types); i++) {
-        if (strlen(type) != 2 || type[0] != types[i].letter || !strchr(types[i].widths, type[1]))
-            continue;
-        array->kind = types[i].kind;
-        array->element_bytes = type[1] - '0';
-        array->big_endian = name[0] == '>' || (name[0] != '<' && host_is_big_endian());
+    array->big_endian = name[0] == '>' || (name[0] != '<' && host_is_big_endian());
+    if (clf_stored_set_type(array, FORMAT_NPY, name + strspn(name, "<>|=")))
         return CLF_OK;
-    }
     return INVALID(error, "the element type is %s, but must be f2, f4, f8, an integer or bool",
                    name);
 }
@@ -130,12 +116,9 @@ static clf_status read_header(const os_file *file, stored_array *array, clf_erro
                        MAX_HEADER_BYTES);
     if (array->offset > file->bytes)
         return INVALID(error, "the file is cut short, within its header");
-    char *header = calloc((size_t)length + 1, 1);
-    TRY_ALLOC(header, error);
-    clf_status status =
-        clf_file_read_at(file, array->offset - length, header, (size_t)length, error);
-    if (status == CLF_OK)
-        status = parse_dictionary(header, array, error);
+    char *header;
+    TRY(clf_file_load(file, array->offset - length, (size_t)length, &header, error));
+    const clf_status status = parse_dictionary(header, array, error);
     free(header);
     return status == CLF_OK ? clf_stored_check_size(array, file, error) : status;
 }

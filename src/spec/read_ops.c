@@ -6,8 +6,8 @@
 
 #include <string.h>
 
-static const char *const common_keys[] = {"op",     "in",      "out",     "dtype",
-                                          "layout", "storage", "comment", NULL};
+static const char *const common_keys[] = {"op",      "out",     "dtype", "layout",
+                                          "storage", "comment", NULL};
 
 typedef struct op_reader {
     spec_reader *in;
@@ -19,22 +19,18 @@ typedef struct op_reader {
 
 static bool is_common_key(const op_reader *op, const char *key)
 {
-    for (const char *const *common = common_keys; *common; common++)
-        if (strcmp(key, *common) == 0)
-            return op->definition != &clf_op_map || strcmp(key, "in") != 0;
-    return false;
+    return strcmp(key, "in") == 0 ? op->definition != &clf_op_map
+                                  : clf_index_among(common_keys, key) >= 0;
 }
 
 static clf_status unknown_key(const op_reader *op, const json *member)
 {
-    text known = {0};
+    word_list known = {0};
     for (const attr_definition *attr = op->definition->attrs; attr->name; attr++)
-        clf_text_format(&known, "%s, ", attr->name);
-    const clf_status status = BAD_JSON(
-        member, op->in->error, "unknown key; %s takes %s%sout, dtype, layout, storage and comment",
-        op->definition->name, clf_text_string(&known), is_common_key(op, "in") ? "in, " : "");
-    clf_text_free(&known);
-    return status;
+        clf_list_word(&known, attr->name);
+    return BAD_JSON(member, op->in->error,
+                    "unknown key; %s takes %s, %sout, dtype, layout, storage and comment",
+                    op->definition->name, known.text, is_common_key(op, "in") ? "in, " : "");
 }
 
 static clf_status read_numbers(const json *value, clf_attr *attr, clf_error *error)

@@ -156,8 +156,8 @@ static clf_status read_overrides(spec_reader *in, const clf_spec_params *params)
         const int value = in->overrides[kind] = words[kind] ? clf_word_find(kind, words[kind]) : -1;
         if (words[kind] && (value < 0 || (kind == WORD_DTYPE && value == CLF_I32)))
             return INVALID(in->error, "the %s override is \"%s\", but must be %s",
-                           clf_word_key(kind), words[kind],
-                           kind == WORD_DTYPE ? "f32, f16 or bf16" : clf_word_choices(kind));
+                           clf_word_keys[kind], words[kind],
+                           kind == WORD_DTYPE ? "f32, f16 or bf16" : clf_word_choices[kind]);
     }
     return CLF_OK;
 }

@@ -5,10 +5,10 @@
 
 clf_status clf_read_word(const spec_reader *in, const json *object, word_kind kind, int *value)
 {
-    const json member = clf_json_member(object, clf_word_key(kind));
+    const json member = clf_json_member(object, clf_word_keys[kind]);
     const char *word = cJSON_GetStringValue(member.item);
     *value = word ? clf_word_find(kind, word) : member.item ? -1 : 0;
-    return *value < 0 ? MUST_BE(&member, clf_word_choices(kind), in->error) : CLF_OK;
+    return *value < 0 ? MUST_BE(&member, clf_word_choices[kind], in->error) : CLF_OK;
 }
 
 clf_status clf_read_format(const spec_reader *in, const json *object, clf_tensor_params *format)
@@ -26,36 +26,12 @@ clf_status clf_read_format(const spec_reader *in, const json *object, clf_tensor
     return CLF_OK;
 }
 
-static bool is_separator(char letter)
-{
-#ifdef _WIN32
-    return letter == '/' || letter == '\\' || letter == ':';
-#else
-    return letter == '/';
-#endif
-}
-
-/* `name`, taken from the folder that holds the file `neighbour`, which may be NULL. */
-static char *path_beside(arena *pool, const char *neighbour, const char *name)
-{
-    const bool has_drive = is_separator(':') && name[0] && name[1] == ':';
-    const bool is_absolute = is_separator(name[0]) || has_drive;
-    size_t folder = neighbour && !is_absolute ? strlen(neighbour) : 0;
-    while (folder && !is_separator(neighbour[folder - 1]))
-        folder--;
-    const size_t capacity = folder + strlen(name) + 1;
-    char *path = ARENA_NEW(pool, char, capacity);
-    if (path)
-        (void)snprintf(path, capacity, "%.*s%s", (int)folder, folder ? neighbour : "", name);
-    return path;
-}
-
 clf_status clf_read_path(const spec_reader *in, const json *value, const char **path)
 {
     const char *name = cJSON_GetStringValue(value->item);
     if (!name || !*name)
         return MUST_BE(value, "the path of a file", in->error);
-    *path = path_beside(&in->spec->pool, in->spec->path, name);
+    *path = clf_path_beside(&in->spec->pool, in->spec->path, name);
     return *path ? CLF_OK : OUT_OF_MEMORY(in->error);
 }
 

@@ -17,22 +17,14 @@ typedef struct rewriter {
 } rewriter;
 
 /* Files go by their names alone, since one file has many paths. */
-static const char *file_name(const char *path)
-{
-    const char *name = path + strlen(path);
-    while (name > path && name[-1] != '/' && name[-1] != '\\')
-        name--;
-    return name;
-}
-
 static bool is_taken(const rewriter *self, const char *path)
 {
-    return clf_names_find(&self->taken, file_name(path)) != 0;
+    return clf_names_find(&self->taken, clf_path_name(path)) != 0;
 }
 
 static clf_status take_path(rewriter *self, const char *path)
 {
-    if (is_taken(self, path) || clf_names_add(&self->taken, &self->pool, file_name(path), 1))
+    if (is_taken(self, path) || clf_names_add(&self->taken, &self->pool, clf_path_name(path), 1))
         return CLF_OK;
     return OUT_OF_MEMORY(self->error);
 }
@@ -57,21 +49,14 @@ static clf_status set_data(cJSON *entry, const host_tensor *tensor, clf_error *e
 /* Writes SPEC.OUTPUT.npy beside the spec, with a number before .npy if such a file is there. */
 static clf_status set_new_file(rewriter *self, cJSON *entry, const host_tensor *tensor)
 {
-    const char *spec_path = self->spec->path, *dot = strrchr(file_name(spec_path), '.');
+    const char *spec_path = self->spec->path, *dot = strrchr(clf_path_name(spec_path), '.');
     const int stem = (int)(dot ? (size_t)(dot - spec_path) : strlen(spec_path));
-    text path = {0};
-    for (int attempt = 1; !path.failed && (attempt == 1 || clf_path_info(path.data).is_file);
-         attempt++) {
-        path.length = 0;
-        clf_text_format(&path, "%.*s.%s", stem, spec_path, entry->string);
-        clf_text_format(&path, attempt == 1 ? ".npy" : ".%d.npy", attempt);
-    }
-    const clf_status status =
-        path.failed || !cJSON_AddStringToObject(entry, "file", file_name(path.data))
-            ? OUT_OF_MEMORY(self->error)
-            : clf_npy_write(path.data, tensor, self->error);
-    clf_text_free(&path);
-    return status;
+    const char *name = entry->string;
+    const char *path = clf_arena_format(&self->pool, "%.*s.%s.npy", stem, spec_path, name);
+    for (int number = 2; path && clf_path_info(path).is_file; number++)
+        path = clf_arena_format(&self->pool, "%.*s.%s.%d.npy", stem, spec_path, name, number);
+    TRY_ALLOC(path && cJSON_AddStringToObject(entry, "file", clf_path_name(path)), self->error);
+    return clf_npy_write(path, tensor, self->error);
 }
 
 static clf_status set_values(rewriter *self, cJSON *entry, const spec_output *output,

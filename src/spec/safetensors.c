@@ -11,28 +11,6 @@
 
 enum { LENGTH_BYTES = 8 };
 
-/* An unknown type leaves the width 0: it is a fault only for a spec that uses that tensor. */
-static void set_type(stored_array *array, const char *name)
-{
-    static const struct {
-        const char *name;
-        number_kind kind;
-        int bytes;
-    } types[] = {
-        {"F64", NUMBER_FLOAT, 8},    {"F32", NUMBER_FLOAT, 4},    {"F16", NUMBER_FLOAT, 2},
-        {"BF16", NUMBER_BFLOAT, 2},  {"I64", NUMBER_SIGNED, 8},   {"I32", NUMBER_SIGNED, 4},
-        {"I16", NUMBER_SIGNED, 2},   {"I8", NUMBER_SIGNED, 1},    {"U64", NUMBER_UNSIGNED, 8},
-        {"U32", NUMBER_UNSIGNED, 4}, {"U16", NUMBER_UNSIGNED, 2}, {"U8", NUMBER_UNSIGNED, 1},
-        {"BOOL", NUMBER_BOOLEAN, 1},
-    };
-    for (int i = 0; i < COUNT_OF(types); i++) {
-        if (strcmp(name, types[i].name) == 0) {
-            array->kind = types[i].kind;
-            array->element_bytes = types[i].bytes;
-        }
-    }
-}
-
 /* `array` comes with the offset at which the file's data starts. */
 static clf_status read_entry(const json *entry, const os_file *file, stored_array *array,
                              clf_error *error)
@@ -42,8 +20,8 @@ static clf_status read_entry(const json *entry, const os_file *file, stored_arra
                offsets = clf_json_member(entry, "data_offsets");
     const char *type_name;
     TRY(clf_json_string(&type, &type_name, error));
-    set_type(array, type_name);
-    if (!array->element_bytes)
+    /* An unknown type leaves the width 0: it is a fault only for a spec that uses that tensor. */
+    if (!clf_stored_set_type(array, FORMAT_SAFETENSORS, type_name))
         return CLF_OK;
     TRY(clf_json_shape(&dims, &array->shape, error));
     int64_t range[2] = {0};
@@ -76,7 +54,7 @@ static clf_status read_entries(const json *root, const os_file *file, uint64_t d
     return CLF_OK;
 }
 
-static clf_status read_header_length(const os_file *file, size_t *length, clf_error *error)
+static clf_status read_header(const os_file *file, arena *pool, safetensors *out, clf_error *error)
 {
     unsigned char start[LENGTH_BYTES];
     if (file->bytes < LENGTH_BYTES)
@@ -92,24 +70,14 @@ static clf_status read_header_length(const os_file *file, size_t *length, clf_er
                        bytes, MAX_JSON_BYTES);
     if (bytes > file->bytes - LENGTH_BYTES)
         return INVALID(error, "the file is cut short, within its header");
-    *length = (size_t)bytes;
-    return CLF_OK;
-}
-
-static clf_status read_header(const os_file *file, arena *pool, safetensors *out, clf_error *error)
-{
-    size_t length;
-    TRY(read_header_length(file, &length, error));
-    char *header = malloc(length + 1);
-    TRY_ALLOC(header, error);
-    cJSON *document = NULL;
-    clf_status status = clf_file_read_at(file, LENGTH_BYTES, header, length, error);
-    if (status == CLF_OK)
-        status = clf_json_parse(header, length, &document, error);
+    char *header;
+    TRY(clf_file_load(file, LENGTH_BYTES, (size_t)bytes, &header, error));
+    cJSON *document;
+    clf_status status = clf_json_parse(header, (size_t)bytes, &document, error);
     free(header);
     if (status == CLF_OK)
         status =
-            read_entries(&(json){.item = document}, file, LENGTH_BYTES + length, pool, out, error);
+            read_entries(&(json){.item = document}, file, LENGTH_BYTES + bytes, pool, out, error);
     cJSON_Delete(document);
     return status;
 }

@@ -2,6 +2,10 @@
 
 #include "base/integer.h"
 
+const char *const clf_word_keys[WORD_KINDS] = {"dtype", "layout", "storage", "math"};
+const char *const clf_word_choices[WORD_KINDS] = {"f32, f16, bf16 or i32", "nchw or nhwc",
+                                                  "auto, buffer or image", "exact or tf32"};
+
 /* The first word for a value is the one that is written. */
 static const struct {
     const char *word;
@@ -26,19 +30,6 @@ static const struct {
     {"exact", WORD_MATH, CLF_MATH_EXACT},
     {"tf32", WORD_MATH, CLF_MATH_TF32},
 };
-
-const char *clf_word_key(word_kind kind)
-{
-    static const char *const keys[] = {"dtype", "layout", "storage", "math"};
-    return keys[kind];
-}
-
-const char *clf_word_choices(word_kind kind)
-{
-    static const char *const choices[] = {"f32, f16, bf16 or i32", "nchw or nhwc",
-                                          "auto, buffer or image", "exact or tf32"};
-    return choices[kind];
-}
 
 /* Not tolower, which follows the locale. */
 static bool same_word(const char *given, const char *lower_case)

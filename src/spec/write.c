@@ -21,20 +21,17 @@ typedef struct spec_writer {
 static bool choose_names(spec_writer *self)
 {
     name_table taken = {0};
-    text name = {0};
     self->names = ARENA_NEW(&self->pool, const char *, self->graph->value_count);
-    bool ok = self->names != NULL;
-    for (clf_value value = 1; ok && value < self->graph->value_count; value++) {
+    for (clf_value value = 1; self->names && value < self->graph->value_count; value++) {
         const char *given = self->graph->values[value].name;
-        name.length = 0;
-        clf_text_add(&name, clf_name_is_valid(given) ? given : "v");
-        while (!name.failed && clf_names_find(&taken, name.data))
-            clf_text_format(&name, "_%d", (int)value);
-        self->names[value] = name.failed ? NULL : clf_arena_string(&self->pool, name.data);
-        ok = self->names[value] && clf_names_add(&taken, &self->pool, self->names[value], value);
+        const char *name = clf_name_is_valid(given) ? given : "v";
+        while (name && clf_names_find(&taken, name))
+            name = clf_arena_format(&self->pool, "%s_%d", name, (int)value);
+        if (!name || !clf_names_add(&taken, &self->pool, name, value))
+            return false;
+        self->names[value] = name;
     }
-    clf_text_free(&name);
-    return ok;
+    return self->names != NULL;
 }
 
 static void open_section(spec_writer *self, const char *key, char bracket)
