@@ -51,19 +51,11 @@ static inline int64_t ceil_pow2(int64_t value)
     return value <= 1 ? 1 : 2 * floor_pow2(value - 1);
 }
 
-/* These two take values that are not negative, and return false on overflow. */
+/* Takes values that are not negative, and returns false on overflow. */
 static inline bool checked_mul(int64_t a, int64_t b, int64_t *result)
 {
     if (a && b > INT64_MAX / a)
         return false;
     *result = a * b;
-    return true;
-}
-
-static inline bool checked_add(int64_t a, int64_t b, int64_t *sum)
-{
-    if (b > INT64_MAX - a)
-        return false;
-    *sum = a + b;
     return true;
 }

@@ -5,9 +5,10 @@
 #include <float.h>
 #include <inttypes.h>
 
-/* Checks the operands from `first` on, which are x, gamma and beta. */
-static clf_status check_from(op_check *op, int first)
+/* A norm takes x, gamma and beta. A gradient takes dy, x and gamma, and gives three results. */
+static clf_status check_norm(op_check *op)
 {
+    const int first = op->node->result_count > 1; /* The place of x. */
     norm_settings *settings = &op->node->settings.norm;
     const shape *x = operand_shape(op, first);
     const bool grouped = clf_attr_find(op, "groups") != NULL;
@@ -26,19 +27,8 @@ static clf_status check_from(op_check *op, int first)
         TRY(clf_check_shape(op, i == first + 1 ? "gamma" : "beta", operand_shape(op, i),
                             &channels));
     op->results[0] = *x;
-    return CLF_OK;
-}
-
-static clf_status check_norm(op_check *op)
-{
-    return check_from(op, 0);
-}
-
-static clf_status check_gradient(op_check *op)
-{
-    TRY(check_from(op, 1));
-    op->results[1] = op->results[2] = *operand_shape(op, 2);
-    return clf_check_shape(op, "dy", operand_shape(op, 0), operand_shape(op, 1));
+    op->results[1] = op->results[2] = channels;
+    return first ? clf_check_shape(op, "dy", operand_shape(op, 0), x) : CLF_OK;
 }
 
 static const attr_definition row_attrs[] = {OPTIONAL_ATTR("eps", NUMBER), {0}};
@@ -48,5 +38,5 @@ static const attr_definition group_attrs[] = {
 DEFINE_OP(layer_norm, 1, 3, 1, check_norm, .attrs = row_attrs);
 DEFINE_OP(rms_norm, 1, 2, 1, check_norm, .attrs = row_attrs);
 DEFINE_OP(group_norm, 1, 3, 1, check_norm, .attrs = group_attrs);
-DEFINE_OP(layer_norm_grad, 3, 3, 3, check_gradient, .attrs = row_attrs);
-DEFINE_OP(group_norm_grad, 3, 3, 3, check_gradient, .attrs = group_attrs);
+DEFINE_OP(layer_norm_grad, 3, 3, 3, check_norm, .attrs = row_attrs);
+DEFINE_OP(group_norm_grad, 3, 3, 3, check_norm, .attrs = group_attrs);

@@ -1,26 +1,18 @@
 /* Pooling and its gradients. */
 #include "ops/window.h"
 
-static clf_status pool(op_check *op, const shape *x, shape *y)
+/* A pool takes x, and a gradient takes dy and x. */
+static clf_status check_pool(op_check *op)
 {
+    const bool is_gradient = op->node->input_count == 2;
+    const shape *x = operand_shape(op, is_gradient);
     TRY(clf_check_rank(op, "x", x, 3, 4));
     TRY(clf_window_read(op, x->rank, NULL, true));
     TRY(clf_window_slide(op, x));
-    *y = spatial_shape(x->rank, x->dims[0], x->dims[1], op->node->settings.window.positions);
-    return CLF_OK;
-}
-
-static clf_status check_pool(op_check *op)
-{
-    return pool(op, operand_shape(op, 0), &op->results[0]);
-}
-
-static clf_status check_gradient(op_check *op)
-{
-    shape y;
-    op->results[0] = *operand_shape(op, 1);
-    TRY(pool(op, &op->results[0], &y));
-    return clf_check_shape(op, "dy", operand_shape(op, 0), &y);
+    const shape y =
+        spatial_shape(x->rank, x->dims[0], x->dims[1], op->node->settings.window.positions);
+    op->results[0] = is_gradient ? *x : y;
+    return is_gradient ? clf_check_shape(op, "dy", operand_shape(op, 0), &y) : CLF_OK;
 }
 
 static double pool_flops(const clf_graph *graph, const graph_node *node)
@@ -40,5 +32,5 @@ static const attr_definition avg_attrs[] = {
 
 DEFINE_OP(max_pool, 1, 1, 1, check_pool, .attrs = max_attrs, .flops = pool_flops);
 DEFINE_OP(avg_pool, 1, 1, 1, check_pool, .attrs = avg_attrs, .flops = pool_flops);
-DEFINE_OP(max_pool_grad, 2, 2, 1, check_gradient, .attrs = max_attrs, .flops = pool_flops);
-DEFINE_OP(avg_pool_grad, 2, 2, 1, check_gradient, .attrs = avg_attrs, .flops = pool_flops);
+DEFINE_OP(max_pool_grad, 2, 2, 1, check_pool, .attrs = max_attrs, .flops = pool_flops);
+DEFINE_OP(avg_pool_grad, 2, 2, 1, check_pool, .attrs = avg_attrs, .flops = pool_flops);

@@ -55,14 +55,10 @@ static clf_status check_reduce(op_check *op)
 
 static clf_status check_softmax(op_check *op)
 {
+    if (op->node->op == OP_softmax_grad)
+        TRY(clf_check_shape(op, "dy", operand_shape(op, 0), operand_shape(op, 1)));
     op->results[0] = *operand_shape(op, 0);
     return clf_attr_axis(op, op->results[0].rank, -1, &op->node->settings.axis);
-}
-
-static clf_status check_softmax_grad(op_check *op)
-{
-    TRY(clf_check_shape(op, "dy", operand_shape(op, 0), operand_shape(op, 1)));
-    return check_softmax(op);
 }
 
 static const attr_definition softmax_attrs[] = {OPTIONAL_ATTR("axis", NUMBER), {0}};
@@ -72,4 +68,4 @@ DEFINE_OP(reduce, 1, 1, 1, check_reduce,
                 OPTIONAL_ATTR("keep", BOOLEAN)));
 DEFINE_OP(softmax, 1, 1, 1, check_softmax, .attrs = softmax_attrs);
 DEFINE_OP(log_softmax, 1, 1, 1, check_softmax, .attrs = softmax_attrs);
-DEFINE_OP(softmax_grad, 2, 2, 1, check_softmax_grad, .attrs = softmax_attrs);
+DEFINE_OP(softmax_grad, 2, 2, 1, check_softmax, .attrs = softmax_attrs);

@@ -40,9 +40,8 @@ static clf_status load_source(op_check *op, template_settings *user)
         TRY(clf_file_read(file->text, MAX_SOURCE_BYTES, &contents, &length, op->error));
     char *own_source = clf_arena_string(op->pool, file ? contents : source->text);
     free(contents);
-    char *own_name = clf_arena_string(op->pool, name ? name->text : file ? file->text : "template");
-    TRY_ALLOC(own_source && own_name, op->error);
-    user->name = own_name;
+    user->name = clf_arena_string(op->pool, name ? name->text : file ? file->text : "template");
+    TRY_ALLOC(own_source && user->name, op->error);
     if (strlen(own_source) != length)
         return BAD_OP(op, "%s holds a zero byte; a template is UTF-8 text", user->name);
     user->source = tidy_source(own_source);

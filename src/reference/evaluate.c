@@ -9,69 +9,6 @@ static const reference_op *const references[OP_COUNT] = {EACH_OP(REFERENCE)};
 /* Only a device can run a user's kernel. */
 const reference_op clf_reference_template = {0};
 
-static clf_status check_present(const clf_graph *graph, const host_tensor *values, clf_value value,
-                                clf_error *error)
-{
-    if (!values[value].data)
-        return INVALID(error, "the reference needs %s, which has no data",
-                       graph->values[value].name);
-    return CLF_OK;
-}
-
-/* The caller frees the job's pool. */
-static clf_status start_job(const clf_graph *graph, const graph_node *node,
-                            const host_tensor *values, reference_job *job, clf_error *error)
-{
-    const reference_op *op = references[node->op];
-    *job = (reference_job){.node = node, .values = values, .result = result_shape(graph, node)};
-    if (!op->compute)
-        return FAIL(error, CLF_UNSUPPORTED,
-                    "%s is the result of a %s op, which has no host reference",
-                    graph->values[node->results[0]].name, clf_op_name(node->op));
-    for (int i = 0; i < node->input_count; i++)
-        TRY(check_present(graph, values, node->inputs[i], error));
-    bool is_empty = true;
-    for (int i = 0; i < node->result_count; i++)
-        is_empty = is_empty && clf_shape_count(&graph->values[node->results[i]].shape) == 0;
-    if (!op->prepare || is_empty)
-        return CLF_OK;
-    job->state = op->prepare(job);
-    return job->state ? CLF_OK : OUT_OF_MEMORY(error);
-}
-
-static clf_status compute_result(const clf_graph *graph, reference_job *job, int result,
-                                 host_tensor *tensor, clf_error *error)
-{
-    const graph_value *value = &graph->values[job->node->results[result]];
-    TRY(clf_host_create(&value->shape, value->dtype, tensor, error));
-    const int64_t count = clf_shape_count(&value->shape);
-    for (element next = {.result = result}; next.index < count; next.index++) {
-        clf_host_set(tensor, next.index, references[job->node->op]->compute(job, &next));
-        next_point(&value->shape, next.at);
-    }
-    return CLF_OK;
-}
-
-static clf_status compute_absent_results(const clf_graph *graph, const graph_node *node,
-                                         host_tensor *values, clf_error *error)
-{
-    reference_job job;
-    clf_status status = start_job(graph, node, values, &job, error);
-    for (int i = 0; status == CLF_OK && i < node->result_count; i++)
-        if (!values[node->results[i]].data)
-            status = compute_result(graph, &job, i, &values[node->results[i]], error);
-    clf_arena_free(&job.pool);
-    return status;
-}
-
-clf_status clf_reference_node(const clf_graph *graph, const graph_node *node, host_tensor *values,
-                              clf_error *error)
-{
-    for (int i = 0; i < node->result_count; i++)
-        clf_host_free(&values[node->results[i]]);
-    return compute_absent_results(graph, node, values, error);
-}
-
 typedef enum need { NEED_NOTHING, NEED_SAMPLES, NEED_ALL } need;
 
 typedef struct demand {
@@ -92,6 +29,27 @@ typedef struct evaluation {
     arena pool;
     clf_error *error;
 } evaluation;
+
+static clf_status check_present(const evaluation *run, clf_value value)
+{
+    if (!run->values[value].data)
+        return INVALID(run->error, "the reference needs %s, which has no data",
+                       run->graph->values[value].name);
+    return CLF_OK;
+}
+
+static clf_status compute_result(evaluation *run, reference_job *job, int result)
+{
+    const graph_value *value = &run->graph->values[job->node->results[result]];
+    host_tensor *tensor = &run->values[job->node->results[result]];
+    TRY(clf_host_create(&value->shape, value->dtype, tensor, run->error));
+    const int64_t count = clf_shape_count(&value->shape);
+    for (element next = {.result = result}; next.index < count; next.index++) {
+        clf_host_set(tensor, next.index, references[job->node->op]->compute(job, &next));
+        next_point(&value->shape, next.at);
+    }
+    return CLF_OK;
+}
 
 static need need_of_node(const evaluation *run, const graph_node *node)
 {
@@ -133,7 +91,7 @@ static clf_status sample_map(evaluation *run, const graph_node *node)
     TRY_ALLOC(operands && samples, run->error);
     for (int i = 0; i < node->input_count; i++)
         if (!run->demands[node->inputs[i]].samples)
-            TRY(check_present(run->graph, run->values, node->inputs[i], run->error));
+            TRY(check_present(run, node->inputs[i]));
     for (size_t sample = 0; sample < run->count; sample++) {
         for (int i = 0; i < node->input_count; i++)
             operands[i] = sample_of(run, node->inputs[i], sample);
@@ -169,17 +127,50 @@ static clf_status sample_result(evaluation *run, reference_job *job, int result)
     return CLF_OK;
 }
 
-static clf_status sample_node(evaluation *run, const graph_node *node)
+/* Gives the node's absent results in full, or those that are to be sampled as samples. */
+static clf_status run_job(evaluation *run, reference_job *job, need wanted)
 {
-    if (node->op == OP_map)
+    const clf_graph *graph = run->graph;
+    const graph_node *node = job->node;
+    const reference_op *op = references[node->op];
+    if (!op->compute)
+        return FAIL(run->error, CLF_UNSUPPORTED,
+                    "%s is the result of a %s op, which has no host reference",
+                    graph->values[node->results[0]].name, clf_op_name(node->op));
+    for (int i = 0; i < node->input_count; i++)
+        TRY(check_present(run, node->inputs[i]));
+    bool is_empty = true;
+    for (int i = 0; i < node->result_count; i++)
+        is_empty = is_empty && clf_shape_count(&graph->values[node->results[i]].shape) == 0;
+    if (op->prepare && !is_empty && !(job->state = op->prepare(job)))
+        return OUT_OF_MEMORY(run->error);
+    for (int i = 0; i < node->result_count; i++) {
+        if (wanted == NEED_ALL && !run->values[node->results[i]].data)
+            TRY(compute_result(run, job, i));
+        else if (wanted == NEED_SAMPLES && run->demands[node->results[i]].need == NEED_SAMPLES)
+            TRY(sample_result(run, job, i));
+    }
+    return CLF_OK;
+}
+
+static clf_status run_node(evaluation *run, const graph_node *node, need wanted)
+{
+    if (wanted == NEED_SAMPLES && node->op == OP_map)
         return sample_map(run, node);
-    reference_job job;
-    clf_status status = start_job(run->graph, node, run->values, &job, run->error);
-    for (int i = 0; status == CLF_OK && i < node->result_count; i++)
-        if (run->demands[node->results[i]].need == NEED_SAMPLES)
-            status = sample_result(run, &job, i);
+    reference_job job = {
+        .node = node, .values = run->values, .result = result_shape(run->graph, node)};
+    const clf_status status = run_job(run, &job, wanted);
     clf_arena_free(&job.pool);
     return status;
+}
+
+clf_status clf_reference_node(const clf_graph *graph, const graph_node *node, host_tensor *values,
+                              clf_error *error)
+{
+    for (int i = 0; i < node->result_count; i++)
+        clf_host_free(&values[node->results[i]]);
+    return run_node(&(evaluation){.graph = graph, .values = values, .error = error}, node,
+                    NEED_ALL);
 }
 
 static void free_after(evaluation *run, int reader, const clf_value *values, int count)
@@ -200,10 +191,8 @@ static clf_status evaluate(evaluation *run)
     for (int index = 0; index < graph->node_count; index++) {
         const graph_node *node = &graph->nodes[index];
         const need wanted = status == CLF_OK ? need_of_node(run, node) : NEED_NOTHING;
-        if (wanted == NEED_ALL)
-            status = compute_absent_results(graph, node, run->values, run->error);
-        else if (wanted == NEED_SAMPLES)
-            status = sample_node(run, node);
+        if (wanted != NEED_NOTHING)
+            status = run_node(run, node, wanted);
         free_after(run, index, node->inputs, node->input_count);
         free_after(run, index, node->results, node->result_count);
     }
