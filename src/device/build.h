@@ -1,7 +1,6 @@
 /* The driver's compiler and loader. */
 #pragma once
 
-#include "base/text.h"
 #include "device/program.h"
 
 /* A zeroed one holds nothing. */

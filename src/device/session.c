@@ -1,6 +1,5 @@
 #include "device/session.h"
 
-#include "base/integer.h"
 #include "base/path.h"
 #include "base/process.h"
 #include "device/discover.h"
@@ -10,7 +9,6 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
 
 enum { SMALLEST_IMAGE = 4, SMALLEST_ALLOC = 1024 };
 

@@ -2,10 +2,8 @@
 #include "ops/graph.h"
 #include "base/params.h"
 #include "base/text.h"
-#include "tensor/dtype.h"
 #include "tensor/placement.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 

@@ -53,8 +53,8 @@ clf_status clf_reference_samples(const clf_graph *graph, const host_tensor *valu
 typedef struct difference {
     double squared_error, squared_want; /* Sums, where both values are finite. */
     double max_abs;                     /* Infinite if any element is misplaced. */
-    int64_t
-        misplaced; /* Elements where either is NaN or infinite, and the other is not the same. */
+    /* Elements where either is NaN or infinite, and the other is not the same. */
+    int64_t misplaced;
     int64_t worst; /* The first index with an error of max_abs, and its values. */
     double worst_got, worst_want;
 } difference;

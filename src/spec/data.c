@@ -1,6 +1,5 @@
 #include "spec/data.h"
 
-#include "base/file.h"
 #include "base/integer.h"
 
 #include <stdlib.h>
@@ -127,8 +126,7 @@ clf_status clf_data_make(const data_source *source, const shape *dims, clf_dtype
     const int64_t count = clf_shape_count(dims);
     const uint64_t bytes = (uint64_t)(count + 1) * (uint64_t)dtype_bytes(dtype);
     *elements = bytes == (size_t)bytes ? malloc((size_t)bytes) : NULL;
-    if (!*elements)
-        return OUT_OF_MEMORY(error);
+    TRY_ALLOC(*elements, error);
     const clf_status status = make(source, &(destination){*elements, count, dtype, dtype}, error);
     if (status != CLF_OK) {
         free(*elements);

@@ -3,8 +3,6 @@
 
 #include "base/arena.h"
 
-#include <stdbool.h>
-
 typedef struct name_table {
     struct name_slot *slots;
     size_t count, capacity;

@@ -1,7 +1,6 @@
 /* A .npy file is a magic string, a version, a length, a Python dictionary, and the elements. */
 #include "spec/array.h"
 
-#include "base/file.h"
 #include "base/integer.h"
 #include "base/text.h"
 

@@ -77,11 +77,11 @@ static clf_status read_attrs(op_reader *op)
     for (EACH_JSON(member, op->entry)) {
         if (is_common_key(op, member.key))
             continue;
-        op->params.attrs = attrs =
-            clf_arena_grow(&op->pool, attrs, op->params.attr_count, sizeof *attrs);
-        TRY_ALLOC(attrs, op->in->error);
-        TRY(read_attr(op, &member, &attrs[op->params.attr_count++]));
+        clf_attr attr = {0};
+        TRY(read_attr(op, &member, &attr));
+        TRY_ALLOC(ARENA_PUSH(&op->pool, attrs, op->params.attr_count, attr), op->in->error);
     }
+    op->params.attrs = attrs;
     return CLF_OK;
 }
 

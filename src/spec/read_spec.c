@@ -1,8 +1,6 @@
 /* The top level of an op-spec. */
 #include "spec/reader.h"
 
-#include "base/file.h"
-
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>

@@ -1,8 +1,5 @@
 #include "spec/reader.h"
 
-#include <stdio.h>
-#include <string.h>
-
 clf_status clf_read_word(const spec_reader *in, const json *object, word_kind kind, int *value)
 {
     const json member = clf_json_member(object, clf_word_keys[kind]);

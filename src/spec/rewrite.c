@@ -1,7 +1,6 @@
 /* Rewriting the expectations in a spec's file. */
 #include "spec/spec.h"
 
-#include "base/file.h"
 #include "spec/json.h"
 
 #include <stdlib.h>

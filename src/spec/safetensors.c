@@ -1,8 +1,6 @@
 /* A .safetensors file is a length, a JSON object of that many bytes, and the elements. */
 #include "spec/array.h"
 
-#include "base/file.h"
-#include "base/integer.h"
 #include "spec/json.h"
 
 #include <inttypes.h>
