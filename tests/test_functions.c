@@ -113,7 +113,7 @@ static text kernel_source(const expr *formulas, int lanes, bool fast)
     listing names = clf_listing_start(&build, 0, &source);
     clf_template_expand(&names, "the test", out.data);
     clf_listing_finish(&names);
-    assert_int_equal(build.status, CLF_OK);
+    clf_arena_free(&build.source_pool);
     clf_text_free(&out);
     return source;
 }

@@ -14,13 +14,14 @@ struct arena_block {
 
 void *clf_arena_alloc(arena *pool, size_t count, size_t size)
 {
-    if (size && count > SIZE_MAX / 2 / size)
-        return NULL;
+    const bool too_large = size && count > SIZE_MAX / 2 / size;
     const size_t unit = _Alignof(max_align_t), bytes = (count * size + unit - 1) / unit * unit;
     struct arena_block *block = pool->newest;
-    if (!block || block->capacity - block->used < bytes) {
+    if (too_large || !block || block->capacity - block->used < bytes) {
         const size_t capacity = bytes > BLOCK_BYTES ? bytes : BLOCK_BYTES;
-        block = calloc(1, sizeof *block + capacity);
+        block = too_large ? NULL : calloc(1, sizeof *block + capacity);
+        if (!block && pool->escape)
+            longjmp(*pool->escape, 1);
         if (!block)
             return NULL;
         block->older = pool->newest;
@@ -56,7 +57,7 @@ void clf_arena_clear(arena *pool)
     struct arena_block *kept = pool->newest;
     if (!kept)
         return;
-    clf_arena_free(&(arena){kept->older});
+    clf_arena_free(&(arena){.newest = kept->older});
     memset(kept->data, 0, kept->used);
     kept->older = NULL;
     kept->used = 0;

@@ -1,12 +1,14 @@
 /* Memory that is freed all at once. A zeroed arena is empty and ready. */
 #pragma once
 
+#include <setjmp.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <string.h>
 
 typedef struct arena {
     struct arena_block *newest;
+    jmp_buf *escape; /* If not NULL, running out of memory jumps there, so that no call fails. */
 } arena;
 
 /* Zeroed memory for `count` items, or NULL when there is none. A count of 0 is not a failure. */

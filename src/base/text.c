@@ -11,12 +11,12 @@ static bool reserve(text *out, size_t extra)
     if (out->failed || extra < out->capacity - out->length)
         return !out->failed;
     const size_t capacity = 2 * (out->length + extra) + 256;
-    char *data = realloc(out->data, capacity);
+    char *data = out->pool ? ARENA_NEW(out->pool, char, capacity) : realloc(out->data, capacity);
     if (!data) {
         out->failed = true;
         return false;
     }
-    out->data = data;
+    out->data = out->pool && out->data ? memcpy(data, out->data, out->length) : data;
     out->capacity = capacity;
     return true;
 }

@@ -10,6 +10,7 @@ typedef struct text {
     char *data;
     size_t length, capacity;
     bool failed;
+    arena *pool; /* If not NULL, it grows there, and is not to be freed. */
 } text;
 
 void clf_text_append(text *out, const char *bytes, size_t length);

@@ -92,9 +92,9 @@ static void attend_block(builder *build, const attention *job, const score_block
     const bool causal = job->settings.causal;
     if (causal)
         mark_visible(build, &block->visible, job->settings.causal_shift);
-    const char *formula = clf_build_name(build, "%sacc * %s%s%s", causal ? "where(visible, " : "",
-                                         clf_number_name(job->settings.scale).text,
-                                         job->masked ? " + mask" : "", causal ? ", -1 / 0)" : "");
+    const char *formula = BUILD_NAME(build, "%sacc * %s%s%s", causal ? "where(visible, " : "",
+                                     clf_number_name(job->settings.scale).text,
+                                     job->masked ? " + mask" : "", causal ? ", -1 / 0)" : "");
     const view operands[] = {block->visible, job->mask};
     const target scores = clf_target_prepend(build, clf_into(build, &block->scores), formula,
                                              &operands[causal ? 0 : 1]);
@@ -116,7 +116,7 @@ static void attend_in_blocks(builder *build, const attention *job, const score_b
         return;
     }
     const int64_t size = job->result.shape.dims[axis], step = block->scores.shape.dims[axis];
-    for (int64_t start = 0; start < size && build->status == CLF_OK; start += step) {
+    for (int64_t start = 0; start < size; start += step) {
         const int64_t count = min64(step, size - start);
         attention part = *job;
         score_block used = *block;

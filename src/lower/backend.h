@@ -17,7 +17,8 @@ typedef struct backend {
     clf_status (*recognise)(struct device_session *session, clf_error *error);
     device_fit (*fit)(const device_limits *limits);
 
-    /* Each adds its stages, or adds nothing and returns false to leave the work to `fallback`. */
+    /* Each adds its stages; or returns false, which undoes them and leaves the work to `fallback`.
+     */
     bool (*product)(builder *build, const geometry *form);
     bool (*attention)(builder *build, const attention *job);
     bool (*group_norm)(builder *build, const lowering *op);
@@ -52,7 +53,10 @@ typedef struct backend {
 enum { PARTIALS_LAUNCH_AXIS = 2 };
 
 /* Returns from the calling function once the core, or one that it falls back on, takes the work. */
-#define RETURN_IF_BACKEND_TAKES(hook, build, work)                                      \
-    for (const backend *asked = (build)->options->core; asked; asked = asked->fallback) \
-        if (asked->hook && asked->hook((build), (work)))                                \
-    return
+#define RETURN_IF_BACKEND_TAKES(hook, build, work)                                        \
+    for (const backend *asked = (build)->options->core; asked; asked = asked->fallback) { \
+        const build_mark before = clf_build_mark(build);                                  \
+        if (asked->hook && asked->hook((build), (work)))                                  \
+            return;                                                                       \
+        clf_build_undo((build), before);                                                  \
+    }

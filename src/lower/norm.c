@@ -67,8 +67,8 @@ void clf_lower_rms_norm(builder *build, const lowering *op)
     const target result = weighted(build, op, &op->results[0], &op->inputs[1]);
     if (clf_try_rows(build, ROW_RMS_NORM, x, x->shape.rank - 1, op->settings->norm.eps, &result))
         return;
-    const char *formula = clf_build_name(build, "x * rsqrt(square + %s)",
-                                         clf_number_name(op->settings->norm.eps).text);
+    const char *formula =
+        BUILD_NAME(build, "x * rsqrt(square + %s)", clf_number_name(op->settings->norm.eps).text);
     clf_build_map(build, formula, (view[]){*x, mean_of(build, x, x, last_axis(x))}, &result);
 }
 
@@ -131,12 +131,12 @@ static void normalise_by_channel(builder *build, const lowering *op, const view 
         operands[i] = clf_build_scratch(build, &dims, CLF_F32, clf_order_row_major());
 
     stage kernel;
-    const target centre = clf_target_of(build, &operands[1]);
+    const target *centre = clf_into(build, &operands[1]);
     if (moments)
-        start_from_moments(build, &kernel, moments, &centre);
+        start_from_moments(build, &kernel, moments, centre);
     else
         build->options->core->merge_partials(build, &kernel, op->partials, op->settings->norm.eps,
-                                             &centre);
+                                             centre);
     kernel.label = "coefficients";
     clf_stage_aligned_operand(&kernel, "scale", &operands[2])->written = true;
     clf_stage_aligned_operand(&kernel, "shift", &operands[3])->written = true;

@@ -107,11 +107,9 @@ void clf_lower_max_pool_grad(builder *build, const lowering *op)
 {
     const window_settings *window = &op->settings->window;
     const int64_t taps = window->kernel[0] * window->kernel[1];
-    if (taps >= INT32_MAX) {
+    if (taps >= INT32_MAX)
         BUILD_FAIL(build, CLF_UNSUPPORTED, "the window has %" PRId64 " elements; the most is %d",
                    taps, INT32_MAX - 1);
-        return;
-    }
     const view dy = clf_view_as_planes(&op->inputs[0]), x = clf_view_as_planes(&op->inputs[1]);
     const view winners =
         clf_build_scratch(build, &dy.shape, CLF_F32, clf_order_of(&x.shape, x.strides));

@@ -102,12 +102,10 @@ static void add_operands(builder *build, stage *kernel, const reduction *job, co
                          const slot_targets *results)
 {
     for (int i = 0; i < job->input_count; i++)
-        clf_stage_reached_operand(kernel, clf_build_name(build, "in%d", i), &job->inputs[i],
-                                  reaches);
+        clf_stage_reached_operand(kernel, BUILD_NAME(build, "in%d", i), &job->inputs[i], reaches);
     for (int i = 1; i < results->count; i++) {
         const view slot = clf_view_as(&results->slots[i].views[0], &kernel->target.shape);
-        clf_stage_aligned_operand(kernel, clf_build_name(build, "slot%d", i), &slot)->written =
-            true;
+        clf_stage_aligned_operand(kernel, BUILD_NAME(build, "slot%d", i), &slot)->written = true;
     }
 }
 

@@ -28,7 +28,7 @@ static slot_targets scratch_slots(builder *build, statistic kind, const shape *d
     slot_targets scratch = {.count = clf_slot_count(kind)};
     for (int i = 0; i < scratch.count; i++) {
         const view slot = clf_build_scratch(build, dims, CLF_F32, order);
-        scratch.slots[i] = clf_target_of(build, &slot);
+        scratch.slots[i] = *clf_into(build, &slot);
     }
     return scratch;
 }
@@ -153,7 +153,7 @@ static void reduce_into(builder *build, reduction job, slot_targets results)
 {
     simplify(build, &job, &results);
     keep_short_runs(build, &job);
-    while (build->status == CLF_OK) {
+    for (;;) {
         int64_t lengths[MAX_AXES];
         const shape parts = choose_lengths(&job, clf_reduce_pass_capacity(build, &job), lengths);
         if (clf_count_along(&parts, job.axes) == 1) {

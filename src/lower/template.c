@@ -42,7 +42,7 @@ void clf_lower_template(builder *build, const lowering *op)
     clf_stage_start(build, &kernel, user->name, &op->results[0]);
     kernel.user_source = user->source;
     for (int i = 0; i < op->input_count; i++)
-        add_input(&kernel, clf_build_name(build, "in%d", i), &op->inputs[i], user->reads[i]);
+        add_input(&kernel, BUILD_NAME(build, "in%d", i), &op->inputs[i], user->reads[i]);
     clf_text_add(&kernel.defines, "#define CLF_INPUTS");
     for (int i = 0; i < op->input_count; i++)
         clf_text_format(&kernel.defines, " in%d", i);

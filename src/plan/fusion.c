@@ -180,7 +180,7 @@ static int choose_group(fuser *work, int index)
     return best;
 }
 
-static bool place_node(fuser *work, int index)
+static void place_node(fuser *work, int index)
 {
     const graph_node *node = &work->graph->nodes[index];
     const int group = choose_group(work, index);
@@ -198,10 +198,9 @@ static bool place_node(fuser *work, int index)
         work->out->uses[node->inputs[i]].escapes = true;
         from->group.has_readers = true;
         host->unfinished_sources++;
-        if (!ARENA_PUSH(work->pool, from->readers, from->reader_count, group))
-            return false;
+        (void)ARENA_PUSH(work->pool, from->readers, from->reader_count, group);
     }
-    return ARENA_PUSH(work->pool, host->group.nodes, host->group.node_count, index);
+    (void)ARENA_PUSH(work->pool, host->group.nodes, host->group.node_count, index);
 }
 
 /* A group runs at its last node, or as soon after as its sources have. */
@@ -230,7 +229,7 @@ static void order_groups(fuser *work)
     }
 }
 
-bool clf_fuse(const clf_graph *graph, const plan_options *options, arena *pool, fusion *out)
+void clf_fuse(const clf_graph *graph, const plan_options *options, arena *pool, fusion *out)
 {
     const int count = graph->node_count;
     *out = (fusion){.groups = ARENA_NEW(pool, fused_group, count),
@@ -243,15 +242,11 @@ bool clf_fuse(const clf_graph *graph, const plan_options *options, arena *pool, 
                   .growing = ARENA_NEW(pool, growing_group, count),
                   .stack = ARENA_NEW(pool, int, count + 1),
                   .read_by = ARENA_NEW(pool, int, graph->value_count)};
-    if (!out->groups || !out->group_of || !out->uses || !work.growing || !work.stack ||
-        !work.read_by)
-        return false;
     find_uses(graph, out->uses);
     for (int i = 0; i < count; i++) {
         out->group_of[i] = -1;
-        if (is_live(graph, out->uses, &graph->nodes[i]) && !place_node(&work, i))
-            return false;
+        if (is_live(graph, out->uses, &graph->nodes[i]))
+            place_node(&work, i);
     }
     order_groups(&work);
-    return true;
 }

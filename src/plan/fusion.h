@@ -26,5 +26,5 @@ typedef struct fusion {
 } fusion;
 
 result_order clf_result_order(op_id op);
-/* Returns false when memory runs out. */
-bool clf_fuse(const clf_graph *graph, const plan_options *options, arena *pool, fusion *out);
+/* `pool` has an escape. */
+void clf_fuse(const clf_graph *graph, const plan_options *options, arena *pool, fusion *out);

@@ -40,9 +40,7 @@ static void add_mirrors(planning *work, const fused_group *group, int shift, tar
         if (declared->is_output && declared->dtype != CLF_I32 &&
             clf_planning_update_in_place(work, group, result_of(work, group, i),
                                          &views[result->written_count])) {
-            int *source = BUILD_NEW(&work->build, int, 1);
-            if (source)
-                *source = step_source(i + shift);
+            const int *source = BUILD_COPY(&work->build, &(int){step_source(i + shift)}, 1);
             steps[result->step_count++] = (epilogue_step){
                 {&operand, 1, NULL, 1}, source, declared->dtype, result->written_count++, true};
         }
@@ -66,7 +64,7 @@ static int add_operand(target *result, view *views, clf_value *held, clf_value v
 }
 
 /* The group's maps as an epilogue. An op's own value is step 0; a map at the head is step 1. */
-static bool make_target(planning *work, const fused_group *group, target *result)
+static void make_target(planning *work, const fused_group *group, target *result)
 {
     const clf_graph *graph = work->graph;
     builder *build = &work->build;
@@ -77,15 +75,9 @@ static bool make_target(planning *work, const fused_group *group, target *result
     view *views = BUILD_NEW(build, view, most);
     clf_value *held = BUILD_NEW(build, clf_value, most);
     epilogue_step *steps = BUILD_NEW(build, epilogue_step, 2 * group->node_count + shift);
-    if (!views || !held || !steps)
-        return false;
 
-    *result = (target){graph->values[result_of(work, group, 0)].shape,
-                       views,
-                       0,
-                       0,
-                       steps,
-                       group->node_count + shift};
+    *result = (target){graph->values[result_of(work, group, 0)].shape, views, .steps = steps,
+                       .step_count = group->node_count + shift};
     steps[0] = (epilogue_step){.rounding = CLF_F32, .stored_in = -1};
     add_mirrors(work, group, shift, result, views, steps);
     for (int i = last; i >= 0; i--) {
@@ -100,7 +92,7 @@ static bool make_target(planning *work, const fused_group *group, target *result
     for (int i = 1 - shift; i <= last; i++) {
         const graph_node *node = &graph->nodes[group->nodes[i]];
         int *sources = BUILD_NEW(build, int, node->input_count);
-        for (int j = 0; sources && j < node->input_count; j++) {
+        for (int j = 0; j < node->input_count; j++) {
             const clf_value value = node->inputs[j];
             const int member = member_of(work, group, value);
             sources[j] = member >= 0
@@ -110,7 +102,6 @@ static bool make_target(planning *work, const fused_group *group, target *result
         steps[i + shift].formula = node->settings.formula;
         steps[i + shift].sources = sources;
     }
-    return build->status == CLF_OK;
 }
 
 static bool moves_bits(const graph_node *node, const view *inputs, const target *result)
@@ -133,18 +124,14 @@ static void lower(planning *work, const graph_node *node, const target *results,
 #undef LOWERING_OF
     builder *build = &work->build;
     view *inputs = BUILD_NEW(build, view, node->input_count);
-    if (build->status != CLF_OK)
-        return;
     for (int i = 0; i < node->input_count; i++)
         inputs[i] = *clf_planning_operand(work, node->inputs[i]);
     lowering op = {
         &node->settings, inputs, node->input_count, results, moves_bits(node, inputs, results),
         partials};
-    target as_bits;
     if (op.bits) {
         const view out = clf_view_bits(&results[0].views[0]);
-        as_bits = clf_target_of(build, &out);
-        op.results = &as_bits;
+        op.results = clf_into(build, &out);
         for (int i = 0; i < node->input_count && node->op != OP_reduce; i++)
             inputs[i] = clf_view_bits(&inputs[i]);
     }
@@ -171,20 +158,16 @@ static bool lower_with_partials(planning *work, const fused_group *group, const 
     return false;
 }
 
-static target scratch_target(builder *build, const target *result)
-{
-    const clf_dtype dtype = result->step_count > 1 ? CLF_F32 : result->views[0].dtype;
-    const view scratch = clf_build_scratch(build, &result->shape, dtype, clf_order_row_major());
-    return clf_target_of(build, &scratch);
-}
-
 static void lower_through_scratch(planning *work, const graph_node *node, const target *results)
 {
     builder *build = &work->build;
-    target plain[CLF_MAX_RESULTS];
-    plain[0] = scratch_target(build, &results[0]);
-    for (int i = 1; i < node->result_count; i++)
-        plain[i] = scratch_target(build, &results[i]);
+    target plain[CLF_MAX_RESULTS] = {0};
+    for (int i = 0; i < node->result_count; i++) {
+        const clf_dtype dtype = results[i].step_count > 1 ? CLF_F32 : results[i].views[0].dtype;
+        const view scratch =
+            clf_build_scratch(build, &results[i].shape, dtype, clf_order_row_major());
+        plain[i] = *clf_into(build, &scratch);
+    }
     lower(work, node, plain, NULL);
     for (int i = 0; i < node->result_count; i++)
         clf_build_copy(build, &plain[i].views[0], &results[i]);
@@ -234,12 +217,11 @@ void clf_planning_run_group(planning *work, const fused_group *group)
     build->constant = runs_once(work, group);
 
     target results[CLF_MAX_RESULTS];
-    if (!make_target(work, group, &results[0]))
-        return;
+    make_target(work, group, &results[0]);
     bool has_elements = clf_shape_count(&results[0].shape) > 0;
     for (int i = 1; i < node->result_count; i++) {
         const view out = store_result(work, group, node->results[i]);
-        results[i] = clf_target_of(build, &out);
+        results[i] = *clf_into(build, &out);
         has_elements |= clf_shape_count(&out.shape) > 0;
     }
     /* Partial sums tie a group to another one. */

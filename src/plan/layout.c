@@ -71,10 +71,9 @@ view clf_planning_place(planning *work, clf_value value, const graph_node *produ
     builder *build = &work->build;
     const graph_value *declared = &work->graph->values[value];
     const clf_storage storage = declared->storage ? declared->storage : build->options->storage;
-    placement placed = {.view.shape = declared->shape};
-    if (build->status == CLF_OK)
-        build->status = clf_place(&declared->shape, declared->dtype, CLF_NCHW, storage,
-                                  build->limits, &placed, build->error);
+    placement placed;
+    BUILD_TRY(build, clf_place(&declared->shape, declared->dtype, CLF_NCHW, storage, build->limits,
+                               &placed, build->error));
     if (placed.tiling.storage == CLF_BUFFER)
         placed.view =
             clf_view_dense(&declared->shape, declared->dtype, choose_order(work, value, producer));

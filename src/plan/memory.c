@@ -110,8 +110,6 @@ void clf_planning_assign_memory(planning *work)
     /* The heads of the chains. Links count from 1, so that 0 ends one. */
     int *born = BUILD_NEW(build, int, out->launch_count + 1);
     int *dead = BUILD_NEW(build, int, out->launch_count + 1);
-    if (!lives || !born || !dead)
-        return;
     find_lives(work, lives);
     int64_t tiles = 0;
     for (int i = 0; i < out->store_count; i++) {
@@ -120,8 +118,6 @@ void clf_planning_assign_memory(planning *work)
         if (held->value || span->first < 0)
             continue;
         held->objects = span->objects = ARENA_NEW(&out->pool, int, clf_tile_count(&held->tiling));
-        if (!span->objects)
-            BUILD_OUT_OF_MEMORY(build);
         tiles += clf_tile_count(&held->tiling);
         span->next_born = born[span->first];
         born[span->first] = i + 1;
@@ -132,8 +128,5 @@ void clf_planning_assign_memory(planning *work)
     }
     allocator memory = {out, BUILD_NEW(build, int, tiles), 0};
     out->objects = ARENA_NEW(&out->pool, tile_size, tiles);
-    if (!out->objects)
-        BUILD_OUT_OF_MEMORY(build);
-    if (build->status == CLF_OK)
-        assign_in_order(&memory, lives, born, dead);
+    assign_in_order(&memory, lives, born, dead);
 }

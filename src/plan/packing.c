@@ -9,7 +9,7 @@ typedef struct origin {
 } origin;
 
 typedef struct packer {
-    planning *work;
+    schedule *out;
     origin *origins; /* By store. */
     int *places;     /* By value: its place among the present launch's sources, if it is there. */
 } packer;
@@ -37,9 +37,7 @@ static void add_operand(packer *self, origin *made, const origin *operand)
         int *place = &self->places[source];
         if (*place >= made->source_count || made->sources[*place] != source) {
             *place = made->source_count;
-            if (!ARENA_PUSH(&self->work->build.out->pool, made->sources, made->source_count,
-                            source))
-                BUILD_OUT_OF_MEMORY(&self->work->build);
+            (void)ARENA_PUSH(&self->out->pool, made->sources, made->source_count, source);
         }
         made->recipe = clf_hash_more(made->recipe, place, sizeof *place);
     }
@@ -47,7 +45,7 @@ static void add_operand(packer *self, origin *made, const origin *operand)
 
 static void follow_launch(packer *self, const launch *one)
 {
-    const schedule *out = self->work->build.out;
+    const schedule *out = self->out;
     origin made = {.recipe = out->programs[one->program].hash};
     for (int i = 0; i < one->argument_count; i++) {
         const launch_argument *argument = &one->arguments[i];
@@ -81,10 +79,8 @@ void clf_planning_find_packs(planning *work)
 {
     builder *build = &work->build;
     schedule *out = build->out;
-    packer self = {work, BUILD_NEW(build, origin, out->store_count),
+    packer self = {out, BUILD_NEW(build, origin, out->store_count),
                    BUILD_NEW(build, int, work->graph->value_count)};
-    if (build->status != CLF_OK)
-        return;
     find_lasting(out);
     for (int i = 0; i < out->store_count; i++)
         if (out->stores[i].value)
@@ -93,8 +89,6 @@ void clf_planning_find_packs(planning *work)
         if (out->launches[i].phase == PHASE_CONSTANTS)
             follow_launch(&self, &out->launches[i]);
     for (int i = 0; i < out->store_count; i++)
-        if (out->stores[i].lasting && self.origins[i].source_count &&
-            !ARENA_PUSH(&out->pool, out->packs, out->pack_count,
-                        pack_of(work->graph, i, &self.origins[i])))
-            BUILD_OUT_OF_MEMORY(build);
+        if (out->stores[i].lasting && self.origins[i].source_count)
+            BUILD_PUSH(build, packs, pack_count, pack_of(work->graph, i, &self.origins[i]));
 }

@@ -1,5 +1,7 @@
 #include "plan/planning.h"
 
+#include <stdlib.h>
+
 static void bind_values(planning *work)
 {
     for (clf_value value = 1; value < work->graph->value_count; value++) {
@@ -26,11 +28,9 @@ void clf_planning_end_group(planning *work, const fused_group *group, clf_value 
     schedule *out = work->build.out;
     const int *nodes =
         clf_arena_copy(&out->pool, group->nodes, (size_t)group->node_count, sizeof *nodes);
-    if (!nodes)
-        BUILD_OUT_OF_MEMORY(&work->build);
     out->groups[out->group_count++] = (launch_group){nodes, group->node_count, result, first_launch,
                                                      out->launch_count - first_launch};
-    clf_build_end_op(&work->build);
+    clf_arena_clear(&work->build.pool);
 }
 
 static void run_groups(planning *work)
@@ -38,7 +38,7 @@ static void run_groups(planning *work)
     const int count = work->fused.group_count;
     fused_group *groups = work->fused.groups;
     /* Groups that wait move to the front of the list, which has been run, and then run last. */
-    for (int i = 0, waiting = 0; i < count + waiting && work->build.status == CLF_OK; i++) {
+    for (int i = 0, waiting = 0; i < count + waiting; i++) {
         const fused_group *group = &groups[i % count];
         if (i < count && clf_planning_should_wait(work, group)) {
             groups[waiting++] = *group;
@@ -63,21 +63,26 @@ static void plan(planning *work)
     work->bound = ARENA_NEW(&work->pool, view, graph->value_count);
     work->statistics = ARENA_NEW(&work->pool, norm_statistics, graph->value_count);
     work->replacements = ARENA_NEW(&work->pool, replacement, graph->value_count);
-    if (!work->replacements || !out->values || !out->groups || !work->bound || !work->statistics ||
-        !clf_fuse(graph, build->options, &work->pool, &work->fused)) {
-        BUILD_OUT_OF_MEMORY(build);
-        return;
-    }
+    clf_fuse(graph, build->options, &work->pool, &work->fused);
     out->values[0].store = -1;
     bind_values(work);
     clf_planning_find_norms(work);
     clf_planning_find_updates(work);
     run_groups(work);
-    if (build->status == CLF_OK)
-        clf_planning_end_step(work);
+    clf_planning_end_step(work);
     clf_planning_find_packs(work);
-    if (build->status == CLF_OK)
-        clf_planning_assign_memory(work);
+    clf_planning_assign_memory(work);
+}
+
+static clf_status attempt(planning *work)
+{
+    builder *build = &work->build;
+    work->pool.escape = build->pool.escape = build->source_pool.escape = build->out->pool.escape =
+        &build->escape;
+    if (setjmp(build->escape))
+        return build->status != CLF_OK ? build->status : OUT_OF_MEMORY(build->error);
+    plan(work);
+    return CLF_OK;
 }
 
 clf_status clf_plan_schedule(const clf_graph *graph, const boundary *boundaries,
@@ -89,12 +94,15 @@ clf_status clf_plan_schedule(const clf_graph *graph, const boundary *boundaries,
         .graph = graph,
         .boundaries = boundaries,
         .build = {.out = out, .options = options, .limits = &options->limits, .error = error}};
-    plan(&work);
+    const clf_status status = attempt(&work);
+    out->pool.escape = NULL;
+    free(work.build.file);
+    clf_arena_free(&work.build.source_pool);
     clf_arena_free(&work.build.pool);
     clf_arena_free(&work.pool);
-    if (work.build.status != CLF_OK) {
+    if (status != CLF_OK) {
         clf_arena_free(&out->pool);
         *out = (schedule){0};
     }
-    return work.build.status;
+    return status;
 }

@@ -42,28 +42,27 @@ static int same_store(const lowered_group *model, const lowered_group *own, int 
     return index - model->begin.stores + own->begin.stores;
 }
 
-static bool copy_lowering(schedule *out, const lowered_group *model, const lowered_group *own)
+static void copy_lowering(builder *build, const lowered_group *model, const lowered_group *own)
 {
-    bool ok = true;
-    for (int i = model->begin.stores; ok && i < model->end.stores; i++)
-        ok = ARENA_PUSH(&out->pool, out->stores, out->store_count, out->stores[i]);
-    for (int i = model->begin.choices; ok && i < model->end.choices; i++) {
+    schedule *out = build->out;
+    for (int i = model->begin.stores; i < model->end.stores; i++)
+        BUILD_PUSH(build, stores, store_count, out->stores[i]);
+    for (int i = model->begin.choices; i < model->end.choices; i++) {
         choice made = out->choices[i];
         made.first_launch += own->begin.launches - model->begin.launches;
         made.group = out->group_count;
-        ok = ARENA_PUSH(&out->pool, out->choices, out->choice_count, made);
+        BUILD_PUSH(build, choices, choice_count, made);
     }
-    for (int i = model->begin.launches; ok && i < model->end.launches; i++) {
+    for (int i = model->begin.launches; i < model->end.launches; i++) {
         launch made = out->launches[i];
         launch_argument *arguments = clf_arena_copy(&out->pool, made.arguments,
                                                     (size_t)made.argument_count, sizeof *arguments);
-        for (int j = 0; arguments && j < made.argument_count; j++)
+        for (int j = 0; j < made.argument_count; j++)
             if (arguments[j].kind != ARGUMENT_INTEGER)
                 arguments[j].store = same_store(model, own, arguments[j].store);
         made.arguments = arguments;
-        ok = arguments && ARENA_PUSH(&out->pool, out->launches, out->launch_count, made);
+        BUILD_PUSH(build, launches, launch_count, made);
     }
-    return ok;
 }
 
 lowered_group *clf_planning_find_repeat(planning *work, const graph_node *node,
@@ -72,11 +71,10 @@ lowered_group *clf_planning_find_repeat(planning *work, const graph_node *node,
     builder *build = &work->build;
     lowered_group own = {.begin = clf_build_mark(build)};
     lowered_group *model = clf_build_memo(build, key_of(work, node, results, &own), sizeof own);
-    if (model && !model->end.launches) {
+    if (!model->end.launches) {
         *model = own;
         return model;
     }
-    if (model && !copy_lowering(build->out, model, &own))
-        BUILD_OUT_OF_MEMORY(build);
+    copy_lowering(build, model, &own);
     return NULL;
 }

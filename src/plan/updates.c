@@ -100,8 +100,7 @@ bool clf_planning_update_in_place(planning *work, const fused_group *group, clf_
 static void add_copy(planning *work, const view *from, const view *to, clf_value value)
 {
     const int first_launch = work->build.out->launch_count;
-    const target destination = clf_target_of(&work->build, to);
-    clf_build_copy(&work->build, from, &destination);
+    clf_build_copy(&work->build, from, clf_into(&work->build, to));
     clf_planning_end_group(work, &(fused_group){0}, value, first_launch);
 }
 
@@ -114,10 +113,6 @@ void clf_planning_end_step(planning *work)
     const view *values = build->out->values;
     view *sources = ARENA_NEW(&work->pool, view, graph->value_count);
     bool *replaced = ARENA_NEW(&work->pool, bool, graph->value_count);
-    if (!sources || !replaced) {
-        BUILD_OUT_OF_MEMORY(build);
-        return;
-    }
     build->op_name = "update";
     build->constant = build->in_place = false;
     for (clf_value value = 1; value < graph->value_count; value++) {

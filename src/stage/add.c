@@ -26,26 +26,18 @@ static bool can_write(const builder *build, const stage *kernel)
     return true;
 }
 
-static bool attempt(builder *build, const stage *kernel)
-{
-    if (build->status != CLF_OK || build->target_refused || !clf_shape_count(&kernel->target.shape))
-        return true;
-    if (!can_write(build, kernel)) {
-        build->target_refused = true;
-        return true;
-    }
-    form fitted;
-    if (!clf_form_fit(build, kernel, &fitted))
-        return build->status != CLF_OK;
-    clf_form_launch(build, &fitted);
-    return true;
-}
-
 bool clf_stage_try(builder *build, stage *kernel)
 {
-    const bool added = attempt(build, kernel);
-    clf_text_free(&kernel->defines);
-    return added;
+    if (build->target_refused || !clf_shape_count(&kernel->target.shape))
+        return true;
+    build->target_refused = !can_write(build, kernel);
+    if (build->target_refused)
+        return true;
+    form fitted;
+    const bool fits = clf_form_fit(build, kernel, &fitted);
+    if (fits)
+        clf_form_launch(build, &fitted);
+    return fits;
 }
 
 static bool is_cuttable(const stage *kernel, const reach *along)
@@ -69,22 +61,17 @@ static void gather_rows(builder *build, const stage *kernel, stage_operand *oper
         if (!in.strides[axis])
             in.shape.dims[axis] = min64(in.shape.dims[axis], 1);
     const view copy = clf_build_scratch_for(build, &in, &in.shape, in.dtype, order);
-    const target destination = clf_target_of(build, &copy);
-    clf_build_copy(build, &in, &destination);
+    clf_build_copy(build, &in, clf_into(build, &copy));
     operand->view = clf_view_broadcast(&copy, &operand->view.shape);
-}
-
-static bool attempt_with_copies(builder *build, stage *kernel)
-{
-    for (int i = 0; i < kernel->operand_count; i++)
-        if (!kernel->operands[i].written && !clf_build_is_plain(build, &kernel->operands[i].view))
-            gather_rows(build, kernel, &kernel->operands[i]);
-    return attempt(build, kernel);
 }
 
 void clf_stage_add(builder *build, stage *kernel)
 {
-    if (!attempt(build, kernel) && !attempt_with_copies(build, kernel))
+    if (clf_stage_try(build, kernel))
+        return;
+    for (int i = 0; i < kernel->operand_count; i++)
+        if (!kernel->operands[i].written && !clf_build_is_plain(build, &kernel->operands[i].view))
+            gather_rows(build, kernel, &kernel->operands[i]);
+    if (!clf_stage_try(build, kernel))
         build->target_refused = true;
-    clf_text_free(&kernel->defines);
 }

@@ -1,10 +1,10 @@
 /* Prints the fused maps. */
-#include "stage/prefix.h"
+#include "stage/form.h"
 
 static const char *variable_of(builder *build, int source)
 {
-    return source < 0 ? clf_build_name(build, "clf_step%d", step_source(source))
-                      : clf_build_name(build, "clf_fused%d", source);
+    return source < 0 ? BUILD_NAME(build, "clf_step%d", step_source(source))
+                      : BUILD_NAME(build, "clf_fused%d", source);
 }
 
 void clf_form_binop(builder *build, const form *kernel, text *out)
@@ -20,11 +20,11 @@ void clf_form_binop(builder *build, const form *kernel, text *out)
         const bool is_last = i == result->step_count - 1;
         const char *own = is_last ? "value" : variable_of(build, step_source(i));
         const char **names = BUILD_NEW(build, const char *, step->formula.name_count);
-        for (int j = 0; names && i > 0 && j < step->formula.name_count; j++)
+        for (int j = 0; i > 0 && j < step->formula.name_count; j++)
             names[j] = variable_of(build, step->sources[j]);
         if (!is_last)
             clf_text_format(out, "    vec %s%s;\n", own, i ? "" : " = value");
-        if (names && i > 0)
+        if (i > 0)
             clf_expr_print(&step->formula, names, own, out);
         if (!is_last && step->stored_in >= 0)
             clf_text_format(out, "    out%d_SAVE_AT(at, %s);\n", step->stored_in, own);

@@ -3,14 +3,6 @@
 
 #include "base/integer.h"
 
-void *clf_build_alloc(builder *build, size_t count, size_t size)
-{
-    void *memory = clf_arena_alloc(&build->pool, count, size);
-    if (!memory)
-        BUILD_OUT_OF_MEMORY(build);
-    return memory;
-}
-
 struct memo {
     hash128 key;
     struct memo *next;
@@ -22,30 +14,17 @@ void *clf_build_memo(builder *build, hash128 key, size_t size)
     struct memo **link = &build->memos[key.low % MEMO_BUCKETS];
     while (*link && (!hash_equal((*link)->key, key) || build->options->no_memos))
         link = &(*link)->next;
-    if (!*link && !(*link = clf_arena_alloc(&build->out->pool, 1, sizeof **link + size))) {
-        BUILD_OUT_OF_MEMORY(build);
-        return NULL;
-    }
+    if (!*link)
+        *link = clf_arena_alloc(&build->out->pool, 1, sizeof **link + size);
     (*link)->key = key;
     return (*link)->answer;
 }
 
-void clf_build_end_op(builder *build)
-{
-    clf_arena_clear(&build->pool);
-    build->files_read = NULL;
-    build->files_read_count = 0;
-}
-
 view clf_build_add_store(builder *build, const store *added, const view *layout)
 {
-    schedule *out = build->out;
     view placed = *layout;
-    placed.store = out->store_count;
-    if (!ARENA_PUSH(&out->pool, out->stores, out->store_count, *added)) {
-        BUILD_OUT_OF_MEMORY(build);
-        placed.store = -1;
-    }
+    placed.store = build->out->store_count;
+    BUILD_PUSH(build, stores, store_count, *added);
     return placed;
 }
 
@@ -70,6 +49,12 @@ view clf_build_scratch_for(builder *build, const view *source, const shape *dims
     return add_scratch(build, dims, dtype, order, clf_build_store(build, source)->constant);
 }
 
+view clf_build_scratch_like(builder *build, const view *source)
+{
+    return clf_build_scratch_for(build, source, &source->shape, CLF_F32,
+                                 clf_order_of(&source->shape, source->strides));
+}
+
 view clf_build_constant_scratch(builder *build, const shape *dims, clf_dtype dtype)
 {
     return add_scratch(build, dims, dtype, clf_order_row_major(), true);
@@ -77,9 +62,8 @@ view clf_build_constant_scratch(builder *build, const shape *dims, clf_dtype dty
 
 const store *clf_build_store(const builder *build, const view *in)
 {
-    static const store stand_in = {.tiling = {.storage = CLF_BUFFER, .tile_elements = 1}};
-    return in->store >= 0 && in->store < build->out->store_count ? &build->out->stores[in->store]
-                                                                 : &stand_in;
+    static const store none = {.tiling = {.storage = CLF_BUFFER, .tile_elements = 1}};
+    return in->store >= 0 ? &build->out->stores[in->store] : &none;
 }
 
 bool clf_build_is_plain(const builder *build, const view *in)

@@ -1,7 +1,7 @@
 /* What an op's lowering calls to add kernels to a schedule.
  *
- * The first failure is kept, and later calls give harmless stand-ins, so a lowering has no error
- * paths of its own. */
+ * A failure, or want of memory in any of its arenas, jumps straight back to clf_plan_schedule. So
+ * planning has no error paths, and must hold nothing that is not in those arenas. */
 #pragma once
 
 #include "stage/options.h"
@@ -14,7 +14,8 @@ typedef struct builder {
     schedule *out;
     const plan_options *options;
     const device_limits *limits;
-    arena pool; /* Lasts until the op ends. */
+    arena pool, source_pool; /* These last until the op ends, and while a source is written. */
+    jmp_buf escape;
     struct memo *memos[MEMO_BUCKETS];
     clf_status status;
     clf_error *error;
@@ -26,37 +27,35 @@ typedef struct builder {
     bool in_place; /* The target overwrites one of its own operands. */
     /* Unless 0, the op has two products of at most this many rows, which share its programs. */
     int64_t shared_rows;
-    struct template_file *files_read; /* From options->templates_dir. */
-    int files_read_count;
+    char *file; /* The last that was read from options->templates_dir. */
 } builder;
 
-#define BUILD_FAIL(build, failure, ...)                                     \
-    do {                                                                    \
-        if ((build)->status == CLF_OK)                                      \
-            (build)->status = FAIL((build)->error, (failure), __VA_ARGS__); \
-    } while (0)
+#define BUILD_TRY(build, call) \
+    (((build)->status = (call)) == CLF_OK ? (void)0 : longjmp((build)->escape, 1))
+#define BUILD_FAIL(build, failure, ...) BUILD_TRY(build, FAIL((build)->error, failure, __VA_ARGS__))
 
-#define BUILD_OUT_OF_MEMORY(build) BUILD_FAIL(build, CLF_NO_MEMORY, "out of host memory")
-#define BUILD_NEW(build, type, count) \
-    ((type *)clf_build_alloc((build), (size_t)(count), sizeof(type)))
+/* In the op's pool: zeroed items, a copy of some, and formatted text. */
+#define BUILD_NEW(build, type, count) ARENA_NEW(&(build)->pool, type, count)
+#define BUILD_COPY(build, items, count) \
+    clf_arena_copy(&(build)->pool, (items), (size_t)(count), sizeof *(items))
+#define BUILD_NAME(build, ...) clf_arena_format(&(build)->pool, __VA_ARGS__)
+/* Appends to one of the schedule's arrays, such as `launches` with `launch_count`. */
+#define BUILD_PUSH(build, items, count, ...) \
+    (void)ARENA_PUSH(&(build)->out->pool, (build)->out->items, (build)->out->count, __VA_ARGS__)
 
-/* Zeroed memory from the builder's pool, or NULL with the failure noted. */
-void *clf_build_alloc(builder *build, size_t count, size_t size);
-/* Formatted text from the same pool, or "" with the failure noted. */
-const char *clf_build_name(builder *build, const char *format, ...) PRINTF_LIKE(2);
 /* Memory for an answer that is slow to find. It starts zeroed, and is the same for the same key
- * until planning ends. NULL with the failure noted. */
+ * until planning ends. */
 void *clf_build_memo(builder *build, hash128 key, size_t size);
 /* For such keys. Of a view, all counts but which store it has, and where in that it starts. */
 void clf_hash_view(hasher *state, const builder *build, const view *in);
 void clf_hash_step(hasher *state, const epilogue_step *step);
-/* Empties the pool. */
-void clf_build_end_op(builder *build);
 /* A new dense array in buffers. Its contents last until the op ends. */
 view clf_build_scratch(builder *build, const shape *dims, clf_dtype dtype, axis_order order);
 /* Scratch that is filled once if `source` is constant. */
 view clf_build_scratch_for(builder *build, const view *source, const shape *dims, clf_dtype dtype,
                            axis_order order);
+/* The same in f32, with the shape and the order of `source`. */
+view clf_build_scratch_like(builder *build, const view *source);
 /* Scratch that a target fills only once. */
 view clf_build_constant_scratch(builder *build, const shape *dims, clf_dtype dtype);
 /* Row-major f32 scratch that starts as zeros, and keeps what steps write to it. It counts as
@@ -71,10 +70,8 @@ bool clf_build_is_plain(const builder *build, const view *in);
  * that of its unit axis. */
 int clf_build_alignment(const builder *build, const view *in);
 
-/* Its source must last. Gives its index, old or new, or -1 if out of memory. */
+/* Its source must last. Gives its index, old or new. */
 int clf_build_add_program(builder *build, const program_source *added);
-/* False if out of memory. */
-bool clf_build_add_launch(builder *build, const launch *added);
 
 /* How far a schedule had got, so that what follows can be undone. */
 typedef struct build_mark {
@@ -93,8 +90,6 @@ candidate clf_candidate_named(double cost, const char *name_format, ...) PRINTF_
 int clf_build_choose(builder *build, hash128 key, const candidate *candidates, int count);
 
 /* A target that only stores. */
-target clf_target_of(builder *build, const view *out);
-/* The same, in the builder's pool. */
 const target *clf_into(builder *build, const view *out);
 /* Puts a map before the target's own. In `formula`, the name `acc` is the kernel's value, and the
  * other names, by first appearance, are `operands`, which are broadcast. */
@@ -112,7 +107,7 @@ bool clf_target_is_plain(const builder *build, const target *in);
 bool clf_target_has_images(const builder *build, const target *in);
 
 /* Starts a stage over the target's shape, with one lane and one work-item an element. A rank-0
- * target becomes [1]. Every stage that is started must be added or tried. */
+ * target becomes [1]. */
 void clf_stage_start(builder *build, stage *kernel, const char *template_name,
                      const target *result);
 /* Appends a summed axis, and returns its index in the space. */

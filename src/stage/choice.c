@@ -35,7 +35,6 @@ int clf_build_choose(builder *build, hash128 key, const candidate *candidates, i
     const int picked = pick(build->options, key, candidates, count);
     const choice made = {
         {key, candidates[picked].name}, count, out->launch_count, out->group_count};
-    if (!ARENA_PUSH(&out->pool, out->choices, out->choice_count, made))
-        BUILD_OUT_OF_MEMORY(build);
+    BUILD_PUSH(build, choices, choice_count, made);
     return picked;
 }

@@ -9,12 +9,6 @@
 /* Cutting a sum costs a round trip of the partial results, so it must gain more to be chosen. */
 #define SUM_CUT_WORTH 0.7
 
-typedef struct cutter {
-    builder *build;
-    form *kernel;
-    int most;
-} cutter;
-
 static bool fits(const port *operand, const box *part)
 {
     tile_list tiles;
@@ -23,12 +17,9 @@ static bool fits(const port *operand, const box *part)
 
 static bool follows(const port *operand, int axis)
 {
-    for (int i = 0; i < operand->view.shape.rank; i++) {
-        const reach *along = &operand->reach[i];
-        for (int term = 0; term < 2; term++)
-            if (along->scale[term] && along->axis[term] == axis && operand->view.strides[i])
-                return true;
-    }
+    for (int i = 0; i < operand->view.shape.rank; i++)
+        if (reach_scale(&operand->reach[i], axis) && operand->view.strides[i])
+            return true;
     return false;
 }
 
@@ -65,24 +56,14 @@ static double gain_of(const form *kernel, const box *part, int axis)
     return axis >= kernel->stage->target.shape.rank ? gain * SUM_CUT_WORTH : gain;
 }
 
-static bool keep(cutter *work, const box *part)
+static bool cut(builder *build, form *kernel, const box *part, int most)
 {
-    form *kernel = work->kernel;
-    if (kernel->box_count == work->most)
-        return false;
-    if (!ARENA_PUSH(&work->build->pool, kernel->boxes, kernel->box_count, *part))
-        BUILD_OUT_OF_MEMORY(work->build);
-    return work->build->status == CLF_OK;
-}
-
-static bool cut(cutter *work, const box *part)
-{
-    form *kernel = work->kernel;
     bool all_fit = true;
     for (int i = 0; all_fit && i < kernel->port_count; i++)
         all_fit = fits(&kernel->ports[i], part);
     if (all_fit)
-        return keep(work, part);
+        return kernel->box_count < most &&
+               ARENA_PUSH(&build->pool, kernel->boxes, kernel->box_count, *part);
 
     int best = -1;
     double best_gain = 0;
@@ -97,7 +78,7 @@ static bool cut(cutter *work, const box *part)
     if (best < 0 || !halve(kernel, part, best, &low, &high))
         return false;
     kernel->cut |= AXIS(best);
-    return cut(work, &low) && cut(work, &high);
+    return cut(build, kernel, &low, most) && cut(build, kernel, &high, most);
 }
 
 bool clf_form_cut(builder *build, form *kernel, int most)
@@ -108,5 +89,5 @@ bool clf_form_cut(builder *build, form *kernel, int most)
     kernel->boxes = NULL;
     kernel->box_count = 0;
     kernel->cut = 0;
-    return cut(&(cutter){build, kernel, most}, &all);
+    return cut(build, kernel, &all, most);
 }

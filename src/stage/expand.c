@@ -154,7 +154,7 @@ static const char *run_for(expander *self, const char *line, bool live)
         count = evaluate(self, (span){name.end + 2, heading.end});
     else
         complain(self, "cannot loop over", heading);
-    for (int i = 0; i < count && self->out->build->status == CLF_OK; i++) {
+    for (int i = 0; i < count; i++) {
         char digits[12];
         variable->body = (span){digits, digits + snprintf(digits, sizeof digits, "%d", i)};
         run(self, first, true);
@@ -280,11 +280,9 @@ static void run_directive(expander *self, span line)
 /* Runs lines, or unless `live` skips them, and returns the first that ends a branch or a loop. */
 static const char *run(expander *self, const char *line, bool live)
 {
-    builder *build = self->out->build;
     if (++self->depth > MAX_NESTING)
-        BUILD_FAIL(build, CLF_INVALID, "template %s includes itself", self->file);
-    while (*line && build->status == CLF_OK && !starts_with(line, "#el") &&
-           !starts_with(line, "#end")) {
+        BUILD_FAIL(self->out->build, CLF_INVALID, "template %s includes itself", self->file);
+    while (*line && !starts_with(line, "#el") && !starts_with(line, "#end")) {
         const bool branches = starts_with(line, "#if");
         if (branches || starts_with(line, "#for ")) {
             line = branches ? run_if(self, line, live) : run_for(self, line, live);
@@ -303,7 +301,7 @@ static const char *run(expander *self, const char *line, bool live)
         line = after(whole);
     }
     self->depth--;
-    return build->status == CLF_OK ? line : "";
+    return line;
 }
 
 void clf_template_expand(listing *out, const char *name, const char *source)

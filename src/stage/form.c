@@ -5,7 +5,6 @@
 
 #include <limits.h>
 #include <math.h>
-#include <stdio.h>
 
 /* Each slot slows every access and the compiler, so few are tried first; but not at the price of
  * very many launches. */
@@ -15,12 +14,11 @@ static const struct attempt {
     int most_launches;
 } attempts[] = {{4, false, 256}, {4, true, 1024}, {16, true, INT_MAX}, {MAX_SLOTS, true, INT_MAX}};
 
-static port *add_port(const builder *build, form *kernel, const char *name, int number,
-                      const view *in, bool written)
+static port *add_port(const builder *build, form *kernel, const char *name, const view *in,
+                      bool written)
 {
     port *added = &kernel->ports[kernel->port_count++];
-    *added = (port){.view = *in, .store = *clf_build_store(build, in), .written = written};
-    (void)snprintf(added->name, sizeof added->name, number < 0 ? "%s" : "%s%d", name, number);
+    *added = (port){name, *in, .store = *clf_build_store(build, in), .written = written};
     for (int i = 0; i < in->shape.rank; i++)
         added->reach[i] = reach_axis(i);
     return added;
@@ -50,20 +48,18 @@ static void list_ports(builder *build, form *kernel)
     kernel->port_count = 0;
     for (int i = 0; i < described->operand_count; i++) {
         const stage_operand *given = &described->operands[i];
-        port *added = add_port(build, kernel, given->name, -1, &given->view, given->written);
+        port *added = add_port(build, kernel, given->name, &given->view, given->written);
         added->sized = true;
-        for (int axis = 0; axis < MAX_AXES; axis++)
-            added->reach[axis] = given->reach[axis];
+        memcpy(added->reach, given->reach, sizeof given->reach);
     }
     for (int i = 0; i < result->view_count; i++) {
         const bool written = i < result->written_count;
-        add_port(build, kernel, written ? "out" : "fused", i, &result->views[i], written);
+        add_port(build, kernel, BUILD_NAME(build, written ? "out%d" : "fused%d", i),
+                 &result->views[i], written);
     }
     for (int i = 0; kernel->carried && i < described->carries; i++) {
-        const view *out = &result->views[0];
-        const view carry = clf_build_scratch_for(build, out, &out->shape, CLF_F32,
-                                                 clf_order_of(&out->shape, out->strides));
-        add_port(build, kernel, "carry", i, &carry, true);
+        const view carry = clf_build_scratch_like(build, &result->views[0]);
+        add_port(build, kernel, BUILD_NAME(build, "carry%d", i), &carry, true);
     }
     for (int i = 0; i < kernel->port_count; i++)
         free_varying(&kernel->ports[i], described->varying);
@@ -153,47 +149,42 @@ static void drop_spare_slots(form *kernel)
     }
 }
 
-static void add_number(form *kernel, const char *owner, const char *name, int axis,
-                       number_kind kind, int64_t value)
+static void add_number(form *kernel, const char *name, number_kind kind, int64_t value)
 {
-    number_argument *added = &kernel->numbers[kernel->number_count++];
-    *added = (number_argument){.kind = kind, .value = value};
-    (void)snprintf(added->name, sizeof added->name, axis < 0 ? "%s%s" : "%s%s%d", owner, name,
-                   axis);
+    kernel->numbers[kernel->number_count++] = (number_argument){name, kind, value};
 }
 
-static void list_numbers(form *kernel)
+static void list_numbers(builder *build, form *kernel)
 {
     const stage *described = kernel->stage;
+    kernel->numbers = BUILD_NEW(build, number_argument, count_numbers(kernel));
     for (int i = 0; i < described->parameter_count; i++)
-        add_number(kernel, "", described->parameters[i].name, -1, NUMBER_FIXED,
+        add_number(kernel, described->parameters[i].name, NUMBER_FIXED,
                    described->parameters[i].number);
     for (int i = 0; i < described->space.rank; i++) {
         if (described->varying & AXIS(i))
-            add_number(kernel, "", "SIZE_", i, NUMBER_FIXED, described->space.dims[i]);
+            add_number(kernel, BUILD_NAME(build, "SIZE_%d", i), NUMBER_FIXED,
+                       described->space.dims[i]);
         if (described->varying_blocks & AXIS(i))
-            add_number(kernel, "", "BLOCK_", i, NUMBER_FIXED, described->block[i]);
+            add_number(kernel, BUILD_NAME(build, "BLOCK_%d", i), NUMBER_FIXED, described->block[i]);
         if (kernel->cut & AXIS(i)) {
-            add_number(kernel, "", "BEGIN_", i, NUMBER_BEGIN, i);
-            add_number(kernel, "", "END_", i, NUMBER_END, i);
+            add_number(kernel, BUILD_NAME(build, "BEGIN_%d", i), NUMBER_BEGIN, i);
+            add_number(kernel, BUILD_NAME(build, "END_%d", i), NUMBER_END, i);
         }
     }
     if (kernel->carried) {
-        add_number(kernel, "", "IS_FIRST_CUT", -1, NUMBER_FIRST, 0);
-        add_number(kernel, "", "IS_LAST_CUT", -1, NUMBER_LAST, 0);
+        add_number(kernel, "IS_FIRST_CUT", NUMBER_FIRST, 0);
+        add_number(kernel, "IS_LAST_CUT", NUMBER_LAST, 0);
     }
-    for (int i = 0; i < kernel->port_count; i++) {
-        const port *operand = &kernel->ports[i];
-        const view *in = &operand->view;
-        for (int axis = 0; axis < in->shape.rank; axis++) {
-            if (operand->free_dims & AXIS(axis))
-                add_number(kernel, operand->name, "_DIM_", axis, NUMBER_FIXED,
-                           in->shape.dims[axis]);
-            if (operand->free_strides & AXIS(axis))
-                add_number(kernel, operand->name, "_STRIDE_", axis, NUMBER_FIXED,
-                           in->strides[axis]);
+    for (const port *in = kernel->ports; in < kernel->ports + kernel->port_count; in++)
+        for (int i = 0; i < in->view.shape.rank; i++) {
+            if (in->free_dims & AXIS(i))
+                add_number(kernel, BUILD_NAME(build, "%s_DIM_%d", in->name, i), NUMBER_FIXED,
+                           in->view.shape.dims[i]);
+            if (in->free_strides & AXIS(i))
+                add_number(kernel, BUILD_NAME(build, "%s_STRIDE_%d", in->name, i), NUMBER_FIXED,
+                           in->view.strides[i]);
         }
-    }
 }
 
 static bool try_attempt(builder *build, form *kernel, const struct attempt *tried)
@@ -204,8 +195,7 @@ static bool try_attempt(builder *build, form *kernel, const struct attempt *trie
     int slots = tried->slots;
     while (slots > 0 && !take_slots(build->limits, kernel, slots))
         slots--;
-    return slots > 0 && build->status == CLF_OK &&
-           clf_form_cut(build, kernel, tried->most_launches);
+    return slots > 0 && clf_form_cut(build, kernel, tried->most_launches);
 }
 
 static int packed_length(const builder *build, const form *kernel)
@@ -231,16 +221,13 @@ bool clf_form_fit(builder *build, const stage *described, form *kernel)
     const int ports = described->operand_count + described->target.view_count + MAX_CARRIES;
     *kernel = (form){.stage = described, .ports = BUILD_NEW(build, port, ports)};
     const build_mark mark = clf_build_mark(build);
-    for (int i = 0; i < COUNT_OF(attempts) && kernel->ports; i++) {
+    for (int i = 0; i < COUNT_OF(attempts); i++) {
         if (!try_attempt(build, kernel, &attempts[i])) {
             clf_build_undo(build, mark);
             continue;
         }
-        kernel->numbers = BUILD_NEW(build, number_argument, count_numbers(kernel));
-        if (!kernel->numbers)
-            return false;
         drop_spare_slots(kernel);
-        list_numbers(kernel);
+        list_numbers(build, kernel);
         kernel->packed = packed_length(build, kernel);
         return true;
     }

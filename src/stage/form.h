@@ -4,11 +4,11 @@
 
 #include "stage/builder.h"
 
-enum { MAX_SLOTS = 64, PORT_NAME_BYTES = 24 };
+enum { MAX_SLOTS = 64 };
 
 /* An operand of the stage, of its epilogue, or a carry. */
 typedef struct port {
-    char name[PORT_NAME_BYTES];
+    const char *name;
     view view;
     reach reach[MAX_AXES];
     store store;
@@ -28,7 +28,7 @@ typedef enum number_kind {
 } number_kind;
 
 typedef struct number_argument {
-    char name[2 * PORT_NAME_BYTES];
+    const char *name;
     number_kind kind;
     int64_t value; /* The number if it is fixed, or else an axis. */
 } number_argument;
@@ -62,9 +62,18 @@ double clf_port_spread(const port *operand, const box *part);
 bool clf_form_cut(builder *build, form *kernel, int most);
 /* Fills in the ports, slots, boxes and numbers. Returns false if no launch can take the stage. */
 bool clf_form_fit(builder *build, const stage *described, form *kernel);
-/* Appends the specialised source. */
-void clf_form_source(builder *build, const form *kernel, text *out);
-/* The index of its program in the schedule, or -1 after a failure. */
+/* What the three markers become; and what starts the kernel's body where its numbers are packed. */
+void clf_form_prefix(const builder *build, const form *kernel, text *out);
+void clf_form_args(const form *kernel, text *out);
+void clf_form_binop(builder *build, const form *kernel, text *out);
+void clf_form_unpack(const form *kernel, text *out);
+/* The specialised source, which lasts until the next is written. */
+text clf_form_source(builder *build, const form *kernel);
+/* The index of its program in the schedule. */
 int clf_form_program(builder *build, const form *kernel);
 /* Appends the program and its launches to the schedule. */
 void clf_form_launch(builder *build, const form *kernel);
+
+/* For a map with more operands than a launch can take: runs the target's maps in two halves, or a
+ * lone one in parts, through f32 scratch. */
+void clf_build_spilled(builder *build, const target *result);

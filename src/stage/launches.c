@@ -4,14 +4,7 @@
 #include "base/integer.h"
 
 #include <math.h>
-#include <stdio.h>
 #include <string.h>
-
-bool clf_build_add_launch(builder *build, const launch *added)
-{
-    schedule *out = build->out;
-    return ARENA_PUSH(&out->pool, out->launches, out->launch_count, *added);
-}
 
 static int64_t count_items(const stage *described, const box *part)
 {
@@ -84,14 +77,12 @@ static int put_numbers_last(launch_argument *arguments, int count)
     return others;
 }
 
-static bool add_arguments(arena *pool, const form *kernel, const box *part, launch *added)
+static void add_arguments(arena *pool, const form *kernel, const box *part, launch *added)
 {
     int most = kernel->number_count;
     for (int i = 0; i < kernel->port_count; i++)
         most += 2 * kernel->ports[i].slots + 1;
     launch_argument *const first = ARENA_NEW(pool, launch_argument, most), *next = first;
-    if (!next)
-        return false;
     added->arguments = next;
     const bool may_address = added->phase == PHASE_STEP && !kernel->stage->user_source;
     for (int i = 0; i < kernel->port_count; i++)
@@ -103,7 +94,6 @@ static bool add_arguments(arena *pool, const form *kernel, const box *part, laun
     added->packed = kernel->packed;
     if (kernel->packed)
         added->first_packed = put_numbers_last(first, added->argument_count);
-    return true;
 }
 
 /* Each operand once. */
@@ -128,36 +118,25 @@ static launch_phase phase_of(const builder *build, const stage *described)
                                                                          : PHASE_STEP;
 }
 
-static bool add_launches(builder *build, const form *kernel, int program)
+void clf_form_launch(builder *build, const form *kernel)
 {
     const stage *described = kernel->stage;
-    schedule *out = build->out;
-    char label[128];
-    (void)snprintf(label, sizeof label, "%s%s%s", build->op_name, described->label ? " " : "",
-                   described->label ? described->label : "");
-    launch added = {.program = program,
-                    .phase = phase_of(build, described),
+    arena *pool = &build->out->pool;
+    launch added = {.phase = phase_of(build, described),
                     .group_size = (size_t)described->group_size,
-                    .label = clf_arena_string(&out->pool, label),
+                    .label = clf_arena_format(pool, described->label ? "%s %s" : "%s",
+                                              build->op_name, described->label),
                     .flops = described->flops / kernel->box_count,
                     .bytes = bytes_moved(kernel) / kernel->box_count};
+    /* Only steps overwrite operands, and a pack's program must not depend on who asked for it. */
+    const bool in_place = build->in_place;
+    build->in_place &= added.phase == PHASE_STEP;
+    added.program = clf_form_program(build, kernel);
+    build->in_place = in_place;
     for (int i = 0; i < kernel->box_count; i++) {
         const int64_t items = max64(count_items(described, &kernel->boxes[i]), 1);
         added.global_size = (size_t)round_up(items, described->group_size);
-        if (!added.label || !add_arguments(&out->pool, kernel, &kernel->boxes[i], &added) ||
-            !clf_build_add_launch(build, &added))
-            return false;
+        add_arguments(pool, kernel, &kernel->boxes[i], &added);
+        BUILD_PUSH(build, launches, launch_count, added);
     }
-    return true;
-}
-
-void clf_form_launch(builder *build, const form *kernel)
-{
-    /* Only steps overwrite operands, and a pack's program must not depend on who asked for it. */
-    const bool in_place = build->in_place;
-    build->in_place &= phase_of(build, kernel->stage) == PHASE_STEP;
-    const int program = clf_form_program(build, kernel);
-    build->in_place = in_place;
-    if (program < 0 || !add_launches(build, kernel, program))
-        BUILD_OUT_OF_MEMORY(build);
 }

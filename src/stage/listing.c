@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-enum { BUCKETS_AN_OPERAND = 128, FEWEST_BUCKETS = 512, CHUNK_BYTES = 96 << 10 };
+enum { BUCKETS_AN_OPERAND = 128, FEWEST_BUCKETS = 512 };
 
 struct listed_line {
     span text;
@@ -31,24 +31,11 @@ span clf_first_word(const char *from, const char *end)
     return word;
 }
 
-/* Thousands of small pieces come from a few large chunks. */
-static void *allocate(listing *self, size_t count, size_t size)
-{
-    const size_t bytes = (count * size + sizeof(void *) - 1) & ~(sizeof(void *) - 1);
-    if (bytes > self->room) {
-        self->chunk = clf_arena_alloc(&self->pool, bytes + CHUNK_BYTES, 1);
-        self->room = self->chunk ? bytes + CHUNK_BYTES : 0;
-    }
-    if (!self->chunk)
-        BUILD_OUT_OF_MEMORY(self->build);
-    return self->chunk ? self->chunk + (self->room -= bytes) : NULL;
-}
-
 listing clf_listing_start(builder *build, int operands, text *out)
 {
     listing made = {.build = build, .out = out};
     made.bucket_count = (size_t)ceil_pow2(FEWEST_BUCKETS + (int64_t)operands * BUCKETS_AN_OPERAND);
-    made.buckets = allocate(&made, made.bucket_count, sizeof(symbol *));
+    made.buckets = ARENA_NEW(&build->source_pool, symbol *, made.bucket_count);
     return made;
 }
 
@@ -78,29 +65,27 @@ static inline symbol **place_of(const listing *self, span name, size_t hash)
 
 symbol *clf_listing_find(const listing *self, span name)
 {
-    return self->buckets ? *place_of(self, name, hash_of(name)) : NULL;
+    return *place_of(self, name, hash_of(name));
 }
 
 symbol *clf_listing_symbol(listing *self, span name)
 {
-    symbol **place = self->buckets ? place_of(self, name, hash_of(name)) : NULL;
-    if (place && !*place && (*place = allocate(self, 1, sizeof **place)))
-        (*place)->name = name;
-    return place && *place ? *place : &self->root;
+    symbol **place = place_of(self, name, hash_of(name));
+    if (!*place)
+        (*place = ARENA_NEW(&self->build->source_pool, symbol, 1))->name = name;
+    return *place;
 }
 
 span clf_listing_copy(listing *self, span original)
 {
     const size_t length = (size_t)(original.end - original.start);
-    char *copy = allocate(self, length + 1, 1);
-    return copy ? (span){memcpy(copy, original.start, length), copy + length} : span_of("");
+    char *copy = ARENA_NEW(&self->build->source_pool, char, length + 1);
+    return (span){memcpy(copy, original.start, length), copy + length};
 }
 
 void clf_listing_add(listing *self, symbol *owner, span line)
 {
-    struct listed_line *added = allocate(self, 1, sizeof *added);
-    if (!added)
-        return;
+    struct listed_line *added = ARENA_NEW(&self->build->source_pool, struct listed_line, 1);
     *added = (struct listed_line){line, owner, NULL, owner->lines};
     *(self->last ? &self->last->next : &self->first) = added;
     self->last = owner->lines = added;
@@ -137,13 +122,11 @@ static void reach_from(listing *self, symbol *from)
 
 void clf_listing_finish(listing *self)
 {
-    if (self->buckets)
-        reach_from(self, &self->root);
+    reach_from(self, &self->root);
     for (const struct listed_line *line = self->first; line; line = line->next) {
         if (!line->owner->reached)
             continue;
         clf_text_append(self->out, line->text.start, (size_t)(line->text.end - line->text.start));
         clf_text_append(self->out, "\n", 1);
     }
-    clf_arena_free(&self->pool);
 }

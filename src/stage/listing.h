@@ -41,13 +41,10 @@ typedef struct symbol {
     struct symbol *next_in_bucket;
 } symbol;
 
-/* Running out of memory fails the builder. */
+/* It lives in the builder's source_pool. */
 typedef struct listing {
     builder *build;
     text *out;
-    arena pool;
-    char *chunk; /* Of the pool. Its first `room` bytes are free. */
-    size_t room;
     symbol **buckets;
     size_t bucket_count;
     symbol root; /* Has the lines that are always printed. */
@@ -65,7 +62,7 @@ symbol *clf_listing_find(const listing *self, span name);
 symbol *clf_listing_symbol(listing *self, span name);
 span clf_listing_copy(listing *self, span original);
 void clf_listing_add(listing *self, symbol *owner, span line);
-/* Prints the root's lines and all that they mention, and frees the listing. */
+/* Prints the root's lines and all that they mention. */
 void clf_listing_finish(listing *self);
 
 typedef struct evaluation {

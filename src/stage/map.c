@@ -1,8 +1,7 @@
 /* Elementwise stages. */
-#include "stage/builder.h"
+#include "stage/form.h"
 
 #include "base/integer.h"
-#include "stage/spill.h"
 
 /* Fewer, longer axes mean fewer divisions, fuller vectors, and one program for more shapes. */
 static target merge_axes(builder *build, const target *in)
@@ -64,7 +63,7 @@ static bool try_map(builder *build, const target *result, int most_lanes)
 
 void clf_build_epilogue(builder *build, const target *result)
 {
-    if (build->status != CLF_OK || !clf_shape_count(&result->shape))
+    if (!clf_shape_count(&result->shape))
         return;
     const target merged =
         clf_target_has_images(build, result) ? *result : merge_axes(build, result);

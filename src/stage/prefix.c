@@ -1,4 +1,5 @@
-#include "stage/prefix.h"
+/* What //PREFIX and //ARGS become. */
+#include "stage/form.h"
 
 #include "base/integer.h"
 
@@ -146,16 +147,15 @@ static bool add_step(const port *operand, int axis, text *out)
     bool is_known = true;
     int64_t step = 0;
     clf_text_format(out, "#define %s_STEP_%d (0", operand->name, axis);
-    for (int i = 0; i < operand->view.shape.rank; i++)
-        for (int term = 0; term < 2; term++) {
-            const int64_t scale = operand->reach[i].scale[term];
-            if (!scale || operand->reach[i].axis[term] != axis)
-                continue;
-            clf_text_format(out, " + %" PRId64, scale);
-            add_stride(operand, i, out);
-            is_known &= scale == 1 && !(operand->free_strides & AXIS(i));
-            step += stride_of(operand, i);
-        }
+    for (int i = 0; i < operand->view.shape.rank; i++) {
+        const int64_t scale = reach_scale(&operand->reach[i], axis);
+        if (!scale)
+            continue;
+        clf_text_format(out, " + %" PRId64, scale);
+        add_stride(operand, i, out);
+        is_known &= scale == 1 && !(operand->free_strides & AXIS(i));
+        step += stride_of(operand, i);
+    }
     clf_text_add(out, ")\n");
     return is_known && step == 1;
 }

@@ -68,47 +68,27 @@ static hash128 key_of(const builder *build, const form *kernel)
     return hasher_end(&state);
 }
 
-static int find_program(const schedule *out, hash128 hash)
-{
-    int index = out->program_count - 1;
-    while (index >= 0 && !hash_equal(out->programs[index].hash, hash))
-        index--;
-    return index;
-}
-
 int clf_build_add_program(builder *build, const program_source *added)
 {
-    schedule *out = build->out;
-    const int known = find_program(out, added->hash);
-    if (known >= 0)
-        return known;
-    return ARENA_PUSH(&out->pool, out->programs, out->program_count, *added)
-               ? out->program_count - 1
-               : -1;
-}
-
-static bool write_source(builder *build, const form *kernel, program_source *program)
-{
-    const stage *described = kernel->stage;
-    text source = {0};
-    clf_form_source(build, kernel, &source);
-    if (build->status == CLF_OK && !source.failed) {
-        const hash128 hash = clf_hash(source.data, source.length);
-        const int known = find_program(build->out, hash);
-        *program = (program_source){known < 0 ? clf_arena_string(&build->out->pool, source.data)
-                                              : build->out->programs[known].source,
-                                    hash, described->ignores_group_limit, described->rewritten,
-                                    described->user_source != NULL};
-    }
-    clf_text_free(&source);
-    return program->source != NULL;
+    for (int i = 0; i < build->out->program_count; i++)
+        if (hash_equal(build->out->programs[i].hash, added->hash))
+            return i;
+    BUILD_PUSH(build, programs, program_count, *added);
+    return build->out->program_count - 1;
 }
 
 int clf_form_program(builder *build, const form *kernel)
 {
+    const stage *described = kernel->stage;
     program_source *program = clf_build_memo(build, key_of(build, kernel), sizeof *program);
-    if (!program || kernel->stage->defines.failed ||
-        (!program->source && !write_source(build, kernel, program)))
-        return -1;
+    if (!program->source) {
+        const text source = clf_form_source(build, kernel);
+        const hash128 hash = clf_hash(source.data, source.length);
+        /* Forms that differ only in sizes which are arguments share their text. */
+        const char **kept = clf_build_memo(build, hash, sizeof *kept);
+        *kept = *kept ? *kept : clf_arena_string(&build->out->pool, clf_text_string(&source));
+        *program = (program_source){*kept, hash, described->ignores_group_limit,
+                                    described->rewritten, described->user_source != NULL};
+    }
     return clf_build_add_program(build, program);
 }

@@ -1,6 +1,6 @@
 /* Specialises a template: replaces its markers, expands it, and keeps what its kernel uses. */
 #include "base/marker.h"
-#include "stage/prefix.h"
+#include "stage/form.h"
 #include "stage/templates.h"
 
 /* The file's name is the user's text, so only harmless characters are kept. */
@@ -62,8 +62,10 @@ static void check_all_declared(listing *names, const char *file, const stage *de
         check_declared(names, file, clf_first_word(at + strlen("#define "), defines.end));
 }
 
-void clf_form_source(builder *build, const form *kernel, text *out)
+text clf_form_source(builder *build, const form *kernel)
 {
+    clf_arena_clear(&build->source_pool);
+    text marked = {.pool = &build->source_pool}, out = marked;
     const stage *described = kernel->stage;
     const char *user_source = described->user_source;
     const char *name = user_source ? "lib/user.cl" : described->template_name;
@@ -71,20 +73,16 @@ void clf_form_source(builder *build, const form *kernel, text *out)
     if (!*source)
         BUILD_FAIL(build, CLF_INVALID, "template %s is empty", described->template_name);
     /* The opening checks these, so they come first; but not before a user's text. */
-    const size_t start = out->length;
-    clf_text_add(out, user_source ? "" : clf_text_string(&described->defines));
-    replace_markers(build, kernel, source, out);
-    if (out->failed)
-        return;
+    clf_text_add(&marked, user_source ? "" : clf_text_string(&described->defines));
+    replace_markers(build, kernel, source, &marked);
 
-    listing names = clf_listing_start(build, kernel->port_count, out);
-    const span whole = clf_listing_copy(&names, (span){out->data + start, out->data + out->length});
-    out->length = start;
+    listing names = clf_listing_start(build, kernel->port_count, &out);
     for (int i = 0; i < described->operand_count; i++)
         clf_listing_symbol(&names, span_of(described->operands[i].name))->kinds |= IS_OPERAND;
     for (int i = 0; i < kernel->number_count; i++)
         clf_listing_symbol(&names, span_of(kernel->numbers[i].name))->kinds |= IS_ARGUMENT;
-    clf_template_expand(&names, name, whole.start);
+    clf_template_expand(&names, name, marked.data);
     check_all_declared(&names, name, described);
     clf_listing_finish(&names);
+    return out;
 }

@@ -1,22 +1,13 @@
-#include "stage/spill.h"
+/* Maps with more operands than one launch can take. */
+#include "stage/form.h"
 
 #include "base/integer.h"
-
-#include <string.h>
-
-static view scratch_like(builder *build, const view *out)
-{
-    return clf_build_scratch_for(build, out, &out->shape, CLF_F32,
-                                 clf_order_of(&out->shape, out->strides));
-}
 
 /* `views` holds the result, then one view for each of the formula's operands. */
 static void build_formula(builder *build, const expr *formula, clf_dtype rounding,
                           const view *views)
 {
     int *sources = BUILD_NEW(build, int, formula->name_count);
-    if (!sources)
-        return;
     for (int i = 0; i < formula->name_count; i++)
         sources[i] = i + 1;
     const epilogue_step steps[] = {{.rounding = CLF_F32, .stored_in = -1},
@@ -49,8 +40,6 @@ static void build_steps(builder *build, const target *whole, const view *values,
     const int most = whole->view_count + whole->step_count;
     epilogue_step *steps = BUILD_NEW(build, epilogue_step, last - first + 2);
     excerpt taken = {.views = BUILD_NEW(build, view, most), .view_of = BUILD_NEW(build, int, most)};
-    if (build->status != CLF_OK)
-        return;
     taken.part = (target){whole->shape, taken.views, 0, 0, steps, last - first + 2};
     steps[0] = whole->steps[0];
     for (int i = last; i >= first; i--) {
@@ -62,7 +51,7 @@ static void build_steps(builder *build, const target *whole, const view *values,
     taken.part.written_count = taken.part.view_count;
     for (epilogue_step *step = &steps[1]; step < steps + taken.part.step_count; step++) {
         int *sources = BUILD_NEW(build, int, step->formula.name_count);
-        for (int j = 0; sources && j < step->formula.name_count; j++) {
+        for (int j = 0; j < step->formula.name_count; j++) {
             const int source = step->sources[j];
             sources[j] = source <= step_source(first) ? source + first - 1
                                                       : take_source(&taken, whole, values, source);
@@ -77,8 +66,6 @@ static void build_halves(builder *build, const target *result)
     const int count = result->step_count, middle = (count - 1) / 2;
     view *values = BUILD_NEW(build, view, count);
     bool *crosses = BUILD_NEW(build, bool, count);
-    if (!values || !crosses)
-        return;
     crosses[middle] = true;
     for (int i = count - 1; i > 0; i--) {
         const epilogue_step *step = &result->steps[i];
@@ -86,7 +73,7 @@ static void build_halves(builder *build, const target *result)
             if (step->sources[j] < 0 && step_source(step->sources[j]) <= middle)
                 crosses[step_source(step->sources[j])] = true;
         values[i] = step->stored_in >= 0 ? result->views[step->stored_in]
-                    : crosses[i]         ? scratch_like(build, &result->views[0])
+                    : crosses[i]         ? clf_build_scratch_like(build, &result->views[0])
                                          : (view){.store = -1};
         /* The second half may read what this would overwrite. */
         if (build->in_place && i <= middle && step->stored_in >= 0)
@@ -96,25 +83,20 @@ static void build_halves(builder *build, const target *result)
     build_steps(build, result, values, 1, middle);
     build_steps(build, result, values, middle + 1, count - 1);
     for (int i = 1; build->in_place && i <= middle; i++)
-        if (result->steps[i].stored_in >= 0) {
-            const target stored = clf_target_of(build, &result->views[result->steps[i].stored_in]);
-            clf_build_copy(build, &values[i], &stored);
-        }
+        if (result->steps[i].stored_in >= 0)
+            clf_build_copy(build, &values[i],
+                           clf_into(build, &result->views[result->steps[i].stored_in]));
 }
 
 /* A texel's four lanes can lie in four tiles of each operand, but one element lies in one. */
 static void build_through_buffer(builder *build, const target *result)
 {
-    view *views = BUILD_NEW(build, view, result->view_count);
-    if (!views)
-        return;
-    memcpy(views, result->views, (size_t)result->view_count * sizeof *views);
-    views[0] = scratch_like(build, &result->views[0]);
+    view *views = BUILD_COPY(build, result->views, result->view_count);
+    views[0] = clf_build_scratch_like(build, &result->views[0]);
     target staged = *result;
     staged.views = views;
-    const target image = clf_target_of(build, &result->views[0]);
     clf_build_epilogue(build, &staged);
-    clf_build_copy(build, &views[0], &image);
+    clf_build_copy(build, &views[0], clf_into(build, &result->views[0]));
 }
 
 /* One expression, evaluated in parts. Each node belongs to the part whose root is its `owner`. */
@@ -150,8 +132,6 @@ static void build_part(builder *build, const target *result, spill_node *nodes, 
     const epilogue_step *step = &result->steps[1];
     expr_node *copied = BUILD_NEW(build, expr_node, root - nodes[root].first + 1);
     view *views = BUILD_NEW(build, view, nodes[root].leaves + 1);
-    if (!copied || !views)
-        return;
     expr part = {.nodes = copied};
     for (int i = nodes[root].first; i <= root; i++) {
         if (i != root && nodes[i].owner != root)
@@ -170,7 +150,7 @@ static void build_part(builder *build, const target *result, spill_node *nodes, 
     }
     const bool is_last = root == step->formula.node_count - 1;
     views[0] = nodes[root].value =
-        is_last ? result->views[0] : scratch_like(build, &result->views[0]);
+        is_last ? result->views[0] : clf_build_scratch_like(build, &result->views[0]);
     build_formula(build, &part, is_last ? step->rounding : CLF_F32, views);
 }
 
@@ -182,20 +162,16 @@ void clf_build_spilled(builder *build, const target *result)
     }
     const expr *formula = &result->steps[result->step_count - 1].formula;
     if (formula->name_count <= MAX_EXPR_ARITY) {
-        if (formula->name_count > 1 && clf_target_has_images(build, result)) {
-            build_through_buffer(build, result);
-            return;
-        }
-        BUILD_FAIL(build, CLF_UNSUPPORTED, "%s: the device allows a kernel too few arguments",
-                   build->op_name);
+        if (formula->name_count <= 1 || !clf_target_has_images(build, result))
+            BUILD_FAIL(build, CLF_UNSUPPORTED, "%s: the device allows a kernel too few arguments",
+                       build->op_name);
+        build_through_buffer(build, result);
         return;
     }
     /* A part that still does not fit comes back here, and is halved again. */
     const int64_t plain_operands = build->limits->max_argument_bytes / 8 / 3;
     const int64_t most = max64(min64(formula->name_count / 2, plain_operands), MAX_EXPR_ARITY);
     spill_node *nodes = BUILD_NEW(build, spill_node, formula->node_count);
-    if (!nodes)
-        return;
     choose_parts(formula, (int)most, nodes);
     for (int i = 0; i < formula->node_count; i++)
         if (nodes[i].is_root)

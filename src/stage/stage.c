@@ -9,19 +9,6 @@
 
 enum { CPU_GROUP_SIZE = 64, GPU_GROUP_SIZE = 256, NEIGHBOURS = 8 };
 
-const char *clf_build_name(builder *build, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    const size_t bytes = (size_t)vsnprintf(NULL, 0, format, arguments) + 1;
-    va_end(arguments);
-    char *name = BUILD_NEW(build, char, bytes);
-    va_start(arguments, format);
-    (void)vsnprintf(name, name ? bytes : 0, format, arguments);
-    va_end(arguments);
-    return name ? name : "";
-}
-
 candidate clf_candidate_named(double cost, const char *name_format, ...)
 {
     candidate made = {.cost = cost};
@@ -37,6 +24,7 @@ void clf_stage_start(builder *build, stage *kernel, const char *template_name, c
     const device_limits *limits = build->limits;
     *kernel = (stage){
         .template_name = template_name,
+        .defines.pool = &build->pool,
         .target = *result,
         .lanes = 1,
         .block_items = 1,
@@ -46,9 +34,7 @@ void clf_stage_start(builder *build, stage *kernel, const char *template_name, c
     if (result->shape.rank == 0)
         (void)clf_target_reshape(build, result, &(shape){1, {1}}, &kernel->target);
     kernel->space = kernel->target.shape;
-    kernel->order = build->status == CLF_OK
-                        ? clf_order_of(&kernel->space, kernel->target.views[0].strides)
-                        : clf_order_row_major();
+    kernel->order = clf_order_of(&kernel->space, kernel->target.views[0].strides);
     for (int i = 0; i < kernel->space.rank; i++)
         kernel->block[i] = 1;
 }
@@ -70,8 +56,7 @@ stage_operand *clf_stage_reached_operand(stage *kernel, const char *name, const 
                                          const reach *reaches)
 {
     stage_operand *operand = clf_stage_operand(kernel, name, in);
-    for (int i = 0; i < in->shape.rank; i++)
-        operand->reach[i] = reaches[i];
+    memcpy(operand->reach, reaches, (size_t)in->shape.rank * sizeof *reaches);
     return operand;
 }
 

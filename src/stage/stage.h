@@ -35,6 +35,12 @@ static inline reach reach_window(int position, int64_t stride, int tap, int64_t 
     return (reach){{position, tap}, {stride, dilation}, -pad, -pad, 1, false};
 }
 
+/* The coefficient of an axis of the space, or 0 if the reach does not follow it. */
+static inline int64_t reach_scale(const reach *along, int axis)
+{
+    return (along->axis[0] == axis) * along->scale[0] + (along->axis[1] == axis) * along->scale[1];
+}
+
 typedef struct stage_operand {
     const char *name;
     view view;

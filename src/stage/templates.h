@@ -12,7 +12,7 @@ extern const template_file clf_embedded_templates[];
 /* NULL if there is none of that name. */
 const char *clf_embedded_template(const char *name);
 
-/* From the builder's templates folder if it has one, else embedded. On failure, "". */
+/* From the builder's templates folder if it has one, else embedded. */
 const char *clf_template_text(builder *build, const char *name);
 
 /* Starts a line that is passed on as it stands. */

@@ -44,7 +44,7 @@ static bool is_chosen(builder *build, const gemm_shape *gemm)
     return first + clf_build_choose(build, key_of(build, gemm), both + first, count);
 }
 
-static bool add_launch(builder *build, const gemm_shape *gemm, const view *const *views)
+static void add_launch(builder *build, const gemm_shape *gemm, const view *const *views)
 {
     schedule *out = build->out;
     launch_argument arguments[2 * GEMM_MATRICES], *next = arguments;
@@ -65,15 +65,14 @@ static bool add_launch(builder *build, const gemm_shape *gemm, const view *const
         .label = "matmul " CLBLAST_NAME,
         .flops = 2 * (double)clf_shape_count(&views[2]->shape) * (double)gemm->k,
         .bytes = elements * sizeof(float)};
-    return added.program >= 0 && added.call && added.arguments &&
-           clf_build_add_launch(build, &added);
+    BUILD_PUSH(build, launches, launch_count, added);
 }
 
 bool clf_clblast_matmul(builder *build, const view *a, const view *b, const target *result)
 {
     const shape *dims = &result->shape;
     const int64_t count = clf_shape_count(dims);
-    if (build->status != CLF_OK || result->step_count > 1 || !count || !clf_shape_count(&a->shape))
+    if (result->step_count > 1 || !count || !clf_shape_count(&a->shape))
         return false;
     const view *const views[GEMM_MATRICES] = {a, b, &result->views[0]};
     gemm_shape gemm = {.m = dims->dims[dims->rank - 2],
@@ -85,7 +84,6 @@ bool clf_clblast_matmul(builder *build, const view *a, const view *b, const targ
             return false;
     if (!is_chosen(build, &gemm))
         return false;
-    if (!add_launch(build, &gemm, views))
-        BUILD_OUT_OF_MEMORY(build);
+    add_launch(build, &gemm, views);
     return true;
 }

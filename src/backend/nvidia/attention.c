@@ -76,7 +76,6 @@ bool clf_wgmma_attention(builder *build, const attention *job)
 {
     if (!is_eligible(build, job))
         return false;
-    const build_mark mark = clf_build_mark(build);
     const int64_t keys = max64(job->depth, job->value_depth) > SHALLOW ? 64 : 128;
     const int query = job->query_axis, column = query + 1;
     stage kernel;
@@ -92,13 +91,8 @@ bool clf_wgmma_attention(builder *build, const attention *job)
     define_sizes(&kernel, job, keys);
     if (job->masked)
         clf_stage_aligned_operand(&kernel, "mask", &job->mask)->reach[column] = reach_axis(key);
-    const bool described =
-        add_matrix(build, &kernel, "q", &job->q, (int[]){query, depth}, QUERIES) &&
-        add_matrix(build, &kernel, "k", &job->k, (int[]){key, depth}, keys) &&
-        add_matrix(build, &kernel, "v", &job->v, (int[]){key, column}, keys);
-    if (described && clf_stage_try(build, &kernel))
-        return true;
-    clf_text_free(&kernel.defines);
-    clf_build_undo(build, mark);
-    return false;
+    return add_matrix(build, &kernel, "q", &job->q, (int[]){query, depth}, QUERIES) &&
+           add_matrix(build, &kernel, "k", &job->k, (int[]){key, depth}, keys) &&
+           add_matrix(build, &kernel, "v", &job->v, (int[]){key, column}, keys) &&
+           clf_stage_try(build, &kernel);
 }

@@ -133,13 +133,8 @@ static bool add_stage(builder *build, const lowering *op, const held_norm *norm)
 bool clf_hopper_group_norm(builder *build, const lowering *op)
 {
     held_norm norm;
-    if (build->limits->max_work_group < MOST_ITEMS || !clf_build_is_plain(build, &op->inputs[0]) ||
-        !clf_target_is_plain(build, &op->results[0]) || !find_samples(build, op, &norm) ||
-        !share_out(build, &norm))
-        return false;
-    const build_mark mark = clf_build_mark(build);
-    if (add_stage(build, op, &norm))
-        return true;
-    clf_build_undo(build, mark);
-    return false;
+    return build->limits->max_work_group >= MOST_ITEMS &&
+           clf_build_is_plain(build, &op->inputs[0]) &&
+           clf_target_is_plain(build, &op->results[0]) && find_samples(build, op, &norm) &&
+           share_out(build, &norm) && add_stage(build, op, &norm);
 }

@@ -34,12 +34,12 @@ static view write_map(builder *build, const view *in, const map_box *boxed)
         const int64_t size = used ? in->shape.dims[boxed->axes[i]] : 1;
         const int64_t stride =
             size > 1 ? in->strides[boxed->axes[i]] * dtype_bytes(in->dtype) : VECTOR_BYTES;
-        clf_stage_parameter(&kernel, clf_build_name(build, "MAP_DIM_%d", i), size);
-        clf_stage_parameter(&kernel, clf_build_name(build, "MAP_BOX_%d", i),
+        clf_stage_parameter(&kernel, BUILD_NAME(build, "MAP_DIM_%d", i), size);
+        clf_stage_parameter(&kernel, BUILD_NAME(build, "MAP_BOX_%d", i),
                             used ? (boxed->counts[i] - 1) * boxed->steps[i] + 1 : 1);
-        clf_stage_parameter(&kernel, clf_build_name(build, "MAP_STEP_%d", i),
+        clf_stage_parameter(&kernel, BUILD_NAME(build, "MAP_STEP_%d", i),
                             used ? boxed->steps[i] : 1);
-        clf_stage_parameter(&kernel, i ? clf_build_name(build, "MAP_STRIDE_%d", i) : "MAP_RANK",
+        clf_stage_parameter(&kernel, i ? BUILD_NAME(build, "MAP_STRIDE_%d", i) : "MAP_RANK",
                             i ? stride / VECTOR_BYTES : max64(boxed->rank, 2));
     }
     kernel.group_size = 1;
@@ -53,17 +53,16 @@ void clf_stage_map(builder *build, stage *kernel, stage_operand *operand, const 
 {
     const view map = write_map(build, &operand->view, boxed);
     const char *name = operand->name;
-    clf_stage_operand(kernel, clf_build_name(build, "%s_map", name), &map);
+    clf_stage_operand(kernel, BUILD_NAME(build, "%s_map", name), &map);
     clf_stage_define_for(kernel, name, "MAP_RANK", max64(boxed->rank, 2));
-    clf_stage_define_list(kernel, clf_build_name(build, "%s_MAP_AXES", name), boxed->axes,
-                          boxed->rank);
+    clf_stage_define_list(kernel, BUILD_NAME(build, "%s_MAP_AXES", name), boxed->axes, boxed->rank);
     /* A window's padding is an argument, so that convs which differ only in that share a program.
      */
     for (int i = 0; i < boxed->rank; i++) {
         reach *along = &operand->reach[boxed->axes[i]];
         if (!along->scale[1])
             continue;
-        clf_stage_parameter(kernel, clf_build_name(build, "%s_ORIGIN_%d", name, boxed->axes[i]),
+        clf_stage_parameter(kernel, BUILD_NAME(build, "%s_ORIGIN_%d", name, boxed->axes[i]),
                             along->first);
         along->first = along->last = 0;
     }

@@ -43,7 +43,7 @@ static bool box_of(const wgmma_work *work, const wgmma_tile *tile, int side, map
                 count = clamp64(form->work.space.dims[axis], min64(count, 2), count);
             const bool has_halo = sets[i] == SET_ROW && j < 2 && tile->halo[j].taps > 1;
             for (int own = 0; own < in->view.shape.rank && count > 1; own++)
-                if (clf_factor_follows(in, own, axis) &&
+                if (reach_scale(&in->reach[own], axis) &&
                     !add_map_axis(boxed, own, has_halo ? tile->halo[j].lines : count,
                                   has_halo ? 1 : clf_factor_scale(in, axis)))
                     return false;
@@ -228,15 +228,11 @@ static bool add_stage(builder *build, const wgmma_work *whole, const wgmma_tile 
 
 bool clf_wgmma_product(builder *build, const geometry *given)
 {
-    const build_mark mark = clf_build_mark(build);
     wgmma_work work;
-    if (clf_wgmma_prepare(build, given, &work) && clf_wgmma_pays(build, &work)) {
-        const wgmma_tile tile = clf_wgmma_choose_tile(build, &work);
-        map_box boxes[2];
-        if (box_of(&work, &tile, 0, &boxes[0]) && box_of(&work, &tile, 1, &boxes[1]) &&
-            add_stage(build, &work, &tile, boxes))
-            return true;
-    }
-    clf_build_undo(build, mark);
-    return false;
+    if (!clf_wgmma_prepare(build, given, &work) || !clf_wgmma_pays(build, &work))
+        return false;
+    const wgmma_tile tile = clf_wgmma_choose_tile(build, &work);
+    map_box boxes[2];
+    return box_of(&work, &tile, 0, &boxes[0]) && box_of(&work, &tile, 1, &boxes[1]) &&
+           add_stage(build, &work, &tile, boxes);
 }

@@ -11,7 +11,7 @@ enum { PLANES = 3, FEWEST_TERMS_IN_PLANES = 64, LEAST_DEPTH_BYTES = 32 };
 static int plain_axis(const factor *in, int axis)
 {
     for (int own = 0; own < in->view.shape.rank; own++)
-        if (clf_factor_follows(in, own, axis))
+        if (reach_scale(&in->reach[own], axis))
             return in->reach[own].scale[1] || in->reach[own].first || in->reach[own].scale[0] != 1
                        ? -1
                        : own;

@@ -20,7 +20,7 @@ static int direct_lanes(const builder *build, const geometry *form, int lane_axi
     /* Along a window, a GPU's neighbouring work-items make better vectors than lanes do. */
     for (int side = 0; side < 2 && !build->limits->is_cpu; side++)
         for (int own = 0; own < work->factors[side].view.shape.rank; own++)
-            if (clf_factor_follows(&work->factors[side], own, lane_axis) &&
+            if (reach_scale(&work->factors[side].reach[own], lane_axis) &&
                 work->factors[side].reach[own].scale[1])
                 lanes = 1;
     if (lanes >= TEXEL_LANES)
@@ -112,7 +112,7 @@ void clf_product_direct(builder *build, const geometry *given)
 
     stage kernel;
     clf_fetching_start(build, &kernel, "product/direct.cl", &split, NULL);
-    kernel.label = clf_build_name(build, "direct %d", repeats);
+    kernel.label = BUILD_NAME(build, "direct %d", repeats);
     kernel.lanes = lanes;
     kernel.lane_axis = lane_axis;
     kernel.block[lane_axis] = lanes;

@@ -86,7 +86,7 @@ static void define_set(builder *build, stage *kernel, const geometry *form, set_
 {
     static const char *const names[] = {"ROW", "COLUMN", "SUM"};
     const axis_list *list = &form->sets[set];
-    clf_stage_define_list(kernel, clf_build_name(build, "%s_INNER_AXES", names[set]), list->axes,
+    clf_stage_define_list(kernel, BUILD_NAME(build, "%s_INNER_AXES", names[set]), list->axes,
                           list->count - 1);
     clf_stage_define_for(kernel, names[set], "OUTER_AXIS", list->axes[list->count - 1]);
     clf_text_format(&kernel->defines, "#define %s_COUNT (PADDED_%d", names[set],
@@ -110,7 +110,7 @@ static void define_factor(stage *kernel, const geometry *form, int side)
     bool run_is_checked = false, aligned = true, divided = false;
     for (int own = 0, checked = 0; own < in->view.shape.rank; own++) {
         const reach *along = &in->reach[own];
-        const bool moves = clf_factor_follows(in, own, run.axis);
+        const bool moves = reach_scale(&in->reach[own], run.axis);
         aligned &= !moves || (!along->first && !along->scale[1]);
         if (!clf_factor_is_checked(in, own, &form->work.space))
             continue;

@@ -5,29 +5,19 @@
 
 #include <stdlib.h>
 
-bool clf_factor_follows(const factor *in, int own_axis, int axis)
-{
-    const reach *along = &in->reach[own_axis];
-    return (along->scale[0] && along->axis[0] == axis) ||
-           (along->scale[1] && along->axis[1] == axis);
-}
-
 int64_t clf_factor_step(const factor *in, int axis)
 {
     int64_t step = 0;
     for (int i = 0; i < in->view.shape.rank; i++)
-        for (int term = 0; term < 2; term++)
-            if (in->reach[i].axis[term] == axis)
-                step += in->reach[i].scale[term] * in->view.strides[i];
+        step += reach_scale(&in->reach[i], axis) * in->view.strides[i];
     return step;
 }
 
 int64_t clf_factor_scale(const factor *in, int axis)
 {
     for (int i = 0; i < in->view.shape.rank; i++)
-        for (int term = 0; term < 2; term++)
-            if (in->reach[i].scale[term] && in->reach[i].axis[term] == axis)
-                return in->reach[i].scale[term];
+        if (reach_scale(&in->reach[i], axis))
+            return reach_scale(&in->reach[i], axis);
     return 0;
 }
 
@@ -42,20 +32,12 @@ bool clf_factor_is_checked(const factor *in, int own_axis, const shape *space)
     return along->divisor > 1 || low < 0 || high >= in->view.shape.dims[own_axis];
 }
 
-static bool uses_axis(const factor *in, int axis)
-{
-    for (int i = 0; i < in->view.shape.rank; i++)
-        if (clf_factor_follows(in, i, axis))
-            return true;
-    return false;
-}
-
 set_id clf_geometry_set_of(const geometry *form, int axis)
 {
     if (axis >= form->work.result.shape.rank)
         return SET_SUM;
-    const bool in_a = uses_axis(&form->work.factors[0], axis);
-    const bool in_b = uses_axis(&form->work.factors[1], axis);
+    const bool in_a = clf_factor_scale(&form->work.factors[0], axis);
+    const bool in_b = clf_factor_scale(&form->work.factors[1], axis);
     return in_a == in_b ? SET_BATCH : in_a ? SET_ROW : SET_COLUMN;
 }
 
@@ -173,7 +155,7 @@ geometry clf_geometry_split(builder *build, const geometry *form, int64_t parts,
     for (int i = 0; i < added; i++)
         order.axes[i + 1] = inner.axes[i];
     const view scratch = clf_build_scratch(build, &dims, CLF_F32, order);
-    work->result = clf_target_of(build, &scratch);
+    work->result = *clf_into(build, &scratch);
     return split;
 }
 
@@ -190,7 +172,7 @@ axis_order clf_factor_order(const geometry *form, int side, set_id set)
         for (int j = 0; j < form->sets[outward[i]].count; j++)
             for (int own = 0; own < in->view.shape.rank; own++)
                 if (!(placed & AXIS(own)) &&
-                    clf_factor_follows(in, own, form->sets[outward[i]].axes[j])) {
+                    reach_scale(&in->reach[own], form->sets[outward[i]].axes[j])) {
                     order.axes[--left] = own;
                     placed |= AXIS(own);
                 }

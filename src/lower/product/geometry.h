@@ -63,7 +63,6 @@ hash128 clf_geometry_key(const builder *build, const geometry *form);
 int64_t clf_factor_scale(const factor *in, int axis);
 /* How far a factor's offset moves for a step along an axis of the space. */
 int64_t clf_factor_step(const factor *in, int axis);
-bool clf_factor_follows(const factor *in, int own_axis, int axis);
 /* Whether some point of the space reaches outside this axis of the factor, or between its indices.
  */
 bool clf_factor_is_checked(const factor *in, int own_axis, const shape *space);

@@ -22,7 +22,7 @@ static void build_phase(builder *build, const product *work, int own, int64_t ph
     part.space.dims[tap] = taps;
     part.result = clf_target_slice(build, &work->result, position, phase, positions, stride);
     for (int i = 0; i < weights->view.shape.rank; i++)
-        if (clf_factor_follows(weights, i, tap))
+        if (reach_scale(&weights->reach[i], tap))
             weights->view = clf_view_slice(&weights->view, i, first_tap, taps, stride);
     *back = reach_window(position, 1, tap, taps > 1 ? -1 : 0, -(phase + back->first) / stride);
     clf_build_product(build, &part);

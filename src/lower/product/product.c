@@ -40,7 +40,7 @@ static bool suits_thin(const builder *build, const geometry *form)
 
 void clf_build_product(builder *build, const product *work)
 {
-    if (build->status != CLF_OK || !clf_shape_count(&work->result.shape))
+    if (!clf_shape_count(&work->result.shape))
         return;
     if (!clf_shape_count(&work->factors[0].view.shape) ||
         !clf_shape_count(&work->factors[1].view.shape)) {

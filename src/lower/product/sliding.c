@@ -89,7 +89,7 @@ bool clf_product_sliding(builder *build, const geometry *given)
 
     stage kernel;
     clf_fetching_start(build, &kernel, "product/sliding.cl", &form, NULL);
-    kernel.label = clf_build_name(build, "sliding %dx%d", way.places, way.run);
+    kernel.label = BUILD_NAME(build, "sliding %dx%d", way.places, way.run);
     kernel.lane_axis = lane_axis;
     kernel.block[lane_axis] = kernel.lanes = across_channels ? way.run : lanes;
     kernel.block[axis] = way.places;
