@@ -88,15 +88,16 @@ static void stores_private_entries_without_a_launch(void **state)
 static void rebuilds_damaged_and_foreign_entries(void **state)
 {
     const clf_context_params *params = CLF_CONTEXT(.cache_dir = *state);
+    arena pool = {0};
     char *other, *good;
     size_t other_length, length;
     assert_false(is_cached(params, 2));
-    ASSERT_OK(clf_file_read(scratch_join(*state, take_census(*state).file).text, SIZE_MAX, &other,
-                            &other_length, &error));
+    ASSERT_OK(clf_file_read(scratch_join(*state, take_census(*state).file).text, SIZE_MAX, &pool,
+                            &other, &other_length, &error));
     ASSERT_OK(clf_cache_clear(*state, NULL, &error));
     assert_false(is_cached(params, 1));
     const scratch_path path = scratch_join(*state, take_census(*state).file);
-    ASSERT_OK(clf_file_read(path.text, SIZE_MAX, &good, &length, &error));
+    ASSERT_OK(clf_file_read(path.text, SIZE_MAX, &pool, &good, &length, &error));
     /* Empty, cut, another version, altered, and another program's. */
     const struct {
         char *bytes;
@@ -114,8 +115,7 @@ static void rebuilds_damaged_and_foreign_entries(void **state)
         assert_false(is_cached(params, 1));
         assert_true(is_cached(params, 1));
     }
-    free(other);
-    free(good);
+    clf_arena_free(&pool);
 }
 
 static void another_driver_has_entries_of_its_own(void **state)
@@ -125,7 +125,9 @@ static void another_driver_has_entries_of_its_own(void **state)
         cache_entry entry;
         ASSERT_OK(clf_disk_open(CLF_CONTEXT(.cache_dir = *state),
                                 &(device_facts){.identity = {driver, 0}}, &disk, &error));
-        assert_false(clf_disk_get(disk, PLACE_OWN, ENTRY_PROGRAM, (hash128){0}, &entry));
+        arena pool = {0};
+        assert_false(clf_disk_get(disk, PLACE_OWN, ENTRY_PROGRAM, (hash128){0}, &pool, &entry));
+        clf_arena_free(&pool);
         ASSERT_OK(clf_disk_put(disk, ENTRY_PROGRAM, (hash128){0}, "k", "x", 1, &error));
         clf_disk_close(disk);
     }
@@ -192,9 +194,11 @@ static void age_files(const char *folder)
 
 static bool use_entry(disk_cache *disk, uint64_t key)
 {
-    cache_entry entry = {0};
-    const bool found = clf_disk_get(disk, PLACE_OWN, ENTRY_PROGRAM, (hash128){key, 0}, &entry);
-    clf_entry_free(&entry);
+    arena pool = {0};
+    cache_entry entry;
+    const bool found =
+        clf_disk_get(disk, PLACE_OWN, ENTRY_PROGRAM, (hash128){key, 0}, &pool, &entry);
+    clf_arena_free(&pool);
     return found;
 }
 
@@ -225,15 +229,12 @@ static void evicts_what_was_used_longest_ago(void **state)
 static void keeps_records_until_cleared(void **state)
 {
     device_session *session = open_session(CLF_CONTEXT(.cache_dir = *state));
-    void *bytes;
-    size_t length, removed;
-    assert_false(clf_record_get(session, "a/b", &bytes, &length));
+    arena pool = {0};
+    size_t removed;
+    assert_null(clf_record_get(session, "a/b", &pool));
     ASSERT_OK(clf_record_put(session, "a/b", "old", 3, &error));
     ASSERT_OK(clf_record_put(session, "a/b", "n\0w", 3, &error));
-    assert_true(clf_record_get(session, "a/b", &bytes, &length));
-    assert_int_equal(length, 3);
-    assert_memory_equal(bytes, "n\0w", 4);
-    free(bytes);
+    assert_memory_equal(clf_record_get(session, "a/b", &pool), "n\0w", 4);
     assert_string_equal(take_census(*state).label, "a/b");
 
     const scratch_path foreign = scratch_join(*state, FOREIGN_NAME);
@@ -242,8 +243,9 @@ static void keeps_records_until_cleared(void **state)
     ASSERT_OK(clf_cache_clear(*state, &removed, &error));
     assert_int_equal(removed, 2);
     assert_true(clf_path_info(foreign.text).exists);
-    assert_false(clf_record_get(session, "a/b", &bytes, &length));
+    assert_null(clf_record_get(session, "a/b", &pool));
     ASSERT_FAILS(clf_cache_clear(foreign.text, NULL, &error), CLF_FILE_ERROR, FOREIGN_NAME);
+    clf_arena_free(&pool);
     clf_session_close(session);
 }
 

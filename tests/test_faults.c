@@ -277,15 +277,15 @@ static void a_passing_fault_is_no_verdict_on_a_core(void **state)
         faults.countdown = number;
         (void)clf_best_core(context, first, &best, NULL);
         faults.countdown = 0;
-        void *record;
-        size_t length;
-        if (clf_record_get(context->session, BEST_CORE_RECORD, &record, &length)) {
+        arena pool = {0};
+        const char *record = clf_record_get(context->session, BEST_CORE_RECORD, &pool);
+        if (record) {
             assert_true(context->session->limits.generation >= 80);
             ASSERT_OK(clf_best_core(test_context(CONTEXT_DEFAULT), first, &best, &error));
             assert_int_equal(*(const unsigned char *)record, best->core);
-            free(record);
             empty_folder(*state);
         }
+        clf_arena_free(&pool);
     }
     clf_context_release(context);
 }

@@ -14,12 +14,13 @@
 
 static void expect_contents(const char *path, const char *wanted)
 {
+    arena pool = {0};
     char *bytes;
     size_t length;
-    ASSERT_OK(clf_file_read(path, 100, &bytes, &length, &error));
+    ASSERT_OK(clf_file_read(path, 100, &pool, &bytes, &length, &error));
     assert_string_equal(bytes, wanted);
     assert_int_equal(length, strlen(wanted));
-    free(bytes);
+    clf_arena_free(&pool);
 }
 
 static size_t count_files(const char *folder)
@@ -45,7 +46,8 @@ static void reads_whole_files_and_ranges(void **state)
     ASSERT_OK(clf_file_replace(path.text, "0123456789", 10, &error));
     expect_contents(path.text, "0123456789");
     char *bytes, part[4] = "";
-    ASSERT_FAILS(clf_file_read(path.text, 9, &bytes, NULL, &error), CLF_INVALID, "limit is 9");
+    ASSERT_FAILS(clf_file_read(path.text, 9, &(arena){0}, &bytes, NULL, &error), CLF_INVALID,
+                 "limit is 9");
     os_file file;
     ASSERT_OK(clf_file_open(path.text, &file, &error));
     assert_int_equal(file.bytes, 10);

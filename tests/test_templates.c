@@ -320,14 +320,14 @@ static void the_manual_shows_the_examples_as_they_are(void **state)
     (void)state;
     const char *const paths[] = {"docs/examples/sharpen.cl", "docs/examples/sharpen.json",
                                  "docs/examples/distance.cl"};
+    arena pool = {0};
     char *manual = NULL, *example = NULL;
-    ASSERT_OK(clf_file_read("docs/templates.md", 1 << 20, &manual, NULL, &error));
+    ASSERT_OK(clf_file_read("docs/templates.md", 1 << 20, &pool, &manual, NULL, &error));
     for (size_t i = 0; i < sizeof paths / sizeof *paths; i++) {
-        ASSERT_OK(clf_file_read(paths[i], 1 << 20, &example, NULL, &error));
+        ASSERT_OK(clf_file_read(paths[i], 1 << 20, &pool, &example, NULL, &error));
         assert_non_null(strstr(manual, example));
-        free(example);
     }
-    free(manual);
+    clf_arena_free(&pool);
 }
 
 int main(void)

@@ -112,11 +112,11 @@ static void put_record(clf_context *context, const char *record)
 
 static void assert_record(clf_context *context, const char *wanted)
 {
-    void *record;
-    size_t length;
-    assert_true(clf_record_get(context->session, RECORD, &record, &length));
+    arena pool = {0};
+    const char *record = clf_record_get(context->session, RECORD, &pool);
+    assert_non_null(record);
     assert_string_equal(record, wanted);
-    free(record);
+    clf_arena_free(&pool);
 }
 
 static void only_a_right_candidate_wins_and_is_used_from_then_on(void **state)
@@ -190,9 +190,9 @@ static void nothing_is_kept_if_no_candidate_is_right(void **state)
         assert_false(seen.told[i].is_winner);
         assert_holds(seen.reasons[i], "element 412 ");
     }
-    void *record;
-    size_t length;
-    assert_false(clf_record_get(context->session, RECORD, &record, &length));
+    arena pool = {0};
+    assert_null(clf_record_get(context->session, RECORD, &pool));
+    clf_arena_free(&pool);
     clf_plan_release(plan);
     clf_context_release(context);
 }

@@ -12,6 +12,12 @@ static void close_context(clf_context *context)
 static const context_hooks hooks = {clf_checked_core, clf_recorded_step, clf_plan_cache_make_room,
                                     close_context};
 
+static clf_status add_parts(clf_context *context, clf_error *error)
+{
+    TRY(clf_plan_cache_create(context->session->info.memory_bytes, &context->kept, error));
+    return clf_recorder_create(context, error);
+}
+
 const char *clf_version(void)
 {
     return CLF_VERSION;
@@ -24,12 +30,5 @@ clf_status clf_context_create(const clf_context_params *params, clf_context **co
     *context = NULL;
     clf_context *made;
     TRY(clf_context_open(params, &hooks, &made, error));
-    clf_status status = clf_plan_cache_create(made->session->info.memory_bytes, &made->kept, error);
-    if (status == CLF_OK)
-        status = clf_recorder_create(made, error);
-    if (status == CLF_OK)
-        *context = made;
-    else
-        clf_context_release(made);
-    return status;
+    RETURN_MADE(add_parts(made, error), made, context, clf_context_release);
 }

@@ -6,7 +6,6 @@
 
 #include <clfuse/spec.h>
 
-#include <stdlib.h>
 #include <string.h>
 
 #define WRONG_RESULT "its result is wrong"
@@ -55,12 +54,10 @@ static bool reaches(const backend *core, const backend *other)
 
 static const backend *recorded_core(device_session *session)
 {
-    void *bytes;
-    size_t length;
-    if (!clf_record_get(session, BEST_CORE_RECORD, &bytes, &length))
-        return NULL;
-    const backend *core = length == 1 ? clf_backend_of(*(const unsigned char *)bytes) : NULL;
-    free(bytes);
+    arena pool = {0};
+    const char *record = clf_record_get(session, BEST_CORE_RECORD, &pool);
+    const backend *core = record ? clf_backend_of((clf_core)*record) : NULL;
+    clf_arena_free(&pool);
     return core;
 }
 
@@ -105,11 +102,9 @@ clf_status clf_checked_core(clf_context *context, const backend **core, clf_erro
         return CLF_OK;
     TRY(clf_best_core(context, first, &best, error));
     *core = forced ? forced : best;
-    const clf_status status =
-        reaches(best, *core) ? CLF_OK : clf_try_core(context->session, *core, error);
-    if (status != CLF_OK)
-        clf_error_prefix(error, "the %s core fails its self-check: ", (*core)->name);
-    else
-        atomic_store(&context->best_core, *core);
-    return status;
+    if (!reaches(best, *core))
+        TRY_AT(clf_try_core(context->session, *core, error), error,
+               "the %s core fails its self-check: ", (*core)->name);
+    atomic_store(&context->best_core, *core);
+    return CLF_OK;
 }

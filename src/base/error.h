@@ -28,6 +28,19 @@
 /* Returns unless what was just allocated is there. */
 #define TRY_ALLOC(succeeded, error) TRY((succeeded) ? CLF_OK : OUT_OF_MEMORY(error))
 
+/* As TRY, but puts the formatted text, which says where the failure was, before its message. */
+#define TRY_AT(call, error, ...)                                   \
+    do {                                                           \
+        const clf_status tried_ = (call);                          \
+        if (tried_ != CLF_OK)                                      \
+            return clf_error_prefix((error), __VA_ARGS__), tried_; \
+    } while (0)
+
+/* Ends a constructor: gives `made` to the caller if `set_up` succeeds, and else releases it. */
+#define RETURN_MADE(set_up, made, out, release) \
+    const clf_status outcome_ = (set_up);       \
+    return outcome_ == CLF_OK ? (void)(*(out) = (made)) : release(made), outcome_
+
 /* Refuses a public call's NULL argument, by name. */
 #define REQUIRE(argument, error)                                          \
     do {                                                                  \

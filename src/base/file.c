@@ -111,31 +111,23 @@ void clf_file_close(os_file *file)
     file->descriptor = -1;
 }
 
-clf_status clf_file_load(const os_file *file, uint64_t offset, size_t length, char **bytes,
-                         clf_error *error)
+clf_status clf_file_load(const os_file *file, uint64_t offset, size_t length, arena *pool,
+                         char **bytes, clf_error *error)
 {
-    char *data = malloc(length + 1);
-    TRY_ALLOC(data, error);
-    data[length] = '\0';
-    const clf_status status = clf_file_read_at(file, offset, data, length, error);
-    if (status == CLF_OK)
-        *bytes = data;
-    else
-        free(data);
-    return status;
+    TRY_ALLOC(*bytes = ARENA_NEW(pool, char, length + 1), error);
+    return clf_file_read_at(file, offset, *bytes, length, error);
 }
 
-clf_status clf_file_read(const char *path, size_t max_bytes, char **bytes, size_t *length,
-                         clf_error *error)
+clf_status clf_file_read(const char *path, size_t max_bytes, arena *pool, char **bytes,
+                         size_t *length, clf_error *error)
 {
     os_file file;
-    *bytes = NULL;
     TRY(clf_file_open(path, &file, error));
     const clf_status status =
         file.bytes > max_bytes || file.bytes >= SIZE_MAX
             ? INVALID(error, "%s: the file has %" PRIu64 " bytes, but the limit is %zu", path,
                       file.bytes, max_bytes)
-            : clf_file_load(&file, 0, (size_t)file.bytes, bytes, error);
+            : clf_file_load(&file, 0, (size_t)file.bytes, pool, bytes, error);
     if (length)
         *length = status == CLF_OK ? (size_t)file.bytes : 0;
     clf_file_close(&file);

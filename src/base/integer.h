@@ -37,6 +37,11 @@ static inline int64_t round_up(int64_t value, int64_t multiple)
     return ceil_div(value, multiple) * multiple;
 }
 
+static inline int64_t gcd(int64_t a, int64_t b)
+{
+    return b ? gcd(b, a % b) : a;
+}
+
 /* The largest power of two that is at most `value`, and at least 1. */
 static inline int64_t floor_pow2(int64_t value)
 {

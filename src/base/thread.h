@@ -20,5 +20,13 @@ void clf_mutex_destroy(os_mutex *mutex);
 void clf_mutex_lock(os_mutex *mutex);
 void clf_mutex_unlock(os_mutex *mutex);
 
+#define RETURN_LOCKED(mutex, call)         \
+    do {                                   \
+        clf_mutex_lock(mutex);             \
+        const clf_status locked_ = (call); \
+        clf_mutex_unlock(mutex);           \
+        return locked_;                    \
+    } while (0)
+
 /* Calls `work` on up to `threads` threads at once, this one among them, and waits for all. */
 void clf_os_share_work(void (*work)(void *user), void *user, int threads);

@@ -10,8 +10,7 @@ clf_status clf_matmul(clf_context *context, const clf_matmul_params *params, clf
 {
     REQUIRE(context, error);
     REQUIRE(params, error);
-    clf_matmul_params own;
-    TRY(clf_params_read(&own, sizeof own, params, "clf_matmul_params", error));
+    READ_PARAMS(clf_matmul_params, own, params, error);
     const call request = {
         .name = "matmul",
         .op = "matmul",
@@ -34,8 +33,7 @@ clf_status clf_conv(clf_context *context, const clf_conv_params *params, clf_err
 {
     REQUIRE(context, error);
     REQUIRE(params, error);
-    clf_conv_params own;
-    TRY(clf_params_read(&own, sizeof own, params, "clf_conv_params", error));
+    READ_PARAMS(clf_conv_params, own, params, error);
     const size_t axes = own.x && own.x->placement.view.shape.rank == 3 ? 1 : 2;
     clf_attr attrs[] = {
         {"pad", NULL, 2 * axes, {0}},
@@ -64,8 +62,7 @@ clf_status clf_map(clf_context *context, const clf_map_params *params, clf_error
 {
     REQUIRE(context, error);
     REQUIRE(params, error);
-    clf_map_params own;
-    TRY(clf_params_read(&own, sizeof own, params, "clf_map_params", error));
+    READ_PARAMS(clf_map_params, own, params, error);
     if (!own.expr)
         return INVALID(error, "map: expr is NULL");
     const call request = {.name = "map",
@@ -80,8 +77,7 @@ clf_status clf_call(clf_context *context, const clf_call_params *params, clf_err
 {
     REQUIRE(context, error);
     REQUIRE(params, error);
-    clf_call_params own;
-    TRY(clf_params_read(&own, sizeof own, params, "clf_call_params", error));
+    READ_PARAMS(clf_call_params, own, params, error);
     if (!own.op)
         return INVALID(error, "clf_call: op is NULL");
     call request = {.name = own.op,

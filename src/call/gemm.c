@@ -45,10 +45,8 @@ static clf_status wrap_matrix(clf_context *context, const clf_gemm_params *gemm,
                                 .offset = (int64_t)in->offset,
                                 .strides = strides + skipped};
     memcpy(params.shape, dims + skipped, (size_t)params.rank * sizeof *dims);
-    const clf_status status = clf_tensor_init(context, &params, tensor, error);
-    if (status != CLF_OK)
-        clf_error_prefix(error, "%s: ", in->name);
-    return status;
+    TRY_AT(clf_tensor_init(context, &params, tensor, error), error, "%s: ", in->name);
+    return CLF_OK;
 }
 
 static clf_status multiply(clf_context *context, const clf_gemm_params *gemm, clf_tensor *tensors,
@@ -100,8 +98,7 @@ clf_status clf_gemm(clf_context *context, const clf_gemm_params *params, clf_err
 {
     REQUIRE(context, error);
     REQUIRE(params, error);
-    clf_gemm_params own;
-    TRY(clf_params_read(&own, sizeof own, params, "clf_gemm_params", error));
+    READ_PARAMS(clf_gemm_params, own, params, error);
     clf_tensor tensors[MATRICES];
     int wrapped = 0;
     clf_status status = wrap_matrices(context, &own, tensors, &wrapped, error);

@@ -177,9 +177,5 @@ clf_status clf_call_graph(const call *request, clf_graph **graph, clf_value *res
     call_builder build = {.request = request, .results = results, .error = error};
     const clf_status status = build_graph(&build);
     clf_arena_free(&build.pool);
-    if (status == CLF_OK)
-        *graph = build.graph;
-    else
-        clf_graph_release(build.graph);
-    return status;
+    RETURN_MADE(status, build.graph, graph, clf_graph_release);
 }

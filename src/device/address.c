@@ -16,11 +16,8 @@ static clf_status build_kernel(device_session *session, const char *source, clf_
 
 clf_status clf_addresses_prepare(device_session *session, const char *source, clf_error *error)
 {
-    clf_mutex_lock(&session->address_lock);
-    const clf_status status =
-        session->address_kernel ? CLF_OK : build_kernel(session, source, error);
-    clf_mutex_unlock(&session->address_lock);
-    return status;
+    RETURN_LOCKED(&session->address_lock,
+                  session->address_kernel ? CLF_OK : build_kernel(session, source, error));
 }
 
 /* The caller holds the address lock. */

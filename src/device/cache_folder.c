@@ -44,14 +44,15 @@ clf_status clf_cache_list(const char *folder, clf_cache_visitor *visit, void *us
         const entry_kind kind = clf_entry_kind(&files[i]);
         if (kind != ENTRY_PROGRAM && kind != ENTRY_RECORD)
             continue;
+        arena contents = {0};
         cache_entry entry;
-        const bool good = clf_entry_read(files[i].path, &entry);
+        const bool good = clf_entry_read(files[i].path, &contents, &entry);
         visit(CLF_PARAMS(clf_cache_entry, .file = files[i].name, .device = good ? entry.device : "",
                          .label = good ? entry.label : "", .is_record = kind == ENTRY_RECORD,
                          .damaged = !good, .bytes = files[i].bytes,
                          .last_used = (int64_t)files[i].modified),
               user);
-        clf_entry_free(&entry);
+        clf_arena_free(&contents);
     }
     clf_arena_free(&pool);
     return status;

@@ -63,10 +63,7 @@ clf_status clf_devices_list(arena *pool, cl_device_id **devices, size_t *count, 
 {
     *devices = NULL;
     *count = 0;
-    clf_mutex_lock(&discovery_lock);
-    const clf_status status = list_devices(pool, devices, count, error);
-    clf_mutex_unlock(&discovery_lock);
-    return status;
+    RETURN_LOCKED(&discovery_lock, list_devices(pool, devices, count, error));
 }
 
 static int lower_case(char letter)

@@ -63,19 +63,17 @@ static hash128 device_key(const disk_cache *disk, hash128 key)
     return clf_hash_more(disk->identity, &key, sizeof key);
 }
 
-bool clf_disk_get(disk_cache *disk, disk_place place, entry_kind kind, hash128 key,
+bool clf_disk_get(disk_cache *disk, disk_place place, entry_kind kind, hash128 key, arena *pool,
                   cache_entry *entry)
 {
     if (!*disk->folders[place])
         return false;
-    arena pool = {0};
-    const char *path = clf_entry_path(&pool, disk->folders[place], kind, device_key(disk, key));
+    const char *path = clf_entry_path(pool, disk->folders[place], kind, device_key(disk, key));
     /* A binary is code that runs in this process, so it must not come from another user. */
-    const bool found =
-        path && (place != PLACE_OWN || clf_path_info(path).is_ours) && clf_entry_read(path, entry);
+    const bool found = path && (place != PLACE_OWN || clf_path_info(path).is_ours) &&
+                       clf_entry_read(path, pool, entry);
     if (found && place == PLACE_OWN)
         clf_path_touch(path);
-    clf_arena_free(&pool);
     return found;
 }
 
@@ -137,7 +135,7 @@ clf_status clf_disk_put(disk_cache *disk, entry_kind kind, hash128 key, const ch
                         const void *payload, size_t length, clf_error *error)
 {
     TRY(clf_disk_prepare(disk, error));
-    const cache_entry entry = {device_key(disk, key), disk->device, label, payload, length, 0};
+    const cache_entry entry = {device_key(disk, key), disk->device, label, payload, length};
     arena pool = {0};
     uint64_t bytes = 0;
     const char *path = clf_entry_path(&pool, disk->folders[PLACE_OWN], kind, entry.key);
@@ -157,16 +155,14 @@ clf_context_params clf_session_cache(const device_session *session)
                         .cache_bytes = disk->cap);
 }
 
-bool clf_record_get(device_session *session, const char *name, void **bytes, size_t *length)
+const char *clf_record_get(device_session *session, const char *name, arena *pool)
 {
     const hash128 key = clf_hash(name, strlen(name));
     cache_entry entry;
-    if (!clf_disk_get(session->disk, PLACE_OWN, ENTRY_RECORD, key, &entry) &&
-        !clf_disk_get(session->disk, PLACE_SHIPPED, ENTRY_RECORD, key, &entry))
-        return false;
-    *bytes = memmove(entry.file, entry.payload, entry.length + 1);
-    *length = entry.length;
-    return true;
+    for (disk_place place = PLACE_OWN; place <= PLACE_SHIPPED; place++)
+        if (clf_disk_get(session->disk, place, ENTRY_RECORD, key, pool, &entry))
+            return entry.payload;
+    return NULL;
 }
 
 clf_status clf_record_put(device_session *session, const char *name, const void *bytes,

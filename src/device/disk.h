@@ -18,7 +18,7 @@ clf_status clf_disk_open(const clf_context_params *params, const device_facts *d
 /* Accepts NULL. */
 void clf_disk_close(disk_cache *disk);
 
-bool clf_disk_get(disk_cache *disk, disk_place place, entry_kind kind, hash128 key,
+bool clf_disk_get(disk_cache *disk, disk_place place, entry_kind kind, hash128 key, arena *pool,
                   cache_entry *entry);
 /* Makes the user's folder if it is missing. Entries can go there only if this succeeds. */
 clf_status clf_disk_prepare(const disk_cache *disk, clf_error *error);

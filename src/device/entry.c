@@ -5,7 +5,6 @@
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #define KEY_FORMAT "%016" PRIx64 "%016" PRIx64
@@ -52,10 +51,12 @@ static hash128 get_hash(const char *bytes)
     return hash;
 }
 
-/* `file` is followed by a zero byte. */
-static bool parse(const char *path, const char *file, size_t length, cache_entry *entry)
+bool clf_entry_read(const char *path, arena *pool, cache_entry *entry)
 {
-    if (length < HEADER_BYTES || memcmp(file, signature, sizeof signature) != 0 ||
+    char *file;
+    size_t length;
+    if (clf_file_read(path, LARGEST_FILE, pool, &file, &length, NULL) != CLF_OK ||
+        length < HEADER_BYTES || memcmp(file, signature, sizeof signature) != 0 ||
         !hash_equal(get_hash(file + CHECKSUM_AT), clf_hash(file + KEY_AT, length - KEY_AT)))
         return false;
     char digits[KEY_DIGITS + 1];
@@ -71,22 +72,6 @@ static bool parse(const char *path, const char *file, size_t length, cache_entry
     entry->payload = file + at;
     entry->length = length - at;
     return at <= length;
-}
-
-bool clf_entry_read(const char *path, cache_entry *entry)
-{
-    size_t length;
-    const bool good = clf_file_read(path, LARGEST_FILE, &entry->file, &length, NULL) == CLF_OK &&
-                      parse(path, entry->file, length, entry);
-    if (!good)
-        clf_entry_free(entry);
-    return good;
-}
-
-void clf_entry_free(cache_entry *entry)
-{
-    free(entry->file);
-    *entry = (cache_entry){0};
 }
 
 static clf_status write_file(const char *path, text *file, hash128 key, clf_error *error)

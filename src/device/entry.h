@@ -16,7 +16,6 @@ typedef struct cache_entry {
     const char *device, *label;
     const void *payload;
     size_t length;
-    char *file; /* The bytes that were read, which the pointers above point into. */
 } cache_entry;
 
 /* NULL if out of memory. */
@@ -25,8 +24,7 @@ const char *clf_entry_path(arena *pool, const char *folder, entry_kind kind, has
 entry_kind clf_entry_kind(const path_info *file);
 
 /* False if the file is missing, damaged, of another version or under another entry's name. */
-bool clf_entry_read(const char *path, cache_entry *entry);
-void clf_entry_free(cache_entry *entry);
+bool clf_entry_read(const char *path, arena *pool, cache_entry *entry);
 /* `bytes` receives the size of the file. */
 clf_status clf_entry_write(const char *path, const cache_entry *entry, uint64_t *bytes,
                            clf_error *error);

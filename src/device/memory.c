@@ -23,13 +23,8 @@ static void raise_to(uint64_t *record, uint64_t value)
 static clf_status account(device_session *session, device_memory *memory, cl_int code,
                           clf_error *error)
 {
-    const clf_status status =
-        cl_check(code, memory->texel ? "allocate an image" : "allocate a buffer", error);
-    if (status != CLF_OK) {
-        clf_error_prefix(error, "%" PRIu64 " bytes: ", memory->bytes);
-        *memory = (device_memory){0};
-        return status;
-    }
+    TRY_AT(cl_check(code, memory->texel ? "allocate an image" : "allocate a buffer", error), error,
+           "%" PRIu64 " bytes: ", memory->bytes);
     memory->root = memory->handle;
     memory->readable = memory->writable = true;
     clf_mutex_lock(&session->lock);

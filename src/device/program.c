@@ -131,13 +131,14 @@ static device_program *claim(device_session *session, const program_request *req
 
 static bool load(device_program *program, disk_place place)
 {
+    arena pool = {0};
     cache_entry entry;
-    if (!clf_disk_get(program->session->disk, place, ENTRY_PROGRAM, program->key, &entry))
-        return false;
-    const clf_status status =
-        clf_build_binary(program->session, entry.payload, entry.length, &program->built, NULL);
-    clf_entry_free(&entry);
-    return status == CLF_OK;
+    const bool loaded =
+        clf_disk_get(program->session->disk, place, ENTRY_PROGRAM, program->key, &pool, &entry) &&
+        clf_build_binary(program->session, entry.payload, entry.length, &program->built, NULL) ==
+            CLF_OK;
+    clf_arena_free(&pool);
+    return loaded;
 }
 
 static clf_status obtain(device_program *program, const program_request *request, clf_error *error)
@@ -169,11 +170,7 @@ clf_status clf_program_get(device_session *session, const program_request *reque
     clf_mutex_lock(&claimed->build_lock);
     const clf_status status = claimed->built.handle ? CLF_OK : obtain(claimed, request, error);
     clf_mutex_unlock(&claimed->build_lock);
-    if (status == CLF_OK)
-        *program = claimed;
-    else
-        clf_program_release(claimed);
-    return status;
+    RETURN_MADE(status, claimed, program, clf_program_release);
 }
 
 void clf_program_release(device_program *program)

@@ -21,11 +21,10 @@ void clf_kernel_release(device_kernel *kernel)
 clf_status clf_kernel_set(device_kernel *kernel, int index, const void *value, size_t bytes,
                           clf_error *error)
 {
-    const clf_status status = cl_check(clSetKernelArg(kernel->handle, (cl_uint)index, bytes, value),
-                                       "set a kernel's argument", error);
-    if (status != CLF_OK)
-        clf_error_prefix(error, "argument %d, of %zu bytes: ", index, bytes);
-    return status;
+    TRY_AT(cl_check(clSetKernelArg(kernel->handle, (cl_uint)index, bytes, value),
+                    "set a kernel's argument", error),
+           error, "argument %d, of %zu bytes: ", index, bytes);
+    return CLF_OK;
 }
 
 clf_status clf_kernel_launch(device_session *session, device_kernel *kernel, size_t global_size,
@@ -37,14 +36,12 @@ clf_status clf_kernel_launch(device_session *session, device_kernel *kernel, siz
     const cl_int code = clEnqueueNDRangeKernel(session->queue, kernel->handle, 1, NULL,
                                                &global_size, group_size ? &group_size : NULL,
                                                sync->wait_count, wait_list(sync), sync->done);
-    const clf_status status = cl_check(code, "launch a kernel", error);
-    if (status != CLF_OK) {
-        clf_error_prefix(error, "%zu work-items in groups of %zu: ", global_size, group_size);
-    } else if (!kernel->launched) {
-        kernel->launched = true;
+    TRY_AT(cl_check(code, "launch a kernel", error), error,
+           "%zu work-items in groups of %zu: ", global_size, group_size);
+    if (!kernel->launched)
         clf_program_note_launch(kernel->program);
-    }
-    return status;
+    kernel->launched = true;
+    return CLF_OK;
 }
 
 clf_status clf_queue_marker(device_session *session, const clf_sync *sync, clf_error *error)

@@ -118,12 +118,7 @@ clf_status clf_session_open(const clf_context_params *params, device_session **s
     clf_mutex_init(&made->lock);
     clf_mutex_init(&made->address_lock);
     made->stats.size = sizeof made->stats;
-    const clf_status status = start(made, params, error);
-    if (status == CLF_OK)
-        *session = made;
-    else
-        clf_session_close(made);
-    return status;
+    RETURN_MADE(start(made, params, error), made, session, clf_session_close);
 }
 
 void clf_session_close(device_session *session)

@@ -47,9 +47,9 @@ clf_context_stats clf_session_stats(device_session *session);
 clf_context_params clf_session_cache(const device_session *session);
 
 /* Small named records, such as tuning results, kept for each device and driver beside the program
- * cache and never evicted. `name` is any string. A record that is missing or damaged gives false;
- * else `bytes`, which a zero byte follows, is the caller's to free(). */
-bool clf_record_get(device_session *session, const char *name, void **bytes, size_t *length);
+ * cache and never evicted. `name` is any string. A record that is missing or damaged gives NULL.
+ * A zero byte follows any other. */
+const char *clf_record_get(device_session *session, const char *name, arena *pool);
 /* Fails with CLF_FILE_ERROR where nothing can be kept on disk. */
 clf_status clf_record_put(device_session *session, const char *name, const void *bytes,
                           size_t length, clf_error *error);

@@ -2,23 +2,6 @@
 
 #include <string.h>
 
-bool clf_expr_copy(expr *formula, arena *pool)
-{
-    const expr_node *nodes =
-        clf_arena_copy(pool, formula->nodes, (size_t)formula->node_count, sizeof *nodes);
-    const char **names = ARENA_NEW(pool, const char *, formula->name_count);
-    if (!nodes || !names)
-        return false;
-    for (int i = 0; i < formula->name_count; i++) {
-        names[i] = clf_arena_string(pool, formula->names[i]);
-        if (!names[i])
-            return false;
-    }
-    formula->nodes = nodes;
-    formula->names = names;
-    return true;
-}
-
 double clf_expr_evaluate(const expr *formula, const double *operands, double *scratch)
 {
     for (int i = 0; i < formula->node_count; i++) {

@@ -31,8 +31,6 @@ typedef struct expr {
 
 /* All of `out` lives in `pool`. A message gives the column of the fault. */
 clf_status clf_expr_parse(const char *source, arena *pool, expr *out, clf_error *error);
-/* Makes `formula` point to copies in `pool`. Returns false if out of memory. */
-bool clf_expr_copy(expr *formula, arena *pool);
 /* `scratch` has room for node_count values. */
 double clf_expr_evaluate(const expr *formula, const double *operands, double *scratch);
 /* Appends a block of statements that assigns the expression to the variable `result`. Operand i is

@@ -1,5 +1,5 @@
 /* Recursive descent. Only nesting recurses; a run of operators is a loop. */
-#include "base/hash.h"
+#include "base/names.h"
 #include "base/number.h"
 #include "expr/functions.h"
 
@@ -16,9 +16,8 @@ typedef struct parser {
     expr_node *nodes;
     const char **names;
     int node_count, name_count;
-    int *slots; /* A hash table of indices into `names`, plus 1. */
-    size_t slot_count;
-    arena scratch;
+    name_table known; /* To indices into `names`, plus 1. */
+    arena *pool;
     clf_error *error;
 } parser;
 
@@ -27,15 +26,6 @@ typedef struct parser {
      clf_error_prefix((p)->error, "column %d: ", (int)((place) - (p)->source) + 1), CLF_INVALID)
 
 static clf_status parse_level(parser *p, precedence level);
-
-static size_t word_length(const char *at)
-{
-    size_t length = 0;
-    for (char c = *at;
-         (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') || c == '_';)
-        c = at[++length];
-    return length;
-}
 
 static int quoted_length(size_t length)
 {
@@ -63,7 +53,7 @@ static clf_status unexpected(parser *p, const char *wanted)
         return FAIL_AT(p, p->at, "expected %s, but the expression ends", wanted);
     if (found < ' ' || found > '~')
         return FAIL_AT(p, p->at, "expected %s, but found the byte 0x%02x", wanted, found);
-    const size_t length = word_length(p->at);
+    const size_t length = clf_name_length(p->at);
     return FAIL_AT(p, p->at, "expected %s, but found \"%.*s\"", wanted,
                    length ? quoted_length(length) : 1, p->at);
 }
@@ -75,22 +65,16 @@ static void add_call(parser *p, const expr_function *function, const int *argume
     memcpy(node->arguments, arguments, (size_t)function->arity * sizeof *arguments);
 }
 
-static clf_status add_operand(parser *p, const char *name, size_t length)
+static clf_status add_operand(parser *p, const char *start, size_t length)
 {
-    size_t slot = (size_t)(clf_hash(name, length).low % p->slot_count);
-    for (; p->slots[slot]; slot = (slot + 1) % p->slot_count) {
-        const char *known = p->names[p->slots[slot] - 1];
-        if (strncmp(known, name, length) == 0 && !known[length])
-            break;
+    const char *name = clf_arena_format(p->pool, "%.*s", (int)length, start);
+    TRY_ALLOC(name, p->error);
+    if (!clf_names_find(&p->known, name)) {
+        p->names[p->name_count++] = name;
+        TRY_ALLOC(clf_names_add(&p->known, p->pool, name, p->name_count), p->error);
     }
-    if (!p->slots[slot]) {
-        char *copy = ARENA_NEW(&p->scratch, char, length + 1);
-        if (!copy)
-            return OUT_OF_MEMORY(p->error);
-        p->names[p->name_count++] = memcpy(copy, name, length);
-        p->slots[slot] = p->name_count;
-    }
-    p->nodes[p->node_count++] = (expr_node){.kind = EXPR_OPERAND, .operand = p->slots[slot] - 1};
+    p->nodes[p->node_count++] =
+        (expr_node){EXPR_OPERAND, .operand = clf_names_find(&p->known, name) - 1};
     return CLF_OK;
 }
 
@@ -144,7 +128,7 @@ static clf_status parse_unary(parser *p)
         p->nodes[p->node_count++] = (expr_node){.kind = EXPR_NUMBER, .number = (float)number};
         return CLF_OK;
     }
-    const size_t length = word_length(start);
+    const size_t length = clf_name_length(start);
     if (!length)
         return unexpected(p, "a number, a name or \"(\"");
     p->at += length;
@@ -178,24 +162,6 @@ static clf_status parse_level(parser *p, precedence level)
     }
 }
 
-static clf_status parse_all(parser *p, size_t length, arena *pool, expr *out)
-{
-    p->slot_count = length + 1;
-    p->slots = ARENA_NEW(&p->scratch, int, p->slot_count);
-    p->names = ARENA_NEW(&p->scratch, const char *, length);
-    p->nodes = ARENA_NEW(&p->scratch, expr_node, length);
-    if (!p->slots || !p->names || !p->nodes)
-        return OUT_OF_MEMORY(p->error);
-    TRY(parse_level(p, COMPARISON));
-    if (peek(p))
-        return unexpected(p, "an operator");
-    expr parsed = {p->nodes, p->node_count, p->names, p->name_count};
-    if (!clf_expr_copy(&parsed, pool))
-        return OUT_OF_MEMORY(p->error);
-    *out = parsed;
-    return CLF_OK;
-}
-
 clf_status clf_expr_parse(const char *source, arena *pool, expr *out, clf_error *error)
 {
     if (!source)
@@ -204,8 +170,16 @@ clf_status clf_expr_parse(const char *source, arena *pool, expr *out, clf_error 
     if (length > MAX_EXPR_LENGTH)
         return INVALID(error, "the expression is %zu bytes long, but the limit is %d", length,
                        MAX_EXPR_LENGTH);
-    parser p = {.source = source, .at = source, .error = error};
-    const clf_status status = parse_all(&p, length, pool, out);
-    clf_arena_free(&p.scratch);
-    return status;
+    parser p = {source,
+                source,
+                .nodes = ARENA_NEW(pool, expr_node, length),
+                .names = ARENA_NEW(pool, const char *, length),
+                .pool = pool,
+                .error = error};
+    TRY_ALLOC(p.nodes && p.names, error);
+    TRY(parse_level(&p, COMPARISON));
+    if (peek(&p))
+        return unexpected(&p, "an operator");
+    *out = (expr){p.nodes, p.node_count, p.names, p.name_count};
+    return CLF_OK;
 }

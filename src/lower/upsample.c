@@ -2,20 +2,10 @@
 #include "base/integer.h"
 #include "lower/taps.h"
 
-static int64_t common_divisor(int64_t a, int64_t b)
-{
-    while (b) {
-        const int64_t rest = a % b;
-        a = b;
-        b = rest;
-    }
-    return a;
-}
-
 /* Index at[axis] * in / out. */
 static reach scaled(int axis, int64_t in, int64_t out)
 {
-    const int64_t common = common_divisor(in, out);
+    const int64_t common = gcd(in, out);
     return (reach){.axis = {axis}, .scale = {in / common}, .divisor = out / common};
 }
 

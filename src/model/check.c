@@ -248,9 +248,8 @@ clf_status clf_model_check(clf_model *model, const clf_check_params *params,
             return INVALID(error, "\"%s\" has the caller's data, but a check needs the spec's own",
                            model->spec->graph->values[i + 1].name);
     memset(model->verdicts, 0, (size_t)model->spec->output_count * sizeof *model->verdicts);
-    clf_text_free(&model->mismatch);
-    clf_text_free(&model->explanation);
-    clf_text_free(&model->note);
+    clf_arena_free(&model->texts);
+    model->mismatch = model->explanation = model->note = (text){.pool = &model->texts};
     TRY(run_check(&check, &own));
     return clf_params_write(result, &own, sizeof own, "clf_check_result", error);
 }

@@ -141,18 +141,17 @@ static clf_status run_checker(group_checker *self)
 clf_status clf_check_groups(const model_check *check, group_fault *fault, verdict *verdicts)
 {
     arena pool = {0};
-    group_checker *self = ARENA_NEW(&pool, group_checker, 1);
-    TRY_ALLOC(self, check->error);
-    self->check = check;
-    self->plan = check->model->plan;
-    self->graph = self->plan->graph;
-    self->fault = fault;
-    self->verdicts = verdicts;
-    self->values = ARENA_NEW(&pool, host_tensor, self->graph->value_count);
-    self->states = ARENA_NEW(&pool, value_state, self->graph->value_count);
-    self->needed = ARENA_NEW(&pool, clf_value, self->graph->value_count);
-    const clf_status status = self->values && self->states && self->needed
-                                  ? run_checker(self)
+    const clf_plan *plan = check->model->plan;
+    group_checker self = {check,
+                          plan,
+                          plan->graph,
+                          fault,
+                          verdicts,
+                          .values = ARENA_NEW(&pool, host_tensor, plan->graph->value_count),
+                          .states = ARENA_NEW(&pool, value_state, plan->graph->value_count),
+                          .needed = ARENA_NEW(&pool, clf_value, plan->graph->value_count)};
+    const clf_status status = self.values && self.states && self.needed
+                                  ? run_checker(&self)
                                   : OUT_OF_MEMORY(check->error);
     clf_arena_free(&pool);
     return status;

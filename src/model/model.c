@@ -12,12 +12,11 @@ static clf_status open_model(clf_model *model, clf_context *context, const clf_p
                              clf_error *error)
 {
     const clf_spec *spec = model->spec;
-    clf_plan_params own;
-    TRY(clf_params_read(&own, sizeof own, params, "clf_plan_params", error));
+    READ_PARAMS(clf_plan_params, own, params, error);
     own.math = own.math ? own.math : spec->math;
     own.storage = own.storage ? own.storage : spec->storage;
-    model->inputs = calloc((size_t)spec->input_count + 1, sizeof *model->inputs);
-    model->verdicts = calloc((size_t)spec->output_count, sizeof *model->verdicts);
+    model->inputs = ARENA_NEW(&model->pool, input_state, spec->input_count);
+    model->verdicts = ARENA_NEW(&model->pool, verdict, spec->output_count);
     TRY_ALLOC(model->inputs && model->verdicts, error);
     return clf_plan_create(context, spec->graph, &own, &model->plan, error);
 }
@@ -32,12 +31,7 @@ clf_status clf_model_create(clf_context *context, clf_spec *spec, const clf_plan
     TRY_ALLOC(made, error);
     atomic_fetch_add(&spec->references, 1);
     made->spec = spec;
-    const clf_status status = open_model(made, context, params, error);
-    if (status == CLF_OK)
-        *model = made;
-    else
-        clf_model_release(made);
-    return status;
+    RETURN_MADE(open_model(made, context, params, error), made, model, clf_model_release);
 }
 
 void clf_model_release(clf_model *model)
@@ -46,11 +40,8 @@ void clf_model_release(clf_model *model)
         return;
     clf_plan_release(model->plan);
     clf_spec_release(model->spec);
-    free(model->inputs);
-    free(model->verdicts);
-    clf_text_free(&model->mismatch);
-    clf_text_free(&model->explanation);
-    clf_text_free(&model->note);
+    clf_arena_free(&model->pool);
+    clf_arena_free(&model->texts);
     free(model);
 }
 

@@ -17,6 +17,7 @@ typedef struct verdict {
 } verdict;
 
 struct clf_model {
+    arena pool;
     clf_spec *spec;
     clf_plan *plan;
     input_state *inputs;
@@ -24,6 +25,7 @@ struct clf_model {
     bool has_run; /* The outputs hold results. */
     /* Of the last check. */
     verdict *verdicts;
+    arena texts;
     text mismatch, explanation, note;
 };
 

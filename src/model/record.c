@@ -25,8 +25,9 @@ clf_status clf_recorded_step(clf_plan *plan, const clf_sync *sync, clf_error *er
 {
     struct recorder *self = plan->context->recorder;
     TRY(clf_plan_ensure_schedule(plan, error));
-    RETURN_LOCKED(self, self->archive.folder ? clf_record_run(&self->archive, plan, sync, error)
-                                             : clf_plan_plain_step(plan, sync, error));
+    RETURN_LOCKED(&self->lock, self->archive.folder
+                                   ? clf_record_run(&self->archive, plan, sync, error)
+                                   : clf_plan_plain_step(plan, sync, error));
 }
 
 void clf_recorder_release(struct recorder *self)
@@ -57,8 +58,7 @@ clf_status clf_context_record(clf_context *context, const clf_record_params *par
                               clf_error *error)
 {
     REQUIRE(context, error);
-    clf_record_params own;
-    TRY(clf_params_read(&own, sizeof own, params, "clf_record_params", error));
+    READ_PARAMS(clf_record_params, own, params, error);
     if (own.folder && !*own.folder)
         return INVALID(error, "the folder to record into is \"\", but must be a path or NULL");
     struct recorder *self = context->recorder;
@@ -87,9 +87,8 @@ clf_status clf_recorder_create(clf_context *context, clf_error *error)
     if (cap && (max_bytes <= 0 || *end || errno))
         return INVALID(error, "CLFUSE_RECORD_BYTES is \"%s\", but must be a whole number above 0",
                        cap);
-    const clf_status status = clf_context_record(
-        context, CLF_RECORD(.folder = folder, .max_bytes = (uint64_t)max_bytes), error);
-    if (status != CLF_OK)
-        clf_error_prefix(error, "CLFUSE_RECORD: ");
-    return status;
+    TRY_AT(clf_context_record(
+               context, CLF_RECORD(.folder = folder, .max_bytes = (uint64_t)max_bytes), error),
+           error, "CLFUSE_RECORD: ");
+    return CLF_OK;
 }

@@ -1,9 +1,9 @@
 /* Writing each run on a context as an op-spec. */
 #pragma once
 
+#include "base/names.h"
 #include "base/text.h"
 #include "runtime/plan.h"
-#include "spec/names.h"
 
 /* The folder that a context records into. */
 typedef struct record_archive {

@@ -24,19 +24,17 @@ typedef struct recorded_run {
     const clf_plan *plan;
     clf_error *error;
     arena pool;
-    text header, path;
+    text header;
     char stem[64];
     written_value *values; /* Indexed by clf_value, as are the two below. */
     char (*input_files)[NAME_BYTES], (*output_files)[NAME_BYTES];
     uint64_t spec_bytes; /* Of the spec as last written. */
 } recorded_run;
 
-/* Lasts until the next call. NULL if out of memory. */
+/* NULL if out of memory. */
 static const char *path_of(recorded_run *run, const char *name, const char *suffix)
 {
-    run->path.length = 0;
-    clf_text_format(&run->path, "%s/%s%s", run->archive->folder, name, suffix);
-    return run->path.failed ? NULL : run->path.data;
+    return clf_arena_format(&run->pool, "%s/%s%s", run->archive->folder, name, suffix);
 }
 
 /* Others may write to the folder too, so it is listed again: less often as it grows. */
@@ -53,12 +51,6 @@ static clf_status measure_folder(recorded_run *run)
     for (size_t i = 0; i < count; i++)
         archive->used_bytes += entries[i].is_file ? entries[i].bytes : 0;
     return CLF_OK;
-}
-
-/* Accounts for the file at the last path_of, which has just been written. */
-static void count_file(recorded_run *run)
-{
-    run->archive->used_bytes += clf_path_info(run->path.data).bytes;
 }
 
 static void add_kernels(text *out, const schedule *steps, arena *pool)
@@ -144,32 +136,28 @@ static void describe_values(recorded_run *run)
         run->values[graph->values[id].update].is_output = true;
 }
 
-static void write_text(recorded_run *run, bool with_outputs, text *out)
+static clf_status write_text(recorded_run *run, bool with_outputs, text *out)
 {
     for (clf_value id = 1; id < run->plan->graph->value_count; id++)
         run->values[id].expected =
             with_outputs && can_expect(run, id) ? run->output_files[id] : NULL;
+    *out = (text){.pool = &run->pool};
     clf_spec_write(&(spec_draft){run->plan->graph, run->plan->params.math,
                                  clf_text_string(&run->header), run->values},
                    out);
-    out->failed |= run->header.failed;
+    return out->failed || run->header.failed ? OUT_OF_MEMORY(run->error) : CLF_OK;
 }
 
 static clf_status write_spec(recorded_run *run, bool with_outputs)
 {
-    text spec = {0};
-    write_text(run, with_outputs, &spec);
+    text spec;
+    TRY(write_text(run, with_outputs, &spec));
     const char *path = path_of(run, run->stem, ".json");
-    const clf_status status = spec.failed || !path
-                                  ? OUT_OF_MEMORY(run->error)
-                                  : clf_file_replace(path, spec.data, spec.length, run->error);
-    if (status == CLF_OK) {
-        count_file(run);
-        run->archive->used_bytes -= run->spec_bytes;
-        run->spec_bytes = spec.length;
-    }
-    clf_text_free(&spec);
-    return status;
+    TRY_ALLOC(path, run->error);
+    TRY(clf_file_replace(path, spec.data, spec.length, run->error));
+    run->archive->used_bytes += spec.length - run->spec_bytes;
+    run->spec_bytes = spec.length;
+    return CLF_OK;
 }
 
 typedef struct constant_key {
@@ -196,11 +184,9 @@ static bool needs_storing(const recorded_run *run, clf_value id)
 
 static clf_status count_bytes(recorded_run *run, uint64_t *bytes)
 {
-    text spec = {0};
-    write_text(run, true, &spec);
-    const bool failed = spec.failed;
+    text spec;
+    TRY(write_text(run, true, &spec));
     *bytes = spec.length;
-    clf_text_free(&spec);
     for (clf_value id = 1; id < run->plan->graph->value_count; id++) {
         const graph_value *value = &run->plan->graph->values[id];
         const uint64_t file_bytes = NPY_HEADER_BYTES + (uint64_t)clf_shape_count(&value->shape) *
@@ -208,7 +194,7 @@ static clf_status count_bytes(recorded_run *run, uint64_t *bytes)
         *bytes +=
             (needs_storing(run, id) ? file_bytes : 0) + (can_expect(run, id) ? file_bytes : 0);
     }
-    return failed ? OUT_OF_MEMORY(run->error) : CLF_OK;
+    return CLF_OK;
 }
 
 static clf_status store_array(recorded_run *run, const char *name, const host_tensor *tensor)
@@ -218,7 +204,7 @@ static clf_status store_array(recorded_run *run, const char *name, const host_te
     if (clf_path_info(path).is_file)
         return CLF_OK;
     TRY(clf_npy_write(path, tensor, run->error));
-    count_file(run);
+    run->archive->used_bytes += clf_path_info(path).bytes;
     return CLF_OK;
 }
 
@@ -312,7 +298,7 @@ static clf_status finish(recorded_run *run)
 clf_status clf_record_run(record_archive *archive, clf_plan *plan, const clf_sync *sync,
                           clf_error *error)
 {
-    recorded_run run = {.archive = archive, .plan = plan, .error = error};
+    recorded_run run = {.archive = archive, .plan = plan, .error = error, .header.pool = &run.pool};
     cl_event done = NULL;
     bool fits = false;
     clf_status recorded = begin(&run, sync, &fits), ran = CLF_OK;
@@ -328,7 +314,5 @@ clf_status clf_record_run(record_archive *archive, clf_plan *plan, const clf_syn
         *sync->done = done;
     }
     clf_arena_free(&run.pool);
-    clf_text_free(&run.header);
-    clf_text_free(&run.path);
     return ran == CLF_OK ? recorded : ran;
 }

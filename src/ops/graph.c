@@ -48,10 +48,8 @@ static bool place_value(clf_graph *graph, clf_value number, graph_value value)
 clf_status clf_graph_add_values(clf_graph *graph, const graph_value *values, int count,
                                 clf_value *added, clf_error *error)
 {
-    if (!graph)
-        return INVALID(error, "the graph is NULL");
-    if (!added)
-        return INVALID(error, "the place for the new value is NULL");
+    if (!graph || !added)
+        return INVALID(error, "the %s is NULL", graph ? "place for the new value" : "graph");
     if (count > MAX_VALUES - graph->value_count)
         return INVALID(error, "the graph is full: the limit is %d values", MAX_VALUES - 1);
     for (int i = 0; i < count; i++) {
@@ -69,8 +67,7 @@ clf_status clf_graph_input(clf_graph *graph, const char *name, const clf_tensor_
 {
     if (!params)
         return INVALID(error, "the input's clf_tensor_params is NULL");
-    clf_tensor_params given;
-    TRY(clf_params_read(&given, sizeof given, params, "clf_tensor_params", error));
+    READ_PARAMS(clf_tensor_params, given, params, error);
     graph_value input = {.name = name,
                          .kind = given.constant ? VALUE_CONSTANT : VALUE_INPUT,
                          .shape.rank = given.rank,
@@ -154,10 +151,8 @@ clf_status clf_graph_describe(const clf_graph *graph, clf_value value, clf_tenso
 
 clf_status clf_graph_copy(const clf_graph *graph, clf_graph **copy, clf_error *error)
 {
-    if (!graph)
-        return INVALID(error, "the graph is NULL");
-    TRY(clf_graph_create(copy, error));
-    clf_graph *made = *copy;
+    clf_graph *made;
+    TRY(clf_graph_create(&made, error));
     made->source = (clf_graph *)graph;
     atomic_fetch_add(&made->source->references, 1);
     bool copied = true;
@@ -165,9 +160,5 @@ clf_status clf_graph_copy(const clf_graph *graph, clf_graph **copy, clf_error *e
         copied = ARENA_PUSH(&made->pool, made->values, made->value_count, graph->values[value]);
     for (int i = 0; copied && i < graph->node_count; i++)
         copied = ARENA_PUSH(&made->pool, made->nodes, made->node_count, graph->nodes[i]);
-    if (copied)
-        return CLF_OK;
-    clf_graph_release(made);
-    *copy = NULL;
-    return OUT_OF_MEMORY(error);
+    RETURN_MADE(copied ? CLF_OK : OUT_OF_MEMORY(error), made, copy, clf_graph_release);
 }

@@ -17,13 +17,10 @@ static clf_status refuse_shapes(op_check *op, int index)
 static clf_status check_map(op_check *op)
 {
     expr *formula = &op->node->settings.formula;
-    const clf_status status =
-        clf_expr_parse(clf_attr_find(op, "expr")->text, op->pool, formula, op->error);
-    if (status != CLF_OK) {
-        op->fault = "expr";
-        clf_error_prefix(op->error, "expr: ");
-        return status;
-    }
+    op->fault = "expr";
+    TRY_AT(clf_expr_parse(clf_attr_find(op, "expr")->text, op->pool, formula, op->error), op->error,
+           "expr: ");
+    op->fault = NULL;
     if (formula->name_count != op->node->input_count)
         return BAD_OP(op, "takes one operand for each of the %d names in expr, but has %d",
                       formula->name_count, op->node->input_count);

@@ -118,23 +118,18 @@ clf_status clf_graph_add_op(clf_graph *graph, const clf_op_params *params, clf_v
                             const char **fault, clf_error *error)
 {
     *fault = NULL;
-    if (!graph)
-        return INVALID(error, "the graph is NULL");
-    if (!params)
-        return INVALID(error, "the clf_op_params is NULL");
-    if (!results)
-        return INVALID(error, "the place for the op's results is NULL");
-    clf_op_params given;
-    TRY(clf_params_read(&given, sizeof given, params, "clf_op_params", error));
+    if (!graph || !params || !results)
+        return INVALID(error, "the %s is NULL",
+                       !graph    ? "graph"
+                       : !params ? "clf_op_params"
+                                 : "place for the op's results");
+    READ_PARAMS(clf_op_params, given, params, error);
     graph_node node = {0};
     TRY(clf_op_find(given.op, &node.op, error));
     op_check op = {.graph = graph, .pool = &graph->pool, .node = &node, .error = error};
     const clf_status status = check_and_append(graph, &op, &given);
-    if (status != CLF_OK) {
-        *fault = op.fault;
-        clf_error_prefix(error, "%s: ", given.op);
-        return status;
-    }
+    *fault = op.fault;
+    TRY_AT(status, error, "%s: ", given.op);
     for (int i = 0; i < node.result_count; i++)
         results[i] = node.results[i];
     return CLF_OK;

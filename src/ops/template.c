@@ -32,14 +32,12 @@ static clf_status load_source(op_check *op, template_settings *user)
     if (!file == !source)
         return BAD_OP(op, "exactly one of file and source must be given");
     op->fault = file ? "file" : "source";
-    char *contents = NULL;
     size_t length = source ? strlen(source->text) : 0;
     if (length > MAX_SOURCE_BYTES)
         return BAD_OP(op, "source has %zu bytes; the most is %d", length, MAX_SOURCE_BYTES);
+    char *own_source = source ? clf_arena_string(op->pool, source->text) : NULL;
     if (file)
-        TRY(clf_file_read(file->text, MAX_SOURCE_BYTES, &contents, &length, op->error));
-    char *own_source = clf_arena_string(op->pool, file ? contents : source->text);
-    free(contents);
+        TRY(clf_file_read(file->text, MAX_SOURCE_BYTES, op->pool, &own_source, &length, op->error));
     user->name = clf_arena_string(op->pool, name ? name->text : file ? file->text : "template");
     TRY_ALLOC(own_source && user->name, op->error);
     if (strlen(own_source) != length)

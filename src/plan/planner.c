@@ -1,7 +1,5 @@
 #include "plan/planning.h"
 
-#include <stdlib.h>
-
 static void bind_values(planning *work)
 {
     for (clf_value value = 1; value < work->graph->value_count; value++) {
@@ -96,7 +94,7 @@ clf_status clf_plan_schedule(const clf_graph *graph, const boundary *boundaries,
         .build = {.out = out, .options = options, .limits = &options->limits, .error = error}};
     const clf_status status = attempt(&work);
     out->pool.escape = NULL;
-    free(work.build.file);
+    clf_arena_free(&work.build.files);
     clf_arena_free(&work.build.source_pool);
     clf_arena_free(&work.build.pool);
     clf_arena_free(&work.pool);

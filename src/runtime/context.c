@@ -7,8 +7,7 @@
 
 static clf_status set_up(clf_context *context, const clf_context_params *params, clf_error *error)
 {
-    clf_context_params own;
-    TRY(clf_params_read(&own, sizeof own, params, "clf_context_params", error));
+    READ_PARAMS(clf_context_params, own, params, error);
     TRY(clf_session_open(&own, &context->session, error));
     return clf_backends_open(context->session, own.core, &context->forced, error);
 }
@@ -23,13 +22,8 @@ clf_status clf_context_open(const clf_context_params *params, const context_hook
     clf_mutex_init(&made->packs.lock);
     made->packs.cap = UINT64_MAX;
     atomic_init(&made->packs.epoch, 1);
-    clf_winners_init(&made->winners);
-    const clf_status status = set_up(made, params, error);
-    if (status == CLF_OK)
-        *context = made;
-    else
-        clf_context_release(made);
-    return status;
+    clf_mutex_init(&made->winners.lock);
+    RETURN_MADE(set_up(made, params, error), made, context, clf_context_release);
 }
 
 clf_context *clf_context_retain(clf_context *context)
@@ -44,7 +38,8 @@ void clf_context_release(clf_context *context)
         return;
     context->hooks->close(context);
     clf_mutex_destroy(&context->packs.lock);
-    clf_winners_destroy(&context->winners);
+    clf_mutex_destroy(&context->winners.lock);
+    clf_arena_free(&context->winners.pool);
     clf_session_close(context->session);
     free(context);
 }
@@ -57,13 +52,14 @@ uint64_t clf_context_serial(clf_context *context)
 clf_status clf_context_with_room(clf_context *context, clf_status (*attempt)(void *, clf_error *),
                                  void *user, clf_error *error)
 {
-    clf_status status = attempt(user, error);
+    clf_error failure; /* The caller's is written only if a failure is final. */
+    clf_status status = attempt(user, &failure);
     if (status == CLF_NO_MEMORY && context->hooks->drop_kept_plans(context))
-        status = attempt(user, error);
+        status = attempt(user, &failure);
     while (status == CLF_NO_MEMORY && clf_packs_evict(context))
-        if ((status = attempt(user, error)) == CLF_OK)
+        if ((status = attempt(user, &failure)) == CLF_OK)
             clf_packs_cap(context);
-    return status;
+    return status == CLF_OK ? CLF_OK : FAIL(error, status, "%s", failure.message);
 }
 
 clf_status clf_context_finish(clf_context *context, clf_error *error)

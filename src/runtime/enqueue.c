@@ -15,14 +15,12 @@ static clf_status enqueue_one(executor *self, int index, const clf_sync *sync, c
         return clf_queue_marker(self->session, sync, error);
     const launch *wanted = &self->steps->launches[index];
     ready_launch *ready = &self->launches[index];
-    const clf_status status =
-        wanted->library ? wanted->library->enqueue(self->session, wanted->call, ready->memory,
-                                                   ready->packed, sync, error)
-                        : clf_kernel_launch(self->session, &ready->kernel, wanted->global_size,
-                                            wanted->group_size, sync, error);
-    if (status != CLF_OK)
-        clf_error_prefix(error, "%s: ", wanted->label);
-    return status;
+    TRY_AT(wanted->library ? wanted->library->enqueue(self->session, wanted->call, ready->memory,
+                                                      ready->packed, sync, error)
+                           : clf_kernel_launch(self->session, &ready->kernel, wanted->global_size,
+                                               wanted->group_size, sync, error),
+           error, "%s: ", wanted->label);
+    return CLF_OK;
 }
 
 /* As enqueue_one, after the executor's last command and `also`, which may be NULL. */

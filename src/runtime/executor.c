@@ -113,12 +113,7 @@ clf_status clf_executor_create(device_session *session, const schedule *steps, c
     TRY_ALLOC(self, error);
     *self = (executor){
         .session = session, .steps = steps, .last = last, .arguments_stale = true, .any_due = true};
-    const clf_status status = set_up(self, group_limit, error);
-    if (status == CLF_OK)
-        *out = self;
-    else
-        clf_executor_release(self);
-    return status;
+    RETURN_MADE(set_up(self, group_limit, error), self, out, clf_executor_release);
 }
 
 clf_status clf_executor_read(const executor *self, const view *stored, clf_dtype host_type,

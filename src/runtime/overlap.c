@@ -29,11 +29,6 @@ static void add_term(linear_sum *sum, int64_t stride, int64_t most)
     sum->terms[place] = (struct term){stride, most};
 }
 
-static int64_t gcd(int64_t a, int64_t b)
-{
-    return b ? gcd(b, a % b) : a;
-}
-
 /* Whether the remainder rules the value out: the terms before some place sum to a multiple of their
  * common divisor, and those from there on cannot make up the difference. */
 static bool falls_between(const struct term *terms, int count, int64_t value, int64_t total)

@@ -34,12 +34,7 @@ clf_status clf_plan_open(clf_context *context, clf_graph *graph, const clf_plan_
     plan->max_work_group = context->session->limits.max_work_group;
     plan->packs = (pack_user){.serial = clf_context_serial(context), .steps = &plan->schedule};
     clf_mutex_init(&plan->lock);
-    const clf_status status = set_up(plan, error);
-    if (status == CLF_OK)
-        *out = plan;
-    else
-        clf_plan_close(plan);
-    return status;
+    RETURN_MADE(set_up(plan, error), plan, out, clf_plan_close);
 }
 
 void clf_plan_drop_schedule(clf_plan *plan)
@@ -70,8 +65,7 @@ clf_status clf_plan_create(clf_context *context, const clf_graph *graph,
     *plan = NULL;
     REQUIRE(context, error);
     REQUIRE(graph, error);
-    clf_plan_params own;
-    TRY(clf_params_read(&own, sizeof own, params, "clf_plan_params", error));
+    READ_PARAMS(clf_plan_params, own, params, error);
     if ((unsigned)own.math > CLF_MATH_TF32)
         return INVALID(error, "plan: math is %d, which is no clf_math", (int)own.math);
     if ((unsigned)own.storage > CLF_IMAGE)
@@ -132,19 +126,14 @@ static clf_status attempt_executor(void *user, clf_error *error)
 clf_status clf_plan_ensure_executor(clf_plan *plan, clf_error *error)
 {
     TRY(clf_plan_ensure_schedule(plan, error));
-    if (plan->executor)
-        return CLF_OK;
-    /* The caller's error is written only if the failure is final. */
-    clf_error failure;
-    const clf_status status =
-        clf_context_with_room(plan->context, attempt_executor, plan, &failure);
-    return status == CLF_OK ? CLF_OK : FAIL(error, status, "%s", failure.message);
+    return plan->executor ? CLF_OK
+                          : clf_context_with_room(plan->context, attempt_executor, plan, error);
 }
 
 clf_status clf_plan_compile(clf_plan *plan, clf_error *error)
 {
     REQUIRE(plan, error);
-    RETURN_LOCKED(plan, clf_plan_ensure_executor(plan, error));
+    RETURN_LOCKED(&plan->lock, clf_plan_ensure_executor(plan, error));
 }
 
 static clf_status count_launches(clf_plan *plan, size_t *count, clf_error *error)
@@ -158,7 +147,7 @@ clf_status clf_plan_launch_count(clf_plan *plan, size_t *count, clf_error *error
 {
     REQUIRE(plan, error);
     REQUIRE(count, error);
-    RETURN_LOCKED(plan, count_launches(plan, count, error));
+    RETURN_LOCKED(&plan->lock, count_launches(plan, count, error));
 }
 
 /* The name of the value that launch `index` works toward. */
@@ -198,5 +187,5 @@ static clf_status describe_launch(clf_plan *plan, size_t index, clf_launch_info 
 clf_status clf_plan_launch(clf_plan *plan, size_t index, clf_launch_info *info, clf_error *error)
 {
     REQUIRE(plan, error);
-    RETURN_LOCKED(plan, describe_launch(plan, index, info, error));
+    RETURN_LOCKED(&plan->lock, describe_launch(plan, index, info, error));
 }

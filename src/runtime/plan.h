@@ -34,14 +34,6 @@ struct clf_plan {
     cl_event last; /* Outlives executors, so that runs stay in order when it is planned anew. */
 };
 
-#define RETURN_LOCKED(plan, call)          \
-    do {                                   \
-        clf_mutex_lock(&(plan)->lock);     \
-        const clf_status locked_ = (call); \
-        clf_mutex_unlock(&(plan)->lock);   \
-        return locked_;                    \
-    } while (0)
-
 /* A plan that holds no reference to its context or tensors. It takes over `graph`, on failure too.
  * `params` has been checked. */
 clf_status clf_plan_open(clf_context *context, clf_graph *graph, const clf_plan_params *params,

@@ -4,29 +4,20 @@
 #include "runtime/overlap.h"
 #include "runtime/writes.h"
 
-static clf_status find_value(const clf_plan *plan, clf_value value, const graph_value **found,
-                             clf_error *error)
+static clf_status check_tensor_value(const clf_plan *plan, clf_value value, clf_error *error)
 {
     TRY(clf_graph_check_value(plan->graph, value, "the value to bind", error));
-    *found = &plan->graph->values[value];
-    return CLF_OK;
-}
-
-static clf_status find_tensor_value(const clf_plan *plan, clf_value value,
-                                    const graph_value **found, clf_error *error)
-{
-    TRY(find_value(plan, value, found, error));
-    if (!has_tensor(*found))
-        return INVALID(error, "'%s' has no tensor: it is %s", (*found)->name,
-                       (*found)->kind == VALUE_SCALAR ? "a scalar"
-                                                      : "neither an input nor an output");
+    const graph_value *found = &plan->graph->values[value];
+    if (!has_tensor(found))
+        return INVALID(error, "'%s' has no tensor: it is %s", found->name,
+                       found->kind == VALUE_SCALAR ? "a scalar" : "neither an input nor an output");
     return CLF_OK;
 }
 
 static clf_status bind_tensor(clf_plan *plan, clf_value value, clf_tensor *tensor, clf_error *error)
 {
-    const graph_value *wanted;
-    TRY(find_tensor_value(plan, value, &wanted, error));
+    TRY(check_tensor_value(plan, value, error));
+    const graph_value *wanted = &plan->graph->values[value];
     const view *given = &tensor->placement.view;
     if (tensor->context != plan->context)
         return INVALID(error, "the tensor for '%s' belongs to another context", wanted->name);
@@ -48,7 +39,7 @@ clf_status clf_plan_bind(clf_plan *plan, clf_value value, clf_tensor *tensor, cl
 {
     REQUIRE(plan, error);
     REQUIRE(tensor, error);
-    RETURN_LOCKED(plan, bind_tensor(plan, value, tensor, error));
+    RETURN_LOCKED(&plan->lock, bind_tensor(plan, value, tensor, error));
 }
 
 clf_status clf_plan_provide(clf_plan *plan, clf_value value, clf_error *error)
@@ -58,17 +49,14 @@ clf_status clf_plan_provide(clf_plan *plan, clf_value value, clf_error *error)
     clf_tensor_params params = {.size = sizeof params};
     TRY(clf_graph_describe(plan->graph, value, &params, error));
     plan->settled = false;
-    const clf_status status =
-        clf_tensor_create(plan->context, &params, &plan->bindings[value].tensor, error);
-    if (status != CLF_OK)
-        clf_error_prefix(error, "'%s': ", plan->graph->values[value].name);
-    return status;
+    TRY_AT(clf_tensor_create(plan->context, &params, &plan->bindings[value].tensor, error), error,
+           "'%s': ", plan->graph->values[value].name);
+    return CLF_OK;
 }
 
 static clf_status get_tensor(clf_plan *plan, clf_value value, clf_tensor **tensor, clf_error *error)
 {
-    const graph_value *wanted;
-    TRY(find_tensor_value(plan, value, &wanted, error));
+    TRY(check_tensor_value(plan, value, error));
     TRY(clf_plan_provide(plan, value, error));
     *tensor = plan->bindings[value].tensor;
     return CLF_OK;
@@ -79,13 +67,13 @@ clf_status clf_plan_tensor(clf_plan *plan, clf_value value, clf_tensor **tensor,
     REQUIRE(tensor, error);
     *tensor = NULL;
     REQUIRE(plan, error);
-    RETURN_LOCKED(plan, get_tensor(plan, value, tensor, error));
+    RETURN_LOCKED(&plan->lock, get_tensor(plan, value, tensor, error));
 }
 
 static clf_status set_scalar(clf_plan *plan, clf_value value, float number, clf_error *error)
 {
-    const graph_value *wanted;
-    TRY(find_value(plan, value, &wanted, error));
+    TRY(clf_graph_check_value(plan->graph, value, "the value to bind", error));
+    const graph_value *wanted = &plan->graph->values[value];
     if (wanted->kind != VALUE_SCALAR)
         return INVALID(error, "'%s' is a tensor, not a scalar", wanted->name);
     plan->bindings[value] = (binding){.scalar = number, .has_scalar = true};
@@ -95,7 +83,7 @@ static clf_status set_scalar(clf_plan *plan, clf_value value, float number, clf_
 clf_status clf_plan_set_scalar(clf_plan *plan, clf_value value, float number, clf_error *error)
 {
     REQUIRE(plan, error);
-    RETURN_LOCKED(plan, set_scalar(plan, value, number, error));
+    RETURN_LOCKED(&plan->lock, set_scalar(plan, value, number, error));
 }
 
 static clf_status check_access(const graph_value *value, const clf_tensor *tensor, clf_error *error)

@@ -102,7 +102,7 @@ clf_status clf_plan_step(clf_plan *plan, const clf_sync *sync, clf_error *error)
 clf_status clf_plan_run(clf_plan *plan, const clf_sync *sync, clf_error *error)
 {
     REQUIRE(plan, error);
-    RETURN_LOCKED(plan, clf_plan_step(plan, sync, error));
+    RETURN_LOCKED(&plan->lock, clf_plan_step(plan, sync, error));
 }
 
 static clf_status enqueue_groups(clf_plan *plan, group_callback *after_group, void *user,
@@ -127,7 +127,7 @@ static clf_status grouped_step(clf_plan *plan, group_callback *after_group, void
 clf_status clf_plan_run_groups(clf_plan *plan, group_callback *after_group, void *user,
                                clf_error *error)
 {
-    RETURN_LOCKED(plan, grouped_step(plan, after_group, user, error));
+    RETURN_LOCKED(&plan->lock, grouped_step(plan, after_group, user, error));
 }
 
 clf_status clf_plan_read_value(const clf_plan *plan, clf_value value, clf_dtype host_type,
@@ -200,5 +200,5 @@ clf_status clf_plan_profile(clf_plan *plan, clf_launch_time *times, size_t count
     REQUIRE(plan, error);
     if (count)
         REQUIRE(times, error);
-    RETURN_LOCKED(plan, profile(plan, times, count, error));
+    RETURN_LOCKED(&plan->lock, profile(plan, times, count, error));
 }

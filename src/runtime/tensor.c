@@ -36,17 +36,14 @@ clf_status clf_tensor_create(clf_context *context, const clf_tensor_params *para
     *tensor = NULL;
     REQUIRE(context, error);
     REQUIRE(params, error);
-    clf_tensor_params own;
-    TRY(clf_params_read(&own, sizeof own, params, "clf_tensor_params", error));
+    READ_PARAMS(clf_tensor_params, own, params, error);
     clf_tensor *made = malloc(sizeof *made);
     TRY_ALLOC(made, error);
-    clf_error failure;
-    const clf_status status = clf_context_with_room(
-        context, attempt_tensor, &(tensor_request){context, own, made}, &failure);
-    if (status != CLF_OK) {
+    const clf_status status = clf_context_with_room(context, attempt_tensor,
+                                                    &(tensor_request){context, own, made}, error);
+    if (status != CLF_OK)
         free(made);
-        return FAIL(error, status, "tensor: %s", failure.message);
-    }
+    TRY_AT(status, error, "tensor: ");
     clf_context_retain(context);
     *tensor = made;
     return CLF_OK;

@@ -11,17 +11,6 @@
 
 enum { HALF_KEY_DIGITS = 16, KEY_DIGITS = 2 * HALF_KEY_DIGITS };
 
-void clf_winners_init(winners *self)
-{
-    clf_mutex_init(&self->lock);
-}
-
-void clf_winners_destroy(winners *self)
-{
-    clf_arena_free(&self->pool);
-    clf_mutex_destroy(&self->lock);
-}
-
 bool clf_choices_equal(const tuned_choice *a, const tuned_choice *b)
 {
     return hash_equal(a->key, b->key) && strcmp(a->name.text, b->name.text) == 0;
@@ -48,12 +37,10 @@ static bool parse_line(const char *line, size_t length, tuned_choice *item)
 /* Passes over what it does not understand. False if out of memory. */
 static bool read_record(device_session *session, arena *pool, winner_list *list)
 {
-    void *record;
-    size_t bytes;
-    if (!clf_record_get(session, FORMAT, &record, &bytes))
-        return true;
+    const char *record = clf_record_get(session, FORMAT, pool);
+    const char *line =
+        record && strncmp(record, FORMAT "\n", strlen(FORMAT "\n")) == 0 ? record : "";
     bool whole = true;
-    const char *line = strncmp(record, FORMAT "\n", strlen(FORMAT "\n")) == 0 ? record : "";
     while (whole && *line) {
         const size_t length = strcspn(line, "\n");
         tuned_choice item;
@@ -61,22 +48,19 @@ static bool read_record(device_session *session, arena *pool, winner_list *list)
             !parse_line(line, length, &item) || ARENA_PUSH(pool, list->items, list->count, item);
         line += length + (line[length] == '\n');
     }
-    free(record);
     return whole;
 }
 
-static clf_status write_record(device_session *session, winner_list list, clf_error *error)
+static clf_status write_record(device_session *session, winner_list list, arena *scratch,
+                               clf_error *error)
 {
-    text record = {0};
+    text record = {.pool = scratch};
     clf_text_add(&record, FORMAT "\n");
     for (const tuned_choice *item = list.items; item < list.items + list.count; item++)
         clf_text_format(&record, "%016" PRIx64 "%016" PRIx64 " %s\n", item->key.high, item->key.low,
                         item->name.text);
-    const clf_status status =
-        record.failed ? OUT_OF_MEMORY(error)
-                      : clf_record_put(session, FORMAT, record.data, record.length, error);
-    clf_text_free(&record);
-    return status;
+    TRY_ALLOC(!record.failed, error);
+    return clf_record_put(session, FORMAT, record.data, record.length, error);
 }
 
 clf_status clf_winners_get(winners *self, device_session *session, winner_list *list,
@@ -119,7 +103,8 @@ static clf_status add(winners *self, device_session *session, winner_list added,
     self->list = merged;
     self->loaded = true;
     atomic_fetch_add(&self->changes, 1);
-    return *clf_session_cache(session).cache_dir ? write_record(session, merged, error) : CLF_OK;
+    return *clf_session_cache(session).cache_dir ? write_record(session, merged, scratch, error)
+                                                 : CLF_OK;
 }
 
 clf_status clf_winners_add(winners *self, device_session *session, winner_list added,

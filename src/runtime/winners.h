@@ -23,8 +23,6 @@ typedef struct winners {
     bool loaded;
 } winners;
 
-void clf_winners_init(winners *self);
-void clf_winners_destroy(winners *self);
 /* Reads the record the first time. The list lasts as long as `self`. */
 clf_status clf_winners_get(winners *self, device_session *session, winner_list *list,
                            clf_error *error);

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "base/file.h"
+#include "base/names.h"
 #include "reference/reference.h"
-#include "spec/names.h"
 
 typedef enum number_kind {
     NUMBER_FLOAT,

@@ -1,5 +1,5 @@
+#include "base/names.h"
 #include "spec/json.h"
-#include "spec/names.h"
 
 #include <math.h>
 #include <string.h>

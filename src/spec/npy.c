@@ -97,7 +97,8 @@ static clf_status parse_dictionary(const char *at, stored_array *array, clf_erro
                      : INVALID(error, "the header must have descr, fortran_order and shape");
 }
 
-static clf_status read_header(const os_file *file, stored_array *array, clf_error *error)
+static clf_status read_header(const os_file *file, arena *pool, stored_array *array,
+                              clf_error *error)
 {
     unsigned char start[MAGIC_BYTES + 6] = {0};
     TRY(clf_file_read_at(file, 0, start, (size_t)min64(sizeof start, (int64_t)file->bytes), error));
@@ -116,10 +117,9 @@ static clf_status read_header(const os_file *file, stored_array *array, clf_erro
     if (array->offset > file->bytes)
         return INVALID(error, "the file is cut short, within its header");
     char *header;
-    TRY(clf_file_load(file, array->offset - length, (size_t)length, &header, error));
-    const clf_status status = parse_dictionary(header, array, error);
-    free(header);
-    return status == CLF_OK ? clf_stored_check_size(array, file, error) : status;
+    TRY(clf_file_load(file, array->offset - length, (size_t)length, pool, &header, error));
+    TRY(parse_dictionary(header, array, error));
+    return clf_stored_check_size(array, file, error);
 }
 
 clf_status clf_npy_find(const char *path, stored_array *array, clf_error *error)
@@ -127,7 +127,9 @@ clf_status clf_npy_find(const char *path, stored_array *array, clf_error *error)
     os_file file;
     TRY(clf_file_open(path, &file, error));
     *array = (stored_array){.path = path};
-    const clf_status status = read_header(&file, array, error);
+    arena pool = {0};
+    const clf_status status = read_header(&file, &pool, array, error);
+    clf_arena_free(&pool);
     if (status == CLF_INVALID)
         clf_error_prefix(error, "%s: ", path);
     clf_file_close(&file);

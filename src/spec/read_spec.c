@@ -2,7 +2,6 @@
 #include "spec/reader.h"
 
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 /* An input that is also an output is copied, since outputs are taken before updates. */
@@ -160,27 +159,31 @@ static clf_status read_overrides(spec_reader *in, const clf_spec_params *params)
     return CLF_OK;
 }
 
+static clf_status read_document(spec_reader *in, const clf_spec_params *params, cJSON **document)
+{
+    char *bytes = (char *)params->text;
+    size_t length = bytes ? strlen(bytes) : 0;
+    if (!bytes)
+        TRY(clf_file_read(params->path, MAX_JSON_BYTES, &in->scratch, &bytes, &length, in->error));
+    in->spec->text_hash = clf_hash(bytes, length);
+    clf_status status = clf_json_parse(bytes, length, document, in->error);
+    if (status == CLF_OK)
+        status = read_root(in, &(json){.item = *document});
+    if (status != CLF_OK && params->path)
+        clf_error_prefix(in->error, "%s: ", params->path);
+    return status;
+}
+
 clf_status clf_spec_read(const clf_spec_params *params, clf_spec *spec, clf_error *error)
 {
     spec_reader in = {.spec = spec, .error = error};
     TRY(read_overrides(&in, params));
     if (params->path && !(spec->path = clf_arena_string(&spec->pool, params->path)))
         return OUT_OF_MEMORY(error);
-    char *bytes = NULL;
-    size_t length = params->text ? strlen(params->text) : 0;
-    if (!params->text)
-        TRY(clf_file_read(params->path, MAX_JSON_BYTES, &bytes, &length, error));
-    const char *source = bytes ? bytes : params->text;
-    spec->text_hash = clf_hash(source, length);
-    cJSON *document;
-    clf_status status = clf_json_parse(source, length, &document, error);
-    free(bytes);
-    if (status == CLF_OK)
-        status = read_root(&in, &(json){.item = document});
+    cJSON *document = NULL;
+    const clf_status status = read_document(&in, params, &document);
     cJSON_Delete(document);
     clf_arena_free(&in.scratch);
-    if (status != CLF_OK && params->path)
-        clf_error_prefix(error, "%s: ", params->path);
     return status;
 }
 

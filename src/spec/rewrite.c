@@ -3,7 +3,6 @@
 
 #include "spec/json.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 enum { MOST_INLINE_ELEMENTS = 256 };
@@ -12,6 +11,7 @@ typedef struct rewriter {
     const clf_spec *spec;
     clf_error *error;
     arena pool;
+    cJSON *document;
     name_table taken; /* The names of the files that hold an input, or an output already written. */
 } rewriter;
 
@@ -28,9 +28,9 @@ static clf_status take_path(rewriter *self, const char *path)
     return OUT_OF_MEMORY(self->error);
 }
 
-static clf_status set_data(cJSON *entry, const host_tensor *tensor, clf_error *error)
+static clf_status set_data(rewriter *self, cJSON *entry, const host_tensor *tensor)
 {
-    text list = {0};
+    text list = {.pool = &self->pool};
     clf_text_add(&list, "[");
     for (int64_t i = 0; i < clf_shape_count(&tensor->shape); i++) {
         clf_text_add(&list, i ? ", " : "");
@@ -40,9 +40,8 @@ static clf_status set_data(cJSON *entry, const host_tensor *tensor, clf_error *e
             clf_json_add_float(&list, (float)host_get(tensor, i));
     }
     clf_text_add(&list, "]");
-    const bool added = !list.failed && cJSON_AddRawToObject(entry, "data", list.data);
-    clf_text_free(&list);
-    return added ? CLF_OK : OUT_OF_MEMORY(error);
+    TRY_ALLOC(!list.failed && cJSON_AddRawToObject(entry, "data", list.data), self->error);
+    return CLF_OK;
 }
 
 /* Writes SPEC.OUTPUT.npy beside the spec, with a number before .npy if such a file is there. */
@@ -71,7 +70,7 @@ static clf_status set_values(rewriter *self, cJSON *entry, const spec_output *ou
     for (const char *const *key = sources; *key; key++)
         cJSON_DeleteItemFromObjectCaseSensitive(entry, *key);
     if (old->kind == DATA_LIST || clf_shape_count(&tensor->shape) <= MOST_INLINE_ELEMENTS)
-        return set_data(entry, tensor, self->error);
+        return set_data(self, entry, tensor);
     return set_new_file(self, entry, tensor);
 }
 
@@ -81,13 +80,19 @@ static cJSON *object_member(cJSON *parent, const char *key)
     return member || !parent ? member : cJSON_AddObjectToObject(parent, key);
 }
 
-static clf_status rewrite(rewriter *self, cJSON *document, output_fetcher *fetch, void *user)
+static clf_status rewrite(rewriter *self, output_fetcher *fetch, void *user)
 {
     const clf_spec *spec = self->spec;
+    char *bytes;
+    size_t length;
+    TRY(clf_file_read(spec->path, MAX_JSON_BYTES, &self->pool, &bytes, &length, self->error));
+    if (!hash_equal(clf_hash(bytes, length), spec->text_hash))
+        return INVALID(self->error, "%s: the file has changed since it was loaded", spec->path);
+    TRY(clf_json_parse(bytes, length, &self->document, self->error));
     for (int i = 0; i < spec->input_count; i++)
         if (spec->inputs[i].data.kind == DATA_FILE)
             TRY(take_path(self, spec->inputs[i].data.file.path));
-    cJSON *expect = object_member(document, "expect");
+    cJSON *expect = object_member(self->document, "expect");
     for (int i = 0; i < spec->output_count; i++) {
         cJSON *entry = object_member(expect, spec->graph->values[spec->outputs[i].value].name);
         TRY_ALLOC(entry, self->error);
@@ -97,13 +102,10 @@ static clf_status rewrite(rewriter *self, cJSON *document, output_fetcher *fetch
         clf_host_free(&tensor);
         TRY(status);
     }
-    text out = {0};
-    clf_json_add_document(&out, document);
-    const clf_status status = out.failed
-                                  ? OUT_OF_MEMORY(self->error)
-                                  : clf_file_replace(spec->path, out.data, out.length, self->error);
-    clf_text_free(&out);
-    return status;
+    text out = {.pool = &self->pool};
+    clf_json_add_document(&out, self->document);
+    TRY_ALLOC(!out.failed, self->error);
+    return clf_file_replace(spec->path, out.data, out.length, self->error);
 }
 
 clf_status clf_spec_rewrite(const clf_spec *spec, output_fetcher *fetch, void *user,
@@ -111,19 +113,9 @@ clf_status clf_spec_rewrite(const clf_spec *spec, output_fetcher *fetch, void *u
 {
     if (!spec->path)
         return INVALID(error, "the spec was given as text, so it has no file to update");
-    char *bytes;
-    size_t length;
-    TRY(clf_file_read(spec->path, MAX_JSON_BYTES, &bytes, &length, error));
-    cJSON *document = NULL;
-    clf_status status =
-        hash_equal(clf_hash(bytes, length), spec->text_hash)
-            ? clf_json_parse(bytes, length, &document, error)
-            : INVALID(error, "%s: the file has changed since it was loaded", spec->path);
-    free(bytes);
     rewriter self = {.spec = spec, .error = error};
-    if (status == CLF_OK)
-        status = rewrite(&self, document, fetch, user);
-    cJSON_Delete(document);
+    const clf_status status = rewrite(&self, fetch, user);
+    cJSON_Delete(self.document);
     clf_arena_free(&self.pool);
     return status;
 }

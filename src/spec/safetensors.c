@@ -4,7 +4,6 @@
 #include "spec/json.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
 
 enum { LENGTH_BYTES = 8 };
@@ -69,13 +68,11 @@ static clf_status read_header(const os_file *file, arena *pool, safetensors *out
     if (bytes > file->bytes - LENGTH_BYTES)
         return INVALID(error, "the file is cut short, within its header");
     char *header;
-    TRY(clf_file_load(file, LENGTH_BYTES, (size_t)bytes, &header, error));
+    TRY(clf_file_load(file, LENGTH_BYTES, (size_t)bytes, pool, &header, error));
     cJSON *document;
-    clf_status status = clf_json_parse(header, (size_t)bytes, &document, error);
-    free(header);
-    if (status == CLF_OK)
-        status =
-            read_entries(&(json){.item = document}, file, LENGTH_BYTES + bytes, pool, out, error);
+    TRY(clf_json_parse(header, (size_t)bytes, &document, error));
+    const clf_status status =
+        read_entries(&(json){.item = document}, file, LENGTH_BYTES + bytes, pool, out, error);
     cJSON_Delete(document);
     return status;
 }

@@ -10,19 +10,13 @@ clf_status clf_spec_load(const clf_spec_params *params, clf_spec **spec, clf_err
 {
     REQUIRE(spec, error);
     *spec = NULL;
-    clf_spec_params own;
-    TRY(clf_params_read(&own, sizeof own, params, "clf_spec_params", error));
+    READ_PARAMS(clf_spec_params, own, params, error);
     if (!own.path && !own.text)
         return INVALID(error, "clf_spec_load: path and text are both NULL, but one must be given");
     clf_spec *made = calloc(1, sizeof *made);
     TRY_ALLOC(made, error);
     atomic_init(&made->references, 1);
-    const clf_status status = clf_spec_read(&own, made, error);
-    if (status == CLF_OK)
-        *spec = made;
-    else
-        clf_spec_release(made);
-    return status;
+    RETURN_MADE(clf_spec_read(&own, made, error), made, spec, clf_spec_release);
 }
 
 void clf_spec_release(clf_spec *spec)

@@ -13,7 +13,6 @@ typedef struct spec_writer {
     const spec_draft *draft;
     const clf_graph *graph;
     text *out;
-    arena pool;
     const char **names;    /* Indexed by clf_value. */
     const char *separator; /* What comes before the next entry of the open section. */
 } spec_writer;
@@ -21,13 +20,13 @@ typedef struct spec_writer {
 static bool choose_names(spec_writer *self)
 {
     name_table taken = {0};
-    self->names = ARENA_NEW(&self->pool, const char *, self->graph->value_count);
+    self->names = ARENA_NEW(self->out->pool, const char *, self->graph->value_count);
     for (clf_value value = 1; self->names && value < self->graph->value_count; value++) {
         const char *given = self->graph->values[value].name;
         const char *name = clf_name_is_valid(given) ? given : "v";
         while (name && clf_names_find(&taken, name))
-            name = clf_arena_format(&self->pool, "%s_%d", name, (int)value);
-        if (!name || !clf_names_add(&taken, &self->pool, name, value))
+            name = clf_arena_format(self->out->pool, "%s_%d", name, (int)value);
+        if (!name || !clf_names_add(&taken, self->out->pool, name, value))
             return false;
         self->names[value] = name;
     }
@@ -87,7 +86,7 @@ static void add_tensor(spec_writer *self, clf_value id)
 static void add_expression(const spec_writer *self, const graph_node *node, const char *source)
 {
     const expr *formula = &node->settings.formula;
-    text renamed = {0};
+    text renamed = {.pool = self->out->pool};
     for (size_t length; *source; source += length) {
         double number;
         const bool is_number = strchr("0123456789.", *source) != NULL;
@@ -106,7 +105,6 @@ static void add_expression(const spec_writer *self, const graph_node *node, cons
     }
     add_text_member(self->out, "expr", clf_text_string(&renamed));
     self->out->failed |= renamed.failed;
-    clf_text_free(&renamed);
 }
 
 static void add_attr(text *out, const graph_node *node, const clf_attr *attr)
@@ -223,5 +221,4 @@ void clf_spec_write(const spec_draft *draft, text *out)
         add_spec(&self);
     else
         out->failed = true;
-    clf_arena_free(&self.pool);
 }

@@ -21,5 +21,6 @@ typedef struct spec_draft {
     const written_value *values; /* Indexed by clf_value. */
 } spec_draft;
 
-/* Replaces the names that a spec could not have, and puts users' templates in the text. */
+/* Replaces the names that a spec could not have, and puts users' templates in the text.
+ * `out` has a pool, which also takes the scratch. */
 void clf_spec_write(const spec_draft *draft, text *out);

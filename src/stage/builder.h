@@ -27,7 +27,7 @@ typedef struct builder {
     bool in_place; /* The target overwrites one of its own operands. */
     /* Unless 0, the op has two products of at most this many rows, which share its programs. */
     int64_t shared_rows;
-    char *file; /* The last that was read from options->templates_dir. */
+    arena files; /* From options->templates_dir. It has no escape, since they are open meanwhile. */
 } builder;
 
 #define BUILD_TRY(build, call) \

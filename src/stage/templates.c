@@ -2,7 +2,6 @@
 
 #include "base/file.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 enum { MAX_TEMPLATE_BYTES = 1 << 20 };
@@ -10,12 +9,10 @@ enum { MAX_TEMPLATE_BYTES = 1 << 20 };
 static const char *read_from_folder(builder *build, const char *name)
 {
     const char *path = BUILD_NAME(build, "%s/%s", build->options->templates_dir, name);
-    const char **source = clf_build_memo(build, clf_hash(path, strlen(path)), sizeof *source);
-    if (!*source) {
-        free(build->file);
-        BUILD_TRY(build, clf_file_read(path, MAX_TEMPLATE_BYTES, &build->file, NULL, build->error));
-        *source = clf_arena_string(&build->out->pool, build->file);
-    }
+    char **source = clf_build_memo(build, clf_hash(path, strlen(path)), sizeof *source);
+    if (!*source)
+        BUILD_TRY(build, clf_file_read(path, MAX_TEMPLATE_BYTES, &build->files, source, NULL,
+                                       build->error));
     return *source;
 }
 

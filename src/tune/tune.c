@@ -138,12 +138,12 @@ static void add_name(choice_run run, text *name)
         clf_text_add(name, OWN_KERNEL_NAME);
 }
 
-static clf_status report(const tuner *self, int group, size_t uses, int index, int winner)
+static clf_status report(tuner *self, int group, size_t uses, int index, int winner)
 {
     const clf_graph *graph = self->plan->graph;
     const launch_group *launches = &self->trials->groups[group];
     const entrant *runner = &self->entrants[index];
-    text name = {0};
+    text name = {.pool = &self->pool};
     add_name(choices_in(runner->whole, group), &name);
     clf_candidate told = {.size = sizeof told,
                           .choice = self->races,
@@ -159,11 +159,9 @@ static clf_status report(const tuner *self, int group, size_t uses, int index, i
         told.time_us = quartile(runner, 2);
         told.noise = (quartile(runner, 3) - quartile(runner, 1)) / told.time_us;
     }
-    const bool named = !name.failed;
-    if (named)
-        self->params.report(&told, self->params.user);
-    clf_text_free(&name);
-    return named ? CLF_OK : OUT_OF_MEMORY(self->error);
+    TRY_ALLOC(!name.failed, self->error);
+    self->params.report(&told, self->params.user);
+    return CLF_OK;
 }
 
 static clf_status race(tuner *self, int group, int count)
@@ -235,5 +233,5 @@ clf_status clf_plan_tune(clf_plan *plan, const clf_tune_params *params, clf_erro
     TRY(clf_params_read(&self.params, sizeof self.params, params, "clf_tune_params", error));
     if (!self.params.candidates)
         self.params.candidates = DEFAULT_CANDIDATES;
-    RETURN_LOCKED(plan, tune(&self));
+    RETURN_LOCKED(&plan->lock, tune(&self));
 }

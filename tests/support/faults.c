@@ -22,6 +22,20 @@ static bool fails(const char *name)
     return true;
 }
 
+/* All the planner's thousands of allocations fail by the same jump, so a sample of them is tried.
+ */
+static bool arena_fails(const arena *pool, const char *name)
+{
+    enum { SAMPLED_ONE_IN = 31 };
+    static long run;
+    run = pool->escape ? run + 1 : 0;
+    if (run % SAMPLED_ONE_IN > 1 || !fails(name))
+        return false;
+    if (pool->escape)
+        longjmp(*pool->escape, 1);
+    return true;
+}
+
 /* NOLINTBEGIN(bugprone-reserved-identifier, bugprone-macro-parentheses): the linker picks the
  * names, and the macros take parameter lists. */
 #define WRAP(type, name, parameters) \
@@ -36,6 +50,13 @@ static bool fails(const char *name)
         faults.allocations++;                                        \
         faults.blocks += block && (is_new);                          \
         return block;                                                \
+    }
+
+#define TAKES(name, parameters, arguments)                                \
+    WRAP(void *, name, parameters)                                        \
+    {                                                                     \
+        faults.allocations++;                                             \
+        return arena_fails(pool, #name) ? NULL : __real_##name arguments; \
     }
 
 #define CALLS(name, parameters, arguments, on_success)                                    \
@@ -116,12 +137,12 @@ ALLOCATES(malloc, (size_t size), (size), true)
 ALLOCATES(calloc, (size_t count, size_t size), (count, size), true)
 ALLOCATES(realloc, (void *old, size_t size), (old, size), !old)
 /* Any of these may be the one that needs a new block. */
-ALLOCATES(clf_arena_alloc, (arena *pool, size_t count, size_t size), (pool, count, size), false)
-ALLOCATES(clf_arena_string, (arena *pool, const char *string), (pool, string), false)
-ALLOCATES(clf_arena_copy, (arena *pool, const void *items, size_t count, size_t size),
-    (pool, items, count, size), false)
-ALLOCATES(clf_arena_grow, (arena *pool, void *items, size_t count, size_t size),
-    (pool, items, count, size), false)
+TAKES(clf_arena_alloc, (arena *pool, size_t count, size_t size), (pool, count, size))
+TAKES(clf_arena_string, (arena *pool, const char *string), (pool, string))
+TAKES(clf_arena_copy, (arena *pool, const void *items, size_t count, size_t size),
+    (pool, items, count, size))
+TAKES(clf_arena_grow, (arena *pool, void *items, size_t count, size_t size),
+    (pool, items, count, size))
 
 ASKS(clGetPlatformInfo, cl_platform_id)
 ASKS(clGetDeviceInfo, cl_device_id)

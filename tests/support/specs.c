@@ -30,10 +30,11 @@ scratch_path write_json(const char *folder, const char *name, const char *json)
 
 bool file_holds(const char *path, const char *part)
 {
+    arena pool = {0};
     char *contents;
-    ASSERT_OK(clf_file_read(path, 1 << 20, &contents, NULL, &error));
+    ASSERT_OK(clf_file_read(path, 1 << 20, &pool, &contents, NULL, &error));
     const bool found = strstr(contents, requote(part).text) != NULL;
-    free(contents);
+    clf_arena_free(&pool);
     return found;
 }
 

@@ -50,10 +50,13 @@ static clf_status check_baseline(const cJSON *baseline, clf_error *error)
 
 clf_status baseline_load(const char *path, cJSON **baseline, clf_error *error)
 {
+    arena pool = {0};
     char *contents;
-    TRY(clf_file_read(path, MAX_BASELINE_BYTES, &contents, NULL, error));
-    *baseline = cJSON_ParseWithOpts(contents, NULL, true);
-    free(contents);
+    const clf_status status =
+        clf_file_read(path, MAX_BASELINE_BYTES, &pool, &contents, NULL, error);
+    *baseline = status == CLF_OK ? cJSON_ParseWithOpts(contents, NULL, true) : NULL;
+    clf_arena_free(&pool);
+    TRY(status);
     if (check_baseline(*baseline, error) == CLF_OK)
         return CLF_OK;
     clf_error_prefix(error, "%s: ", path);

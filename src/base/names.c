@@ -1,4 +1,4 @@
-#include "spec/names.h"
+#include "base/names.h"
 
 #include "base/hash.h"
 
