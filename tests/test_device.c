@@ -1,6 +1,6 @@
 #include "support/testing.h"
 
-#include "backend/nvidia/ptx.h"
+#include "backend/nvidia/nvidia.h"
 #include "backend/table.h"
 #include "device/build.h"
 #include "device/discover.h"

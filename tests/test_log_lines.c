@@ -1,7 +1,7 @@
 /* Compilers' logs cite the user's file and line, whether or not the compiler follows #line. */
 #include "support/testing.h"
 
-#include "device/log_lines.h"
+#include "device/build.h"
 
 #define MISSPELT ":9: error: use of undeclared identifier 'misspelt'\nvalue = misspelt;\n        ^"
 

@@ -1,6 +1,6 @@
 #include "support/testing.h"
 
-#include "backend/nvidia/ptx.h"
+#include "backend/nvidia/nvidia.h"
 
 #define ENTRY ".entry k(\n.param .u64 p\n)\n.reqntid 384, 1, 1\n"
 

@@ -2,11 +2,8 @@
 
 #include "backend/table.h"
 #include "device/build.h"
-#include "device/session.h"
 
 #include <clfuse/spec.h>
-
-#include <string.h>
 
 #define WRONG_RESULT "its result is wrong"
 

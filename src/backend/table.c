@@ -7,8 +7,6 @@
 #include "base/process.h"
 #include "ops/op.h"
 
-#include <string.h>
-
 const backend *const clf_backends[] = {
     &clf_backend_wgmma,    /* NVIDIA Hopper. */
     &clf_backend_mma,      /* NVIDIA Ampere and later. */

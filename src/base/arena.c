@@ -2,7 +2,6 @@
 
 #include <stdint.h>
 #include <stdlib.h>
-#include <string.h>
 
 enum { BLOCK_BYTES = 32768, SMALLEST_ARRAY = 4 };
 

@@ -3,6 +3,8 @@
 
 #include <clfuse/common.h>
 
+#include <inttypes.h>
+
 #if defined(__MINGW32__) && !defined(__clang__)
 #define PRINTF_LIKE(format_index) \
     __attribute__((format(gnu_printf, (format_index), (format_index) + 1)))

@@ -2,8 +2,6 @@
 
 #include "base/hash.h"
 
-#include <string.h>
-
 struct name_slot {
     const char *name;
     int number;

@@ -10,12 +10,12 @@ typedef struct shared_job {
     void *user;
 } shared_job;
 
-#ifdef _WIN32
 void clf_mutex_init(os_mutex *mutex)
 {
-    InitializeSRWLock((SRWLOCK *)mutex);
+    *mutex = (os_mutex)OS_MUTEX_INIT;
 }
 
+#ifdef _WIN32
 void clf_mutex_destroy(os_mutex *mutex)
 {
     (void)mutex;
@@ -51,11 +51,6 @@ static void system_join(system_thread thread)
     CloseHandle(thread);
 }
 #else
-void clf_mutex_init(os_mutex *mutex)
-{
-    *mutex = (os_mutex)OS_MUTEX_INIT;
-}
-
 void clf_mutex_destroy(os_mutex *mutex)
 {
     pthread_mutex_destroy(mutex);

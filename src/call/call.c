@@ -2,8 +2,6 @@
 
 #include "runtime/overlap.h"
 
-#include <string.h>
-
 size_t clf_call_operand_count(const call *request)
 {
     size_t count = request->input_count;

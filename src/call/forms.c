@@ -1,10 +1,7 @@
 /* The one-call forms that take tensors. */
 #include "call/call.h"
 
-#include "base/integer.h"
 #include "base/params.h"
-
-#include <string.h>
 
 clf_status clf_matmul(clf_context *context, const clf_matmul_params *params, clf_error *error)
 {

@@ -3,8 +3,6 @@
 
 #include "base/params.h"
 
-#include <string.h>
-
 enum { MATRICES = 3 };
 
 typedef struct matrix {

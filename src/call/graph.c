@@ -1,8 +1,6 @@
 /* The graph of a call. */
 #include "call/call.h"
 
-#include <string.h>
-
 typedef struct call_builder {
     const call *request;
     clf_graph *graph;

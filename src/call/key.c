@@ -2,7 +2,6 @@
 #include "call/call.h"
 
 #include "base/file.h"
-#include "base/integer.h"
 #include "ops/op.h"
 
 static void add_tensor(hasher *state, const clf_tensor *tensor)

@@ -1,7 +1,5 @@
 #include "call/plan_cache.h"
 
-#include "base/thread.h"
-
 #include <stdlib.h>
 
 enum { SMALL_PLAN_BYTES = 1 << 20 };

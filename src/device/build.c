@@ -1,10 +1,8 @@
 #include "device/build.h"
 
-#include "device/log_lines.h"
 #include "device/status.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #define REFUSAL "the kernel does not compile on "
 

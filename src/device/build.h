@@ -25,3 +25,6 @@ void clf_build_release(built_program *built);
 bool clf_build_was_refused(const clf_error *error);
 /* The part of a compiler's log that starts at its first error, or all of it if none is marked. */
 const char *clf_build_log_errors(const char *log);
+/* Adds `log` to `out`, with each citation of a line of the whole source turned into the file and
+ * line that the source's #line directives give, which some compilers ignore. */
+void clf_log_follow_lines(const char *log, const char *source, text *out);

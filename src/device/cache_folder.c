@@ -2,8 +2,6 @@
 
 #include "device/disk.h"
 
-#include <string.h>
-
 clf_status clf_cache_default_folder(char *path, size_t capacity, clf_error *error)
 {
     REQUIRE(path, error);

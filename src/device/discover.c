@@ -7,7 +7,6 @@
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 /* From cl_khr_icd, whose header not every system has. */
 enum { PLATFORM_NOT_FOUND = -1001 };

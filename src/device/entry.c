@@ -3,9 +3,7 @@
 #include "base/file.h"
 #include "base/text.h"
 
-#include <inttypes.h>
 #include <stdio.h>
-#include <string.h>
 
 #define KEY_FORMAT "%016" PRIx64 "%016" PRIx64
 

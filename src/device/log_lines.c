@@ -1,9 +1,8 @@
-#include "device/log_lines.h"
+#include "device/build.h"
 
 #include "base/integer.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 /* What NVIDIA and Oclgrind call the source. Any other name is a header's, or came from #line. */
 static const char *const source_names[] = {"<kernel>", "input.cl"};

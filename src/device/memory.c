@@ -4,8 +4,6 @@
 #include "device/queue.h"
 #include "device/status.h"
 
-#include <inttypes.h>
-
 static const struct {
     cl_channel_type channel;
     size_t bytes;

@@ -1,13 +1,11 @@
 #include "device/program.h"
 
-#include "base/thread.h"
 #include "device/build.h"
 #include "device/disk.h"
 #include "device/queue.h"
 #include "device/status.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 /* What a driver holds for a program is unknown, so its source's length stands in. */
 enum { IDLE_PROGRAMS = 256, IDLE_SOURCE_BYTES = 32 << 20, BUCKETS = 1024 };

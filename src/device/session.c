@@ -1,13 +1,10 @@
 #include "device/session.h"
 
-#include "base/path.h"
 #include "base/process.h"
-#include "device/discover.h"
 #include "device/disk.h"
 #include "device/program.h"
 #include "device/status.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
 enum { SMALLEST_IMAGE = 4, SMALLEST_ALLOC = 1024 };

@@ -1,7 +1,5 @@
 #include "expr/functions.h"
 
-#include <string.h>
-
 double clf_expr_evaluate(const expr *formula, const double *operands, double *scratch)
 {
     for (int i = 0; i < formula->node_count; i++) {

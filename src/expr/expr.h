@@ -1,7 +1,6 @@
 /* Elementwise expressions: parsed once, then printed as OpenCL C or evaluated on the host. */
 #pragma once
 
-#include "base/arena.h"
 #include "base/text.h"
 
 /* The length is in bytes. Parentheses, calls and unary minus each nest one level. */

@@ -3,7 +3,6 @@
 #include "base/integer.h"
 
 #include <math.h>
-#include <string.h>
 
 #define SQRT_HALF 0.70710678118654752440
 #define INVERSE_SQRT_2PI 0.39894228040143267794

@@ -3,8 +3,6 @@
 #include "base/number.h"
 #include "expr/functions.h"
 
-#include <string.h>
-
 enum { LONGEST_QUOTE = 40 };
 
 typedef enum precedence { COMPARISON, SUM, PRODUCT, UNARY } precedence;

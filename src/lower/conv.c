@@ -100,11 +100,6 @@ void clf_lower_conv_transpose(builder *build, const lowering *op)
     finish(build, &work, 1, 1);
 }
 
-void clf_lower_conv_grad_input(builder *build, const lowering *op)
-{
-    clf_lower_conv_transpose(build, op);
-}
-
 void clf_lower_conv_grad_weight(builder *build, const lowering *op)
 {
     const window_settings *window = &op->settings->window;

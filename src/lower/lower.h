@@ -7,6 +7,7 @@
 /* At least one result has elements; an input may have none. A result of type i32 has no epilogue.
  * Where the op only moves i32 elements, or is argmax, its views come as clf_view_bits. */
 typedef struct lowering {
+    op_id id;
     const op_settings *settings;
     const view *inputs;
     int input_count;
@@ -35,7 +36,8 @@ static inline view clf_view_as(const view *in, const shape *dims)
     return out;
 }
 
-#define DECLARE_LOWERING(name, order) void clf_lower_##name(builder *build, const lowering *op);
+#define DECLARE_LOWERING(name, order, lowered_as) \
+    void clf_lower_##lowered_as(builder *build, const lowering *op);
 EACH_OP(DECLARE_LOWERING)
 #undef DECLARE_LOWERING
 
@@ -43,6 +45,9 @@ EACH_OP(DECLARE_LOWERING)
 bool clf_view_of_op(op_id op, const op_settings *settings, const view *in, const shape *dims,
                     view *out);
 
+/* A conv of stride 1 and dilation 1, whose x is the operand of a nearest upsample that is never
+ * stored. That has elements, and its spatial sizes divide those of the window's image. */
+void clf_lower_upsampled_conv(builder *build, const lowering *op);
 /* A 2-D conv into images, whose groups are so narrow that one texel holds results of several.
  * `result` includes any bias. Returns false, having added nothing, for any other conv. */
 bool clf_try_narrow_groups(builder *build, const lowering *op, const target *result);

@@ -1,7 +1,6 @@
 #include "lower/lower.h"
 
 #include "lower/backend.h"
-#include "lower/product/product.h"
 
 /* Where b serves every batch, the batches are just more rows. */
 static void fold_batches(builder *build, view *a, view *b, target *result)

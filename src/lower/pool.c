@@ -3,7 +3,6 @@
 #include "lower/reduction.h"
 #include "lower/taps.h"
 
-#include <inttypes.h>
 #include <math.h>
 
 enum { FEWEST_TAPS_TO_REDUCE = 256 };
@@ -72,8 +71,9 @@ static void slide(builder *build, tap_rule rule, const window_settings *window, 
     clf_build_taps(build, &work, result);
 }
 
-static void pool(builder *build, tap_rule rule, const lowering *op)
+void clf_lower_pool(builder *build, const lowering *op)
 {
+    const tap_rule rule = op->id == OP_max_pool ? RULE_MAX : RULE_MEAN;
     const window_settings *window = &op->settings->window;
     const view x = clf_view_as_planes(&op->inputs[0]);
     const target result = clf_target_as_planes(build, &op->results[0]);
@@ -83,41 +83,29 @@ static void pool(builder *build, tap_rule rule, const lowering *op)
         slide(build, rule, window, &x, &result);
 }
 
-void clf_lower_max_pool(builder *build, const lowering *op)
+static view find_winners(builder *build, const window_settings *window, const view *dy, view x)
 {
-    pool(build, RULE_MAX, op);
-}
-
-void clf_lower_avg_pool(builder *build, const lowering *op)
-{
-    pool(build, RULE_MEAN, op);
-}
-
-static void gather_gradient(builder *build, tap_rule rule, const lowering *op, const view *winners)
-{
-    const view dy = clf_view_as_planes(&op->inputs[0]);
-    const target dx = clf_target_as_planes(build, &op->results[0]);
-    tap_work work = clf_taps_of(rule, &dy);
-    work.winners = winners;
-    clf_taps_visit_windows(&work, &op->settings->window);
-    clf_build_taps(build, &work, &dx);
-}
-
-void clf_lower_max_pool_grad(builder *build, const lowering *op)
-{
-    const window_settings *window = &op->settings->window;
     const int64_t taps = window->kernel[0] * window->kernel[1];
     if (taps >= INT32_MAX)
         BUILD_FAIL(build, CLF_UNSUPPORTED, "the window has %" PRId64 " elements; the most is %d",
                    taps, INT32_MAX - 1);
-    const view dy = clf_view_as_planes(&op->inputs[0]), x = clf_view_as_planes(&op->inputs[1]);
     const view winners =
-        clf_build_scratch(build, &dy.shape, CLF_F32, clf_order_of(&x.shape, x.strides));
+        clf_build_scratch(build, &dy->shape, CLF_F32, clf_order_of(&x.shape, x.strides));
     slide(build, RULE_ARGMAX, window, &x, clf_into(build, &winners));
-    gather_gradient(build, RULE_MAX_GRAD, op, &winners);
+    return winners;
 }
 
-void clf_lower_avg_pool_grad(builder *build, const lowering *op)
+void clf_lower_pool_grad(builder *build, const lowering *op)
 {
-    gather_gradient(build, RULE_MEAN_GRAD, op, NULL);
+    const window_settings *window = &op->settings->window;
+    const view dy = clf_view_as_planes(&op->inputs[0]);
+    const target dx = clf_target_as_planes(build, &op->results[0]);
+    tap_work work = clf_taps_of(op->id == OP_max_pool_grad ? RULE_MAX_GRAD : RULE_MEAN_GRAD, &dy);
+    view winners;
+    if (work.rule == RULE_MAX_GRAD) {
+        winners = find_winners(build, window, &dy, clf_view_as_planes(&op->inputs[1]));
+        work.winners = &winners;
+    }
+    clf_taps_visit_windows(&work, window);
+    clf_build_taps(build, &work, &dx);
 }

@@ -1,4 +1,5 @@
-#include "lower/reduce_pass.h"
+/* One launch of a reduction, and how its work is shared out. */
+#include "lower/reduction.h"
 
 #include "lower/team.h"
 

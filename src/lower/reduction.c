@@ -1,6 +1,5 @@
 #include "lower/reduction.h"
 
-#include "lower/reduce_pass.h"
 #include "lower/team.h"
 
 /* Runs of at most SHORT_RUN neighbours waste memory bandwidth, which matters from LARGE_INPUT. */

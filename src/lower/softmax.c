@@ -16,12 +16,8 @@ void clf_build_softmax(builder *build, row_kind kind, const view *in, int axis,
 
 void clf_lower_softmax(builder *build, const lowering *op)
 {
-    clf_build_softmax(build, ROW_SOFTMAX, &op->inputs[0], op->settings->axis, &op->results[0]);
-}
-
-void clf_lower_log_softmax(builder *build, const lowering *op)
-{
-    clf_build_softmax(build, ROW_LOG_SOFTMAX, &op->inputs[0], op->settings->axis, &op->results[0]);
+    clf_build_softmax(build, op->id == OP_softmax ? ROW_SOFTMAX : ROW_LOG_SOFTMAX, op->inputs,
+                      op->settings->axis, op->results);
 }
 
 void clf_lower_softmax_grad(builder *build, const lowering *op)

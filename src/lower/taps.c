@@ -2,7 +2,6 @@
 
 #include "lower/team.h"
 
-#include <inttypes.h>
 #include <math.h>
 
 enum {

@@ -1,7 +1,6 @@
 /* A team is the work-items that share one row. */
 #pragma once
 
-#include "base/integer.h"
 #include "lower/backend.h"
 
 enum { WARP_ITEMS = 32, MAX_TEAM_ITEMS = 256, CPU_LANES = 16 };

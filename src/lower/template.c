@@ -1,11 +1,7 @@
 /* Users' templates. templates/lib/user.cl holds what their code may use. */
 #include "ops/template.h"
 
-#include "base/integer.h"
-#include "lower/lower.h"
 #include "lower/team.h"
-
-#include <inttypes.h>
 
 /* Defines in0(i0, i1, ...). */
 static void define_reader(text *out, const char *name, int rank)

@@ -1,5 +1,5 @@
-#include "lower/upsampled_conv.h"
-
+/* A conv of a nearest upsample that is never stored. The results whose places leave the same
+ * remainders by the scales are a phase, and each phase is a smaller conv of the upsample's x. */
 #include "base/integer.h"
 #include "lower/backend.h"
 
@@ -70,7 +70,7 @@ static void lower_phase(builder *build, const lowering *op, const phase along[2]
         result = clf_target_slice(build, &result, rank - 2 + i, own->remainder, own->positions,
                                   own->scale);
     }
-    lowering conv = {&settings, inputs, op->input_count, &result, false, NULL};
+    lowering conv = {OP_conv, &settings, inputs, op->input_count, &result, false, NULL};
     view partials;
     if (op->partials) {
         const int64_t phases = along[0].scale * along[1].scale,

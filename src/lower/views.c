@@ -18,35 +18,14 @@ bool clf_view_of_op(op_id op, const op_settings *settings, const view *in, const
     return true;
 }
 
-static bool copy_view(builder *build, op_id kind, const lowering *op)
+void clf_lower_view(builder *build, const lowering *op)
 {
-    view seen;
-    if (!clf_view_of_op(kind, op->settings, op->inputs, &op->results->shape, &seen))
-        return false;
-    clf_build_copy(build, &seen, op->results);
-    return true;
-}
-
-void clf_lower_reshape(builder *build, const lowering *op)
-{
-    if (copy_view(build, OP_reshape, op))
-        return;
-    target as_input;
-    if (!clf_target_has_images(build, op->results) &&
-        clf_target_reshape(build, op->results, &op->inputs->shape, &as_input)) {
-        clf_build_copy(build, op->inputs, &as_input);
-        return;
-    }
-    const view dense = clf_build_reshape(build, op->inputs, &op->results->shape);
-    clf_build_copy(build, &dense, op->results);
-}
-
-void clf_lower_transpose(builder *build, const lowering *op)
-{
-    (void)copy_view(build, OP_transpose, op);
-}
-
-void clf_lower_slice(builder *build, const lowering *op)
-{
-    (void)copy_view(build, OP_slice, op);
+    view seen = *op->inputs;
+    target result = *op->results;
+    /* Where a reshape is no view of its operand, the operand's shape may be one of the result. */
+    if (!clf_view_of_op(op->id, op->settings, op->inputs, &result.shape, &seen) &&
+        (clf_target_has_images(build, &result) ||
+         !clf_target_reshape(build, op->results, &seen.shape, &result)))
+        seen = clf_build_reshape(build, op->inputs, &result.shape);
+    clf_build_copy(build, &seen, &result);
 }

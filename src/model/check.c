@@ -3,10 +3,8 @@
 
 #include "base/params.h"
 
-#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 /* Beyond either of these the whole reference takes too long, or too much memory. */
 #define MOST_REFERENCE_FLOPS 1e10

@@ -3,7 +3,6 @@
 
 #include "base/number.h"
 
-#include <inttypes.h>
 #include <math.h>
 
 /* Three digits are enough for an error. */

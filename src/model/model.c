@@ -2,11 +2,8 @@
 #include "model/model.h"
 
 #include "base/params.h"
-#include "base/path.h"
-#include "spec/spec.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 static clf_status open_model(clf_model *model, clf_context *context, const clf_plan_params *params,
                              clf_error *error)

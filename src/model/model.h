@@ -1,7 +1,6 @@
 /* The inside of a clf_model. */
 #pragma once
 
-#include "base/text.h"
 #include "runtime/plan.h"
 #include "spec/spec.h"
 

@@ -5,7 +5,6 @@
 #include "base/params.h"
 #include "base/path.h"
 #include "base/process.h"
-#include "base/thread.h"
 
 #include <clfuse/spec.h>
 

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "base/names.h"
-#include "base/text.h"
 #include "runtime/plan.h"
 
 /* The folder that a context records into. */

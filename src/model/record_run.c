@@ -3,15 +3,12 @@
 #include "model/model.h"
 #include "model/record.h"
 
-#include "base/file.h"
 #include "device/queue.h"
 #include "spec/json.h"
 #include "spec/words.h"
 #include "spec/write.h"
 
-#include <inttypes.h>
 #include <stdio.h>
-#include <string.h>
 
 enum { RECORDING_VERSION = 1, NAME_BYTES = 96, NPY_HEADER_BYTES = 256, ENTRIES_LISTED_A_RUN = 128 };
 

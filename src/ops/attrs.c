@@ -2,9 +2,7 @@
 #include "base/number.h"
 #include "ops/op.h"
 
-#include <inttypes.h>
 #include <math.h>
-#include <string.h>
 
 enum { MAX_ATTRS = 256 };
 
@@ -114,11 +112,7 @@ clf_status clf_attr_integers(op_check *op, const char *name, int64_t low, int64_
 clf_status clf_attr_integer(op_check *op, const char *name, int64_t low, int64_t high,
                             int64_t *value)
 {
-    int64_t values[CLF_MAX_ATTR_NUMBERS] = {*value};
-    int count = 0;
-    TRY(clf_attr_integers(op, name, low, high, values, &count));
-    *value = values[0];
-    return CLF_OK;
+    return clf_attr_integers(op, name, low, high, value, &(int){0});
 }
 
 clf_status clf_attr_sizes(op_check *op, const char *name, int64_t low, shape *dims)

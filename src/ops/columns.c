@@ -2,8 +2,6 @@
 #include "base/integer.h"
 #include "ops/window.h"
 
-#include <inttypes.h>
-
 /* An image [N, C, ...] gives the columns [N, C * taps, positions]. The window has been read. */
 static clf_status unfold(op_check *op, const shape *image, shape *columns)
 {

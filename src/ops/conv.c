@@ -2,8 +2,6 @@
 #include "base/integer.h"
 #include "ops/window.h"
 
-#include <inttypes.h>
-
 static clf_status read_conv(op_check *op, const shape *x, const shape *w)
 {
     TRY(clf_check_rank(op, "x", x, 3, 4));

@@ -2,8 +2,6 @@
 #include "base/integer.h"
 #include "ops/op.h"
 
-#include <inttypes.h>
-
 static clf_status check_concat(op_check *op)
 {
     const shape *first = operand_shape(op, 0);

@@ -1,11 +1,9 @@
 /* A graph's life, and its values. */
 #include "ops/graph.h"
 #include "base/params.h"
-#include "base/text.h"
 #include "tensor/placement.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 enum { MAX_VALUES = 1 << 24 };
 

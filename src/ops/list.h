@@ -1,5 +1,5 @@
 /* Every op. An entry `name` is defined by clf_op_name in ops/, computed on the host by
- * clf_reference_name in reference/, and turned into kernels by clf_lower_name in lower/. */
+ * clf_reference_name in reference/, and turned into kernels by clf_lower_<lowered_as> in lower/. */
 #pragma once
 
 /* The memory order that suits a result which the caller never sees. */
@@ -10,38 +10,38 @@ typedef enum result_order {
     ORDER_VIEW,       /* The result is a view of the operand where strides can express it. */
 } result_order;
 
-#define EACH_OP(OP)                           \
-    OP(map, ORDER_OF_OPERAND)                 \
-    OP(matmul, ORDER_ROW_MAJOR)               \
-    OP(conv, ORDER_CHANNELS_LAST)             \
-    OP(conv_transpose, ORDER_CHANNELS_LAST)   \
-    OP(conv_grad_input, ORDER_CHANNELS_LAST)  \
-    OP(conv_grad_weight, ORDER_CHANNELS_LAST) \
-    OP(max_pool, ORDER_OF_OPERAND)            \
-    OP(avg_pool, ORDER_OF_OPERAND)            \
-    OP(max_pool_grad, ORDER_OF_OPERAND)       \
-    OP(avg_pool_grad, ORDER_OF_OPERAND)       \
-    OP(im2col, ORDER_ROW_MAJOR)               \
-    OP(col2im, ORDER_ROW_MAJOR)               \
-    OP(reduce, ORDER_OF_OPERAND)              \
-    OP(softmax, ORDER_OF_OPERAND)             \
-    OP(log_softmax, ORDER_OF_OPERAND)         \
-    OP(softmax_grad, ORDER_OF_OPERAND)        \
-    OP(layer_norm, ORDER_ROW_MAJOR)           \
-    OP(rms_norm, ORDER_ROW_MAJOR)             \
-    OP(group_norm, ORDER_OF_OPERAND)          \
-    OP(layer_norm_grad, ORDER_ROW_MAJOR)      \
-    OP(group_norm_grad, ORDER_OF_OPERAND)     \
-    OP(attention, ORDER_ROW_MAJOR)            \
-    OP(upsample, ORDER_OF_OPERAND)            \
-    OP(reshape, ORDER_VIEW)                   \
-    OP(transpose, ORDER_VIEW)                 \
-    OP(slice, ORDER_VIEW)                     \
-    OP(concat, ORDER_OF_OPERAND)              \
-    OP(pad, ORDER_OF_OPERAND)                 \
-    OP(gather, ORDER_ROW_MAJOR)               \
-    OP(template, ORDER_ROW_MAJOR)
+#define EACH_OP(OP)                                             \
+    OP(map, ORDER_OF_OPERAND, map)                              \
+    OP(matmul, ORDER_ROW_MAJOR, matmul)                         \
+    OP(conv, ORDER_CHANNELS_LAST, conv)                         \
+    OP(conv_transpose, ORDER_CHANNELS_LAST, conv_transpose)     \
+    OP(conv_grad_input, ORDER_CHANNELS_LAST, conv_transpose)    \
+    OP(conv_grad_weight, ORDER_CHANNELS_LAST, conv_grad_weight) \
+    OP(max_pool, ORDER_OF_OPERAND, pool)                        \
+    OP(avg_pool, ORDER_OF_OPERAND, pool)                        \
+    OP(max_pool_grad, ORDER_OF_OPERAND, pool_grad)              \
+    OP(avg_pool_grad, ORDER_OF_OPERAND, pool_grad)              \
+    OP(im2col, ORDER_ROW_MAJOR, im2col)                         \
+    OP(col2im, ORDER_ROW_MAJOR, col2im)                         \
+    OP(reduce, ORDER_OF_OPERAND, reduce)                        \
+    OP(softmax, ORDER_OF_OPERAND, softmax)                      \
+    OP(log_softmax, ORDER_OF_OPERAND, softmax)                  \
+    OP(softmax_grad, ORDER_OF_OPERAND, softmax_grad)            \
+    OP(layer_norm, ORDER_ROW_MAJOR, layer_norm)                 \
+    OP(rms_norm, ORDER_ROW_MAJOR, rms_norm)                     \
+    OP(group_norm, ORDER_OF_OPERAND, group_norm)                \
+    OP(layer_norm_grad, ORDER_ROW_MAJOR, layer_norm_grad)       \
+    OP(group_norm_grad, ORDER_OF_OPERAND, group_norm_grad)      \
+    OP(attention, ORDER_ROW_MAJOR, attention)                   \
+    OP(upsample, ORDER_OF_OPERAND, upsample)                    \
+    OP(reshape, ORDER_VIEW, view)                               \
+    OP(transpose, ORDER_VIEW, view)                             \
+    OP(slice, ORDER_VIEW, view)                                 \
+    OP(concat, ORDER_OF_OPERAND, concat)                        \
+    OP(pad, ORDER_OF_OPERAND, pad)                              \
+    OP(gather, ORDER_ROW_MAJOR, gather)                         \
+    OP(template, ORDER_ROW_MAJOR, template)
 
-#define OP_ID(name, order) OP_##name,
+#define OP_ID(name, order, lowered_as) OP_##name,
 typedef enum op_id { EACH_OP(OP_ID) OP_COUNT } op_id;
 #undef OP_ID

@@ -4,9 +4,7 @@
 #include "ops/op.h"
 
 #include <float.h>
-#include <inttypes.h>
 #include <math.h>
-#include <string.h>
 
 /* Axes that a shape lacks count as 1. */
 static int64_t from_end(const shape *dims, int back)

@@ -3,7 +3,6 @@
 #include "ops/op.h"
 
 #include <float.h>
-#include <inttypes.h>
 
 /* A norm takes x, gamma and beta. A gradient takes dy, x and gamma, and gives three results. */
 static clf_status check_norm(op_check *op)

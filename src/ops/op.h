@@ -2,7 +2,6 @@
  */
 #pragma once
 
-#include "base/text.h"
 #include "ops/graph.h"
 
 #include <limits.h>
@@ -63,7 +62,7 @@ typedef struct op_definition {
 #define REQUIRED_ATTR(name, kind) {(name), ATTR_##kind, true}
 /* clang-format on */
 
-#define DECLARE_OP(name, order) extern const op_definition clf_op_##name;
+#define DECLARE_OP(name, order, lowered_as) extern const op_definition clf_op_##name;
 EACH_OP(DECLARE_OP)
 #undef DECLARE_OP
 

@@ -1,8 +1,6 @@
 /* Reductions, and the softmaxes. */
 #include "ops/op.h"
 
-#include <inttypes.h>
-
 static const char *const kinds[] = {"sum", "mean", "max", "min", "argmax", NULL};
 
 /* An empty list, like none, stands for all axes. */

@@ -1,9 +1,7 @@
 #include "base/integer.h"
 #include "ops/op.h"
 
-#include <string.h>
-
-#define DEFINITION(name, order) &clf_op_##name,
+#define DEFINITION(name, order, lowered_as) &clf_op_##name,
 static const op_definition *const definitions[OP_COUNT] = {EACH_OP(DEFINITION)};
 
 const op_definition *clf_op_definition(op_id op)

@@ -3,11 +3,9 @@
 
 #include "base/file.h"
 #include "base/marker.h"
-#include "base/text.h"
 #include "ops/op.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 enum { MAX_SOURCE_BYTES = 1 << 20, MAX_TEAM = 256 };
 

@@ -1,7 +1,5 @@
 #include "ops/window.h"
 
-#include <inttypes.h>
-
 static clf_status read_sizes(op_check *op, const shape *x, int64_t sizes[2])
 {
     const bool scaled = clf_attr_find(op, "scale") != NULL;

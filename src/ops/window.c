@@ -1,9 +1,5 @@
 #include "ops/window.h"
 
-#include "base/integer.h"
-
-#include <inttypes.h>
-
 static const char *const axis_names[] = {"height", "width"};
 
 /* `count` is 1 or the number of spatial axes. */

@@ -1,7 +1,5 @@
 #include "plan/fusion.h"
 
-#include "base/integer.h"
-
 enum {
     MAX_GROUP_NODES = 256,   /* Keeps a kernel quick to compile. */
     MAX_SEARCH_STEPS = 1024, /* Keeps planning linear. */
@@ -33,7 +31,7 @@ typedef struct fuser {
 
 result_order clf_result_order(op_id op)
 {
-#define ORDER_OF(name, order) order,
+#define ORDER_OF(name, order, lowered_as) order,
     static const result_order orders[] = {EACH_OP(ORDER_OF)};
 #undef ORDER_OF
     return orders[op];

@@ -1,7 +1,7 @@
 /* Turns one fused group into launches. */
 #include "plan/planning.h"
 
-#include "lower/upsampled_conv.h"
+#include "lower/lower.h"
 
 static clf_value result_of(const planning *work, const fused_group *group, int member)
 {
@@ -119,16 +119,15 @@ static bool moves_bits(const graph_node *node, const view *inputs, const target 
 static void lower(planning *work, const graph_node *node, const target *results,
                   const view *partials)
 {
-#define LOWERING_OF(name, order) clf_lower_##name,
+#define LOWERING_OF(name, order, lowered_as) clf_lower_##lowered_as,
     static void (*const lowerings[])(builder *, const lowering *) = {EACH_OP(LOWERING_OF)};
 #undef LOWERING_OF
     builder *build = &work->build;
     view *inputs = BUILD_NEW(build, view, node->input_count);
     for (int i = 0; i < node->input_count; i++)
         inputs[i] = *clf_planning_operand(work, node->inputs[i]);
-    lowering op = {
-        &node->settings, inputs, node->input_count, results, moves_bits(node, inputs, results),
-        partials};
+    const bool bits = moves_bits(node, inputs, results);
+    lowering op = {node->op, &node->settings, inputs, node->input_count, results, bits, partials};
     if (op.bits) {
         const view out = clf_view_bits(&results[0].views[0]);
         op.results = clf_into(build, &out);

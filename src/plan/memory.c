@@ -1,8 +1,6 @@
 /* Shares memory objects among the stores whose lives do not overlap. */
 #include "plan/planning.h"
 
-#include "base/integer.h"
-
 enum {
     SEARCH_DEPTH = 64, /* Of the free list, to keep planning linear. */
     MOST_WASTE = 8     /* A small store in a large object would force another large one. */

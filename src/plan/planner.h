@@ -2,7 +2,6 @@
 #pragma once
 
 #include "ops/graph.h"
-#include "stage/options.h"
 #include "stage/schedule.h"
 
 /* How the tensor for an input or output lies. */

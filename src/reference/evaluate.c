@@ -1,9 +1,7 @@
 /* Computing nodes and graphs, in full or by samples. */
 #include "reference/job.h"
 
-#include <inttypes.h>
-
-#define REFERENCE(name, order) &clf_reference_##name,
+#define REFERENCE(name, order, lowered_as) &clf_reference_##name,
 static const reference_op *const references[OP_COUNT] = {EACH_OP(REFERENCE)};
 
 /* Only a device can run a user's kernel. */

@@ -25,7 +25,7 @@ typedef struct reference_op {
     double (*compute)(reference_job *job, const element *wanted);
 } reference_op;
 
-#define DECLARE_REFERENCE(name, order) extern const reference_op clf_reference_##name;
+#define DECLARE_REFERENCE(name, order, lowered_as) extern const reference_op clf_reference_##name;
 EACH_OP(DECLARE_REFERENCE)
 #undef DECLARE_REFERENCE
 

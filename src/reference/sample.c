@@ -3,7 +3,6 @@
 #include "reference/reference.h"
 
 #include "base/hash.h"
-#include "base/integer.h"
 
 #include <math.h>
 #include <stdlib.h>

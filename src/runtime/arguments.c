@@ -1,8 +1,6 @@
 /* Before a step: brings the kernels' arguments up to date, and finds the launches that are due. */
 #include "runtime/execution.h"
 
-#include <inttypes.h>
-
 static clf_status set_integer(const launch *wanted, ready_launch *ready, int index, int64_t number,
                               clf_error *error)
 {

@@ -3,7 +3,6 @@
 
 #include "stage/templates.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
 void clf_executor_release(executor *self)

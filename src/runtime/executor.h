@@ -3,7 +3,6 @@
 
 #include "runtime/packs.h"
 #include "runtime/transfer.h"
-#include "stage/schedule.h"
 
 typedef struct executor executor;
 

@@ -1,7 +1,5 @@
 #include "runtime/overlap.h"
 
-#include "base/integer.h"
-
 enum { MAX_TERMS = 2 * MAX_AXES + 2, SEARCH_STEPS = 1 << 20 };
 
 /* Overlap is a question of whether sum(stride[i] * x[i]) can take a given value, with each x[i] a

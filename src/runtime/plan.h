@@ -1,7 +1,6 @@
 /* The inside of a clf_plan, and ways to watch one run. */
 #pragma once
 
-#include "base/thread.h"
 #include "plan/planner.h"
 #include "runtime/context.h"
 #include "runtime/executor.h"

@@ -4,8 +4,6 @@
 #include "backend/table.h"
 #include "plan/fusion.h"
 
-#include <string.h>
-
 /* Other graphs need not wait for a self-check. */
 static bool depends_on_core(const clf_graph *graph)
 {

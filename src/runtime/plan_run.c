@@ -117,17 +117,15 @@ static clf_status enqueue_groups(clf_plan *plan, group_callback *after_group, vo
     return CLF_OK;
 }
 
-static clf_status grouped_step(clf_plan *plan, group_callback *after_group, void *user,
-                               clf_error *error)
-{
-    TRY(begin_step(plan, true, error));
-    return end_step(plan, enqueue_groups(plan, after_group, user, error));
-}
-
 clf_status clf_plan_run_groups(clf_plan *plan, group_callback *after_group, void *user,
                                clf_error *error)
 {
-    RETURN_LOCKED(&plan->lock, grouped_step(plan, after_group, user, error));
+    clf_mutex_lock(&plan->lock);
+    clf_status status = begin_step(plan, true, error);
+    if (status == CLF_OK)
+        status = end_step(plan, enqueue_groups(plan, after_group, user, error));
+    clf_mutex_unlock(&plan->lock);
+    return status;
 }
 
 clf_status clf_plan_read_value(const clf_plan *plan, clf_value value, clf_dtype host_type,

@@ -1,10 +1,7 @@
 /* Building programs side by side. */
 #include "runtime/execution.h"
 
-#include "base/thread.h"
 #include "lower/backend.h"
-
-#include <stdatomic.h>
 
 /* NVIDIA's compiler holds a lock for most of a build, so more threads gain nothing. */
 enum { THREADS = 3, FEWEST_PROGRAMS = 8 };

@@ -3,9 +3,7 @@
 #include "runtime/transfer.h"
 #include "runtime/writes.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
 
 clf_status clf_tensor_init(clf_context *context, const clf_tensor_params *params,
                            clf_tensor *tensor, clf_error *error)

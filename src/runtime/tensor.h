@@ -7,8 +7,6 @@
 
 #include <clfuse/tensor.h>
 
-#include <stdatomic.h>
-
 /* Of a list that can be left with no search. `back` points to whatever points to the link. */
 typedef struct list_link {
     struct list_link *next, **back;

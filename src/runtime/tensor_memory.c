@@ -1,11 +1,8 @@
 #include "runtime/tensor.h"
 
-#include "base/integer.h"
 #include "runtime/overlap.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
 
 clf_status clf_tile_allocate(device_session *session, const tile_size *size, device_memory *memory,
                              clf_error *error)

@@ -1,11 +1,7 @@
 #include "runtime/transfer.h"
 
-#include "base/integer.h"
-#include "device/memory.h"
-
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 enum {
     WINDOW_ELEMENTS = 1 << 22, /* The most that is staged on the host at once. */

@@ -2,9 +2,7 @@
 
 #include "base/text.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
 
 /* The record's name, and its first line. Each other line is a key, a space and a name. */
 #define FORMAT "clfuse tuning 1"

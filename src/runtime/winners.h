@@ -2,7 +2,6 @@
  * function. */
 #pragma once
 
-#include "base/thread.h"
 #include "device/session.h"
 #include "stage/options.h"
 

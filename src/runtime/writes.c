@@ -1,6 +1,5 @@
 #include "runtime/writes.h"
 
-#include "base/thread.h"
 #include "runtime/overlap.h"
 
 enum { BUCKETS = 1021 };

@@ -1,10 +1,5 @@
 #include "spec/array.h"
 
-#include "base/integer.h"
-
-#include <inttypes.h>
-#include <string.h>
-
 uint64_t clf_bytes_value(const unsigned char *bytes, int count, bool big_endian)
 {
     uint64_t value = 0;

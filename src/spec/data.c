@@ -1,9 +1,6 @@
 #include "spec/data.h"
 
-#include "base/integer.h"
-
 #include <stdlib.h>
-#include <string.h>
 
 enum { CHUNK = 2048 };
 

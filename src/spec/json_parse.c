@@ -3,7 +3,6 @@
 #include "spec/json.h"
 
 #include <errno.h>
-#include <string.h>
 
 typedef struct scanner {
     const char *start, *at, *end;

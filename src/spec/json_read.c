@@ -2,7 +2,6 @@
 #include "spec/json.h"
 
 #include <math.h>
-#include <string.h>
 
 enum { LONGEST_QUOTE = 60 };
 

@@ -1,12 +1,7 @@
 /* A .npy file is a magic string, a version, a length, a Python dictionary, and the elements. */
 #include "spec/array.h"
 
-#include "base/integer.h"
-#include "base/text.h"
-
-#include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
 
 enum { MAGIC_BYTES = 6, MAX_HEADER_BYTES = 1 << 20, HEADER_ALIGNMENT = 64 };
 static const char magic[] = "\x93NUMPY";

@@ -4,8 +4,6 @@
 #include "ops/op.h"
 #include "ops/template.h"
 
-#include <string.h>
-
 static const char *const common_keys[] = {"op",      "out",     "dtype", "layout",
                                           "storage", "comment", NULL};
 

@@ -2,7 +2,6 @@
 #include "spec/reader.h"
 
 #include <math.h>
-#include <string.h>
 
 /* An input that is also an output is copied, since outputs are taken before updates. */
 static clf_status copy_input(const spec_reader *in, clf_value *value)

@@ -1,9 +1,7 @@
 /* The spec's "tensors", and the sources of data that they share with "expect". */
 #include "spec/reader.h"
 
-#include <inttypes.h>
 #include <math.h>
-#include <string.h>
 
 static clf_status read_element(const json *value, clf_dtype dtype, double *number, clf_error *error)
 {

@@ -3,8 +3,6 @@
 
 #include "spec/json.h"
 
-#include <string.h>
-
 enum { MOST_INLINE_ELEMENTS = 256 };
 
 typedef struct rewriter {

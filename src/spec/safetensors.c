@@ -3,9 +3,6 @@
 
 #include "spec/json.h"
 
-#include <inttypes.h>
-#include <string.h>
-
 enum { LENGTH_BYTES = 8 };
 
 /* `array` comes with the offset at which the file's data starts. */

@@ -4,7 +4,6 @@
 #include "base/params.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 clf_status clf_spec_load(const clf_spec_params *params, clf_spec **spec, clf_error *error)
 {

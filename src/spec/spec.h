@@ -6,8 +6,6 @@
 
 #include <clfuse/spec.h>
 
-#include <stdatomic.h>
-
 enum { SPEC_VERSION = 1, MAX_SPEC_OPS = 50000, MAX_SPEC_TENSORS = 100000 };
 /* In all of a spec's ops together. A parsed expression takes about 50 times its length. */
 enum { MAX_SPEC_EXPR_BYTES = 1 << 20, MAX_SPEC_TEMPLATE_BYTES = 32 << 20 };

@@ -7,8 +7,6 @@
 #include "spec/spec.h"
 #include "spec/words.h"
 
-#include <string.h>
-
 typedef struct spec_writer {
     const spec_draft *draft;
     const clf_graph *graph;

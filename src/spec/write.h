@@ -1,7 +1,6 @@
 /* Writing a graph as an op-spec. */
 #pragma once
 
-#include "base/text.h"
 #include "ops/graph.h"
 
 /* What a spec says of a value, beyond what its graph does. */

@@ -1,8 +1,6 @@
 /* Adding a stage to the schedule, and what is done when no launch can take it. */
 #include "stage/form.h"
 
-#include "base/integer.h"
-
 /* A texel is written whole, so each must belong to this view alone. */
 static bool writes_whole_texels(const builder *build, const stage *kernel, const view *image)
 {

@@ -1,8 +1,6 @@
 /* The stores of a schedule under construction. */
 #include "stage/builder.h"
 
-#include "base/integer.h"
-
 struct memo {
     hash128 key;
     struct memo *next;

@@ -4,7 +4,6 @@
  * planning has no error paths, and must hold nothing that is not in those arenas. */
 #pragma once
 
-#include "stage/options.h"
 #include "stage/schedule.h"
 #include "stage/stage.h"
 

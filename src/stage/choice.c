@@ -1,10 +1,6 @@
 /* Picks among kernels for the same work. */
 #include "stage/builder.h"
 
-#include "base/integer.h"
-
-#include <string.h>
-
 static int with_rank(const candidate *candidates, int count, int wanted)
 {
     for (int i = 0; i < count; i++) {

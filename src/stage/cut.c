@@ -2,8 +2,6 @@
  * cut sum is carried from its first part to its last. */
 #include "stage/form.h"
 
-#include "base/integer.h"
-
 #include <math.h>
 
 /* Cutting a sum costs a round trip of the partial results, so it must gain more to be chosen. */

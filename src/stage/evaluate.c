@@ -1,8 +1,6 @@
 /* The integer expressions of #if, #for and ${...}. */
 #include "stage/listing.h"
 
-#include "base/integer.h"
-
 #include <stdlib.h>
 
 enum { MOST_NESTING = 64 };

@@ -1,9 +1,6 @@
 /* The language of the library's templates, which docs/kernels.md describes. */
 #include "stage/templates.h"
 
-#include "base/integer.h"
-
-#include <inttypes.h>
 #include <stdio.h>
 
 enum { MAX_NESTING = 32, MAX_LINE_BYTES = 1024 };

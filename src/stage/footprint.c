@@ -1,8 +1,6 @@
 /* Which tiles of an operand a box of the index space touches. */
 #include "stage/form.h"
 
-#include "base/integer.h"
-
 /* The elements that are touched: a first one, and axes by falling stride. */
 typedef struct footprint {
     int64_t first;

@@ -1,8 +1,6 @@
 /* Fits a stage to the device's limits on arguments. */
 #include "stage/form.h"
 
-#include "base/integer.h"
-
 #include <limits.h>
 #include <math.h>
 

@@ -1,10 +1,7 @@
 /* Turns a fitted stage into a program and its launches. */
 #include "stage/form.h"
 
-#include "base/integer.h"
-
 #include <math.h>
-#include <string.h>
 
 static int64_t count_items(const stage *described, const box *part)
 {

@@ -1,7 +1,5 @@
 #include "stage/listing.h"
 
-#include "base/integer.h"
-
 #include <stdio.h>
 
 enum { BUCKETS_AN_OPERAND = 128, FEWEST_BUCKETS = 512 };

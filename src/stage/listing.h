@@ -4,8 +4,6 @@
 
 #include "stage/builder.h"
 
-#include <string.h>
-
 typedef struct span {
     const char *start, *end;
 } span;

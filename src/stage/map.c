@@ -1,8 +1,6 @@
 /* Elementwise stages. */
 #include "stage/form.h"
 
-#include "base/integer.h"
-
 /* Fewer, longer axes mean fewer divisions, fuller vectors, and one program for more shapes. */
 static target merge_axes(builder *build, const target *in)
 {

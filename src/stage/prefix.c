@@ -1,10 +1,6 @@
 /* What //PREFIX and //ARGS become. */
 #include "stage/form.h"
 
-#include "base/integer.h"
-
-#include <inttypes.h>
-
 static void define(text *out, const char *owner, const char *name, int64_t number)
 {
     clf_text_format(out, "#define %s%s %" PRId64 "\n", owner, name, number);

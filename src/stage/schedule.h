@@ -3,7 +3,6 @@
 #pragma once
 
 #include "base/arena.h"
-#include "base/hash.h"
 #include "stage/options.h"
 #include "tensor/placement.h"
 

@@ -1,8 +1,6 @@
 /* Maps with more operands than one launch can take. */
 #include "stage/form.h"
 
-#include "base/integer.h"
-
 /* `views` holds the result, then one view for each of the formula's operands. */
 static void build_formula(builder *build, const expr *formula, clf_dtype rounding,
                           const view *views)

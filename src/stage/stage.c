@@ -1,9 +1,6 @@
 /* Describing a stage. */
 #include "stage/builder.h"
 
-#include "base/integer.h"
-
-#include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 

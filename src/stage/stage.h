@@ -4,7 +4,6 @@
  * The first axes of the space are those of the result. Any others are summed over. */
 #pragma once
 
-#include "base/text.h"
 #include "stage/target.h"
 
 enum { MAX_STAGE_OPERANDS = 16, MAX_STAGE_PARAMETERS = 24, MAX_CARRIES = 4 };

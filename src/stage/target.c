@@ -1,7 +1,5 @@
 #include "stage/builder.h"
 
-#include <string.h>
-
 const target *clf_into(builder *build, const view *out)
 {
     static const epilogue_step only_store = {.rounding = CLF_F32, .stored_in = 0};

@@ -2,8 +2,6 @@
 
 #include "base/file.h"
 
-#include <string.h>
-
 enum { MAX_TEMPLATE_BYTES = 1 << 20 };
 
 static const char *read_from_folder(builder *build, const char *name)

@@ -1,7 +1,5 @@
 #include "tensor/placement.h"
 
-#include "base/integer.h"
-
 enum { USUAL_WIDTH = 512 };
 
 static int64_t texel_bytes(clf_dtype dtype)

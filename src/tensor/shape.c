@@ -1,8 +1,5 @@
 #include "tensor/shape.h"
 
-#include "base/integer.h"
-
-#include <inttypes.h>
 #include <stdio.h>
 
 clf_status clf_shape_check(const shape *dims, clf_error *error)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/integer.h"
 
 /* More than CLF_MAX_RANK, because kernels split axes and add the ones that they sum over. */
 enum { MAX_AXES = 10 };

@@ -1,7 +1,5 @@
 #include "tensor/view.h"
 
-#include "base/integer.h"
-
 view clf_view_dense(const shape *dims, clf_dtype dtype, axis_order order)
 {
     view dense = {.dtype = dtype, .shape = *dims};

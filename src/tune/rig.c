@@ -4,7 +4,6 @@
 #include "device/queue.h"
 #include "spec/data.h"
 
-#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 

@@ -3,11 +3,7 @@
 #include "runtime/plan.h"
 
 #include "base/params.h"
-#include "base/text.h"
-#include "device/session.h"
 #include "tune/race.h"
-
-#include <string.h>
 
 enum { DEFAULT_CANDIDATES = 6 };
 

@@ -4,9 +4,6 @@
 #include "device/queue.h"
 #include "device/status.h"
 
-#include <inttypes.h>
-#include <stdatomic.h>
-
 /* From CLBlast's C interface. Its statuses down to -999 are OpenCL's. */
 enum { ROW_MAJOR = 101, COLUMN_MAJOR = 102, AS_IS = 111, TRANSPOSED = 112, OWN_STATUSES = -1000 };
 typedef int single_gemm(int layout, int trans_a, int trans_b, size_t m, size_t n, size_t k,

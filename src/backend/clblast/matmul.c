@@ -1,8 +1,6 @@
 /* Which products GEMM can take. */
 #include "backend/clblast/clblast.h"
 
-#include "base/integer.h"
-
 /* Describes `in`, broadcast to the batches of `result`. False if GEMM cannot take it. */
 static bool describe(const builder *build, const view *in, const shape *result, int64_t batches,
                      gemm_matrix *out)

@@ -1,7 +1,6 @@
 #include "backend/cpu/cpu.h"
 
 #include "backend/portable/portable.h"
-#include "base/integer.h"
 #include "lower/product/fetching.h"
 
 enum { LANES = 16, ROW_GRAIN = 48, FEW_ROWS = 4 };

@@ -2,7 +2,6 @@
 #include "backend/nvidia/nvidia.h"
 
 #include "backend/nvidia/tensor_map.h"
-#include "base/integer.h"
 
 enum { QUERIES = 128, LINE = 64, SHALLOW = 128, DEEPEST = 256, MOST_STAGES = 8 };
 

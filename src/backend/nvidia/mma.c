@@ -1,7 +1,6 @@
 /* The mma.sync core: Ampere and Ada, and whatever Hopper's tensor copies cannot read. */
 #include "backend/nvidia/nvidia.h"
 
-#include "base/integer.h"
 #include "lower/product/fetching.h"
 #include "lower/product/local_tiles.h"
 

@@ -1,11 +1,8 @@
 #include "backend/nvidia/nvidia.h"
 
-#include "backend/nvidia/ptx.h"
 #include "backend/portable/portable.h"
 #include "device/discover.h"
 #include "device/session.h"
-
-#include <string.h>
 
 #define DIALECT "nvidia"
 enum { AMPERE = 80, HOPPER = 90 };

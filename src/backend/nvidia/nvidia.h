@@ -22,3 +22,8 @@ bool clf_wgmma_reserve_partials(builder *build, const view *result, int64_t grou
                                 int64_t launches, view *partials);
 void clf_wgmma_merge_partials(builder *build, stage *kernel, const view *partials, double eps,
                               const target *result);
+
+/* Gives `ptx` for target sm_90a and version 8.3 or later. A comment whose text starts and ends with
+ * 90a is uncovered where it stands. One that starts with 90a-entry is uncovered just before the
+ * body of the .entry, where directives such as .maxnreg belong. The caller frees `out`. */
+clf_status clf_ptx_retarget(const char *ptx, text *out, clf_error *error);

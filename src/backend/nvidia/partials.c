@@ -1,8 +1,6 @@
 /* The statistics of a group norm, gathered by the conv before it as that stores its result. */
 #include "backend/nvidia/nvidia.h"
 
-#include "base/integer.h"
-
 enum { WARPS_IN_SM = 8, PARTIAL_FLOATS = 4, FEWEST_LANES = 4, MOST_LANES = 8, ITEMS = 512 };
 /* Below this, a norm that holds its operand is as quick as two launches. */
 enum { FEWEST_SAMPLE_BYTES = 8 << 20 };

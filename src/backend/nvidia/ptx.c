@@ -1,7 +1,8 @@
-#include "backend/nvidia/ptx.h"
+/* NVIDIA's OpenCL front end refuses the instructions of sm_90a, but keeps comments in inline PTX,
+ * and loads PTX text as a binary. */
+#include "backend/nvidia/nvidia.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #define OPEN "/*90a"
 #define OPEN_ENTRY "/*90a-entry"
@@ -62,8 +63,8 @@ static clf_status uncover(const char *ptx, text *code, text *directives, clf_err
 static clf_status rewrite(const char *code, const char *directives, text *out, clf_error *error)
 {
     const char *version = find_directive(code, ".version");
-    const char *target = version ? find_directive(version, ".target") : NULL;
-    const char *machine = target ? strstr(target, "sm_") : NULL;
+    const char *directive = version ? find_directive(version, ".target") : NULL;
+    const char *machine = directive ? strstr(directive, "sm_") : NULL;
     const char *entry = machine ? find_directive(machine, ".entry") : NULL;
     const char *body = entry ? strchr(entry, '{') : NULL;
     if (!body)

@@ -1,7 +1,5 @@
 #include "backend/nvidia/tensor_map.h"
 
-#include "base/integer.h"
-
 enum { MAP_FLOATS = 32 };
 
 bool clf_map_can_describe(const builder *build, const view *in, int unit_axis)

@@ -1,6 +1,6 @@
-#include "backend/nvidia/tile_set.h"
-
-#include "base/integer.h"
+/* The few kernels that between them serve a product best, whatever its count of rows. Keeping to
+ * them keeps programs few. */
+#include "backend/nvidia/wgmma.h"
 
 #include <math.h>
 

@@ -1,7 +1,6 @@
 /* The stage of the wgmma core. */
 #include "backend/nvidia/wgmma.h"
 
-#include "base/integer.h"
 #include "lower/product/fetching.h"
 
 #include <stdlib.h>

@@ -4,7 +4,7 @@
 #include "backend/nvidia/nvidia.h"
 #include "backend/nvidia/tensor_map.h"
 
-enum { SLAB_ROWS = 64, GROUP_ROWS = 8 };
+enum { SLAB_ROWS = 64, GROUP_ROWS = 8, MOST_SET_KERNELS = 64 };
 
 /* A product whose factors tensor copies can read. */
 typedef struct wgmma_work {
@@ -54,3 +54,9 @@ wgmma_tile clf_wgmma_choose_tile(builder *build, const wgmma_work *work);
 bool clf_wgmma_is_full_size(const view *in);
 /* Such as "wgmma 128x256". */
 choice_name clf_wgmma_tile_name(const wgmma_tile *tile);
+
+/* Fills in each kernel's time in clock cycles; infinite if it cannot take that many rows. */
+typedef void kernel_cycles(const void *context, int64_t rows, double *each);
+/* Gives a bit for each of at most `places` kernels. */
+uint64_t clf_choose_tile_set(kernel_cycles *cycles, const void *context, int kernel_count,
+                             int places);

@@ -1,8 +1,6 @@
 /* A model of the wgmma core's time, in clock cycles. */
 #include "backend/nvidia/wgmma.h"
 
-#include "base/integer.h"
-
 #include <math.h>
 
 /* Fitted to an H200. */

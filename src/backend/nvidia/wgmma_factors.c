@@ -1,8 +1,6 @@
 /* Brings a product's factors into a type and a layout that tensor copies and wgmma accept. */
 #include "backend/nvidia/wgmma.h"
 
-#include "base/integer.h"
-
 /* For a short sum, writing the planes takes longer than the tensor cores save. */
 enum { PLANES = 3, FEWEST_TERMS_IN_PLANES = 64, LEAST_DEPTH_BYTES = 32 };
 #define WORTH_COPYING_FLOPS 5e8

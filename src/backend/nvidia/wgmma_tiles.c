@@ -1,9 +1,6 @@
 /* The wgmma core's tiles: how each covers the work, and which is taken. */
 #include "backend/nvidia/wgmma.h"
 
-#include "backend/nvidia/tile_set.h"
-#include "base/integer.h"
-
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>

@@ -3,8 +3,6 @@
  * empty. */
 #include "backend/nvidia/wgmma.h"
 
-#include "base/integer.h"
-
 /* The axes of both factors of a forward conv. */
 enum { CHANNEL = 2, WIDTH = 4, CONV_RANK = 5, FEWEST_CHANNEL_BYTES = 32 };
 

@@ -1,6 +1,5 @@
 #include "backend/portable/portable.h"
 
-#include "base/integer.h"
 #include "lower/product/fetching.h"
 #include "lower/product/local_tiles.h"
 

@@ -1,5 +1,4 @@
 /* Products that gain nothing from tiles in local memory. */
-#include "lower/product/untiled.h"
 
 #include "base/integer.h"
 #include "lower/product/fetching.h"

@@ -1,7 +1,5 @@
 #include "lower/product/fetching.h"
 
-#include "base/integer.h"
-
 #include <stdlib.h>
 
 enum {

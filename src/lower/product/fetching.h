@@ -1,7 +1,7 @@
 /* What the cores that read their factors through templates/product/space.cl have in common. */
 #pragma once
 
-#include "lower/product/geometry.h"
+#include "lower/backend.h"
 
 /* Copies a constant factor in buffers, once, so that it is contiguous along `set`. */
 void clf_fetching_repack(builder *build, geometry *form, int side, set_id set);
@@ -25,3 +25,10 @@ void clf_fetching_start(builder *build, stage *kernel, const char *template_name
                         const geometry *form, const block_grid *grid);
 /* If `form` was split, adds its parts and writes them to `result`. */
 void clf_fetching_sum_parts(builder *build, const geometry *form, const target *result);
+
+/* The kernels for products that gain nothing from a core's tiles. All back ends share them. */
+void clf_product_direct(builder *build, const geometry *given);
+/* Returns false, having added nothing, for a product that does not suit it. */
+bool clf_product_sliding(builder *build, const geometry *given);
+/* The rows must be the few. */
+void clf_product_thin(builder *build, const geometry *given);

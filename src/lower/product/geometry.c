@@ -1,6 +1,5 @@
 #include "lower/product/geometry.h"
 
-#include "base/integer.h"
 #include "lower/backend.h"
 
 #include <stdlib.h>

@@ -1,6 +1,5 @@
 #include "lower/product/local_tiles.h"
 
-#include "base/integer.h"
 #include "lower/product/fetching.h"
 
 enum { SHORTEST_PART = 128 };

@@ -2,7 +2,6 @@
  * positions at a time, it is an ordinary conv with those taps, and wastes nothing. */
 #include "lower/product/product.h"
 
-#include "base/integer.h"
 #include "lower/backend.h"
 
 /* Each phase is a launch, and may be a program. */

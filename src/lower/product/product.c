@@ -1,5 +1,5 @@
 /* Chooses the kernel for a product. */
-#include "lower/product/untiled.h"
+#include "lower/product/fetching.h"
 
 enum {
     MOST_THIN_ROWS = 4,

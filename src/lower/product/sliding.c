@@ -1,5 +1,4 @@
 /* Depthwise convs with wide windows, on a GPU. */
-#include "lower/product/untiled.h"
 
 #include "lower/product/fetching.h"
 #include "lower/team.h"

@@ -1,5 +1,4 @@
 /* Products of a matrix with one or a few vectors. */
-#include "lower/product/untiled.h"
 
 #include "base/integer.h"
 #include "lower/product/fetching.h"
