@@ -269,8 +269,8 @@ static void builds_for_sm90a(void **state)
     const char *source = "kernel void k(global int *y) { int x = 0; asm volatile(\"/*90a "
                          "wgmma.fence.sync.aligned; mov.u32 %0, 7; 90a*/ "
                          "/*90a-entry .maxnreg 64 90a*/\" : \"+r\"(x)); *y = x; }";
-    const program_request request = {source, clf_hash(source, strlen(source)), true,
-                                     clf_ptx_retarget, false};
+    const program_source request = {source, clf_hash(source, strlen(source)), true,
+                                    clf_ptx_retarget, false};
     device_program *program;
     device_kernel kernel;
     device_memory memory;

@@ -4,6 +4,7 @@
 
 #include "base/arena.h"
 #include "base/error.h"
+#include "base/hash.h"
 
 /* A zeroed text is empty and ready. */
 typedef struct text {
@@ -40,3 +41,12 @@ int clf_index_among(const char *const *words, const char *word);
 
 /* A build step: turns the binary that the driver gives for a source into the one to load. */
 typedef clf_status binary_rewrite(const char *binary, text *out, clf_error *error);
+
+/* A text with exactly one kernel, as the planner hands it to the device. */
+typedef struct program_source {
+    const char *source;
+    hash128 hash;
+    bool ignores_group_limit; /* The driver understates the work-group that it can have. */
+    binary_rewrite *rewrite;  /* Or NULL. */
+    bool from_user;           /* A compile error is the caller's fault. */
+} program_source;

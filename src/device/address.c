@@ -7,7 +7,7 @@
 static clf_status build_kernel(device_session *session, const char *source, clf_error *error)
 {
     built_program built;
-    TRY(clf_build_source(session, &(program_request){.source = source}, &built, error));
+    TRY(clf_build_source(session, &(program_source){.source = source}, &built, error));
     cl_int code;
     session->address_kernel = clCreateKernel(built.handle, built.kernel_name, &code);
     clf_build_release(&built);

@@ -112,7 +112,7 @@ static clf_status rebuild(const device_session *session, binary_rewrite *rewrite
                 built, error);
 }
 
-static clf_status build(const device_session *session, const program_request *request,
+static clf_status build(const device_session *session, const program_source *request,
                         built_program *built, clf_error *error)
 {
     const clf_status blame = request->from_user ? CLF_INVALID : CLF_DEVICE_ERROR;
@@ -132,7 +132,7 @@ static clf_status settle(built_program *built, clf_status status)
     return status;
 }
 
-clf_status clf_build_source(const device_session *session, const program_request *request,
+clf_status clf_build_source(const device_session *session, const program_source *request,
                             built_program *built, clf_error *error)
 {
     *built = (built_program){0};

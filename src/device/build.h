@@ -12,7 +12,7 @@ typedef struct built_program {
 } built_program;
 
 /* After a failure of either, `built` holds nothing. */
-clf_status clf_build_source(const device_session *session, const program_request *request,
+clf_status clf_build_source(const device_session *session, const program_source *request,
                             built_program *built, clf_error *error);
 clf_status clf_build_binary(const device_session *session, const void *binary, size_t length,
                             built_program *built, clf_error *error);

@@ -106,7 +106,7 @@ static void evict(program_cache *cache)
 }
 
 /* A reference to the program for this request, which may not be built yet; NULL without memory. */
-static device_program *claim(device_session *session, const program_request *request)
+static device_program *claim(device_session *session, const program_source *request)
 {
     const hash128 key = clf_hash_more(request->hash, &(bool){request->rewrite}, sizeof(bool));
     program_cache *cache = session->programs;
@@ -139,7 +139,7 @@ static bool load(device_program *program, disk_place place)
     return loaded;
 }
 
-static clf_status obtain(device_program *program, const program_request *request, clf_error *error)
+static clf_status obtain(device_program *program, const program_source *request, clf_error *error)
 {
     device_session *session = program->session;
     program_cache *cache = session->programs;
@@ -159,7 +159,7 @@ static clf_status obtain(device_program *program, const program_request *request
     return CLF_OK;
 }
 
-clf_status clf_program_get(device_session *session, const program_request *request,
+clf_status clf_program_get(device_session *session, const program_source *request,
                            device_program **program, clf_error *error)
 {
     *program = NULL;

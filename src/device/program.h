@@ -1,23 +1,13 @@
 /* Built programs, from memory, from disk or from source. */
 #pragma once
 
-#include "base/hash.h"
 #include "base/text.h"
 #include "device/session.h"
-
-/* A source with exactly one kernel. */
-typedef struct program_request {
-    const char *source;
-    hash128 hash;             /* Of the source. */
-    bool ignores_group_limit; /* The driver understates the work-group that it can have. */
-    binary_rewrite *rewrite;  /* Or NULL. */
-    bool from_user;           /* A compile error is the caller's fault. */
-} program_request;
 
 typedef struct device_program device_program;
 
 /* Gives a reference. A program is stored on disk whether or not it is ever launched. */
-clf_status clf_program_get(device_session *session, const program_request *request,
+clf_status clf_program_get(device_session *session, const program_source *request,
                            device_program **program, clf_error *error);
 /* Accepts NULL. */
 void clf_program_release(device_program *program);

@@ -40,7 +40,7 @@ typedef struct backend {
 
     /* Op-specs, then NULL. On a given driver the back end is used only if all come out right. */
     const char *const *self_checks;
-    /* The build step for its stages that are `rewritten`. */
+    /* The build step that its stages may take. */
     binary_rewrite *rewrite;
 
     /* A library has these two in place of kernels. The first adds a launch with a `call`, and the

@@ -26,10 +26,8 @@ static clf_status create_kernel(executor *self, int index, device_program **prog
         return CLF_OK;
     const program_source *source = &self->steps->programs[wanted->program];
     device_program **program = &programs[wanted->program];
-    if (!*program) {
-        const program_request request = clf_request_of(self->steps, wanted->program);
-        TRY(clf_program_get(self->session, &request, program, error));
-    }
+    if (!*program)
+        TRY(clf_program_get(self->session, source, program, error));
     const size_t limit = clf_program_max_group(*program);
     if (wanted->group_size > limit && !source->ignores_group_limit) {
         *group_limit = (int64_t)limit;

@@ -1,8 +1,6 @@
 /* Building programs side by side. */
 #include "runtime/execution.h"
 
-#include "lower/backend.h"
-
 /* NVIDIA's compiler holds a lock for most of a build, so more threads gain nothing. */
 enum { THREADS = 3, FEWEST_PROGRAMS = 8 };
 
@@ -13,13 +11,6 @@ typedef struct shared_work {
     atomic_int next;
     atomic_bool failed;
 } shared_work;
-
-program_request clf_request_of(const schedule *steps, int program)
-{
-    const program_source *source = &steps->programs[program];
-    return (program_request){source->source, source->hash, source->ignores_group_limit,
-                             source->rewritten ? steps->core->rewrite : NULL, source->from_user};
-}
 
 /* A library's launches name a program that is never built. */
 static bool is_built(const schedule *steps, int program)
@@ -35,9 +26,9 @@ static void build_some(void *user)
     shared_work *work = user;
     for (int i; (i = atomic_fetch_add(&work->next, 1)) < work->steps->program_count &&
                 !atomic_load(&work->failed);) {
-        const program_request request = clf_request_of(work->steps, i);
+        const program_source *source = &work->steps->programs[i];
         if (is_built(work->steps, i) &&
-            clf_program_get(work->session, &request, &work->programs[i], NULL) != CLF_OK)
+            clf_program_get(work->session, source, &work->programs[i], NULL) != CLF_OK)
             atomic_store(&work->failed, true);
     }
 }

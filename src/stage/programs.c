@@ -87,8 +87,8 @@ int clf_form_program(builder *build, const form *kernel)
         /* Forms that differ only in sizes which are arguments share their text. */
         const char **kept = clf_build_memo(build, hash, sizeof *kept);
         *kept = *kept ? *kept : clf_arena_string(&build->out->pool, clf_text_string(&source));
-        *program = (program_source){*kept, hash, described->ignores_group_limit,
-                                    described->rewritten, described->user_source != NULL};
+        *program = (program_source){*kept, hash, described->ignores_group_limit, described->rewrite,
+                                    described->user_source != NULL};
     }
     return clf_build_add_program(build, program);
 }

@@ -2,19 +2,11 @@
  * handle, and is carried out by runtime/. */
 #pragma once
 
-#include "base/arena.h"
+#include "base/text.h"
 #include "stage/options.h"
 #include "tensor/placement.h"
 
 #include <clfuse/graph.h>
-
-/* A source with exactly one kernel. */
-typedef struct program_source {
-    const char *source;
-    hash128 hash;
-    bool ignores_group_limit, rewritten; /* As the stage's. */
-    bool from_user;                      /* A compile error is the caller's fault. */
-} program_source;
 
 /* An array of elements: a bound tensor's, a scalar, or the schedule's own. */
 typedef struct store {

@@ -85,7 +85,7 @@ typedef struct stage {
     axis_set varying_blocks; /* Those of them whose blocks do too. */
 
     bool ignores_group_limit; /* The driver understates the work-group that the kernel can have. */
-    bool rewritten;           /* Its binary goes through the back end's build step. */
+    binary_rewrite *rewrite;  /* The back end's build step, if its binary needs that. */
     bool uses_addresses_only; /* Runs when its operands are rebound, not in each step. */
     double flops;
 } stage;

@@ -14,7 +14,7 @@ static bool write_source(const char *folder, int number, const program_source *p
 {
     char path[4096];
     (void)snprintf(path, sizeof path, "%s/%03d.%s.cl", folder, number,
-                   program->rewritten ? "sm_90a" : "sm_90");
+                   program->rewrite ? "sm_90a" : "sm_90");
     FILE *file = fopen(path, "w");
     const bool written = file && fputs(program->source, file) >= 0;
     if (file && fclose(file) == 0 && written)

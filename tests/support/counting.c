@@ -6,7 +6,7 @@
 clf_status program_from_text(device_session *session, const char *source, device_program **program,
                              clf_error *error)
 {
-    const program_request request = {source, clf_hash(source, strlen(source)), .from_user = true};
+    const program_source request = {source, clf_hash(source, strlen(source)), .from_user = true};
     return clf_program_get(session, &request, program, error);
 }
 

@@ -117,7 +117,8 @@ static bool add_stage(builder *build, const lowering *op, const held_norm *norm)
     kernel.group_size = norm->items;
     kernel.fixed_items = norm->samples * norm->parts * norm->items;
     kernel.whole = ~0U;
-    kernel.ignores_group_limit = kernel.rewritten = true;
+    kernel.ignores_group_limit = true;
+    kernel.rewrite = build->options->core->rewrite;
     clf_stage_aligned_operand(&kernel, "x", &norm->x);
     if (norm->parts > 1)
         clf_stage_operand(&kernel, "exchange", &exchange)->written = true;

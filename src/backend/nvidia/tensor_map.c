@@ -1,4 +1,5 @@
 #include "backend/nvidia/tensor_map.h"
+#include "lower/backend.h"
 
 enum { MAP_FLOATS = 32 };
 
@@ -42,7 +43,8 @@ static view write_map(builder *build, const view *in, const map_box *boxed)
     }
     kernel.group_size = 1;
     kernel.label = "tensor map";
-    kernel.ignores_group_limit = kernel.rewritten = kernel.uses_addresses_only = true;
+    kernel.ignores_group_limit = kernel.uses_addresses_only = true;
+    kernel.rewrite = build->options->core->rewrite;
     clf_stage_add(build, &kernel);
     return map;
 }
@@ -71,6 +73,7 @@ void clf_stage_persist(builder *build, stage *kernel, int64_t tiles, int warpgro
     kernel->group_size = (int64_t)warpgroups * WARPGROUP;
     kernel->fixed_items = min64(tiles, build->limits->compute_units) * kernel->group_size;
     kernel->whole = ~0U;
-    kernel->ignores_group_limit = kernel->rewritten = true;
+    kernel->ignores_group_limit = true;
+    kernel->rewrite = build->options->core->rewrite;
     clf_stage_parameter(kernel, "TILES", tiles);
 }
