@@ -1,17 +1,14 @@
 // Picks slices of `table` along one axis. A table of many tiles is cut along it, and each launch
 // fills in the elements that its part holds.
-// Elements are only moved, since they may be the bits of ints.
-#operands table indices                // The indices are the bits of ints.
-#constants TABLE_AXIS                  // The summed axis that stands for the table's.
-#constants FILL_BITS LANES_SHARE_INDEX // What an index outside gives; whether a vector has one index.
+#operands table indices
+#constants TABLE_AXIS             // The summed axis that stands for the table's.
+#constants FILL LANES_SHARE_INDEX // What an index outside gives; whether a vector has one index.
 //PREFIX
-
-#define FILL as_float((int)FILL_BITS)
 
 // Gives the table's offset for the point `at`, or -1 if this launch does not hold it.
 INLINE idx find_offset(PARAMS, const idx *at)
 {
-    const int given = as_int(indices_READ(indices_REACHED(at)));
+    const long given = indices_READ(indices_REACHED(at));
     const long index = given < 0 ? given + (long)SIZE_${TABLE_AXIS} : given;
     if (index < BEGIN_${TABLE_AXIS} || index >= END_${TABLE_AXIS})
         return -1;
@@ -26,13 +23,13 @@ KERNEL gather(
 {
     LOCATE_VECTOR();
     const int count = LANES_INSIDE(at);
-    vec value = IS_FIRST_CUT ? (vec)FILL : carry0_LOAD_AT(at);
+    value_vec value = IS_FIRST_CUT ? (value_vec)FILL : carry0_LOAD_AT(at);
 #if LANES_SHARE_INDEX
     const idx offset = find_offset(PASS, at);
     if (offset >= 0)
         value = table_load${LANES}(table_PASS, offset, table_STEP_${LANE_AXIS}, count, true);
 #else
-    float lanes[LANES];
+    VALUE_TYPE lanes[LANES];
     vstore${LANES}(value, 0, lanes);
     UNROLL for (int lane = 0; lane < LANES; lane++)
     {

@@ -2,9 +2,9 @@
 // fixed, so each run gives the same bits.
 #operands in0 [in1 in2 in3]        // Elements, two factors of a sum, or if OF_PARTIALS each slot.
 #operands [slot1 slot2 slot3]      // Written, beside the first slot in the result.
-#constants STATISTIC SLOTS         // One of those below, and the floats that hold it.
+#constants STATISTIC SLOTS         // One of those below, and the numbers that hold it.
 #constants OF_PARTIALS FINISHES    // Whether a pass came before, and whether this is the last.
-#constants DIVISOR EPS AS_BITS     // To finish a sum, moments, and an argmax as an int's bits.
+#constants DIVISOR EPS             // To finish a sum of floats, and moments.
 #constants WIDTH VECTOR_AXIS ALONG // Lanes read at once, their axis, and whether that is summed.
 #constants RAGGED                  // WIDTH does not divide that summed axis.
 #constants COLUMNS BATCH           // Teams side by side, and a work-item's loads in flight.
@@ -25,7 +25,7 @@
 #define FIRST_SUMMED ${RESULT_RANK}
 #define LAST_SUMMED (RANK - 1)
 
-typedef float${WIDTH}_t wide;
+typedef ${CARRY_TYPE}${WIDTH}_t wide;
 typedef struct {
     wide slot[SLOTS];
 } state;
@@ -36,10 +36,27 @@ typedef struct {
 #define FIRST_LANE(lanes) (lanes).s0
 #endif
 
+// A float slot holds an index as its bits.
+#if in0_IS_INTEGER
+#define LOWEST LONG_MIN
+#define HIGHEST LONG_MAX
+#define NO_INDEX INT_MAX
+#define IS_NAN(x) ((x) != (x))
+#define AS_SLOT(indices) convert_long${WIDTH}(indices)
+#define AS_INDEX(slot, as_ints) (slot)
+#else
+#define LOWEST -INFINITY
+#define HIGHEST INFINITY
+#define NO_INDEX as_float(INT_MAX)
+#define IS_NAN isnan
+#define AS_SLOT(indices) as_float${WIDTH}(indices)
+#define AS_INDEX(slot, as_ints) as_ints(slot)
+#endif
+
 // Each statistic has NOTHING, its value for no elements; ELEMENT, its value for one; and `merge`.
 #if STATISTIC == SUM
 
-#define NOTHING {{(wide)0.0f}}
+#define NOTHING {{(wide)0}}
 #define ELEMENT(x, index) {{x}}
 
 INLINE state merge(state a, state b)
@@ -50,29 +67,29 @@ INLINE state merge(state a, state b)
 
 #elif STATISTIC == MAXIMUM || STATISTIC == MINIMUM
 
-#define NOTHING {{(wide)(STATISTIC == MAXIMUM ? -INFINITY : INFINITY)}}
+#define NOTHING {{(wide)(STATISTIC == MAXIMUM ? LOWEST : HIGHEST)}}
 #define ELEMENT(x, index) {{x}}
 
 INLINE state merge(state a, state b)
 {
     const wide held = a.slot[0], other = b.slot[0];
-    a.slot[0] = (STATISTIC == MAXIMUM ? other > held : other < held) | isnan(other) ? other : held;
+    a.slot[0] = (STATISTIC == MAXIMUM ? other > held : other < held) | IS_NAN(other) ? other : held;
     return a;
 }
 
 #elif STATISTIC == ARGMAX
 
-// The second slot holds the bits of the index. NaN counts as largest.
-#define NOTHING {{(wide)-INFINITY, (wide)as_float(INT_MAX)}}
-#define ELEMENT(x, index) {{x, as_float${WIDTH}((int)(index) + vload${WIDTH}(0, lane_numbers) * ALONG)}}
+// The second slot holds the index. NaN counts as largest.
+#define NOTHING {{(wide)LOWEST, (wide)NO_INDEX}}
+#define ELEMENT(x, index) {{x, AS_SLOT((int)(index) + vload${WIDTH}(0, lane_numbers) * ALONG)}}
 constant int lane_numbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
 
 INLINE state merge(state a, state b)
 {
     const wide held = a.slot[0], other = b.slot[0];
-#define TIED ((other == held) | (isnan(other) & isnan(held)))
+#define TIED ((other == held) | (IS_NAN(other) & IS_NAN(held)))
 #define BETTER \
-    (TIED ? as_int${WIDTH}(b.slot[1]) < as_int${WIDTH}(a.slot[1]) : (other > held) | isnan(other))
+    (TIED ? AS_INDEX(b.slot[1], as_int${WIDTH}) < AS_INDEX(a.slot[1], as_int${WIDTH}) : (other > held) | IS_NAN(other))
     a.slot[0] = BETTER ? other : held;
     a.slot[1] = BETTER ? b.slot[1] : a.slot[1];
     return a;
@@ -137,10 +154,8 @@ INLINE state take_in(state total, state next)
 
 INLINE state finish(state total)
 {
-#if STATISTIC == SUM
+#if STATISTIC == SUM && !in0_IS_INTEGER
     total.slot[0] /= DIVISOR;
-#elif STATISTIC == ARGMAX
-    total.slot[0] = AS_BITS ? total.slot[1] : convert_float${WIDTH}(as_int${WIDTH}(total.slot[1]));
 #elif STATISTIC == MOMENTS
     total.SPREAD = rsqrt(total.SPREAD / total.COUNT + EPS);
 #endif
@@ -270,7 +285,7 @@ KERNEL reduce(
         total = gather(PASS, at, member);
 
 #if TEAM > 1
-    local vec handed[SLOTS][GROUP_SIZE / 2];
+    local ${CARRY_TYPE}${LANES}_t handed[SLOTS][GROUP_SIZE / 2];
     const int place = (int)get_local_id(0) / BLOCK_ITEMS * (BLOCK_ITEMS / 2) + MY_ITEM;
     UNROLL for (int span = TEAM / 2; span > 0; span /= 2) {
         if (member >= span && member < 2 * span) {
@@ -310,7 +325,11 @@ KERNEL reduce(
     slot${i}_SAVE_AT(at, NARROW(total.slot[${i}]));
 #endif
 #endfor
-    vec value = NARROW(total.slot[0]);
+#if STATISTIC == ARGMAX && FINISHES
+    value_vec value = convert_long${LANES}(AS_INDEX(NARROW(total.slot[1]), as_int${LANES}));
+#else
+    value_vec value = NARROW(total.slot[0]);
+#endif
     //BINOP
     STORE(at, value);
 }

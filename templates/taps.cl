@@ -6,7 +6,7 @@
 #constants RULE_COPY RULE_MAX RULE_ARGMAX RULE_MEAN RULE_BILINEAR // One of these eight is 1;
 #constants RULE_COLUMN_SUM RULE_MEAN_GRAD RULE_MAX_GRAD // src/lower/taps.h explains them,
 #constants VISITS_EVERY_TAP SCANS_IMAGE // and these.
-#constants OUTSIDE_IS_FILL OUTSIDE_IS_MIRRORED FILL_BITS // Failing both, the edge repeats.
+#constants OUTSIDE_IS_FILL OUTSIDE_IS_MIRRORED FILL // Failing both, the edge repeats.
 #constants LANES_SHARE_TAPS       // The lanes run along an axis that passes straight from x.
 #constants X_LANE_AXIS LANE_SCALE // Their taps' axis in x, and even spacing there or 0.
 #constants X_IS_EMPTY NEEDS_LONG  // The latter for places, where idx would not do.
@@ -17,7 +17,6 @@ typedef long wide;
 #else
 typedef idx wide;
 #endif
-#define FILL as_float((int)FILL_BITS)
 #define NO_TAP INT_MAX
 #define IS_BACKWARD (RULE_COLUMN_SUM || RULE_MEAN_GRAD || RULE_MAX_GRAD)
 #for name in TAPS STRIDE DILATION PAD COUNTED_BEGIN COUNTED_END
@@ -133,10 +132,11 @@ INLINE tap find_tap(const idx *at)
 
 // The numbers are the bits of ints, and matter only to RULE_ARGMAX.
 typedef struct {
-    vec value, number;
+    value_vec value;
+    vec number;
 } total;
 
-INLINE total total_of(vec value, int number)
+INLINE total total_of(value_vec value, int number)
 {
     total made;
     made.value = value;
@@ -153,8 +153,8 @@ INLINE total read_taps(PARAMS, const idx *at, int count)
 {
     const tap first = find_tap(at);
 #if LANES_SHARE_TAPS
-    const vec term = IS_READ(first) ? TERM${LANES}(first, count) : (vec)FILL;
-    return total_of(first.counts ? term : (vec)FILL, first.counts ? first.number : NO_TAP);
+    const value_vec term = IS_READ(first) ? TERM${LANES}(first, count) : (value_vec)FILL;
+    return total_of(first.counts ? term : (value_vec)FILL, first.counts ? first.number : NO_TAP);
 #else
     idx moved[RANK];
 #if IS_CPU && LANE_SCALE
@@ -164,12 +164,13 @@ INLINE total read_taps(PARAMS, const idx *at, int count)
     if (first.counts && final.counts && final.index[X_LANE_AXIS] == last)
         return total_of(TERM${LANES}(first, count), first.number);
 #endif
-    float values[LANES], numbers[LANES];
+    VALUE_TYPE values[LANES];
+    float numbers[LANES];
     UNROLL_LANES for (int lane = 0; lane < LANES; lane++)
     {
         move_to_lane(moved, at, min(lane, count - 1));
         const tap own = find_tap(moved);
-        const float term = IS_READ(own) ? TERM1(own, 1) : FILL;
+        const VALUE_TYPE term = IS_READ(own) ? TERM1(own, 1) : FILL;
         values[lane] = own.counts ? term : FILL;
         numbers[lane] = as_float(own.counts ? own.number : NO_TAP);
     }
@@ -228,7 +229,7 @@ INLINE total combine_taps(PARAMS, const idx *at)
 }
 #endif
 
-INLINE vec finish(total sum, const idx *at)
+INLINE value_vec finish(total sum, const idx *at)
 {
 #if RULE_MEAN
     float areas[LANES];
@@ -239,8 +240,10 @@ INLINE vec finish(total sum, const idx *at)
         areas[lane] = window_area(moved);
     }
     return sum.value / vload${LANES}(0, areas);
+#elif RULE_ARGMAX
+    return sum.number;
 #else
-    return RULE_ARGMAX ? sum.number : sum.value;
+    return sum.value;
 #endif
 }
 
@@ -282,7 +285,7 @@ KERNEL taps(
         return;
     }
 #endif
-    vec value = finish(sum, at);
+    value_vec value = finish(sum, at);
     //BINOP
     STORE(at, value);
 }

@@ -11,10 +11,13 @@ static double evaluate(const char *source, double x)
     arena pool = {0};
     expr formula = {0};
     ASSERT_OK(clf_expr_parse(source, &pool, &formula, &error));
-    double *operands = ARENA_NEW(&pool, double, formula.name_count + formula.node_count);
+    exact_number *operands =
+        ARENA_NEW(&pool, exact_number, formula.name_count + formula.node_count);
     for (int i = 0; i < formula.name_count; i++)
-        operands[i] = x;
-    const double value = clf_expr_evaluate(&formula, operands, operands + formula.name_count);
+        operands[i] = real_number(x);
+    const double value =
+        clf_expr_evaluate(&formula, operands, (float_leeway){0}, operands + formula.name_count)
+            .real;
     clf_arena_free(&pool);
     return value;
 }
@@ -179,14 +182,14 @@ static void names_never_reach_the_source(void **state)
     expr formula = {0};
     text out = {0};
     ASSERT_OK(clf_expr_parse("pow(kernel - exp, 2)", &pool, &formula, &error));
-    clf_expr_print(&formula, (const char *[]){"in0", "in1"}, "value", &out);
+    clf_expr_print(&formula, (const char *[]){"in0", "in1"}, "value", "", &out);
     assert_string_equal(out.data, "    {\n"
                                   "        const vec node0 = in0;\n"
                                   "        const vec node1 = in1;\n"
                                   "        const vec node2 = node0 - node1;\n"
                                   "        const vec node3 = as_float(0x40000000u);\n"
                                   "        const vec node4 = fn_square(node2);\n"
-                                  "        value = node4;\n"
+                                  "        value = (node4);\n"
                                   "    }\n");
     clf_text_free(&out);
     clf_arena_free(&pool);

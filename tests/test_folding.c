@@ -186,7 +186,7 @@ static void groups_are_checked_and_explained(void **state)
     assert_int_equal(verdicts[0].checked, CLF_CHECKED_SAMPLED);
 
     ASSERT_OK(clf_model_upload(model, clf_names_find(&model->spec->names, "w"),
-                               &(data_source){DATA_FILL, .fill = 0.5}, &error));
+                               &(data_source){DATA_FILL, .fill = real_number(0.5)}, &error));
     const clf_check_result result = check_model(model, CLF_CHECK(.explain = true));
     assert_false(result.ok);
     assert_holds(result.explanation, "the first op that goes wrong is ops[2] (conv, giving 'y')");

@@ -105,7 +105,7 @@ static text kernel_source(const expr *formulas, int lanes, bool fast)
     for (int i = 0; i < CASES; i++) {
         char result[32];
         (void)snprintf(result, sizeof result, "data[%d * row]", OPERANDS + i);
-        clf_expr_print(&formulas[i], (const char *[]){"x", "y", "z"}, result, &out);
+        clf_expr_print(&formulas[i], (const char *[]){"x", "y", "z"}, result, "", &out);
     }
     clf_text_format(&out, "data[%d * row] = native_recip(x);\n}\n", RECIPROCALS);
     text source = {0};
@@ -157,9 +157,14 @@ static int count_faults(int index, const expr *formula, bool fast, float data[][
     const function_case *row = &cases[index];
     int faults = 0;
     for (int i = 0; i < POINTS; i++) {
-        double scratch[64];
+        exact_number scratch[64];
         const double at[OPERANDS] = {data[0][i], data[1][i], data[2][i]};
-        const double want = clf_expr_evaluate(formula, at, scratch);
+        const double want =
+            clf_expr_evaluate(
+                formula,
+                (exact_number[]){real_number(at[0]), real_number(at[1]), real_number(at[2])},
+                (float_leeway){0}, scratch)
+                .real;
         const float got = data[OPERANDS + index][i];
         if (!is_close(got, want, fast && row->fast > 0 ? row->fast : row->exact, row->absolute) &&
             faults++ < 3)

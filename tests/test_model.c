@@ -139,7 +139,7 @@ static void explaining_finds_the_first_wrong_op(void **state)
         model_of(test_context(CONTEXT_DEFAULT), load_file("tests/models/bert-layer.json"));
     ASSERT_OK(clf_model_load(model, &error));
     ASSERT_OK(clf_model_upload(model, clf_names_find(&model->spec->names, "proj_w"),
-                               &(data_source){DATA_FILL, .fill = 0.5}, &error));
+                               &(data_source){DATA_FILL, .fill = real_number(0.5)}, &error));
     const clf_check_result result = check_model(model, CLF_CHECK(.explain = true));
     assert_false(result.ok);
     assert_holds(result.explanation,

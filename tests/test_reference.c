@@ -104,15 +104,16 @@ static void assert_samples_agree(const clf_graph *graph, const host_tensor *valu
         if (graph->values[i].kind != VALUE_RESULT)
             inputs[i] = values[i];
     int64_t indices[64] = {0};
-    double samples[64];
+    exact_number samples[64];
     const int64_t count = clf_shape_count(&values[value].shape);
     assert_true(count <= COUNT_OF(indices));
     for (int64_t i = 0; i < count; i++)
         indices[i] = count - 1 - i;
-    ASSERT_OK(clf_reference_samples(graph, inputs, value, indices, (size_t)count, samples, &error));
+    ASSERT_OK(clf_reference_samples(graph, inputs, value, indices, (size_t)count, (float_leeway){0},
+                                    samples, &error));
     difference found = {0};
     for (int64_t i = 0; i < count; i++)
-        clf_difference_add(&found, i, samples[i], host_get(&values[value], indices[i]));
+        clf_difference_add(&found, i, samples[i], host_read(&values[value], indices[i]));
     assert_true(found.max_abs == 0);
     assert_null(inputs[value].data);
 }
@@ -135,7 +136,7 @@ static void ops_give_worked_values(void **state)
             const difference found = clf_difference_of(&values[value], &want);
             if (found.max_abs > 1e-7)
                 fail_msg("%s: element %d is %.9g, not %.9g", cases[i][0], (int)found.worst,
-                         found.worst_got, found.worst_want);
+                         found.worst_got.real, found.worst_want.real);
             assert_samples_agree(graph, values, value);
             clf_host_free(&want);
         }
@@ -168,7 +169,8 @@ static void a_graph_keeps_only_outputs_and_updates(void **state)
     assert_true(host_get(&values[next], 3) == -4);
     assert_true(values[x].data && !values[twice].data && !values[square].data);
     assert_samples_agree(graph, values, y);
-    ASSERT_FAILS(clf_reference_samples(graph, values, y, &(int64_t){4}, 1, &(double){0}, &error),
+    ASSERT_FAILS(clf_reference_samples(graph, values, y, &(int64_t){4}, 1, (float_leeway){0},
+                                       &(exact_number){0}, &error),
                  CLF_INVALID, "sample 4 is outside");
     clf_host_free(&want);
     release_all(graph, values);
@@ -188,18 +190,18 @@ static void samples_need_no_room_for_the_result(void **state)
     ASSERT_OK(clf_host_create(&graph->values[a].shape, CLF_F32, &values[a], &error));
     clf_host_set(&values[a], SIZE - 1, 3);
     clf_host_set(&values[a], 5, 7);
-    double sample = 0;
+    exact_number sample = {0};
     ASSERT_OK(clf_reference_samples(graph, values, y, &(int64_t){(SIZE - 1LL) * SIZE + 5}, 1,
-                                    &sample, &error));
-    assert_true(sample == 24);
+                                    (float_leeway){0}, &sample, &error));
+    assert_true(sample.real == 24);
     release_all(graph, values);
 }
 
 static difference pair_difference(double got0, double want0, double got1, double want1)
 {
     difference found = {0};
-    clf_difference_add(&found, 0, got0, want0);
-    clf_difference_add(&found, 1, got1, want1);
+    clf_difference_add(&found, 0, real_number(got0), real_number(want0));
+    clf_difference_add(&found, 1, real_number(got1), real_number(want1));
     return found;
 }
 
@@ -208,7 +210,7 @@ static void differences_follow_the_rules_of_checking(void **state)
     (void)state;
     difference found = pair_difference(4, 4, 2, 3);
     assert_true(clf_difference_nmse(&found) == 0.04);
-    assert_true(found.worst == 1 && found.worst_got == 2 && found.worst_want == 3);
+    assert_true(found.worst == 1 && found.worst_got.real == 2 && found.worst_want.real == 3);
     assert_true(clf_difference_within(&found, (tolerance){0.04, 1}));
     assert_false(clf_difference_within(&found, (tolerance){0.039, INFINITY}));
     assert_false(clf_difference_within(&found, (tolerance){INFINITY, 0.9}));

@@ -23,7 +23,7 @@ static void fill_inputs(clf_plan *plan, const clf_graph *twin, host_tensor *valu
             clf_host_set(&values[i], j, random_real(&random, -4, 4));
         clf_tensor *tensor = NULL;
         ASSERT_OK(clf_plan_tensor(plan, i, &tensor, &error));
-        ASSERT_OK(clf_tensor_write(tensor, host_type(values[i].dtype), values[i].data,
+        ASSERT_OK(clf_tensor_write(tensor, computed_type(values[i].dtype), values[i].data,
                                    (size_t)count, &error));
     }
 }
@@ -60,7 +60,8 @@ static compare_counts compare_with_twin(context_kind context, clf_graph *graph, 
         clf_tensor_read(tensor, CLF_F32, got.data, (size_t)clf_shape_count(&got.shape), &error));
     const difference apart = clf_difference_of(&got, &values[wanted]);
     if (!clf_difference_within(&apart, clf_default_tolerance(graph, CLF_MATH_EXACT, CLF_F32)))
-        fail_msg("element %ld is %g, not %g", (long)apart.worst, apart.worst_got, apart.worst_want);
+        fail_msg("element %ld is %g, not %g", (long)apart.worst, apart.worst_got.real,
+                 apart.worst_want.real);
 
     const compare_counts counts = count_launches(plan);
     for (clf_value i = 0; i < twin->value_count; i++)

@@ -60,6 +60,10 @@ typedef enum clf_dtype {
     CLF_F16 = 2,
     CLF_BF16 = 3,
     CLF_I32 = 4,
+    CLF_I64 = 5,
+    CLF_I8 = 6,
+    CLF_U8 = 7,
+    CLF_BOOL = 8, /* One byte: 0 or 1. */
 } clf_dtype;
 
 /* The memory order of a rank-4 tensor. Shapes are always given as N, C, H, W. */

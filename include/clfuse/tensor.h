@@ -31,7 +31,9 @@ CLF_API clf_status clf_tensor_create(clf_context *context, const clf_tensor_para
 CLF_API void clf_tensor_release(clf_tensor *tensor);
 
 /* Copy all `count` elements from or to the host, where they are dense, in logical order and of type
- * `host_type`. Both wait for earlier work on the context, and return when the copy is complete. */
+ * `host_type`. Both wait for earlier work on the context, and return when the copy is complete.
+ * A value that an integer type cannot hold is an error, and then no element is written to a tensor.
+ */
 CLF_API clf_status clf_tensor_write(clf_tensor *tensor, clf_dtype host_type, const void *data,
                                     size_t count, clf_error *error);
 CLF_API clf_status clf_tensor_read(clf_tensor *tensor, clf_dtype host_type, void *data,

@@ -3,7 +3,8 @@
 
 #include "runtime/context.h"
 
-#define BEST_CORE_RECORD "best core " CLF_VERSION
+/* The number changes with the self-checks, so that they run again. */
+#define BEST_CORE_RECORD "best core 2 " CLF_VERSION
 
 /* Fails, with the cause, unless the core's self-checks all come out right. */
 clf_status clf_try_core(const device_session *session, const struct backend *core,
@@ -14,3 +15,4 @@ clf_status clf_best_core(clf_context *context, const struct backend *first,
                          const struct backend **best, clf_error *error);
 /* For context_hooks. */
 clf_status clf_checked_core(clf_context *context, const struct backend **core, clf_error *error);
+clf_status clf_check_addresses(clf_context *context, clf_error *error);

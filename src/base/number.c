@@ -2,9 +2,9 @@
  * its own is skipped in what it prints. */
 #include "base/number.h"
 
+#include <errno.h>
 #include <float.h>
 #include <math.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -60,6 +60,20 @@ size_t clf_number_parse(const char *source, double *value)
     (void)snprintf(plain + kept, sizeof plain - kept, "%de%lld", dropped, exponent - 1);
     *value = copysign(strtod(plain, NULL), *source == '-' ? -1 : 1);
     return (size_t)(at - source);
+}
+
+size_t clf_exact_parse(const char *source, exact_number *value)
+{
+    *value = real_number(0);
+    const size_t length = clf_number_parse(source, &value->real);
+    char *end;
+    errno = 0;
+    const int64_t whole = strtoll(source, &end, 10);
+    if (length && end == source + length && !errno)
+        *value = integer_number(whole);
+    else if (fabs(value->real) < 0x1p53 && value->real == floor(value->real))
+        *value = integer_number((int64_t)value->real);
+    return length;
 }
 
 static number_name with_digits(double value, int count)
@@ -119,4 +133,12 @@ number_name clf_number_name(double value)
 number_name clf_float_name(float value)
 {
     return shortest(value, true);
+}
+
+number_name clf_exact_name(exact_number value)
+{
+    number_name name = clf_number_name(value.real);
+    if (value.is_integer)
+        (void)snprintf(name.text, sizeof name.text, "%lld", (long long)value.integer);
+    return name;
 }

@@ -60,6 +60,11 @@ void clf_text_add_float(text *out, float number)
     clf_text_format(out, "as_float(0x%08" PRIx32 "u)", bits);
 }
 
+void clf_text_add_long(text *out, int64_t number)
+{
+    clf_text_format(out, "as_long(0x%" PRIx64 "ul)", (uint64_t)number);
+}
+
 const char *clf_text_string(const text *in)
 {
     return in->data ? in->data : "";

@@ -18,8 +18,9 @@ void clf_text_append(text *out, const char *bytes, size_t length);
 void clf_text_add(text *out, const char *string);
 /* Not for floating-point numbers, whose form would follow the locale. */
 void clf_text_format(text *out, const char *format, ...) PRINTF_LIKE(2);
-/* An OpenCL C expression for exactly this float. */
+/* An OpenCL C expression for exactly this float, or this long. */
 void clf_text_add_float(text *out, float number);
+void clf_text_add_long(text *out, int64_t number);
 /* The contents, never NULL. */
 const char *clf_text_string(const text *in);
 void clf_text_free(text *in);

@@ -58,7 +58,7 @@ static clf_status add_node(const call_builder *build, clf_op_params *params, int
     }
     TRY(clf_graph_op(build->graph, params, build->results, build->error));
     graph_value *result = &build->graph->values[build->results[0]];
-    if (!last && result->dtype != CLF_I32)
+    if (!last && !dtype_is_integer(result->dtype))
         result->dtype = CLF_F32;
     return CLF_OK;
 }
@@ -76,21 +76,13 @@ static clf_status add_op(call_builder *build)
     return add_node(build, &params, 0);
 }
 
-static int find_name(const expr *formula, const char *name)
-{
-    for (int i = 0; i < formula->name_count; i++)
-        if (strcmp(formula->names[i], name) == 0)
-            return i;
-    return -1;
-}
-
 /* Gives each name of the formula its value. */
 static clf_status match_names(call_builder *build, const clf_expr *map, const expr *formula,
                               clf_value *inputs)
 {
     const bool is_epilogue = build->results[0] != 0;
     if (is_epilogue) {
-        const int place = find_name(formula, "acc");
+        const int place = clf_expr_find(formula, "acc");
         if (place < 0)
             return INVALID(build->error, "the epilogue \"%s\" does not use acc, the op's result",
                            map->text);
@@ -98,7 +90,7 @@ static clf_status match_names(call_builder *build, const clf_expr *map, const ex
     }
     for (size_t i = 0; i < map->operand_count; i++) {
         const char *name = map->operands[i].name;
-        const int place = find_name(formula, name);
+        const int place = clf_expr_find(formula, name);
         if (is_epilogue && strcmp(name, "acc") == 0)
             return INVALID(build->error, "an operand is named acc, which names the op's result");
         if (place < 0)
@@ -119,16 +111,25 @@ static clf_status add_map(call_builder *build, int index)
     const clf_expr *map = build->request->maps[index];
     expr formula;
     TRY(clf_expr_parse(map->text, &build->pool, &formula, build->error));
+    bool names_inf = false;
+    for (size_t i = 0; i < map->operand_count; i++)
+        names_inf |= strcmp(map->operands[i].name, "inf") == 0;
+    if (!names_inf)
+        clf_expr_take_infinity(&formula);
     clf_value *inputs = ARENA_NEW(&build->pool, clf_value, formula.name_count);
     TRY_ALLOC(inputs, build->error);
     TRY(match_names(build, map, &formula, inputs));
-    const clf_attr source = CLF_TEXT("expr", map->text);
+    /* An index counts along the caller's tensor, whether or not an operand spans it. */
+    const shape *dims = &build->request->results[0]->placement.view.shape;
+    clf_attr attrs[] = {CLF_TEXT("expr", map->text), {"shape", .count = (size_t)dims->rank}};
+    for (int axis = 0; axis < dims->rank; axis++)
+        attrs[1].numbers[axis] = (double)dims->dims[axis];
     clf_op_params params = {.size = sizeof params,
                             .op = "map",
                             .inputs = inputs,
                             .input_count = (size_t)formula.name_count,
-                            .attrs = &source,
-                            .attr_count = 1};
+                            .attrs = attrs,
+                            .attr_count = formula.index_count ? 2 : 1};
     return add_node(build, &params, index + 1);
 }
 
@@ -146,8 +147,9 @@ static clf_status add_output(const call_builder *build, int index)
                      : INVALID(build->error, "%s has shape %s, but the result has %s",
                                build->request->result_name, given.text, wanted.text);
     }
-    if (index && place->view.dtype == CLF_I32)
-        return INVALID(build->error, "results[%d] is i32, but the result is a float", index);
+    if (index && dtype_is_integer(place->view.dtype))
+        return INVALID(build->error, "results[%d] is %s, but the result is a float", index,
+                       clf_dtype_name(place->view.dtype));
     result->dtype = place->view.dtype;
     result->storage = place->tiling.storage;
     return clf_graph_output(build->graph, build->results[index], build->error);

@@ -34,8 +34,15 @@ static clf_status add_devices(cl_platform_id platform, arena *pool, cl_device_id
     TRY(cl_check(clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, added, all + *count, NULL),
                  "list a platform's devices", error));
     *devices = all;
-    *count += added;
-    return CLF_OK;
+    clf_status status = CLF_OK;
+    for (size_t i = *count, end = i + added; i < end && status != CLF_NO_MEMORY; i++) {
+        device_facts facts;
+        const clf_status asked = clf_device_query(all[i], &facts, error);
+        status = asked == CLF_OK ? status : asked;
+        if (asked == CLF_OK)
+            all[(*count)++] = all[i];
+    }
+    return status;
 }
 
 static clf_status list_devices(arena *pool, cl_device_id **devices, size_t *count, clf_error *error)
@@ -48,7 +55,7 @@ static clf_status list_devices(arena *pool, cl_device_id **devices, size_t *coun
     cl_platform_id *platforms = ARENA_NEW(pool, cl_platform_id, platform_count);
     TRY_ALLOC(platforms, error);
     TRY(cl_check(clGetPlatformIDs(platform_count, platforms, NULL), "list the platforms", error));
-    /* One broken driver must not hide the devices of the others. */
+    /* One broken driver or device must not hide the others. */
     clf_error failure = {CLF_OK, ""};
     for (cl_uint i = 0; i < platform_count; i++)
         if (add_devices(platforms[i], pool, devices, count, &failure) == CLF_NO_MEMORY)
@@ -212,6 +219,10 @@ clf_status clf_device_query(cl_device_id device, device_facts *facts, clf_error 
     info->compute_units = limits->compute_units;
     info->memory_bytes = (uint64_t)ask_number(&from, CL_DEVICE_GLOBAL_MEM_SIZE, sizeof(cl_ulong));
     facts->shares_memory = ask_number(&from, CL_DEVICE_HOST_UNIFIED_MEMORY, sizeof(cl_bool));
+    facts->has_longs = !strstr(ask_text(&from, CL_DEVICE_PROFILE), "EMBEDDED") ||
+                       strstr(ask_text(&from, CL_DEVICE_EXTENSIONS), "cles_khr_int64");
+    if (!ask_number(&from, CL_DEVICE_AVAILABLE, sizeof(cl_bool)) && from.code == CL_SUCCESS)
+        from.code = CL_DEVICE_NOT_AVAILABLE;
     facts->platform = from.platform;
     facts->build_options = build_options(facts);
     facts->identity =
@@ -234,7 +245,7 @@ void clf_device_show_limits(clf_device_info *info, const device_limits *limits)
 static int64_t merit(const device_facts *device)
 {
     const int kind = device->info.is_gpu ? 3 - device->shares_memory : device->limits.is_cpu;
-    return (int64_t)kind << 32 | device->info.compute_units;
+    return (int64_t)device->has_longs << 40 | (int64_t)kind << 32 | device->info.compute_units;
 }
 
 static clf_status no_such_device(const device_facts *devices, size_t count, const char *wanted,

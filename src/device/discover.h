@@ -15,10 +15,12 @@ typedef struct device_facts {
     const char *build_options;
     hash128 identity; /* Differs wherever a program's binary may. */
     bool is_pocl;
+    bool has_longs;
     bool shares_memory; /* With the host, as an integrated GPU does. */
 } device_facts;
 
-/* All devices of all platforms. Finding none is no failure. */
+/* The devices of all platforms that are available and answer queries. Finding none is no failure.
+ */
 clf_status clf_devices_list(arena *pool, cl_device_id **devices, size_t *count, clf_error *error);
 clf_status clf_device_query(cl_device_id device, device_facts *facts, clf_error *error);
 /* A cl_uint that an extension defines; 0 if the device lacks the extension. */

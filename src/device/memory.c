@@ -108,6 +108,7 @@ static clf_status describe_image(device_memory *memory, clf_error *error)
     TRY(ask_image(memory->handle, CL_IMAGE_FORMAT, &format, sizeof format, error));
     TRY(ask_image(memory->handle, CL_IMAGE_WIDTH, &memory->width, sizeof(size_t), error));
     TRY(ask_image(memory->handle, CL_IMAGE_HEIGHT, &memory->height, sizeof(size_t), error));
+    TRY(ask_image(memory->handle, CL_IMAGE_ROW_PITCH, &memory->row_pitch, sizeof(size_t), error));
     for (texel_type texel = TEXEL_FLOAT; texel <= TEXEL_UNORM8; texel++)
         if (texels[texel].channel == format.image_channel_data_type)
             memory->texel = texel;

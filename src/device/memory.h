@@ -13,6 +13,7 @@ typedef struct device_memory {
     uint64_t bytes;
     texel_type texel; /* TEXEL_NONE for a buffer. */
     size_t width, height;
+    size_t row_pitch; /* In bytes, of an image that is the caller's; or else 0. */
     /* For finding overlaps: the object that holds the bytes, and where in it they start. These are
      * `handle` and 0, but for a sub-buffer or an image over a buffer. */
     cl_mem root;

@@ -2,6 +2,8 @@
 
 #include "device/status.h"
 
+enum { QUEUED_LAUNCHES = 8192 };
+
 static const clf_sync no_sync;
 
 /* OpenCL refuses a list that is empty but not NULL. */
@@ -36,6 +38,9 @@ clf_status clf_kernel_launch(device_session *session, device_kernel *kernel, siz
     const cl_int code = clEnqueueNDRangeKernel(session->queue, kernel->handle, 1, NULL,
                                                &global_size, group_size ? &group_size : NULL,
                                                sync->wait_count, wait_list(sync), sync->done);
+    kernel->refused =
+        !kernel->launched && (code == CL_OUT_OF_RESOURCES || code == CL_INVALID_WORK_GROUP_SIZE ||
+                              code == CL_INVALID_WORK_ITEM_SIZE);
     TRY_AT(cl_check(code, "launch a kernel", error), error,
            "%zu work-items in groups of %zu: ", global_size, group_size);
     if (!kernel->launched)
@@ -58,6 +63,26 @@ clf_status clf_queue_barrier(device_session *session, const clf_sync *sync, clf_
     return cl_check(
         clEnqueueBarrierWithWaitList(session->queue, sync->wait_count, wait_list(sync), sync->done),
         "enqueue a barrier", error);
+}
+
+clf_status clf_queue_flush(device_session *session, clf_error *error)
+{
+    return cl_check(clFlush(session->queue), "flush the queue", error);
+}
+
+/* It waits for the marker before last, so the device is never left idle. */
+void clf_queue_throttle(device_session *session, int launches)
+{
+    const uint64_t before = atomic_fetch_add(&session->launches, (uint64_t)launches);
+    cl_event marker = NULL;
+    if (before / QUEUED_LAUNCHES == (before + (uint64_t)launches) / QUEUED_LAUNCHES ||
+        atomic_load(&session->may_wait_for_caller) ||
+        clf_queue_marker(session, &(clf_sync){.done = &marker}, NULL) != CLF_OK)
+        return;
+    cl_event older = atomic_exchange(&session->marker, marker);
+    if (older)
+        (void)clWaitForEvents(1, &older);
+    clf_event_release(older);
 }
 
 clf_status clf_event_retain(cl_event event, clf_error *error)

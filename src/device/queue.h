@@ -9,6 +9,7 @@ typedef struct device_kernel {
     cl_kernel handle;
     device_program *program;
     bool launched;
+    bool refused; /* Its first launch failed in a way that a smaller work-group may mend. */
 } device_kernel;
 
 clf_status clf_kernel_create(device_program *program, device_kernel *kernel, clf_error *error);
@@ -26,6 +27,10 @@ clf_status clf_kernel_launch(device_session *session, device_kernel *kernel, siz
 clf_status clf_queue_marker(device_session *session, const clf_sync *sync, clf_error *error);
 /* As a marker, but later commands wait for it on an out-of-order queue too. */
 clf_status clf_queue_barrier(device_session *session, const clf_sync *sync, clf_error *error);
+/* Hands the queue's commands to the device, so that their events come to be complete. */
+clf_status clf_queue_flush(device_session *session, clf_error *error);
+/* After `launches` more: waits for older commands, if the driver holds very many. */
+void clf_queue_throttle(device_session *session, int launches);
 
 clf_status clf_event_retain(cl_event event, clf_error *error);
 /* Accepts NULL. */

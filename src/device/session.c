@@ -71,6 +71,7 @@ static clf_status adopt_queue(device_session *session, cl_command_queue queue, d
     session->context = context;
     TRY(cl_check(clRetainCommandQueue(queue), "retain the queue", error));
     session->queue = queue;
+    session->may_wait_for_caller = true;
     return clf_device_query(device, facts, error);
 }
 
@@ -97,6 +98,15 @@ static clf_status start(device_session *session, const clf_context_params *param
     device_facts facts;
     TRY(params->queue ? adopt_queue(session, params->queue, &facts, error)
                       : make_queue(session, params, &facts, error));
+    if (!facts.has_longs)
+        return FAIL(error, CLF_UNSUPPORTED,
+                    "%s has no 64-bit integers, which clfuse's kernels need: its profile is "
+                    "EMBEDDED_PROFILE, without cles_khr_int64",
+                    facts.info.name);
+    const char *addresses = clf_os_variable("CLFUSE_ADDRESSES");
+    if (addresses && strcmp(addresses, "0") != 0 && strcmp(addresses, "1") != 0)
+        return INVALID(error, "CLFUSE_ADDRESSES is \"%.40s\", but must be 0 or 1", addresses);
+    session->distrusts_addresses = addresses && *addresses == '0';
     session->info = facts.info;
     session->limits = facts.limits;
     session->build_options = facts.build_options;
@@ -126,6 +136,8 @@ void clf_session_close(device_session *session)
      * waited for: it may hold commands that wait for the caller. */
     if (session->queue && session->owns_queue)
         (void)clFinish(session->queue);
+    if (session->marker)
+        (void)clReleaseEvent(session->marker);
     if (session->address_kernel)
         (void)clReleaseKernel(session->address_kernel);
     clf_programs_close(session);

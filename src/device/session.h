@@ -8,6 +8,8 @@
 
 #include <clfuse/context.h>
 
+#include <stdatomic.h>
+
 typedef struct device_session {
     /* Fixed once the session is open. */
     cl_context context;
@@ -18,11 +20,16 @@ typedef struct device_session {
     clf_math math;             /* Never CLF_MATH_AUTO. */
     const char *templates_dir; /* NULL for the embedded templates. */
     bool builds_overlap;       /* Several threads build programs sooner than one. */
-    bool passes_addresses;     /* See device/address.h. */
+
+    /* See device/address.h. The second is set by the switch, or by a failed self-check. */
+    atomic_bool passes_addresses, distrusts_addresses;
+    atomic_bool may_wait_for_caller; /* The queue is the caller's, or has had a wait list. */
 
     /* The rest is for device/ alone. */
     arena pool;
     bool owns_queue;
+    atomic_uint_least64_t launches;
+    _Atomic(cl_event) marker; /* Of clf_queue_throttle. */
     const char *build_options;
     struct program_cache *programs;
     struct disk_cache *disk;

@@ -1,6 +1,5 @@
 /* Attention that no back end fuses is two products and a softmax, a block of queries at a time. */
 #include "base/integer.h"
-#include "base/number.h"
 #include "lower/backend.h"
 #include "lower/row.h"
 
@@ -31,6 +30,11 @@ static attention describe(const lowering *op)
     job.v = as_matrices(&op->inputs[2], &job.result, job.keys, job.value_depth);
     if (job.masked)
         job.mask = as_matrices(&op->inputs[3], &job.result, job.queries, job.keys);
+    /* No query sees the rest of a cache. */
+    if (job.settings.causal)
+        job.keys = clamp64(job.queries + job.settings.causal_shift, 0, job.keys);
+    job.k.shape.dims[job.query_axis] = job.v.shape.dims[job.query_axis] = job.keys;
+    job.mask.shape.dims[job.query_axis + 1] = job.keys;
     return job;
 }
 
@@ -47,6 +51,7 @@ int clf_stage_start_attention(builder *build, stage *kernel, const char *templat
     clf_stage_define(kernel, "QUERY_AXIS", job->query_axis);
     clf_stage_define(kernel, "KEY_AXIS", key_axis);
     clf_stage_define_float(kernel, "SCALE", job->settings.scale);
+    clf_stage_define_float(kernel, "HIDING_MASK", HIDING_MASK);
     return key_axis;
 }
 
@@ -54,6 +59,7 @@ int clf_stage_start_attention(builder *build, stage *kernel, const char *templat
 typedef struct score_block {
     view scores, weights;
     view visible; /* [queries, keys], if causal. */
+    view sums;    /* Of the weighted values, if any key can be hidden. */
 } score_block;
 
 static score_block make_block(builder *build, const attention *job)
@@ -74,6 +80,9 @@ static score_block make_block(builder *build, const attention *job)
     const shape matrix = {2, {dims.dims[job->query_axis], job->keys}};
     if (job->settings.causal)
         block.visible = clf_build_scratch(build, &matrix, CLF_F16, order);
+    dims.dims[job->query_axis + 1] = job->value_depth;
+    if (job->settings.causal || job->masked)
+        block.sums = clf_build_scratch(build, &dims, CLF_F32, order);
     return block;
 }
 
@@ -87,24 +96,56 @@ static void mark_visible(builder *build, const view *visible, int64_t shift)
     clf_stage_add(build, &kernel);
 }
 
+/* A product multiplies a hidden value by 0, which is not enough if it is NaN or infinite. */
+static void drop_hidden_values(builder *build, const attention *job, const score_block *block)
+{
+    stage kernel;
+    clf_stage_start(build, &kernel, "hidden_values.cl", &job->result);
+    const int query = job->query_axis, key = clf_stage_sum_axis(&kernel, job->keys);
+    clf_stage_aligned_operand(&kernel, "sums", &block->sums);
+    clf_stage_aligned_operand(&kernel, "scores", &block->scores)->reach[query + 1] =
+        reach_axis(key);
+    clf_stage_aligned_operand(&kernel, "weights", &block->weights)->reach[query + 1] =
+        reach_axis(key);
+    clf_stage_aligned_operand(&kernel, "v", &job->v)->reach[query] = reach_axis(key);
+    clf_stage_vectorise(build, &kernel, TEXEL_LANES);
+    clf_stage_define_float(&kernel, "HIDING_MASK", HIDING_MASK);
+    kernel.label = "hidden values";
+    kernel.varying = AXIS(query) | AXIS(key);
+    kernel.carries = 1;
+    clf_stage_add(build, &kernel);
+}
+
+static const char *score_formula(builder *build, const attention *job)
+{
+    const char *score = BUILD_NAME(build, "acc * %s", clf_number_name(job->settings.scale).text);
+    if (job->masked && job->mask.dtype == CLF_BOOL)
+        score = BUILD_NAME(build, "where(mask, %s, -inf)", score);
+    else if (job->masked)
+        score = BUILD_NAME(build, "where(mask <= %s, mask, %s + mask)",
+                           clf_float_name(HIDING_MASK).text, score);
+    return job->settings.causal ? BUILD_NAME(build, "where(visible, %s, -inf)", score) : score;
+}
+
 static void attend_block(builder *build, const attention *job, const score_block *block)
 {
     const bool causal = job->settings.causal;
     if (causal)
         mark_visible(build, &block->visible, job->settings.causal_shift);
-    const char *formula = BUILD_NAME(build, "%sacc * %s%s%s", causal ? "where(visible, " : "",
-                                     clf_number_name(job->settings.scale).text,
-                                     job->masked ? " + mask" : "", causal ? ", -1 / 0)" : "");
     const view operands[] = {block->visible, job->mask};
-    const target scores = clf_target_prepend(build, clf_into(build, &block->scores), formula,
-                                             &operands[causal ? 0 : 1]);
+    const target scores = clf_target_prepend(build, clf_into(build, &block->scores),
+                                             score_formula(build, job), &operands[causal ? 0 : 1]);
 
     const int key_axis = job->query_axis + 1;
     const view keys = clf_view_swap(&job->k, job->query_axis, key_axis);
     clf_build_matmul(build, &job->q, &keys, &scores);
     clf_build_softmax(build, ROW_SOFTMAX, &block->scores, key_axis,
                       clf_into(build, &block->weights));
-    clf_build_matmul(build, &block->weights, &job->v, &job->result);
+    const bool hides = causal || job->masked;
+    clf_build_matmul(build, &block->weights, &job->v,
+                     hides ? clf_into(build, &block->sums) : &job->result);
+    if (hides)
+        drop_hidden_values(build, job, block);
 }
 
 /* Cuts `axis` and those after it, up to the queries, into blocks. */
@@ -125,6 +166,7 @@ static void attend_in_blocks(builder *build, const attention *job, const score_b
         part.mask = clf_view_slice(&job->mask, axis, start, count, 1);
         used.scores = clf_view_slice(&block->scores, axis, 0, count, 1);
         used.weights = clf_view_slice(&block->weights, axis, 0, count, 1);
+        used.sums = clf_view_slice(&block->sums, axis, 0, count, 1);
         if (axis == job->query_axis) {
             part.settings.causal_shift += start;
             used.visible = clf_view_slice(&block->visible, 0, 0, count, 1);

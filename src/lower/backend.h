@@ -50,6 +50,10 @@ typedef struct backend {
                           const int64_t *offsets, const clf_sync *sync, clf_error *error);
 } backend;
 
+/* JSON as a string, with its macros expanded. */
+#define SPEC_TEXT(...) SPEC_STRING(__VA_ARGS__)
+#define SPEC_STRING(...) #__VA_ARGS__
+
 enum { PARTIALS_LAUNCH_AXIS = 2 };
 
 /* Returns from the calling function once the core, or one that it falls back on, takes the work. */

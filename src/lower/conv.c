@@ -34,7 +34,9 @@ static target with_bias(builder *build, const lowering *op)
         return *op->results;
     const shape *dims = &op->results->shape;
     const view bias = clf_view_as(&op->inputs[2], &(shape){dims->rank - 1, {dims->dims[1], 1, 1}});
-    return clf_target_prepend(build, op->results, "acc + bias", &bias);
+    return clf_target_prepend(build, op->results,
+                              dtype_is_integer(bias.dtype) ? "integer_acc + bias" : "acc + bias",
+                              &bias);
 }
 
 static product start(builder *build, const lowering *op, int channels)
@@ -72,7 +74,7 @@ static void slide(factor *image, const window_settings *window, int position, in
 void clf_lower_conv(builder *build, const lowering *op)
 {
     const target result = with_bias(build, op);
-    if (clf_try_narrow_groups(build, op, &result))
+    if (!dtype_is_integer(op->inputs->dtype) && clf_try_narrow_groups(build, op, &result))
         return;
     const window_settings *window = &op->settings->window;
     product work = start(build, op, 1);

@@ -4,15 +4,13 @@
 #include "ops/graph.h"
 #include "stage/builder.h"
 
-/* At least one result has elements; an input may have none. A result of type i32 has no epilogue.
- * Where the op only moves i32 elements, or is argmax, its views come as clf_view_bits. */
+/* At least one result has elements; an input may have none. */
 typedef struct lowering {
     op_id id;
     const op_settings *settings;
     const view *inputs;
     int input_count;
     const target *results;
-    bool bits; /* The result is i32, seen as f32. */
     /* The partial sums that a conv is asked to leave, or has left for this group norm; or NULL. */
     const view *partials;
 } lowering;
@@ -57,8 +55,8 @@ void clf_stage_norm_weights(stage *kernel, const lowering *op, const shape *dims
 int clf_stage_start_attention(builder *build, stage *kernel, const char *template_name,
                               const attention *job);
 
-/* The result's shape implies the padding at the ends. `bits` is as in a lowering. */
-void clf_build_pad(builder *build, const view *x, const pad_settings *settings, bool bits,
+/* The result's shape implies the padding at the ends. */
+void clf_build_pad(builder *build, const view *x, const pad_settings *settings,
                    const target *result);
 /* [..., M, K] by [..., K, N], with the leading axes broadcast to the target's. */
 void clf_build_matmul(builder *build, const view *a, const view *b, const target *result);

@@ -36,13 +36,14 @@ void clf_build_matmul(builder *build, const view *a, const view *b, const target
         !(result->shape.rank == 4 && clf_target_has_images(build, result)))
         fold_batches(build, &left->view, &right->view, &work.result);
     const backend *library = build->options->library;
-    if (library && !build->constant &&
+    const bool of_integers = dtype_is_integer(a->dtype);
+    if (library && !build->constant && !of_integers &&
         library->matmul(build, &left->view, &right->view, &work.result))
         return;
     work.space = work.result.shape;
     const int row = work.space.rank - 2, column = row + 1, sum = work.space.rank++;
     work.space.dims[sum] = a->shape.dims[a->shape.rank - 1];
-    work.varying = AXIS(row);
+    work.varying = of_integers ? 0 : AXIS(row);
     follow_batches(left, &work.result.shape);
     follow_batches(right, &work.result.shape);
     left->reach[left->view.shape.rank - 2] = reach_axis(row);

@@ -5,7 +5,7 @@
 
 enum { MOST_SPECIALISED_PARTS = 8 };
 
-void clf_build_pad(builder *build, const view *x, const pad_settings *settings, bool bits,
+void clf_build_pad(builder *build, const view *x, const pad_settings *settings,
                    const target *result)
 {
     if (!x->shape.rank) {
@@ -15,7 +15,6 @@ void clf_build_pad(builder *build, const view *x, const pad_settings *settings, 
     tap_work work = clf_taps_of(RULE_COPY, x);
     work.outside = settings->mode;
     work.fill = settings->value;
-    work.moves_ints = bits;
     for (int i = 0; i < x->shape.rank; i++) {
         work.reach[i].first = work.reach[i].last = -settings->begin[i];
         work.reach[i].mirrored = settings->mode == PAD_REFLECT;
@@ -23,9 +22,20 @@ void clf_build_pad(builder *build, const view *x, const pad_settings *settings, 
     clf_build_taps(build, &work, result);
 }
 
+/* Integers that end as floats become floats first, since what fills the gaps may be NaN. */
+static view moved_operand(builder *build, const lowering *op)
+{
+    if (!dtype_is_integer(op->inputs->dtype) || dtype_is_integer(op->results->steps[0].rounding))
+        return *op->inputs;
+    const view floats = clf_build_scratch_like(build, op->inputs, CLF_F32);
+    clf_build_copy(build, op->inputs, clf_into(build, &floats));
+    return floats;
+}
+
 void clf_lower_pad(builder *build, const lowering *op)
 {
-    clf_build_pad(build, op->inputs, &op->settings->pad, op->bits, op->results);
+    const view x = moved_operand(build, op);
+    clf_build_pad(build, &x, &op->settings->pad, op->results);
 }
 
 /* A copy whose size along `axis` stays out of the source. */
@@ -58,9 +68,8 @@ void clf_lower_concat(builder *build, const lowering *op)
 /* The result's axes are the table's before `axis`, then the indices', then the table's others. */
 void clf_lower_gather(builder *build, const lowering *op)
 {
-    const view *table = &op->inputs[0];
-    const view index_bits = clf_view_bits(&op->inputs[1]);
-    const int axis = op->settings->axis, index_rank = index_bits.shape.rank;
+    const view moved = moved_operand(build, op), *table = &moved;
+    const int axis = op->settings->axis, index_rank = op->inputs[1].shape.rank;
     stage kernel;
     clf_stage_start(build, &kernel, "gather.cl", &op->results[0]);
     const int table_axis = clf_stage_sum_axis(&kernel, table->shape.dims[axis]);
@@ -69,7 +78,7 @@ void clf_lower_gather(builder *build, const lowering *op)
     stage_operand *rows = clf_stage_operand(&kernel, "table", table);
     for (int i = 0; i < table->shape.rank; i++)
         rows->reach[i] = reach_axis(i < axis ? i : i == axis ? table_axis : i + index_rank - 1);
-    stage_operand *indices = clf_stage_operand(&kernel, "indices", &index_bits);
+    stage_operand *indices = clf_stage_operand(&kernel, "indices", &op->inputs[1]);
     for (int i = 0; i < index_rank; i++)
         indices->reach[i] = reach_axis(axis + i);
 
@@ -78,6 +87,6 @@ void clf_lower_gather(builder *build, const lowering *op)
     clf_stage_vectorise_moves(build, &kernel, table, shared);
     clf_stage_define(&kernel, "LANES_SHARE_INDEX", shared);
     clf_stage_define(&kernel, "TABLE_AXIS", table_axis);
-    clf_stage_define_fill(&kernel, NAN, op->bits);
+    clf_stage_define_fill(&kernel, table, NAN);
     clf_stage_add(build, &kernel);
 }

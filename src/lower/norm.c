@@ -211,7 +211,7 @@ static void build_gradients(builder *build, const lowering *op, const norm_gradi
     }
     const reduction dgamma = {STATISTIC_SUM, {in->dy, normal}, 2, .axes = in->shared};
     clf_build_reduction(build, &dgamma, &op->results[1]);
-    clf_build_reduce(build, REDUCE_SUM, &in->dy, in->shared, false, &op->results[2]);
+    clf_build_reduce(build, REDUCE_SUM, &in->dy, in->shared, &op->results[2]);
 }
 
 void clf_lower_layer_norm_grad(builder *build, const lowering *op)

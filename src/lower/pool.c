@@ -32,7 +32,7 @@ static void reduce_windows(builder *build, reduce_kind kind, const window_settin
         windows.strides[tap] = x->strides[spatial];
         windows = clf_view_slice(&windows, tap, 0, window->kernel[i], window->dilation[i]);
     }
-    clf_build_reduce(build, kind, &windows, AXIS(FIRST_TAP_AXIS) | AXIS(FIRST_TAP_AXIS + 1), false,
+    clf_build_reduce(build, kind, &windows, AXIS(FIRST_TAP_AXIS) | AXIS(FIRST_TAP_AXIS + 1),
                      result);
 }
 

@@ -36,7 +36,7 @@ static sharing share_out(const builder *build, const reduction *job, int64_t gat
     if (works_in_teams(build) && share.along && inner_size < (int64_t)WARP_ITEMS * share.width &&
         inner_size % share.width)
         share.width = 1;
-    const int slot_bytes = (share.along ? 1 : share.width) * (int)sizeof(float);
+    const int slot_bytes = (share.along ? 1 : share.width) * dtype_bytes(computed_type(in->dtype));
     /* Only half of a team writes to local memory. */
     share.largest_group = largest_team(build, clf_slot_count(job->kind) * slot_bytes / 2);
 
@@ -157,7 +157,8 @@ void clf_reduce_pass(builder *build, const reduction *job, const int64_t *length
     clf_stage_define(&kernel, "SLOTS", kernel.carries);
     clf_stage_define(&kernel, "OF_PARTIALS", job->of_partials);
     clf_stage_define(&kernel, "FINISHES", finishes);
-    clf_stage_define(&kernel, "AS_BITS", job->bits);
+    kernel.integer_carries = dtype_is_integer(job->inputs[0].dtype);
+    kernel.integer_value = kernel.integer_carries || (finishes && job->kind == STATISTIC_ARGMAX);
     clf_stage_define_float(&kernel, "DIVISOR", finishes && job->divisor ? (double)job->divisor : 1);
     clf_stage_define_float(&kernel, "EPS", finishes ? job->eps : 0);
     clf_stage_add(build, &kernel);

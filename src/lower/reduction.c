@@ -21,12 +21,13 @@ static shape reduced_shape(const reduction *job)
     return dims;
 }
 
-static slot_targets scratch_slots(builder *build, statistic kind, const shape *dims,
+static slot_targets scratch_slots(builder *build, const reduction *job, const shape *dims,
                                   axis_order order)
 {
-    slot_targets scratch = {.count = clf_slot_count(kind)};
+    slot_targets scratch = {.count = clf_slot_count(job->kind)};
     for (int i = 0; i < scratch.count; i++) {
-        const view slot = clf_build_scratch(build, dims, CLF_F32, order);
+        const view slot =
+            clf_build_scratch(build, dims, computed_type(job->inputs[0].dtype), order);
         scratch.slots[i] = *clf_into(build, &slot);
     }
     return scratch;
@@ -118,7 +119,7 @@ static void take_partials(builder *build, reduction *job)
 {
     int64_t lengths[MAX_AXES];
     const shape parts = choose_lengths(job, clf_reduce_pass_capacity(build, job), lengths);
-    const slot_targets partials = scratch_slots(build, job->kind, &parts, clf_order_row_major());
+    const slot_targets partials = scratch_slots(build, job, &parts, clf_order_row_major());
     clf_reduce_pass(build, job, lengths, &partials, false);
     job->of_partials = true;
     job->input_count = partials.count;
@@ -171,7 +172,7 @@ void clf_build_reduction(builder *build, const reduction *job, const target *res
     if (clf_shape_count(&job->inputs[0].shape) > 0)
         reduce_into(build, *job, (slot_targets){{*result}, 1});
     else if (job->kind == STATISTIC_MAX || job->kind == STATISTIC_MIN)
-        clf_build_map(build, job->kind == STATISTIC_MAX ? "-1 / 0" : "1 / 0", NULL, result);
+        clf_build_map(build, job->kind == STATISTIC_MAX ? "-inf" : "inf", NULL, result);
     else
         clf_build_map(build, "0", NULL, result);
 }
@@ -181,13 +182,13 @@ void clf_build_statistics(builder *build, const reduction *job, view *slots)
     const view *in = &job->inputs[0];
     const shape dims = reduced_shape(job);
     const slot_targets results =
-        scratch_slots(build, job->kind, &dims, clf_order_of(&in->shape, in->strides));
+        scratch_slots(build, job, &dims, clf_order_of(&in->shape, in->strides));
     for (int i = 0; i < results.count; i++)
         slots[i] = results.slots[i].views[0];
     reduce_into(build, *job, results);
 }
 
-void clf_build_reduce(builder *build, reduce_kind kind, const view *in, axis_set axes, bool bits,
+void clf_build_reduce(builder *build, reduce_kind kind, const view *in, axis_set axes,
                       const target *result)
 {
     static const statistic statistics[] = {[REDUCE_SUM] = STATISTIC_SUM,
@@ -200,17 +201,23 @@ void clf_build_reduce(builder *build, reduce_kind kind, const view *in, axis_set
                            .inputs = {*in},
                            .input_count = 1,
                            .axes = axes,
-                           .divisor = kind == REDUCE_MEAN ? count : 0,
-                           .bits = bits};
-    if (kind == REDUCE_MEAN && count == 0)
-        clf_build_map(build, "0 / 0", NULL, result);
-    else
-        clf_build_reduction(build, &job, result);
+                           .divisor =
+                               kind == REDUCE_MEAN && !dtype_is_integer(in->dtype) ? count : 0};
+    target divided = *result;
+    if (kind == REDUCE_MEAN && !job.divisor) {
+        const bool truncates = dtype_is_integer(result->steps[0].rounding);
+        divided = clf_target_prepend(
+            build, result,
+            BUILD_NAME(build,
+                       truncates ? "div(integer_acc, %" PRId64 ")" : "integer_acc / %" PRId64,
+                       count),
+            NULL);
+    }
+    clf_build_reduction(build, &job, &divided);
 }
 
 void clf_lower_reduce(builder *build, const lowering *op)
 {
     const reduce_settings *settings = &op->settings->reduce;
-    clf_build_reduce(build, settings->kind, &op->inputs[0], settings->axes, op->bits,
-                     &op->results[0]);
+    clf_build_reduce(build, settings->kind, &op->inputs[0], settings->axes, &op->results[0]);
 }

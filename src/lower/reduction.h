@@ -6,7 +6,8 @@
 
 enum { MAX_SLOTS = 4 };
 
-/* Each is held in one or more floats, its slots. templates/reduce.cl has the same numbers. */
+/* Each is held in one or more slots: floats, or longs for integers. templates/reduce.cl has the
+ * same numbers. */
 typedef enum statistic {
     STATISTIC_SUM, /* Of one input, or of the product of two. */
     STATISTIC_MAX,
@@ -29,15 +30,14 @@ typedef struct reduction {
     axis_set axes;
     int64_t divisor; /* Of the finished sum, unless it is 0. */
     double eps;
-    bool bits; /* An argmax gives the bits of its index, not its value. */
 } reduction;
 
 /* The result has the shape of `in`, with each of `axes` either dropped or of size 1. */
-void clf_build_reduce(builder *build, reduce_kind kind, const view *in, axis_set axes, bool bits,
+void clf_build_reduce(builder *build, reduce_kind kind, const view *in, axis_set axes,
                       const target *result);
 /* The same for any statistic whose result is one number. */
 void clf_build_reduction(builder *build, const reduction *job, const target *result);
-/* Gives each slot as f32 scratch that broadcasts against the inputs. */
+/* Gives each slot as scratch that broadcasts against the inputs. */
 void clf_build_statistics(builder *build, const reduction *job, view *slots);
 
 /* The number of elements that lie along `axes`. */

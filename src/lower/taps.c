@@ -44,14 +44,14 @@ void clf_stage_vectorise_moves(const builder *build, stage *kernel, const view *
     clf_stage_vectorise(build, kernel, (int)max64(lanes, TEXEL_LANES));
 }
 
-void clf_stage_define_fill(stage *kernel, double value, bool moves_ints)
+void clf_stage_define_fill(stage *kernel, const view *source, double value)
 {
-    union {
-        float number;
-        int32_t bits;
-    } fill = {0};
-    clf_element_set(&fill, moves_ints ? CLF_I32 : CLF_F32, 0, value);
-    clf_stage_define(kernel, "FILL_BITS", fill.bits);
+    kernel->integer_value = kernel->integer_carries = dtype_is_integer(source->dtype);
+    if (kernel->integer_value)
+        clf_stage_define_long(kernel, "FILL",
+                              clf_dtype_convert(CLF_I64, real_number(value)).integer);
+    else
+        clf_stage_define_float(kernel, "FILL", value);
 }
 
 tap_work clf_taps_of(tap_rule rule, const view *x)
@@ -177,7 +177,7 @@ static void define_rule(stage *kernel, const tap_work *work)
     clf_stage_define(kernel, "VISITS_EVERY_TAP", work->visits_every_tap);
     clf_stage_define(kernel, "SCANS_IMAGE", work->scans_image);
     clf_stage_define(kernel, "X_IS_EMPTY", !clf_shape_count(&work->x.shape));
-    clf_stage_define_fill(kernel, work->fill, work->moves_ints);
+    clf_stage_define_fill(kernel, &work->x, work->fill);
 }
 
 void clf_build_taps(builder *build, const tap_work *work, const target *result)

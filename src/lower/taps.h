@@ -27,7 +27,6 @@ typedef struct tap_work {
     int64_t taps[2];
     pad_mode outside;              /* What a tap outside x reads. */
     double fill;                   /* For PAD_CONSTANT. */
-    bool moves_ints;               /* x and the result hold the bits of ints. */
     const window_settings *window; /* For pools and the backward rules. */
     const view *winners;           /* For RULE_MAX_GRAD: what RULE_ARGMAX gave. */
     bool visits_every_tap;         /* For the backward rules: tap i is place i of its window. */
@@ -49,5 +48,5 @@ target clf_target_as_planes(builder *build, const target *in);
  * vector if each lane is cheap, and else a texel. */
 void clf_stage_vectorise_moves(const builder *build, stage *kernel, const view *source,
                                bool lanes_are_cheap);
-/* Defines FILL_BITS: `value` as a float, or as an int where the kernel moves ints. */
-void clf_stage_define_fill(stage *kernel, double value, bool moves_ints);
+/* Gives it values of the kind that `source` has, and defines FILL as one of those. */
+void clf_stage_define_fill(stage *kernel, const view *source, double value);

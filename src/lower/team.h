@@ -22,6 +22,6 @@ static inline int64_t largest_team(const builder *build, int64_t item_bytes)
 /* The lanes in which to read `size` neighbouring elements of `in`: 1, 4, 8 or 16. */
 static inline int lanes_for(const builder *build, const view *in, int64_t size)
 {
-    const int widest = works_in_teams(build) ? VECTOR_BYTES / dtype_bytes(in->dtype) : CPU_LANES;
+    const int widest = works_in_teams(build) ? dtype_lanes(in->dtype) : CPU_LANES;
     return size < 4 ? 1 : (int)min64(widest, floor_pow2(size));
 }

@@ -3,13 +3,13 @@
 
 #include "lower/team.h"
 
-/* Defines in0(i0, i1, ...). */
-static void define_reader(text *out, const char *name, int rank)
+/* Defines in0(i0, i1, ...), which gives a float, or in0_integer(i0, i1, ...). */
+static void define_reader(text *out, const char *name, const char *suffix, int rank)
 {
-    clf_text_format(out, "#define %s(", name);
+    clf_text_format(out, "#define %s%s(", name, suffix);
     for (int i = 0; i < rank; i++)
         clf_text_format(out, i ? ", i%d" : "i%d", i);
-    clf_text_format(out, ") clf_read_%s(PASS, at", name);
+    clf_text_format(out, ") clf_read_%s%s(PASS, at", name, suffix);
     for (int i = 0; i < CLF_MAX_RANK; i++)
         clf_text_format(out, i < rank ? ", i%d" : ", 0", i);
     clf_text_add(out, ")\n");
@@ -28,7 +28,9 @@ static void add_input(stage *kernel, const char *name, const view *in, const tem
         operand->reach[i].first = -reads[i].halo;
         operand->reach[i].last = reads[i].halo;
     }
-    define_reader(&kernel->defines, name, in->shape.rank);
+    define_reader(&kernel->defines, name, "", in->shape.rank);
+    if (dtype_is_integer(in->dtype))
+        define_reader(&kernel->defines, name, "_integer", in->shape.rank);
 }
 
 void clf_lower_template(builder *build, const lowering *op)
@@ -37,6 +39,7 @@ void clf_lower_template(builder *build, const lowering *op)
     stage kernel;
     clf_stage_start(build, &kernel, user->name, &op->results[0]);
     kernel.user_source = user->source;
+    kernel.integer_value = user->integer;
     for (int i = 0; i < op->input_count; i++)
         add_input(&kernel, BUILD_NAME(build, "in%d", i), &op->inputs[i], user->reads[i]);
     clf_text_add(&kernel.defines, "#define CLF_INPUTS");
@@ -45,7 +48,7 @@ void clf_lower_template(builder *build, const lowering *op)
     clf_text_add(&kernel.defines, "\n");
     if (clf_target_has_images(build, &kernel.target))
         clf_stage_vectorise(build, &kernel, TEXEL_LANES);
-    const int64_t team = floor_pow2(min64(user->team, largest_team(build, sizeof(float))));
+    const int64_t team = floor_pow2(min64(user->team, largest_team(build, user->integer ? 8 : 4)));
     if (team > 1)
         kernel.block_items = kernel.group_size = team;
     clf_stage_add(build, &kernel);

@@ -67,7 +67,7 @@ static clf_status poison_outputs(const model_check *check)
     const clf_spec *spec = check->model->spec;
     for (int i = 0; i < spec->output_count; i++) {
         const graph_value *value = &spec->graph->values[spec->outputs[i].value];
-        const data_source poison = {DATA_FILL, .fill = value->dtype == CLF_I32 ? -1e9 : NAN};
+        const data_source poison = clf_data_poison(value->dtype);
         TRY(clf_model_upload(check->model, spec->outputs[i].value, &poison, check->error));
     }
     return CLF_OK;
@@ -94,8 +94,7 @@ static clf_status apply_updates(const clf_spec *spec, host_tensor *values, host_
             continue;
         const host_tensor *source = &values[spec->graph->values[input].update];
         TRY(clf_host_create(&source->shape, source->dtype, &next[input], error));
-        memcpy(next[input].data, source->data,
-               (size_t)clf_shape_count(&source->shape) * sizeof(float));
+        memcpy(next[input].data, source->data, host_bytes(source));
     }
     for (clf_value value = 1; value < spec->graph->value_count; value++) {
         if (value <= spec->input_count && !next[value].data)
@@ -198,16 +197,67 @@ static clf_status check_by_samples(const model_check *check, group_fault *fault)
     return CLF_OK;
 }
 
+static clf_status check_each_step(const model_check *check, group_fault *fault, verdict *verdicts)
+{
+    *fault = (group_fault){0};
+    TRY(restart(check));
+    for (int64_t step = 1; step <= check->params.steps; step++) {
+        TRY(poison_outputs(check));
+        TRY(clf_check_groups(check, fault, verdicts));
+    }
+    return CLF_OK;
+}
+
+static clf_status hash_outputs(const model_check *check, hash128 *hash)
+{
+    for (int i = 0; i < check->model->spec->output_count; i++) {
+        host_tensor got;
+        TRY(clf_plan_download(check->model->plan, check->model->spec->outputs[i].value, &got,
+                              check->error));
+        *hash = clf_hash_more(*hash, got.data, host_bytes(&got));
+        clf_host_free(&got);
+    }
+    return CLF_OK;
+}
+
+/* The reference rounds every result and computes in double, which a device need not. So a result
+ * that differs is still right if each launch is, on every element, and gives the same bits again.
+ * A limit that the spec sets is for the whole graph. */
+static clf_status recheck_by_launches(const model_check *check)
+{
+    clf_model *model = check->model;
+    const clf_spec *spec = model->spec;
+    bool differs = false;
+    for (int i = 0; i < spec->output_count; i++) {
+        const bool within =
+            clf_difference_within(&model->verdicts[i].found, spec->outputs[i].limit);
+        if (!within && spec->outputs[i].has_own_limit)
+            return CLF_OK;
+        differs |= !within;
+    }
+    if (!differs)
+        return CLF_OK;
+    const model_check thorough = {model, check->params, check->error, .every_element = true};
+    verdict *verdicts = ARENA_NEW(&model->texts, verdict, spec->output_count);
+    hash128 before = {0}, after = {0};
+    group_fault fault;
+    TRY_ALLOC(verdicts, check->error);
+    TRY(hash_outputs(check, &before));
+    TRY(check_each_step(&thorough, &fault, verdicts));
+    TRY(hash_outputs(check, &after));
+    if (fault.value || !hash_equal(before, after))
+        return CLF_OK;
+    memcpy(model->verdicts, verdicts, (size_t)spec->output_count * sizeof *verdicts);
+    clf_text_add(&model->note,
+                 "the outputs differ from the reference only by rounding that the spec "
+                 "allows: each launch is right for its own inputs\n");
+    return CLF_OK;
+}
+
 static clf_status explain(const model_check *check, group_fault *fault)
 {
-    if (check->params.steps > 1 || !fault->value) {
-        *fault = (group_fault){0};
-        TRY(restart(check));
-        for (int64_t step = 1; step <= check->params.steps; step++) {
-            TRY(poison_outputs(check));
-            TRY(clf_check_groups(check, fault, NULL));
-        }
-    }
+    if (check->params.steps > 1 || !fault->value)
+        TRY(check_each_step(check, fault, NULL));
     clf_report_explanation(check->model, fault, first_template(check->model->spec->graph));
     return CLF_OK;
 }
@@ -217,7 +267,12 @@ static clf_status run_check(const model_check *check, clf_check_result *result)
     clf_model *model = check->model;
     group_fault fault = {0};
     TRY(run_up_to_last_step(check));
-    TRY(needs_sampling(check) ? check_by_samples(check, &fault) : check_in_full(check));
+    if (needs_sampling(check)) {
+        TRY(check_by_samples(check, &fault));
+    } else {
+        TRY(check_in_full(check));
+        TRY(recheck_by_launches(check));
+    }
     TRY(compare_with_expected(check));
     clf_report_findings(model, &fault, first_template(model->spec->graph), result);
     if (!result->ok && check->params.explain)
@@ -248,7 +303,14 @@ clf_status clf_model_check(clf_model *model, const clf_check_params *params,
     memset(model->verdicts, 0, (size_t)model->spec->output_count * sizeof *model->verdicts);
     clf_arena_free(&model->texts);
     model->mismatch = model->explanation = model->note = (text){.pool = &model->texts};
-    TRY(run_check(&check, &own));
+    /* A check starts from the spec's data, so any step of it can be tried again. */
+    clf_status status;
+    int known;
+    do {
+        known = model->plan->refused.count;
+        status = run_check(&check, &own);
+    } while (status != CLF_OK && clf_plan_should_retry(model->plan, known));
+    TRY(status);
     return clf_params_write(result, &own, sizeof own, "clf_check_result", error);
 }
 
@@ -266,7 +328,7 @@ clf_status clf_model_output_check(const clf_model *model, size_t output, clf_out
                                   .nmse_limit = limit.nmse,
                                   .max_abs_limit = limit.max_abs,
                                   .worst_index = found->worst,
-                                  .worst_got = found->worst_got,
-                                  .worst_want = found->worst_want};
+                                  .worst_got = found->worst_got.real,
+                                  .worst_want = found->worst_want.real};
     return clf_params_write(check, &own, sizeof own, "clf_output_check", error);
 }

@@ -7,6 +7,7 @@ typedef struct model_check {
     clf_model *model;
     clf_check_params params;
     clf_error *error;
+    bool every_element; /* Groups are checked in full, not by samples. */
 } model_check;
 
 /* The first group of launches whose result is wrong for its own inputs. */

@@ -1,4 +1,4 @@
-/* Checking one step a group of launches at a time, on sampled elements. */
+/* Checking one step a group of launches at a time. */
 #include "model/check.h"
 
 typedef struct value_state {
@@ -14,7 +14,7 @@ typedef struct group_checker {
     const clf_graph *graph;
     group_fault *fault;
     verdict *verdicts;
-    tolerance float_limit, index_limit;
+    tolerance float_limit;
     host_tensor *values; /* Each stays on the host until its last reader has run. */
     value_state *states;
     clf_value *needed; /* By the present group. */
@@ -67,13 +67,16 @@ static clf_status check_result(group_checker *self, const launch_group *group, d
     self->needed[self->needed_count++] = value;
     TRY(clf_plan_download(self->plan, value, got, error));
     difference found;
-    TRY(clf_difference_sampled(self->graph, self->values, value, flops, &found, error));
     const int output = self->states[value].output;
     const tolerance limit = output ? self->check->model->spec->outputs[output - 1].limit
-                            : got->dtype == CLF_I32 ? self->index_limit
-                                                    : self->float_limit;
+                            : dtype_is_integer(got->dtype) ? (tolerance){0, 0}
+                                                           : self->float_limit;
+    const bool in_full = self->check->every_element;
+    TRY(clf_difference_sampled(self->graph, self->values, value, in_full ? 0 : flops + 1, limit,
+                               self->float_limit.nmse, &found, error));
     if (output && self->verdicts)
-        self->verdicts[output - 1] = (verdict){CLF_CHECKED_SAMPLED, found};
+        self->verdicts[output - 1] =
+            (verdict){in_full ? CLF_CHECKED_FULL : CLF_CHECKED_SAMPLED, found};
     if (!self->fault->value && !clf_difference_within(&found, limit))
         *self->fault = (group_fault){value, group->nodes[0], found, limit};
     return CLF_OK;
@@ -116,6 +119,33 @@ static clf_status after_group(void *user, const clf_plan *plan, const launch_gro
     return CLF_OK;
 }
 
+/* Whether `held` ends the step with what `value` was when its group ran. */
+static clf_status check_kept(group_checker *self, clf_value held, clf_value value)
+{
+    host_tensor last;
+    if (!self->values[value].data || self->fault->value)
+        return CLF_OK;
+    TRY(clf_plan_download(self->plan, held, &last, self->check->error));
+    const difference found = clf_difference_of(&last, &self->values[value]);
+    clf_host_free(&last);
+    if (found.max_abs > 0)
+        *self->fault = (group_fault){value, self->graph->values[value].producer, found, {0, 0}};
+    return CLF_OK;
+}
+
+/* No group covers the copies that end a step, nor a launch that writes where it should not. */
+static clf_status check_step_end(group_checker *self)
+{
+    for (clf_value value = 1; value < self->graph->value_count; value++) {
+        const graph_value *declared = &self->graph->values[value];
+        if (declared->is_output)
+            TRY(check_kept(self, value, value));
+        if (declared->update)
+            TRY(check_kept(self, value, declared->update));
+    }
+    return CLF_OK;
+}
+
 static clf_status run_checker(group_checker *self)
 {
     const clf_model *model = self->check->model;
@@ -125,14 +155,19 @@ static clf_status run_checker(group_checker *self)
     for (int i = 0; i < model->spec->output_count; i++)
         self->states[model->spec->outputs[i].value].output = i + 1;
     self->float_limit = clf_default_tolerance(self->graph, self->plan->params.math, CLF_F32);
-    self->index_limit = clf_default_tolerance(self->graph, self->plan->params.math, CLF_I32);
     clf_status status = CLF_OK;
     /* The group that reads one of these may also overwrite it. */
-    for (clf_value value = 1; value < self->graph->value_count && status == CLF_OK; value++)
-        if (self->graph->values[value].update)
+    for (clf_value value = 1; value < self->graph->value_count && status == CLF_OK; value++) {
+        const graph_value *declared = &self->graph->values[value];
+        if (declared->update)
             status = clf_plan_download(self->plan, value, &self->values[value], self->check->error);
+        self->states[declared->is_output ? value : 0].readers += self->check->every_element;
+        self->states[declared->update].readers += self->check->every_element;
+    }
     if (status == CLF_OK)
         status = clf_plan_run_groups(model->plan, after_group, self, self->check->error);
+    if (status == CLF_OK && self->check->every_element)
+        status = check_step_end(self);
     for (int i = 0; i < self->graph->value_count; i++)
         clf_host_free(&self->values[i]);
     return status;

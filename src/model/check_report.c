@@ -14,11 +14,6 @@ static number_name rough(double value)
     return clf_float_name((float)(round(value / unit) * unit));
 }
 
-static number_name element_name(const graph_value *value, double number)
-{
-    return value->dtype == CLF_I32 ? clf_number_name(number) : clf_float_name((float)number);
-}
-
 static void add_difference(text *out, const graph_value *value, const difference *found,
                            tolerance limit)
 {
@@ -37,8 +32,8 @@ static void add_difference(text *out, const graph_value *value, const difference
         clf_text_format(out, ", NaN or infinity misplaced in %" PRId64 " elements",
                         found->misplaced);
     clf_text_format(out, "; worst element at index %" PRId64 " %s: got %s, want %s\n", found->worst,
-                    clf_shape_name(&place).text, element_name(value, found->worst_got).text,
-                    element_name(value, found->worst_want).text);
+                    clf_shape_name(&place).text, clf_element_name(found->worst_got).text,
+                    clf_element_name(found->worst_want).text);
 }
 
 static void add_op(text *out, const clf_graph *graph, int node)
@@ -50,7 +45,10 @@ static void add_op(text *out, const clf_graph *graph, int node)
 static void add_fault(text *out, const clf_graph *graph, const group_fault *fault)
 {
     const graph_value *value = &graph->values[fault->value];
-    add_op(out, graph, fault->first_node);
+    if (fault->first_node < 0)
+        clf_text_format(out, "the update from \"%s\"", value->name);
+    else
+        add_op(out, graph, fault->first_node);
     if (value->producer != fault->first_node) {
         clf_text_add(out, ", fused up to ");
         add_op(out, graph, value->producer);

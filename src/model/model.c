@@ -87,7 +87,8 @@ clf_status clf_model_upload(clf_model *model, clf_value value, const data_source
     clf_tensor *tensor;
     void *elements;
     TRY(clf_plan_tensor(model->plan, value, &tensor, error));
-    TRY(clf_data_make(source, &declared->shape, declared->dtype, &elements, error));
+    TRY_AT(clf_data_make(source, &declared->shape, declared->dtype, &elements, error), error,
+           "\"%.200s\": ", declared->name);
     const clf_status status = clf_tensor_write(tensor, declared->dtype, elements,
                                                (size_t)clf_shape_count(&declared->shape), error);
     free(elements);
@@ -144,7 +145,7 @@ clf_status clf_plan_download(const clf_plan *plan, clf_value value, host_tensor 
     const graph_value *source = &plan->graph->values[value];
     TRY(clf_host_create(&source->shape, source->dtype, tensor, error));
     const clf_status status =
-        clf_plan_read_value(plan, value, host_type(source->dtype), tensor->data, error);
+        clf_plan_read_value(plan, value, computed_type(source->dtype), tensor->data, error);
     if (status != CLF_OK)
         clf_host_free(tensor);
     return status;

@@ -210,8 +210,7 @@ static hash128 hash_contents(const host_tensor *tensor)
     const shape_name dims = clf_shape_name(&tensor->shape);
     const hash128 form =
         clf_hash_more(clf_hash(dims.text, strlen(dims.text)), &tensor->dtype, sizeof tensor->dtype);
-    return clf_hash_more(form, tensor->data,
-                         (size_t)clf_shape_count(&tensor->shape) * sizeof(float));
+    return clf_hash_more(form, tensor->data, host_bytes(tensor));
 }
 
 static clf_status store_value(recorded_run *run, clf_value id, bool as_input)

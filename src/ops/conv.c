@@ -130,9 +130,9 @@ static const attr_definition gradient_attrs[] = {
     WINDOW_ATTRS, OPTIONAL_ATTR("groups", NUMBER), REQUIRED_ATTR("shape", LIST), {0}};
 
 DEFINE_OP(conv, 2, 3, 1, check_conv, ATTRS(WINDOW_ATTRS, OPTIONAL_ATTR("groups", NUMBER)),
-          .flops = conv_flops);
+          .types = TYPES_SUMMED, .flops = conv_flops);
 DEFINE_OP(conv_transpose, 2, 3, 1, check_conv_transpose,
           ATTRS(WINDOW_ATTRS, OPTIONAL_ATTR("groups", NUMBER), OPTIONAL_ATTR("output_pad", LIST)),
-          .flops = conv_flops);
+          .types = TYPES_SUMMED, .flops = conv_flops);
 DEFINE_OP(conv_grad_input, 2, 2, 1, check_gradient, .attrs = gradient_attrs, .flops = conv_flops);
 DEFINE_OP(conv_grad_weight, 2, 2, 1, check_gradient, .attrs = gradient_attrs, .flops = conv_flops);

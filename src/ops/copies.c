@@ -59,6 +59,10 @@ static clf_status check_pad(op_check *op)
             "pad has %d numbers, but must have %d: the leading pads of all axes, then the trailing",
             count, 2 * result->rank);
     *settings = (pad_settings){.mode = (pad_mode)mode, .value = clf_attr_number(op, "value", 0)};
+    op->fault = "value";
+    TRY_AT(clf_dtype_check(result_type(op), real_number(settings->value), op->error), op->error,
+           "value ");
+    op->fault = NULL;
     for (int axis = 0; axis < result->rank; axis++) {
         settings->begin[axis] = pads[axis];
         settings->end[axis] = pads[result->rank + axis];

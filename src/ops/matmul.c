@@ -1,6 +1,5 @@
 /* Products of batches of matrices: matmul and attention. */
 #include "base/integer.h"
-#include "base/number.h"
 #include "ops/op.h"
 
 #include <float.h>
@@ -107,7 +106,7 @@ static double attention_flops(const clf_graph *graph, const graph_node *node)
 
 DEFINE_OP(matmul, 2, 2, 1, check_matmul,
           ATTRS(OPTIONAL_ATTR("trans_a", BOOLEAN), OPTIONAL_ATTR("trans_b", BOOLEAN)),
-          .flops = matmul_flops);
+          .types = TYPES_SUMMED, .flops = matmul_flops);
 DEFINE_OP(attention, 3, 4, 1, check_attention,
           ATTRS(OPTIONAL_ATTR("scale", NUMBER), OPTIONAL_ATTR("causal", BOOLEAN_OR_TEXT)),
-          .flops = attention_flops);
+          .types = TYPES_MASKED, .flops = attention_flops);

@@ -1,7 +1,7 @@
 /* Adding an op to a graph: the rules that all ops share. */
 #include "base/params.h"
 #include "ops/op.h"
-#include "tensor/dtype.h"
+#include "tensor/placement.h"
 
 enum { MAX_OPERANDS = 1 << 20 };
 
@@ -41,12 +41,17 @@ static clf_status check_operand(op_check *op, operand_types types, int index)
     const graph_value *value = &op->graph->values[op->node->inputs[index]];
     if (value->kind == VALUE_SCALAR && op->node->op != OP_map)
         return BAD_OP(op, "%s is a scalar, and only a map can read one", value->name);
-    if (types == TYPES_FLOAT && value->dtype == CLF_I32)
-        return BAD_OP(op, "%s is i32, but must be f32, f16 or bf16; a map converts it",
-                      value->name);
-    if (types == TYPES_INDEXED && index == 1 && value->dtype != CLF_I32)
-        return BAD_OP(op, "%s is %s, but indices must be i32", value->name,
-                      clf_dtype_name(value->dtype));
+    const bool is_integer = dtype_is_integer(value->dtype),
+               is_mask = types == TYPES_MASKED && index == 3;
+    const char *type = clf_dtype_name(value->dtype);
+    if (types <= TYPES_MASKED && is_integer && !(is_mask && value->dtype == CLF_BOOL))
+        return BAD_OP(op, "%s is %s, but must be %sf32, f16 or bf16; a map converts it",
+                      value->name, type, is_mask ? "bool, " : "");
+    if (types == TYPES_SUMMED && is_integer != dtype_is_integer(operand_type(op, 0)))
+        return BAD_OP(op, "%s is %s, but the first operand is %s; a map converts the integers",
+                      value->name, type, clf_dtype_name(operand_type(op, 0)));
+    if (types == TYPES_INDEXED && index == 1 && (!is_integer || value->dtype == CLF_BOOL))
+        return BAD_OP(op, "%s is %s, but indices must be i32, i64, i8 or u8", value->name, type);
     return CLF_OK;
 }
 
@@ -68,15 +73,16 @@ static clf_status take_operands(op_check *op, const op_definition *definition,
 /* Scalars take no part, so that scaling an f16 tensor leaves it f16. */
 static clf_dtype type_of_operands(const op_check *op, operand_types types)
 {
-    clf_dtype common = CLF_DTYPE_AUTO;
-    for (int i = 0; i < op->node->input_count; i++) {
+    clf_dtype floats = CLF_DTYPE_AUTO, integers = types == TYPES_SUMMED ? CLF_I32 : CLF_DTYPE_AUTO;
+    for (int i = 0; i < (types == TYPES_INDEXED ? 1 : op->node->input_count); i++) {
         const graph_value *value = &op->graph->values[op->node->inputs[i]];
-        if (value->kind != VALUE_SCALAR && value->dtype != CLF_I32)
-            common = common == CLF_DTYPE_AUTO || common == value->dtype ? value->dtype : CLF_F32;
+        clf_dtype *common = dtype_is_integer(value->dtype) ? &integers : &floats;
+        const bool fits_i32 = *common != CLF_I64 && value->dtype != CLF_I64;
+        const clf_dtype mixed = common == &floats ? CLF_F32 : fits_i32 ? CLF_I32 : CLF_I64;
+        if (value->kind != VALUE_SCALAR)
+            *common = !*common || *common == value->dtype ? value->dtype : mixed;
     }
-    if (common != CLF_DTYPE_AUTO)
-        return common;
-    return types == TYPES_MOVED || types == TYPES_INDEXED ? CLF_I32 : CLF_F32;
+    return floats ? floats : types >= TYPES_SUMMED ? integers : CLF_F32;
 }
 
 static clf_status append(clf_graph *graph, const op_check *op, const clf_op_params *params)
@@ -89,7 +95,7 @@ static clf_status append(clf_graph *graph, const op_check *op, const clf_op_para
         results[i] = (graph_value){.name = params->names[i],
                                    .kind = VALUE_RESULT,
                                    .shape = op->results[i],
-                                   .dtype = params->dtype ? params->dtype : op->dtype,
+                                   .dtype = result_type(op),
                                    .layout = params->layout ? params->layout : inherited,
                                    .storage = params->storage,
                                    .producer = graph->node_count};
@@ -107,10 +113,15 @@ static clf_status check_and_append(clf_graph *graph, op_check *op, const clf_op_
     TRY(take_operands(op, definition, params));
     TRY(clf_attrs_take(op, params->attrs, params->attr_count));
     op->dtype = type_of_operands(op, definition->types);
+    TRY(clf_check_format(&(shape){0}, params->dtype, params->layout, params->storage, op->error));
+    op->named_dtype = params->dtype;
     TRY(definition->check(op));
-    if (params->dtype == CLF_I32 && op->dtype != CLF_I32 && definition->types == TYPES_FLOAT)
+    if (dtype_is_integer(params->dtype) && !dtype_is_integer(op->dtype) &&
+        (definition->types <= TYPES_MASKED ||
+         (definition->types == TYPES_SUMMED && !dtype_is_integer(operand_type(op, 0)))))
         return BAD_ATTR(op, "dtype",
-                        "dtype is i32, but must be f32, f16 or bf16; a map converts the result");
+                        "dtype is %s, but must be f32, f16 or bf16; a map converts the result",
+                        clf_dtype_name(params->dtype));
     return append(graph, op, params);
 }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "ops/graph.h"
+#include "tensor/dtype.h"
 
 #include <limits.h>
 
@@ -21,12 +22,14 @@ typedef struct attr_definition {
     bool required;
 } attr_definition;
 
-/* Which operands may be i32. */
+/* Which operands may be integers. */
 typedef enum operand_types {
     TYPES_FLOAT,    /* None. */
-    TYPES_COMPUTED, /* Any; they are converted, and the result is a float. */
-    TYPES_MOVED,    /* Any; if all are i32, so is the result. */
-    TYPES_INDEXED,  /* As TYPES_MOVED for the first; the second must be i32. */
+    TYPES_MASKED,   /* None, but the fourth may be bool. */
+    TYPES_COMPUTED, /* Any; the result is a float unless the check says otherwise. */
+    TYPES_SUMMED,   /* All or none. Integers give i64 if any is, and else i32. */
+    TYPES_MOVED,    /* Any; if all are, so is the result. */
+    TYPES_INDEXED,  /* As TYPES_MOVED for the first; the second must be one. */
 } operand_types;
 
 /* An op on its way into a graph. The count and types of its operands, and the names and kinds of
@@ -36,7 +39,8 @@ typedef struct op_check {
     arena *pool;      /* For what the settings point to. It lasts as long as the graph. */
     graph_node *node; /* The check fills in its settings. */
     shape results[CLF_MAX_RESULTS]; /* The check fills these in. */
-    clf_dtype dtype;                /* Of the results, unless the caller names one. */
+    clf_dtype dtype;                /* Of the results, unless the caller names one: */
+    clf_dtype named_dtype;          /* this, or else CLF_DTYPE_AUTO. */
     const char *fault;              /* The attribute that broke a rule, if one did. */
     clf_error *error;               /* Its message gets the op's name in front. */
 } op_check;
@@ -89,6 +93,16 @@ clf_status clf_graph_add_op(clf_graph *graph, const clf_op_params *params, clf_v
 static inline const shape *operand_shape(const op_check *op, int index)
 {
     return input_shape(op->graph, op->node, index);
+}
+
+static inline clf_dtype operand_type(const op_check *op, int index)
+{
+    return op->graph->values[op->node->inputs[index]].dtype;
+}
+
+static inline clf_dtype result_type(const op_check *op)
+{
+    return op->named_dtype ? op->named_dtype : op->dtype;
 }
 
 /* `role` is the operand's name in the op-spec. */

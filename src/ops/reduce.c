@@ -48,6 +48,10 @@ static clf_status check_reduce(op_check *op)
     }
     if (kind == REDUCE_ARGMAX)
         op->dtype = CLF_I32;
+    else if (dtype_is_integer(op->dtype))
+        op->dtype = kind == REDUCE_SUM    ? CLF_I64
+                    : kind == REDUCE_MEAN ? CLF_F32
+                                          : operand_type(op, 0);
     return check_reduced_sizes(op, settings->kind, &reduced);
 }
 
@@ -63,7 +67,8 @@ static const attr_definition softmax_attrs[] = {OPTIONAL_ATTR("axis", NUMBER), {
 
 DEFINE_OP(reduce, 1, 1, 1, check_reduce,
           ATTRS(OPTIONAL_ATTR("kind", TEXT), OPTIONAL_ATTR("axes", LIST),
-                OPTIONAL_ATTR("keep", BOOLEAN)));
+                OPTIONAL_ATTR("keep", BOOLEAN)),
+          .types = TYPES_SUMMED);
 DEFINE_OP(softmax, 1, 1, 1, check_softmax, .attrs = softmax_attrs);
 DEFINE_OP(log_softmax, 1, 1, 1, check_softmax, .attrs = softmax_attrs);
 DEFINE_OP(softmax_grad, 2, 2, 1, check_softmax, .attrs = softmax_attrs);

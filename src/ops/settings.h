@@ -37,6 +37,9 @@ typedef struct norm_settings {
     int64_t groups;
 } norm_settings;
 
+/* No score could change such a mask, so it takes the score's place, and hides its key. */
+#define HIDING_MASK (-1e30F)
+
 typedef struct attention_settings {
     double scale;
     bool causal;

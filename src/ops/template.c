@@ -155,6 +155,8 @@ static clf_status check(op_check *op)
     template_settings *user = ARENA_NEW(op->pool, template_settings, 1);
     TRY_ALLOC(user, op->error);
     user->team = 1;
+    user->integer = clf_attr_number(op, "integer", 0) != 0;
+    op->dtype = user->integer ? CLF_I64 : op->dtype;
     TRY(clf_attr_shape(op, "shape", &op->results[0]));
     TRY(clf_attr_integer(op, "team", 1, MAX_TEAM, &user->team));
     TRY(load_source(op, user));
@@ -168,5 +170,6 @@ static clf_status check(op_check *op)
 DEFINE_OP(template, 0, MAX_TEMPLATE_INPUTS, 1, check,
           ATTRS(OPTIONAL_ATTR("file", PATH), OPTIONAL_ATTR("source", TEXT),
                 OPTIONAL_ATTR("name", TEXT), REQUIRED_ATTR("shape", LIST),
-                OPTIONAL_ATTR("reads", TEXT), OPTIONAL_ATTR("team", NUMBER)),
+                OPTIONAL_ATTR("reads", TEXT), OPTIONAL_ATTR("team", NUMBER),
+                OPTIONAL_ATTR("integer", BOOLEAN)),
           .types = TYPES_COMPUTED);

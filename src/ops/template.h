@@ -15,5 +15,6 @@ typedef struct template_settings {
     const char *name;   /* For messages. */
     const char *source; /* Has each marker once, no byte-order mark, and lines that end in LF. */
     int64_t team;       /* The most work-items that may share a result element. */
+    bool integer;       /* Its value is a long. */
     template_read reads[MAX_TEMPLATE_INPUTS][CLF_MAX_RANK];
 } template_settings;

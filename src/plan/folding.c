@@ -23,8 +23,8 @@ static bool may_sum_taps(const planning *work, const graph_node *conv)
     const clf_dtype weights = work->graph->values[conv->inputs[1]].dtype,
                     result = work->graph->values[conv->results[0]].dtype;
     const bool is_tf32 = result == CLF_F32 && work->build.options->math == CLF_MATH_TF32;
-    return work->fused.uses[conv->inputs[1]].constant && (is_tf32 || dtype_bytes(result) == 2) &&
-           (weights == CLF_F32 || weights == result);
+    return work->fused.uses[conv->inputs[1]].constant && !dtype_is_integer(result) &&
+           (is_tf32 || dtype_bytes(result) == 2) && (weights == CLF_F32 || weights == result);
 }
 
 static bool has_unit_steps(const window_settings *window)

@@ -13,6 +13,7 @@ typedef struct growing_group {
     int *readers; /* Groups that read its results, with repeats. */
     int reader_count;
     int tensor_count; /* That its maps read or store. */
+    int expr_nodes;   /* Of its maps. */
     int unfinished_sources;
     int seen_by, wanted_by; /* The search that last visited it, and the node that last read it. */
     bool passed_over;
@@ -105,21 +106,20 @@ static bool feeds_other_operand(fuser *work, int group, int node)
 static int added_tensors(const fuser *work, int group, const graph_node *node)
 {
     const value_use *use = &work->out->uses[node->results[0]];
-    int added = use->escapes || use->reader_count > 1;
+    int added = (use->escapes || use->reader_count > 1) + node->settings.formula.index_count;
     for (int i = 0; i < node->input_count; i++)
         added += source_group(work, node->inputs[i]) != group &&
                  work->read_by[node->inputs[i]] != group + 1;
     return added;
 }
 
-/* Only an op's first result passes through its epilogue, and as a float. */
+/* Only an op's first result passes through its epilogue. */
 static bool can_read_within(const fuser *work, int group, const graph_node *node)
 {
     for (int i = 0; i < node->input_count; i++) {
         const graph_value *read = &work->graph->values[node->inputs[i]];
         if (source_group(work, node->inputs[i]) == group &&
-            (read->dtype == CLF_I32 ||
-             work->graph->nodes[read->producer].results[0] != node->inputs[i]))
+            work->graph->nodes[read->producer].results[0] != node->inputs[i])
             return false;
     }
     return true;
@@ -149,6 +149,7 @@ static bool can_join(fuser *work, int group, int index)
     const int arguments = work->options->limits.max_argument_bytes / 8 - RESERVED_ARGUMENTS;
     return clf_shape_equal(result_shape(graph, &graph->nodes[group]), result_shape(graph, node)) &&
            host->group.node_count < MAX_GROUP_NODES &&
+           host->expr_nodes + node->settings.formula.node_count <= MAX_KERNEL_NODES &&
            tensors * ARGUMENTS_PER_TENSOR <= arguments && can_read_within(work, group, node) &&
            !spoils_free_group(work, &host->group, node) && !feeds_other_operand(work, group, index);
 }
@@ -184,8 +185,10 @@ static void place_node(fuser *work, int index)
     const int group = choose_group(work, index);
     growing_group *host = &work->growing[group];
     work->out->group_of[index] = group;
-    if (node->op == OP_map)
+    if (node->op == OP_map) {
         host->tensor_count += added_tensors(work, group, node);
+        host->expr_nodes += node->settings.formula.node_count;
+    }
     for (int i = 0; i < node->input_count; i++) {
         const int source = source_group(work, node->inputs[i]);
         if (node->op == OP_map)

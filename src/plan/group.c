@@ -34,15 +34,20 @@ static view store_result(planning *work, const fused_group *group, clf_value val
 static void add_mirrors(planning *work, const fused_group *group, int shift, target *result,
                         view *views, epilogue_step *steps)
 {
-    static const expr_node operand = {.kind = EXPR_OPERAND};
     for (int i = group->node_count - 1; i >= 0 && !work->build.options->no_mirrors; i--) {
         const graph_value *declared = &work->graph->values[result_of(work, group, i)];
-        if (declared->is_output && declared->dtype != CLF_I32 &&
+        if (declared->is_output &&
             clf_planning_update_in_place(work, group, result_of(work, group, i),
                                          &views[result->written_count])) {
             const int *source = BUILD_COPY(&work->build, &(int){step_source(i + shift)}, 1);
-            steps[result->step_count++] = (epilogue_step){
-                {&operand, 1, NULL, 1}, source, declared->dtype, result->written_count++, true};
+            const expr_node operand = {EXPR_OPERAND,
+                                       .is_integer = dtype_is_integer(declared->dtype)};
+            steps[result->step_count++] =
+                (epilogue_step){{BUILD_COPY(&work->build, &operand, 1), 1, .name_count = 1},
+                                source,
+                                declared->dtype,
+                                result->written_count++,
+                                true};
         }
     }
     if (result->written_count > 1) {
@@ -71,7 +76,8 @@ static void make_target(planning *work, const fused_group *group, target *result
     const int shift = graph->nodes[group->nodes[0]].op == OP_map, last = group->node_count - 1;
     int most = 2 * group->node_count;
     for (int i = 1 - shift; i <= last; i++)
-        most += graph->nodes[group->nodes[i]].input_count;
+        most += graph->nodes[group->nodes[i]].input_count +
+                graph->nodes[group->nodes[i]].settings.formula.index_count;
     view *views = BUILD_NEW(build, view, most);
     clf_value *held = BUILD_NEW(build, clf_value, most);
     epilogue_step *steps = BUILD_NEW(build, epilogue_step, 2 * group->node_count + shift);
@@ -83,7 +89,8 @@ static void make_target(planning *work, const fused_group *group, target *result
     for (int i = last; i >= 0; i--) {
         const clf_value value = result_of(work, group, i);
         const bool stored = i == last || work->fused.uses[value].escapes;
-        steps[i + shift].rounding = stored ? graph->values[value].dtype : CLF_F32;
+        const clf_dtype dtype = graph->values[value].dtype;
+        steps[i + shift].rounding = stored || dtype_is_integer(dtype) ? dtype : CLF_F32;
         steps[i + shift].stored_in = stored ? result->written_count : -1;
         if (stored)
             views[result->written_count++] = store_result(work, group, value);
@@ -91,7 +98,8 @@ static void make_target(planning *work, const fused_group *group, target *result
     result->view_count = result->written_count;
     for (int i = 1 - shift; i <= last; i++) {
         const graph_node *node = &graph->nodes[group->nodes[i]];
-        int *sources = BUILD_NEW(build, int, node->input_count);
+        expr formula = node->settings.formula;
+        int *sources = BUILD_NEW(build, int, node->input_count + formula.index_count);
         for (int j = 0; j < node->input_count; j++) {
             const clf_value value = node->inputs[j];
             const int member = member_of(work, group, value);
@@ -99,21 +107,14 @@ static void make_target(planning *work, const fused_group *group, target *result
                              ? step_source(member + shift)
                              : add_operand(result, views, held, value, &build->out->values[value]);
         }
-        steps[i + shift].formula = node->settings.formula;
+        for (int j = 0; j < formula.index_count; j++) {
+            const int axis = (formula.index_axes[j] + result->shape.rank) % result->shape.rank;
+            sources[formula.name_count++] = result->view_count;
+            views[result->view_count++] = clf_build_indices(build, &result->shape, axis);
+        }
+        steps[i + shift].formula = formula;
         steps[i + shift].sources = sources;
     }
-}
-
-static bool moves_bits(const graph_node *node, const view *inputs, const target *result)
-{
-    if (result->views[0].dtype != CLF_I32 || result->step_count > 1 || node->op == OP_template)
-        return false;
-    if (node->op == OP_reduce)
-        return node->settings.reduce.kind == REDUCE_ARGMAX;
-    for (int i = 0; i < node->input_count; i++)
-        if (inputs[i].dtype != CLF_I32)
-            return false;
-    return true;
 }
 
 static void lower(planning *work, const graph_node *node, const target *results,
@@ -126,14 +127,7 @@ static void lower(planning *work, const graph_node *node, const target *results,
     view *inputs = BUILD_NEW(build, view, node->input_count);
     for (int i = 0; i < node->input_count; i++)
         inputs[i] = *clf_planning_operand(work, node->inputs[i]);
-    const bool bits = moves_bits(node, inputs, results);
-    lowering op = {node->op, &node->settings, inputs, node->input_count, results, bits, partials};
-    if (op.bits) {
-        const view out = clf_view_bits(&results[0].views[0]);
-        op.results = clf_into(build, &out);
-        for (int i = 0; i < node->input_count && node->op != OP_reduce; i++)
-            inputs[i] = clf_view_bits(&inputs[i]);
-    }
+    const lowering op = {node->op, &node->settings, inputs, node->input_count, results, partials};
     if (node->op == OP_conv && clf_planning_is_folded(work, node->inputs[0]))
         clf_lower_upsampled_conv(build, &op);
     else
@@ -162,7 +156,9 @@ static void lower_through_scratch(planning *work, const graph_node *node, const 
     builder *build = &work->build;
     target plain[CLF_MAX_RESULTS] = {0};
     for (int i = 0; i < node->result_count; i++) {
-        const clf_dtype dtype = results[i].step_count > 1 ? CLF_F32 : results[i].views[0].dtype;
+        const clf_dtype dtype = results[i].step_count > 1
+                                    ? computed_type(results[i].steps[0].rounding)
+                                    : results[i].views[0].dtype;
         const view scratch =
             clf_build_scratch(build, &results[i].shape, dtype, clf_order_row_major());
         plain[i] = *clf_into(build, &scratch);
@@ -175,6 +171,20 @@ static void lower_through_scratch(planning *work, const graph_node *node, const 
             build, CLF_UNSUPPORTED,
             "%s: what one element of %s reads lies in more memory objects than a launch can take",
             build->op_name, work->graph->values[node->results[0]].name);
+}
+
+static void lower_group(planning *work, const fused_group *group, const target *results)
+{
+    const graph_node *node = &work->graph->nodes[group->nodes[0]];
+    const build_mark mark = clf_build_mark(&work->build);
+    work->statistics[result_of(work, group, group->node_count - 1)].gathered = false;
+    if (!lower_with_partials(work, group, results))
+        lower(work, node, results, clf_planning_partials_for(work, node));
+    if (work->build.target_refused) {
+        work->build.target_refused = false;
+        clf_build_undo(&work->build, mark);
+        lower_through_scratch(work, node, results);
+    }
 }
 
 static bool takes_view(planning *work, const fused_group *group)
@@ -232,12 +242,10 @@ void clf_planning_run_group(planning *work, const fused_group *group)
     if (may_repeat && !first)
         return;
     const build_mark mark = clf_build_mark(build);
-    if (has_elements && !lower_with_partials(work, group, results))
-        lower(work, node, results, clf_planning_partials_for(work, node));
-    if (build->target_refused) {
-        build->target_refused = false;
-        clf_build_undo(build, mark);
-        lower_through_scratch(work, node, results);
+    while (has_elements) {
+        lower_group(work, group, results);
+        if (!clf_planning_undo_refused(work, mark))
+            break;
     }
     if (first)
         first->end = clf_build_mark(build);

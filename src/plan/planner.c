@@ -20,6 +20,21 @@ static void bind_values(planning *work)
     }
 }
 
+bool clf_planning_undo_refused(planning *work, build_mark since)
+{
+    const schedule *out = work->build.out;
+    const group_limit_list *refused = &work->build.options->refused;
+    const int64_t before = work->limits.max_work_group;
+    for (int j = 0; j < refused->count; j++)
+        for (int i = since.launches; i < out->launch_count; i++)
+            if (hash_equal(out->programs[out->launches[i].program].hash, refused->items[j].program))
+                work->limits.max_work_group =
+                    min64(work->limits.max_work_group, refused->items[j].most);
+    if (work->limits.max_work_group < before)
+        clf_build_undo(&work->build, since);
+    return work->limits.max_work_group < before;
+}
+
 void clf_planning_end_group(planning *work, const fused_group *group, clf_value result,
                             int first_launch)
 {
@@ -29,6 +44,7 @@ void clf_planning_end_group(planning *work, const fused_group *group, clf_value 
     out->groups[out->group_count++] = (launch_group){nodes, group->node_count, result, first_launch,
                                                      out->launch_count - first_launch};
     clf_arena_clear(&work->build.pool);
+    work->limits = work->build.options->limits;
 }
 
 static void run_groups(planning *work)
@@ -88,10 +104,11 @@ clf_status clf_plan_schedule(const clf_graph *graph, const boundary *boundaries,
 {
     *out = (schedule){.core = options->core};
     TRY(clf_check_overwrites(graph, boundaries, error));
-    planning work = {
-        .graph = graph,
-        .boundaries = boundaries,
-        .build = {.out = out, .options = options, .limits = &options->limits, .error = error}};
+    planning work = {.graph = graph,
+                     .boundaries = boundaries,
+                     .limits = options->limits,
+                     .build = {.out = out, .options = options, .error = error}};
+    work.build.limits = &work.limits;
     const clf_status status = attempt(&work);
     out->pool.escape = NULL;
     clf_arena_free(&work.build.files);

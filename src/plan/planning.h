@@ -32,6 +32,7 @@ typedef struct planning {
     arena pool; /* Lasts until planning ends. */
     fusion fused;
     builder build;
+    device_limits limits;        /* The builder's: the options', but for a refused work-group. */
     view *bound;                 /* By value: the tensor of an input or output. */
     norm_statistics *statistics; /* By value. */
     replacement *replacements;   /* By value. */
@@ -81,6 +82,9 @@ void clf_planning_end_step(planning *work);
  * MOST_REPEATED_STORES. */
 lowered_group *clf_planning_find_repeat(planning *work, const graph_node *node,
                                         const target *results);
+/* If the driver has refused a program that was added since the mark, undoes all since then, lowers
+ * the work-group limit until the group ends, and returns true. */
+bool clf_planning_undo_refused(planning *work, build_mark since);
 /* Stores the group's results and adds its launches. */
 void clf_planning_run_group(planning *work, const fused_group *group);
 void clf_planning_end_group(planning *work, const fused_group *group, clf_value result,

@@ -99,9 +99,11 @@ bool clf_planning_update_in_place(planning *work, const fused_group *group, clf_
 
 static void add_copy(planning *work, const view *from, const view *to, clf_value value)
 {
-    const int first_launch = work->build.out->launch_count;
-    clf_build_copy(&work->build, from, clf_into(&work->build, to));
-    clf_planning_end_group(work, &(fused_group){0}, value, first_launch);
+    const build_mark mark = clf_build_mark(&work->build);
+    do
+        clf_build_copy(&work->build, from, clf_into(&work->build, to));
+    while (clf_planning_undo_refused(work, mark));
+    clf_planning_end_group(work, &(fused_group){0}, value, mark.launches);
 }
 
 /* The copies all take effect at once. So a source that is itself

@@ -1,5 +1,5 @@
-/* Convolution, its transpose and its gradients. Padding contributes nothing, not even 0 times an
- * infinite weight. */
+/* Convolution, its transpose and its gradients. Padding is zeros, which an infinite weight turns
+ * into NaN. A transposed conv has none, but a device may take it for a conv of a padded x. */
 #include "reference/window.h"
 
 /* Copies with the summed channels last: source [N, H, W, C] and weights [K, taps, C / groups]. */
@@ -29,15 +29,16 @@ static void *prepare_conv(reference_job *job)
 static int64_t source_index(const reference_job *job, const element *wanted, int axis, int64_t tap)
 {
     const window_settings *window = &job->node->settings.window;
-    const packed_conv *packed = job->state;
+    const bool transposed = job->node->op != OP_conv;
     int64_t index = spatial_index(job, wanted, axis);
-    if (packed->transposed) {
+    if (transposed) {
         const int64_t moved = index - under_tap(window, axis, 0, tap);
         index = moved % window->stride[axis] ? -1 : moved / window->stride[axis];
     } else {
         index = under_tap(window, axis, index, tap);
     }
-    return index >= 0 && index < packed->sizes[axis] ? index : -1;
+    return index >= 0 && index < (transposed ? window->positions : window->image)[axis] ? index
+                                                                                        : -1;
 }
 
 static double compute_conv(reference_job *job, const element *wanted)
@@ -49,17 +50,42 @@ static double compute_conv(reference_job *job, const element *wanted)
     double sum = job->node->input_count == 3 ? job_floats(job, 2)[filter] : 0;
     for (int64_t r = 0; depth && r < window->kernel[0]; r++) {
         const int64_t y = source_index(job, wanted, 0, r);
-        for (int64_t s = 0; y >= 0 && s < window->kernel[1]; s++) {
+        for (int64_t s = 0; s < window->kernel[1]; s++) {
             const int64_t x = source_index(job, wanted, 1, s);
-            if (x < 0)
-                continue;
             const int64_t pixel = (wanted->at[0] * packed->sizes[0] + y) * packed->sizes[1] + x;
             const int64_t tap = (filter * window->kernel[0] + r) * window->kernel[1] + s;
-            sum += clf_host_dot(packed->source + pixel * channels + group * depth,
-                                packed->weights + tap * depth, depth);
+            if (y >= 0 && x >= 0)
+                sum += clf_host_dot(packed->source + pixel * channels + group * depth,
+                                    packed->weights + tap * depth, depth);
+            else if (!packed->transposed || job->leeway.as_device)
+                sum += 0 * clf_host_dot(packed->weights + tap * depth,
+                                        packed->weights + tap * depth, depth);
         }
     }
     return sum;
+}
+
+static exact_number convolve_integers(reference_job *job, const element *wanted)
+{
+    const window_settings *window = &job->node->settings.window;
+    const shape *x = &job_operand(job, 0)->shape;
+    const int64_t filters = job->result->dims[1] / window->groups,
+                  depth = x->dims[1] / window->groups;
+    const int64_t filter = wanted->at[1], taps = area_of(window->kernel);
+    int64_t sum = job->node->input_count == 3 ? job_integer(job, 2, filter) : 0;
+    for (int64_t tap = 0; tap < taps; tap++) {
+        const int64_t row = source_index(job, wanted, 0, tap / window->kernel[1]);
+        const int64_t column = source_index(job, wanted, 1, tap % window->kernel[1]);
+        for (int64_t i = 0; row >= 0 && column >= 0 && i < depth; i++) {
+            const int64_t channel = filter / filters * depth + i;
+            const int64_t plane = (wanted->at[0] * x->dims[1] + channel) * count_from(x, 2);
+            const int64_t pair = job->node->op == OP_conv ? filter * depth + i
+                                                          : channel * filters + filter % filters;
+            sum = add_product(sum, job_integer(job, 0, plane + row * x->dims[x->rank - 1] + column),
+                              job_integer(job, 1, pair * taps + tap));
+        }
+    }
+    return integer_number(sum);
 }
 
 /* One tap's sum over one plane of dy and one of x. */
@@ -69,13 +95,11 @@ static double correlate(const window_settings *window, const float *dy, const fl
     double sum = 0;
     for (int64_t row = 0; row < window->positions[0]; row++) {
         const int64_t y = under_tap(window, 0, row, r);
-        if (!in_image(window, 0, y))
-            continue;
         for (int64_t column = 0; column < window->positions[1]; column++) {
             const int64_t x = under_tap(window, 1, column, s);
-            if (in_image(window, 1, x))
-                sum += (double)dy[row * window->positions[1] + column] *
-                       image[y * window->image[1] + x];
+            const bool inside = in_image(window, 0, y) && in_image(window, 1, x);
+            sum += (double)dy[row * window->positions[1] + column] *
+                   (inside ? image[y * window->image[1] + x] : 0);
         }
     }
     return sum;
@@ -96,7 +120,7 @@ static double compute_weight_gradient(reference_job *job, const element *wanted)
     return sum;
 }
 
-const reference_op clf_reference_conv = {prepare_conv, compute_conv};
-const reference_op clf_reference_conv_transpose = {prepare_conv, compute_conv};
-const reference_op clf_reference_conv_grad_input = {prepare_conv, compute_conv};
-const reference_op clf_reference_conv_grad_weight = {NULL, compute_weight_gradient};
+const reference_op clf_reference_conv = {prepare_conv, compute_conv, convolve_integers};
+const reference_op clf_reference_conv_transpose = {prepare_conv, compute_conv, convolve_integers};
+const reference_op clf_reference_conv_grad_input = {prepare_conv, .compute = compute_conv};
+const reference_op clf_reference_conv_grad_weight = {.compute = compute_weight_gradient};

@@ -2,16 +2,24 @@
 
 #include <math.h>
 
-void clf_difference_add(difference *total, int64_t index, double got, double want)
+double clf_distance(exact_number got, exact_number want)
 {
-    double error = 0;
-    if (isfinite(got) && isfinite(want)) {
-        error = fabs(got - want);
-        total->squared_error += error * error;
-        total->squared_want += want * want;
-    } else if (got != want && !(isnan(got) && isnan(want))) {
-        error = INFINITY;
+    if (got.is_integer && want.is_integer)
+        return (double)((uint64_t)max64(got.integer, want.integer) -
+                        (uint64_t)min64(got.integer, want.integer));
+    if (isfinite(got.real) && isfinite(want.real))
+        return fabs(got.real - want.real);
+    return got.real == want.real || (isnan(got.real) && isnan(want.real)) ? 0 : INFINITY;
+}
+
+void clf_difference_add(difference *total, int64_t index, exact_number got, exact_number want)
+{
+    const double error = clf_distance(got, want);
+    if (isinf(error)) {
         total->misplaced++;
+    } else if (isfinite(want.real)) {
+        total->squared_error += error * error;
+        total->squared_want += want.real * want.real;
     }
     if (error > total->max_abs) {
         total->max_abs = error;
@@ -26,7 +34,7 @@ difference clf_difference_of(const host_tensor *got, const host_tensor *want)
     difference total = {0};
     const int64_t count = clf_shape_count(&want->shape);
     for (int64_t i = 0; i < count; i++)
-        clf_difference_add(&total, i, host_get(got, i), host_get(want, i));
+        clf_difference_add(&total, i, host_read(got, i), host_read(want, i));
     return total;
 }
 
@@ -47,9 +55,9 @@ bool clf_difference_within(const difference *total, tolerance limit)
 
 tolerance clf_default_tolerance(const clf_graph *graph, clf_math math, clf_dtype dtype)
 {
-    static const double limits[CLF_I32 + 1] = {
+    static const double limits[DTYPE_COUNT] = {
         [CLF_F32] = 1e-10, [CLF_F16] = 1e-5, [CLF_BF16] = 5e-4};
-    if (dtype == CLF_I32)
+    if (dtype_is_integer(dtype))
         return (tolerance){0, 0};
     double nmse = limits[math == CLF_MATH_TF32 ? CLF_F16 : CLF_F32];
     for (clf_value value = 1; value < graph->value_count; value++)

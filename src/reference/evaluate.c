@@ -1,6 +1,8 @@
 /* Computing nodes and graphs, in full or by samples. */
 #include "reference/job.h"
 
+#include <math.h>
+
 #define REFERENCE(name, order, lowered_as) &clf_reference_##name,
 static const reference_op *const references[OP_COUNT] = {EACH_OP(REFERENCE)};
 
@@ -13,7 +15,7 @@ typedef struct demand {
     need need;
     bool kept;       /* It is the caller's to free. */
     int last_reader; /* A node. */
-    double *samples;
+    exact_number *samples;
 } demand;
 
 typedef struct evaluation {
@@ -24,6 +26,8 @@ typedef struct evaluation {
     element *points;
     size_t count;
     int rank;
+    clf_value sampled;
+    float_leeway leeway;
     arena pool;
     clf_error *error;
 } evaluation;
@@ -36,6 +40,18 @@ static clf_status check_present(const evaluation *run, clf_value value)
     return CLF_OK;
 }
 
+static bool has_integers(const reference_job *job)
+{
+    return job->node->input_count && dtype_is_integer(job_operand(job, 0)->dtype);
+}
+
+static exact_number compute(reference_job *job, const element *wanted)
+{
+    const reference_op *op = references[job->node->op];
+    return !op->compute || has_integers(job) ? op->exact(job, wanted)
+                                             : real_number(op->compute(job, wanted));
+}
+
 static clf_status compute_result(evaluation *run, reference_job *job, int result)
 {
     const graph_value *value = &run->graph->values[job->node->results[result]];
@@ -43,7 +59,7 @@ static clf_status compute_result(evaluation *run, reference_job *job, int result
     TRY(clf_host_create(&value->shape, value->dtype, tensor, run->error));
     const int64_t count = clf_shape_count(&value->shape);
     for (element next = {.result = result}; next.index < count; next.index++) {
-        clf_host_set(tensor, next.index, references[job->node->op]->compute(job, &next));
+        clf_host_write(tensor, next.index, compute(job, &next));
         next_point(&value->shape, next.at);
     }
     return CLF_OK;
@@ -73,19 +89,27 @@ static void spread_needs(evaluation *run)
     }
 }
 
-static double sample_of(const evaluation *run, clf_value value, size_t sample)
+static exact_number sample_of(const evaluation *run, clf_value value, size_t sample)
 {
     const host_tensor *tensor = &run->values[value];
     if (!tensor->data)
         return run->demands[value].samples[sample];
-    return host_get(tensor, index_in(&tensor->shape, run->points[sample].at, run->rank));
+    return host_read(tensor, index_in(&tensor->shape, run->points[sample].at, run->rank));
+}
+
+static exact_number as_sample(const evaluation *run, clf_value value, exact_number exact)
+{
+    const clf_dtype dtype = run->graph->values[value].dtype;
+    if (value == run->sampled || dtype_is_integer(dtype))
+        return clf_dtype_convert(dtype, exact);
+    return run->leeway.as_device ? clf_dtype_convert(CLF_F32, exact) : real_number(exact.real);
 }
 
 static clf_status sample_map(evaluation *run, const graph_node *node)
 {
     const expr *formula = &node->settings.formula;
-    double *operands = ARENA_NEW(&run->pool, double, node->input_count + formula->node_count);
-    double *samples = ARENA_NEW(&run->pool, double, run->count);
+    exact_number *operands = ARENA_NEW(&run->pool, exact_number, 2 * formula->node_count);
+    exact_number *samples = ARENA_NEW(&run->pool, exact_number, run->count);
     TRY_ALLOC(operands && samples, run->error);
     for (int i = 0; i < node->input_count; i++)
         if (!run->demands[node->inputs[i]].samples)
@@ -93,8 +117,11 @@ static clf_status sample_map(evaluation *run, const graph_node *node)
     for (size_t sample = 0; sample < run->count; sample++) {
         for (int i = 0; i < node->input_count; i++)
             operands[i] = sample_of(run, node->inputs[i], sample);
-        const double exact = clf_expr_evaluate(formula, operands, operands + node->input_count);
-        samples[sample] = clf_dtype_round(run->graph->values[node->results[0]].dtype, exact);
+        clf_map_indices(formula, result_shape(run->graph, node), run->points[sample].at, run->rank,
+                        operands);
+        samples[sample] = as_sample(
+            run, node->results[0],
+            clf_expr_evaluate(formula, operands, run->leeway, operands + formula->node_count));
     }
     run->demands[node->results[0]].samples = samples;
     return CLF_OK;
@@ -110,18 +137,29 @@ static element element_at(const shape *dims, int result, int64_t index)
     return found;
 }
 
+static void nudge(exact_number *samples, size_t count, double share)
+{
+    double squares = 0;
+    for (size_t i = 0; i < count; i++)
+        squares += isfinite(samples[i].real) ? samples[i].real * samples[i].real : 0;
+    for (size_t i = 0; i < count; i++)
+        samples[i].real += share * sqrt(squares / (double)count);
+}
+
 static clf_status sample_result(evaluation *run, reference_job *job, int result)
 {
-    const graph_value *value = &run->graph->values[job->node->results[result]];
-    double *samples = ARENA_NEW(&run->pool, double, run->count);
+    const clf_value id = job->node->results[result];
+    const graph_value *value = &run->graph->values[id];
+    exact_number *samples = ARENA_NEW(&run->pool, exact_number, run->count);
     TRY_ALLOC(samples, run->error);
     for (size_t i = 0; i < run->count; i++) {
         const int64_t index = index_in(&value->shape, run->points[i].at, run->rank);
         const element wanted = element_at(&value->shape, result, index);
-        samples[i] =
-            clf_dtype_round(value->dtype, references[job->node->op]->compute(job, &wanted));
+        samples[i] = as_sample(run, id, compute(job, &wanted));
     }
-    run->demands[job->node->results[result]].samples = samples;
+    if (run->leeway.nudge != 0 && id != run->sampled && !dtype_is_integer(value->dtype))
+        nudge(samples, run->count, run->leeway.nudge);
+    run->demands[id].samples = samples;
     return CLF_OK;
 }
 
@@ -131,7 +169,7 @@ static clf_status run_job(evaluation *run, reference_job *job, need wanted)
     const clf_graph *graph = run->graph;
     const graph_node *node = job->node;
     const reference_op *op = references[node->op];
-    if (!op->compute)
+    if (!op->compute && !op->exact)
         return FAIL(run->error, CLF_UNSUPPORTED,
                     "%s is the result of a %s op, which has no host reference",
                     graph->values[node->results[0]].name, clf_op_name(node->op));
@@ -140,7 +178,8 @@ static clf_status run_job(evaluation *run, reference_job *job, need wanted)
     bool is_empty = true;
     for (int i = 0; i < node->result_count; i++)
         is_empty = is_empty && clf_shape_count(&graph->values[node->results[i]].shape) == 0;
-    if (op->prepare && !is_empty && !(job->state = op->prepare(job)))
+    if (op->prepare && !is_empty && !(op->compute && has_integers(job)) &&
+        !(job->state = op->prepare(job)))
         return OUT_OF_MEMORY(run->error);
     for (int i = 0; i < node->result_count; i++) {
         if (wanted == NEED_ALL && !run->values[node->results[i]].data)
@@ -155,8 +194,11 @@ static clf_status run_node(evaluation *run, const graph_node *node, need wanted)
 {
     if (wanted == NEED_SAMPLES && node->op == OP_map)
         return sample_map(run, node);
-    reference_job job = {
-        .node = node, .values = run->values, .result = result_shape(run->graph, node)};
+    reference_job job = {.node = node,
+                         .values = run->values,
+                         .result = result_shape(run->graph, node),
+                         .result_type = run->graph->values[node->results[0]].dtype,
+                         .leeway = run->leeway};
     const clf_status status = run_job(run, &job, wanted);
     clf_arena_free(&job.pool);
     return status;
@@ -220,7 +262,7 @@ clf_status clf_reference_graph(const clf_graph *graph, host_tensor *values, clf_
 }
 
 static clf_status take_samples(evaluation *run, clf_value value, const int64_t *indices,
-                               double *samples)
+                               exact_number *samples)
 {
     const graph_value *result = &run->graph->values[value];
     TRY_ALLOC(run->values && run->demands && run->points, run->error);
@@ -242,11 +284,15 @@ static clf_status take_samples(evaluation *run, clf_value value, const int64_t *
 }
 
 clf_status clf_reference_samples(const clf_graph *graph, const host_tensor *values, clf_value value,
-                                 const int64_t *indices, size_t count, double *samples,
-                                 clf_error *error)
+                                 const int64_t *indices, size_t count, float_leeway leeway,
+                                 exact_number *samples, clf_error *error)
 {
-    evaluation run = {
-        .graph = graph, .count = count, .rank = graph->values[value].shape.rank, .error = error};
+    evaluation run = {.graph = graph,
+                      .count = count,
+                      .rank = graph->values[value].shape.rank,
+                      .sampled = value,
+                      .leeway = leeway,
+                      .error = error};
     run.values = clf_arena_copy(&run.pool, values, (size_t)graph->value_count, sizeof *values);
     run.demands = ARENA_NEW(&run.pool, demand, graph->value_count);
     run.points = ARENA_NEW(&run.pool, element, count);

@@ -5,11 +5,18 @@
 
 enum { PARTIAL_SUMS = 8 };
 
+void clf_host_write(host_tensor *tensor, int64_t index, exact_number value)
+{
+    value = clf_dtype_convert(tensor->dtype, value);
+    if (value.is_integer)
+        ((int64_t *)tensor->data)[index] = value.integer;
+    else
+        ((float *)tensor->data)[index] = (float)value.real;
+}
+
 void clf_host_set(host_tensor *tensor, int64_t index, double value)
 {
-    if (dtype_bytes(tensor->dtype) == 2)
-        value = clf_dtype_round(tensor->dtype, value);
-    clf_element_set(tensor->data, host_type(tensor->dtype), index, value);
+    clf_host_write(tensor, index, real_number(value));
 }
 
 clf_status clf_host_create(const shape *dims, clf_dtype dtype, host_tensor *tensor,
@@ -17,8 +24,8 @@ clf_status clf_host_create(const shape *dims, clf_dtype dtype, host_tensor *tens
 {
     const uint64_t count = (uint64_t)clf_shape_count(dims);
     *tensor = (host_tensor){.shape = *dims, .dtype = dtype};
-    if (count <= SIZE_MAX / sizeof(float))
-        tensor->data = calloc(count ? (size_t)count : 1, sizeof(float));
+    if (count <= SIZE_MAX / sizeof(int64_t))
+        tensor->data = calloc(1, host_bytes(tensor) + !count);
     if (!tensor->data)
         return FAIL(error, CLF_NO_MEMORY, "out of host memory for a tensor of shape %s",
                     clf_shape_name(dims).text);

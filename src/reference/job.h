@@ -9,6 +9,8 @@ typedef struct reference_job {
     const graph_node *node;
     const host_tensor *values;
     const shape *result; /* Of the first result. */
+    clf_dtype result_type;
+    float_leeway leeway;
     arena pool;
     void *state; /* What elements share; it lives in `pool`. */
 } reference_job;
@@ -23,6 +25,9 @@ typedef struct reference_op {
     /* Optional. Returns the job's state, or NULL if out of memory. Only called if an element is. */
     void *(*prepare)(reference_job *job);
     double (*compute)(reference_job *job, const element *wanted);
+    /* Serves instead where the first operand is an integer, and then with no `prepare`; or where
+     * there is no `compute`. */
+    exact_number (*exact)(reference_job *job, const element *wanted);
 } reference_op;
 
 #define DECLARE_REFERENCE(name, order, lowered_as) extern const reference_op clf_reference_##name;
@@ -37,6 +42,17 @@ static inline const host_tensor *job_operand(const reference_job *job, int index
 static inline const float *job_floats(const reference_job *job, int index)
 {
     return job_operand(job, index)->data;
+}
+
+static inline int64_t job_integer(const reference_job *job, int operand, int64_t index)
+{
+    return host_read(job_operand(job, operand), index).integer;
+}
+
+/* sum + a * b, modulo 2^64. */
+static inline int64_t add_product(int64_t sum, int64_t a, int64_t b)
+{
+    return (int64_t)((uint64_t)sum + (uint64_t)a * (uint64_t)b);
 }
 
 /* The product of the sizes from axis `first` on. */
@@ -66,6 +82,10 @@ static inline void next_point(const shape *dims, int64_t *at)
         at[axis] = 0;
 }
 
+/* Fills in the operands that follow a map's names: the indices of the point `at`, which has `rank`
+ * axes and broadcasts against the map's result, of shape `dims`. */
+void clf_map_indices(const expr *formula, const shape *dims, const int64_t *at, int rank,
+                     exact_number *operands);
 double clf_host_dot(const float *a, const float *b, int64_t count);
 /* A copy in the job's pool with each of `count` matrices transposed, or NULL if out of memory. */
 const float *clf_host_transpose(reference_job *job, const float *data, int64_t count, int64_t rows,

@@ -52,11 +52,30 @@ static double compute_matmul(reference_job *job, const element *wanted)
                         matrix_for(job, &both->b, wanted) + place[1] * depth, depth);
 }
 
+static exact_number multiply_integers(reference_job *job, const element *wanted)
+{
+    const matmul_settings *settings = &job->node->settings.matmul;
+    const shape *a = &job_operand(job, 0)->shape, *b = &job_operand(job, 1)->shape;
+    const int rank = job->result->rank;
+    const int a_sum = settings->trans_a ? 2 : 1, b_sum = settings->trans_b ? 1 : 2;
+    element in_a = *wanted, in_b = *wanted;
+    in_a.at[rank - 3 + a_sum] = wanted->at[rank - 2];
+    in_b.at[rank - 3 + b_sum] = wanted->at[rank - 1];
+    int64_t sum = 0;
+    for (int64_t k = 0; k < a->dims[a->rank - a_sum]; k++) {
+        in_a.at[rank - a_sum] = in_b.at[rank - b_sum] = k;
+        sum = add_product(sum, job_integer(job, 0, index_in(a, in_a.at, rank)),
+                          job_integer(job, 1, index_in(b, in_b.at, rank)));
+    }
+    return integer_number(sum);
+}
+
 typedef struct attention {
     matrices q, k, v;
     /* The last row that was asked for: its weights, and how many keys it sees. */
     int64_t row, seen;
     double *weights;
+    bool *hidden;
 } attention;
 
 static void *prepare_attention(reference_job *job)
@@ -64,8 +83,10 @@ static void *prepare_attention(reference_job *job)
     attention state = {read_matrices(job, 0, false), read_matrices(job, 1, false),
                        read_matrices(job, 2, true), .row = -1};
     state.weights = ARENA_NEW(&job->pool, double, state.k.rows);
-    return state.v.data && state.weights ? clf_arena_copy(&job->pool, &state, 1, sizeof state)
-                                         : NULL;
+    state.hidden = ARENA_NEW(&job->pool, bool, state.k.rows);
+    return state.v.data && state.weights && state.hidden
+               ? clf_arena_copy(&job->pool, &state, 1, sizeof state)
+               : NULL;
 }
 
 static void weigh_keys(reference_job *job, const element *wanted)
@@ -83,8 +104,12 @@ static void weigh_keys(reference_job *job, const element *wanted)
     for (int64_t key = 0; key < state->seen; key++) {
         score.at[rank - 1] = key;
         weights[key] = settings->scale * clf_host_dot(q, k + key * depth, depth);
-        if (mask)
-            weights[key] += host_get(mask, index_in(&mask->shape, score.at, rank));
+        const double given = mask ? host_get(mask, index_in(&mask->shape, score.at, rank)) : 0;
+        const double added = mask && mask->dtype == CLF_BOOL ? given != 0 ? 0 : -INFINITY : given;
+        state->hidden[key] = added <= HIDING_MASK;
+        weights[key] = state->hidden[key] ? added : weights[key] + added;
+        if (job->leeway.as_device)
+            weights[key] = (float)weights[key];
         if (weights[key] > largest || isnan(weights[key]))
             largest = weights[key];
     }
@@ -108,9 +133,10 @@ static double compute_attention(reference_job *job, const element *wanted)
     const float *v = matrix_for(job, &state->v, wanted) + column * state->v.columns;
     double sum = 0;
     for (int64_t key = 0; key < state->seen; key++)
-        sum += state->weights[key] * v[key];
+        if (!state->hidden[key] || state->weights[key] != 0)
+            sum += state->weights[key] * v[key];
     return sum;
 }
 
-const reference_op clf_reference_matmul = {prepare_matmul, compute_matmul};
-const reference_op clf_reference_attention = {prepare_attention, compute_attention};
+const reference_op clf_reference_matmul = {prepare_matmul, compute_matmul, multiply_integers};
+const reference_op clf_reference_attention = {prepare_attention, .compute = compute_attention};

@@ -4,18 +4,18 @@
 
 #include <math.h>
 
-static double read_at(const reference_job *job, int operand, const int64_t *at)
+static exact_number read_at(const reference_job *job, int operand, const int64_t *at)
 {
     const host_tensor *tensor = job_operand(job, operand);
-    return host_get(tensor, index_in(&tensor->shape, at, tensor->shape.rank));
+    return host_read(tensor, index_in(&tensor->shape, at, tensor->shape.rank));
 }
 
-static double compute_reshape(reference_job *job, const element *wanted)
+static exact_number compute_reshape(reference_job *job, const element *wanted)
 {
-    return host_get(job_operand(job, 0), wanted->index);
+    return host_read(job_operand(job, 0), wanted->index);
 }
 
-static double compute_transpose(reference_job *job, const element *wanted)
+static exact_number compute_transpose(reference_job *job, const element *wanted)
 {
     int64_t at[CLF_MAX_RANK] = {0};
     for (int axis = 0; axis < job->result->rank; axis++)
@@ -23,7 +23,7 @@ static double compute_transpose(reference_job *job, const element *wanted)
     return read_at(job, 0, at);
 }
 
-static double compute_slice(reference_job *job, const element *wanted)
+static exact_number compute_slice(reference_job *job, const element *wanted)
 {
     const slice_settings *settings = &job->node->settings.slice;
     element source = *wanted;
@@ -40,7 +40,7 @@ static void *prepare_concat(reference_job *job)
     return starts;
 }
 
-static double compute_concat(reference_job *job, const element *wanted)
+static exact_number compute_concat(reference_job *job, const element *wanted)
 {
     const int64_t *starts = job->state;
     element source = *wanted;
@@ -57,7 +57,7 @@ static double compute_concat(reference_job *job, const element *wanted)
     return read_at(job, part, source.at);
 }
 
-static double compute_pad(reference_job *job, const element *wanted)
+static exact_number compute_pad(reference_job *job, const element *wanted)
 {
     const pad_settings *settings = &job->node->settings.pad;
     const shape *dims = &job_operand(job, 0)->shape;
@@ -65,29 +65,30 @@ static double compute_pad(reference_job *job, const element *wanted)
     for (int axis = 0; axis < dims->rank; axis++) {
         const int64_t index = wanted->at[axis] - settings->begin[axis], size = dims->dims[axis];
         if (settings->mode == PAD_CONSTANT && (index < 0 || index >= size))
-            return settings->value;
+            return real_number(settings->value);
         const int64_t edge = clamp64(index, 0, size - 1);
         at[axis] = settings->mode == PAD_REFLECT ? 2 * edge - index : edge;
     }
     return read_at(job, 0, at);
 }
 
-static double compute_gather(reference_job *job, const element *wanted)
+static exact_number compute_gather(reference_job *job, const element *wanted)
 {
     const host_tensor *x = job_operand(job, 0), *indices = job_operand(job, 1);
     const int axis = job->node->settings.axis;
     const int64_t size = x->shape.dims[axis], inner = count_from(&x->shape, axis + 1);
     const int64_t count = clf_shape_count(&indices->shape), outer = wanted->index / inner / count;
-    const int64_t index = (int64_t)host_get(indices, wanted->index / inner % count);
+    const int64_t index = job_integer(job, 1, wanted->index / inner % count);
     if (index < -size || index >= size)
-        return NAN;
-    return host_get(x, (outer * size + (index < 0 ? index + size : index)) * inner +
-                           wanted->index % inner);
+        return real_number(dtype_is_integer(x->dtype) && dtype_is_integer(job->result_type) ? 0
+                                                                                            : NAN);
+    return host_read(x, (outer * size + (index < 0 ? index + size : index)) * inner +
+                            wanted->index % inner);
 }
 
-const reference_op clf_reference_reshape = {NULL, compute_reshape};
-const reference_op clf_reference_transpose = {NULL, compute_transpose};
-const reference_op clf_reference_slice = {NULL, compute_slice};
-const reference_op clf_reference_concat = {prepare_concat, compute_concat};
-const reference_op clf_reference_pad = {NULL, compute_pad};
-const reference_op clf_reference_gather = {NULL, compute_gather};
+const reference_op clf_reference_reshape = {.exact = compute_reshape};
+const reference_op clf_reference_transpose = {.exact = compute_transpose};
+const reference_op clf_reference_slice = {.exact = compute_slice};
+const reference_op clf_reference_concat = {prepare_concat, .exact = compute_concat};
+const reference_op clf_reference_pad = {.exact = compute_pad};
+const reference_op clf_reference_gather = {.exact = compute_gather};

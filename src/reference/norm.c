@@ -101,8 +101,8 @@ static double compute_gradient(reference_job *job, const element *wanted)
     return sum;
 }
 
-const reference_op clf_reference_layer_norm = {prepare_norm, compute_norm};
-const reference_op clf_reference_rms_norm = {prepare_norm, compute_norm};
-const reference_op clf_reference_group_norm = {prepare_norm, compute_norm};
-const reference_op clf_reference_layer_norm_grad = {prepare_norm, compute_gradient};
-const reference_op clf_reference_group_norm_grad = {prepare_norm, compute_gradient};
+const reference_op clf_reference_layer_norm = {prepare_norm, .compute = compute_norm};
+const reference_op clf_reference_rms_norm = {prepare_norm, .compute = compute_norm};
+const reference_op clf_reference_group_norm = {prepare_norm, .compute = compute_norm};
+const reference_op clf_reference_layer_norm_grad = {prepare_norm, .compute = compute_gradient};
+const reference_op clf_reference_group_norm_grad = {prepare_norm, .compute = compute_gradient};

@@ -128,9 +128,9 @@ static double look_up(reference_job *job, const element *wanted)
     return ((const double *)job->state)[wanted->index];
 }
 
-const reference_op clf_reference_max_pool = {NULL, compute_max_pool};
-const reference_op clf_reference_avg_pool = {NULL, compute_avg_pool};
-const reference_op clf_reference_im2col = {NULL, compute_im2col};
-const reference_op clf_reference_max_pool_grad = {scatter_all, look_up};
-const reference_op clf_reference_avg_pool_grad = {scatter_all, look_up};
-const reference_op clf_reference_col2im = {scatter_all, look_up};
+const reference_op clf_reference_max_pool = {.compute = compute_max_pool};
+const reference_op clf_reference_avg_pool = {.compute = compute_avg_pool};
+const reference_op clf_reference_im2col = {.compute = compute_im2col};
+const reference_op clf_reference_max_pool_grad = {scatter_all, .compute = look_up};
+const reference_op clf_reference_avg_pool_grad = {scatter_all, .compute = look_up};
+const reference_op clf_reference_col2im = {scatter_all, .compute = look_up};

@@ -3,7 +3,12 @@
 
 #include <math.h>
 
-static double compute_reduce(reference_job *job, const element *wanted)
+static bool is_below(exact_number a, exact_number b)
+{
+    return a.is_integer ? a.integer < b.integer : a.real < b.real;
+}
+
+static exact_number compute_reduce(reference_job *job, const element *wanted)
 {
     const reduce_settings *settings = &job->node->settings.reduce;
     const shape *dims = &job_operand(job, 0)->shape;
@@ -19,27 +24,28 @@ static double compute_reduce(reference_job *job, const element *wanted)
         }
     }
     const int64_t count = clf_shape_count(&reduced), first = index_in(dims, fixed, dims->rank);
-    double sum = 0, best = 0;
-    int64_t best_at = 0;
+    exact_number best = {0};
+    double sum = 0;
+    int64_t best_at = 0, integer_sum = 0;
     for (int64_t i = 0; i < count; i++, next_point(&reduced, moving)) {
-        const double x = job_floats(job, 0)[first + index_in(dims, moving, dims->rank)];
-        const bool is_better = settings->kind == REDUCE_MIN ? x < best : x > best;
-        if (i == 0 || is_better || (isnan(x) && !isnan(best))) {
+        const exact_number x =
+            host_read(job_operand(job, 0), first + index_in(dims, moving, dims->rank));
+        const bool is_better = settings->kind == REDUCE_MIN ? is_below(x, best) : is_below(best, x);
+        if (i == 0 || is_better || (isnan(x.real) && !isnan(best.real))) {
             best = x;
             best_at = i;
         }
-        sum += x;
+        sum += x.real;
+        integer_sum = add_product(integer_sum, x.integer, 1);
     }
-    switch (settings->kind) {
-    case REDUCE_SUM:
-        return sum;
-    case REDUCE_MEAN:
-        return count ? sum / (double)count : NAN;
-    case REDUCE_ARGMAX:
-        return (double)best_at;
-    default:
-        return best;
-    }
+    if (settings->kind > REDUCE_MEAN)
+        return settings->kind == REDUCE_ARGMAX ? integer_number(best_at) : best;
+    const exact_number total = best.is_integer ? integer_number(integer_sum) : real_number(sum);
+    if (settings->kind == REDUCE_SUM)
+        return total;
+    if (count && dtype_is_integer(job->result_type))
+        return integer_number(integer_sum / count);
+    return real_number(count ? total.real / (double)count : NAN);
 }
 
 /* For a softmax, the maximum and the sum of exponentials; for the gradient, the sum of dy * y. */
@@ -97,7 +103,7 @@ static double compute_softmax_grad(reference_job *job, const element *wanted)
     return y * (dy - totals_for(job, wanted)->sum);
 }
 
-const reference_op clf_reference_reduce = {NULL, compute_reduce};
-const reference_op clf_reference_softmax = {prepare_rows, compute_softmax};
-const reference_op clf_reference_log_softmax = {prepare_rows, compute_log_softmax};
-const reference_op clf_reference_softmax_grad = {prepare_rows, compute_softmax_grad};
+const reference_op clf_reference_reduce = {.exact = compute_reduce};
+const reference_op clf_reference_softmax = {prepare_rows, .compute = compute_softmax};
+const reference_op clf_reference_log_softmax = {prepare_rows, .compute = compute_log_softmax};
+const reference_op clf_reference_softmax_grad = {prepare_rows, .compute = compute_softmax_grad};

@@ -42,4 +42,4 @@ static double compute_upsample(reference_job *job, const element *wanted)
                y.share);
 }
 
-const reference_op clf_reference_upsample = {NULL, compute_upsample};
+const reference_op clf_reference_upsample = {.compute = compute_upsample};

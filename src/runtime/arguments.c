@@ -26,6 +26,8 @@ static clf_status set_argument(const executor *self, const binding *bindings, co
         return set_integer(wanted, ready, index, argument->number, error);
     const store *array = &self->steps->stores[argument->store];
     const clf_tensor *tensor = self->tensors[argument->store];
+    if (argument->kind == ARGUMENT_SCALAR && !array->value)
+        return clf_kernel_set(kernel, index, &argument->number, sizeof argument->number, error);
     if (argument->kind == ARGUMENT_SCALAR)
         return clf_kernel_set(kernel, index, &bindings[array->value].scalar, sizeof(float), error);
     const uint64_t address = argument->by_address ? self->stores[argument->store].address : 0;
@@ -184,15 +186,36 @@ static void find_due_fills(executor *self, bool refill)
     }
 }
 
+/* OpenCL lets a buffer move, so what a launch of PHASE_BINDINGS makes of its address is kept only
+ * where the caller cannot cause that, and the self-check has seen none. */
+static void find_stale_addresses(executor *self)
+{
+    const bool distrusted = atomic_load(&self->session->distrusts_addresses);
+    for (int i = 0; i < self->address_launch_count; i++) {
+        const launch *one = &self->steps->launches[self->address_launches[i]];
+        bool due = distrusted;
+        for (int j = 0; j < one->argument_count; j++) {
+            const launch_argument *tile = &one->arguments[j];
+            const clf_tensor *tensor =
+                tile->kind == ARGUMENT_TILE ? self->tensors[tile->store] : NULL;
+            due |= tensor && !memory_is_private(tensor->tiles);
+        }
+        self->launches[self->address_launches[i]].due |= due;
+        self->any_due |= due;
+    }
+}
+
 clf_status clf_executor_begin(executor *self, const binding *bindings, const pack_claim *claims,
                               bool refill, clf_error *error)
 {
     self->step++;
+    self->refused = NULL;
     take_addresses(self);
     note_bindings(self, bindings, claims);
     self->any_due |= refill;
     if (self->any_due)
         find_due_fills(self, refill);
+    find_stale_addresses(self);
     if (!self->located && self->session->passes_addresses)
         TRY(ask_addresses(self, error));
     self->located = true;
@@ -209,4 +232,5 @@ void clf_executor_end(executor *self)
     for (int i = 0; self->any_due && i < self->steps->store_count; i++)
         self->stores[i].stale = false;
     self->any_due = false;
+    clf_queue_throttle(self->session, self->steps->launch_count);
 }

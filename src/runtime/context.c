@@ -23,6 +23,7 @@ clf_status clf_context_open(const clf_context_params *params, const context_hook
     made->packs.cap = UINT64_MAX;
     atomic_init(&made->packs.epoch, 1);
     clf_mutex_init(&made->winners.lock);
+    clf_mutex_init(&made->refusals.lock);
     RETURN_MADE(set_up(made, params, error), made, context, clf_context_release);
 }
 
@@ -40,6 +41,8 @@ void clf_context_release(clf_context *context)
     clf_mutex_destroy(&context->packs.lock);
     clf_mutex_destroy(&context->winners.lock);
     clf_arena_free(&context->winners.pool);
+    clf_mutex_destroy(&context->refusals.lock);
+    clf_arena_free(&context->refusals.pool);
     clf_session_close(context->session);
     free(context);
 }

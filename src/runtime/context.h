@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/packs.h"
+#include "runtime/refusals.h"
 #include "runtime/winners.h"
 
 struct backend;
@@ -10,6 +11,8 @@ struct backend;
 typedef struct context_hooks {
     /* The forced core or else the best one, once it has passed its self-check. */
     clf_status (*checked_core)(clf_context *context, const struct backend **core, clf_error *error);
+    /* Turns addresses off in the session unless they pass their self-check. */
+    clf_status (*check_addresses)(clf_context *context, clf_error *error);
     /* Takes the place of clf_plan_plain_step while the context is recording. */
     clf_status (*recorded_step)(clf_plan *plan, const clf_sync *sync, clf_error *error);
     /* Drops the kept plans that hold device memory, and returns whether there were any. */
@@ -28,6 +31,8 @@ struct clf_context {
     struct recorder *recorder;
     atomic_bool recording;
     winners winners;
+    refusals refusals;
+    atomic_bool addresses_checked;
     pack_table packs;
 };
 

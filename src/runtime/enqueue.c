@@ -15,11 +15,13 @@ static clf_status enqueue_one(executor *self, int index, const clf_sync *sync, c
         return clf_queue_marker(self->session, sync, error);
     const launch *wanted = &self->steps->launches[index];
     ready_launch *ready = &self->launches[index];
-    TRY_AT(wanted->library ? wanted->library->enqueue(self->session, wanted->call, ready->memory,
-                                                      ready->packed, sync, error)
-                           : clf_kernel_launch(self->session, &ready->kernel, wanted->global_size,
-                                               wanted->group_size, sync, error),
-           error, "%s: ", wanted->label);
+    const clf_status status =
+        wanted->library ? wanted->library->enqueue(self->session, wanted->call, ready->memory,
+                                                   ready->packed, sync, error)
+                        : clf_kernel_launch(self->session, &ready->kernel, wanted->global_size,
+                                            wanted->group_size, sync, error);
+    self->refused = ready->kernel.refused && !self->session->limits.large_groups ? wanted : NULL;
+    TRY_AT(status, error, "%s: ", wanted->label);
     return CLF_OK;
 }
 
@@ -83,6 +85,13 @@ clf_status clf_executor_enqueue(executor *self, int first, int count, const clf_
                                 clf_error *error)
 {
     const clf_sync none = {0};
+    if (sync && sync->wait_count)
+        atomic_store(&self->session->may_wait_for_caller, true);
     return (self->session->out_of_order ? enqueue_chained : enqueue_in_order)(
         self, first, first + count, sync ? sync : &none, error);
+}
+
+const launch *clf_executor_refused(const executor *self)
+{
+    return self->refused;
 }

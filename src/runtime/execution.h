@@ -37,10 +37,13 @@ struct executor {
     clf_tensor **tensors; /* The same: this step's bound tensor or pack, or else NULL. */
     int *bound;           /* The stores that have a value. */
     int bound_count;
+    int *address_launches; /* Those of PHASE_BINDINGS. */
+    int address_launch_count;
     address_query query;
     uint64_t step;
     bool arguments_stale, any_due, located;
     cl_event *last;
+    const launch *refused;
 };
 
 /* Where the driver's builds overlap, fills in what it can of the schedule's `programs` on a few

@@ -1,6 +1,7 @@
 /* An executor's kernels and memory. */
 #include "runtime/execution.h"
 
+#include "device/build.h"
 #include "stage/templates.h"
 
 #include <stdlib.h>
@@ -18,19 +19,31 @@ void clf_executor_release(executor *self)
     free(self);
 }
 
+/* Compilers have no common words for it, so any refusal of the library's own text counts. */
+static bool may_blame_group(const executor *self, const program_source *source,
+                            const clf_error *error)
+{
+    return error && !self->session->limits.large_groups && clf_build_was_refused(error) &&
+           (!source->from_user || strstr(error->message, "resources") ||
+            strstr(error->message, "group size"));
+}
+
 static clf_status create_kernel(executor *self, int index, device_program **programs,
-                                int64_t *group_limit, clf_error *error)
+                                group_limit *refused, clf_error *error)
 {
     const launch *wanted = &self->steps->launches[index];
     if (wanted->library)
         return CLF_OK;
     const program_source *source = &self->steps->programs[wanted->program];
     device_program **program = &programs[wanted->program];
-    if (!*program)
-        TRY(clf_program_get(self->session, source, program, error));
+    const clf_status status =
+        *program ? CLF_OK : clf_program_get(self->session, source, program, error);
+    if (status != CLF_OK && may_blame_group(self, source, error))
+        *refused = (group_limit){source->hash, (int64_t)wanted->group_size / 2};
+    TRY(status);
     const size_t limit = clf_program_max_group(*program);
     if (wanted->group_size > limit && !source->ignores_group_limit) {
-        *group_limit = (int64_t)limit;
+        *refused = (group_limit){source->hash, (int64_t)limit};
         return FAIL(error, CLF_UNSUPPORTED,
                     "%s needs work-groups of %zu, but the driver allows this kernel %zu",
                     wanted->label, wanted->group_size, limit);
@@ -38,7 +51,7 @@ static clf_status create_kernel(executor *self, int index, device_program **prog
     return clf_kernel_create(*program, &self->launches[index].kernel, error);
 }
 
-static clf_status create_kernels(executor *self, int64_t *group_limit, clf_error *error)
+static clf_status create_kernels(executor *self, group_limit *refused, clf_error *error)
 {
     device_program **programs =
         ARENA_NEW(&self->pool, device_program *, self->steps->program_count);
@@ -46,7 +59,7 @@ static clf_status create_kernels(executor *self, int64_t *group_limit, clf_error
     clf_prebuild(self->session, self->steps, programs);
     clf_status status = CLF_OK;
     for (int i = 0; status == CLF_OK && i < self->steps->launch_count; i++)
-        status = create_kernel(self, i, programs, group_limit, error);
+        status = create_kernel(self, i, programs, refused, error);
     for (int i = 0; i < self->steps->program_count; i++)
         clf_program_release(programs[i]);
     return status;
@@ -78,7 +91,7 @@ static clf_status allocate_objects(executor *self, clf_error *error)
     return CLF_OK;
 }
 
-static clf_status set_up(executor *self, int64_t *group_limit, clf_error *error)
+static clf_status set_up(executor *self, group_limit *refused, clf_error *error)
 {
     const schedule *steps = self->steps;
     if (clf_schedule_bytes(steps) > self->session->info.memory_bytes)
@@ -97,20 +110,25 @@ static clf_status set_up(executor *self, int64_t *group_limit, clf_error *error)
         if (steps->stores[i].value)
             self->bound[self->bound_count++] = i;
     }
+    for (int i = 0; i < steps->launch_count; i++)
+        if (steps->launches[i].phase == PHASE_BINDINGS)
+            TRY_ALLOC(
+                ARENA_PUSH(&self->pool, self->address_launches, self->address_launch_count, i),
+                error);
     if (self->session->passes_addresses)
         TRY(clf_addresses_prepare(self->session, clf_embedded_template("address.cl"), error));
-    TRY(create_kernels(self, group_limit, error));
+    TRY(create_kernels(self, refused, error));
     return allocate_objects(self, error);
 }
 
 clf_status clf_executor_create(device_session *session, const schedule *steps, cl_event *last,
-                               executor **out, int64_t *group_limit, clf_error *error)
+                               executor **out, group_limit *refused, clf_error *error)
 {
     executor *self = calloc(1, sizeof *self);
     TRY_ALLOC(self, error);
     *self = (executor){
         .session = session, .steps = steps, .last = last, .arguments_stale = true, .any_due = true};
-    RETURN_MADE(set_up(self, group_limit, error), self, out, clf_executor_release);
+    RETURN_MADE(set_up(self, refused, error), self, out, clf_executor_release);
 }
 
 clf_status clf_executor_read(const executor *self, const view *stored, clf_dtype host_type,

@@ -10,13 +10,13 @@ typedef struct executor executor;
 uint64_t clf_schedule_bytes(const schedule *steps);
 
 /* Builds the programs and allocates the schedule's own memory; `steps` must outlive the result. If
- * a kernel cannot have the work-group that a launch needs, this fails with CLF_UNSUPPORTED and puts
- * the kernel's limit in `group_limit`, which is otherwise left alone.
+ * this fails, and a smaller work-group for one program may help, it says so in `refused`, which is
+ * otherwise left alone.
  *
  * On an out-of-order queue each command follows the event in `last`, if any, and then takes its
  * place there. The caller releases the final one. */
 clf_status clf_executor_create(device_session *session, const schedule *steps, cl_event *last,
-                               executor **out, int64_t *group_limit, clf_error *error);
+                               executor **out, group_limit *refused, clf_error *error);
 /* Accepts NULL. */
 void clf_executor_release(executor *self);
 
@@ -29,6 +29,8 @@ clf_status clf_executor_begin(executor *self, const binding *bindings, const pac
 clf_status clf_executor_enqueue(executor *self, int first, int count, const clf_sync *sync,
                                 clf_error *error);
 void clf_executor_end(executor *self);
+/* After a launch has failed: that launch, if a smaller work-group may help it; or else NULL. */
+const launch *clf_executor_refused(const executor *self);
 
 /* During a step, copies a view of a store to the host, dense. */
 clf_status clf_executor_read(const executor *self, const view *stored, clf_dtype host_type,

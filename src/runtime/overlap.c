@@ -112,13 +112,17 @@ static int64_t first_byte(const clf_tensor *tensor)
            tensor->offset * dtype_bytes(tensor->placement.view.dtype);
 }
 
-/* For memory whose inner layout is of no help, such as an image: all its bytes as one run. */
+/* For memory whose inner layout is of no help, all its bytes: for an image, by rows. */
 static view footprint(const clf_tensor *tensor, int64_t tile)
 {
     if (tensor->tile_count == 1 && !tensor->tiles->texel)
         return tensor->placement.view;
-    const int64_t pairs = (int64_t)tensor->tiles[tile].bytes / 2;
-    return (view){.dtype = CLF_F16, .shape = {1, {pairs}}, .strides = {1}};
+    const device_memory *held = &tensor->tiles[tile];
+    const int64_t rows = held->texel ? (int64_t)held->height : 1,
+                  width = (int64_t)held->bytes / rows;
+    return (view){.dtype = CLF_U8,
+                  .shape = {2, {rows, width}},
+                  .strides = {max64((int64_t)held->row_pitch, width), 1}};
 }
 
 bool clf_tensors_overlap(const clf_tensor *a, const clf_tensor *b)
@@ -139,6 +143,8 @@ bool clf_tensors_overlap(const clf_tensor *a, const clf_tensor *b)
 bool clf_tensors_coincide(const clf_tensor *a, const clf_tensor *b)
 {
     return a->tiles->root == b->tiles->root && a->placement.tiling.elements &&
-           a->tiles->texel == b->tiles->texel && first_byte(a) == first_byte(b) &&
-           clf_placement_equal(&a->placement, &b->placement);
+           a->tiles->texel == b->tiles->texel &&
+           (!a->tiles->wrapped || !b->tiles->wrapped ||
+            a->tiles->row_pitch == b->tiles->row_pitch) &&
+           first_byte(a) == first_byte(b) && clf_placement_equal(&a->placement, &b->placement);
 }

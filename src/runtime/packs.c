@@ -188,7 +188,7 @@ void clf_packs_forget(clf_tensor *tensor)
 {
     pack_table *table = &tensor->context->packs;
     clf_mutex_lock(&table->lock);
-    while (tensor->packs)
+    while (tensor->packs) /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it leaves the list. */
         destroy(tensor->context, tensor->packs->item);
     table->cap = UINT64_MAX;
     atomic_fetch_add(&table->epoch, 1);

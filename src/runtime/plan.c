@@ -16,6 +16,9 @@ static clf_status set_up(clf_plan *plan, clf_error *error)
     for (clf_value value = 1; value < count; value++)
         if (has_tensor(&plan->graph->values[value]))
             plan->tensor_values[plan->tensor_value_count++] = value;
+    TRY(clf_refusals_get(&plan->context->refusals, plan->context->session, &plan->pool,
+                         &plan->refused, error));
+    plan->proven_count = plan->refused.count;
     return CLF_OK;
 }
 
@@ -31,7 +34,6 @@ clf_status clf_plan_open(clf_context *context, clf_graph *graph, const clf_plan_
     plan->graph = graph;
     plan->params = *params;
     plan->params.math = params->math ? params->math : context->session->math;
-    plan->max_work_group = context->session->limits.max_work_group;
     plan->packs = (pack_user){.serial = clf_context_serial(context), .steps = &plan->schedule};
     clf_mutex_init(&plan->lock);
     RETURN_MADE(set_up(plan, error), plan, out, clf_plan_close);
@@ -107,27 +109,37 @@ clf_status clf_plan_ensure_schedule(clf_plan *plan, clf_error *error)
     return OUT_OF_MEMORY(error);
 }
 
-/* Plans again for as long as a kernel allows smaller work-groups than the device does. */
+bool clf_plan_take_refusal(clf_plan *plan, group_limit limit)
+{
+    const bool is_news = limit.most > 0 && !clf_refusals_cover(plan->refused, &limit) &&
+                         ARENA_PUSH(&plan->pool, plan->refused.items, plan->refused.count, limit);
+    if (is_news || plan->refused.count > plan->proven_count)
+        clf_plan_drop_schedule(plan);
+    plan->refused.count = is_news ? plan->refused.count : plan->proven_count;
+    return is_news;
+}
+
+/* Plans again for as long as the driver refuses a work-group. */
 static clf_status attempt_executor(void *user, clf_error *error)
 {
     clf_plan *plan = user;
     for (;;) {
-        int64_t limit = plan->max_work_group;
+        group_limit limit = {0};
         TRY(clf_plan_ensure_schedule(plan, error));
         const clf_status status = clf_executor_create(plan->context->session, &plan->schedule,
                                                       &plan->last, &plan->executor, &limit, error);
-        if (status == CLF_OK || limit < 1 || limit >= plan->max_work_group)
+        if (status == CLF_OK || !clf_plan_take_refusal(plan, limit))
             return status;
-        plan->max_work_group = limit;
-        clf_plan_drop_schedule(plan);
     }
 }
 
 clf_status clf_plan_ensure_executor(clf_plan *plan, clf_error *error)
 {
     TRY(clf_plan_ensure_schedule(plan, error));
-    return plan->executor ? CLF_OK
-                          : clf_context_with_room(plan->context, attempt_executor, plan, error);
+    if (plan->executor)
+        return CLF_OK;
+    TRY(plan->context->hooks->check_addresses(plan->context, error));
+    return clf_context_with_room(plan->context, attempt_executor, plan, error);
 }
 
 clf_status clf_plan_compile(clf_plan *plan, clf_error *error)

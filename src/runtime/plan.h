@@ -27,7 +27,9 @@ struct clf_plan {
     bool settled;                            /* The boundaries agree with the bindings. */
     bool complete;                           /* Nothing is left unbound. */
     clf_value call_results[CLF_MAX_RESULTS]; /* The outputs of a one-call form. */
-    int64_t max_work_group;
+    group_limit_list refused; /* The context's, and then those that no step has borne out yet. */
+    int proven_count;
+    bool overwrote_state;    /* Before the last launch that was refused. */
     unsigned winner_changes; /* Those of the context that the schedule has seen. */
     executor *executor;      /* NULL until compiled. */
     cl_event last; /* Outlives executors, so that runs stay in order when it is planned anew. */
@@ -46,10 +48,20 @@ clf_status clf_plan_provide(clf_plan *plan, clf_value value, clf_error *error);
  * the schedule if any has changed. */
 clf_status clf_plan_settle(clf_plan *plan, clf_error *error);
 void clf_plan_drop_schedule(clf_plan *plan);
+/* If `limit` is news, takes it up, drops the schedule and returns true. If not, planning again will
+ * not help, so the limits that are unproven are forgotten. */
+bool clf_plan_take_refusal(clf_plan *plan, group_limit limit);
 /* What the plan would be scheduled with now. */
 clf_status clf_plan_options(const clf_plan *plan, plan_options *options, clf_error *error);
 /* A library that the context can use, or NULL. With `tuned`, only one that has won there. */
 const struct backend *clf_context_library(const clf_context *context, const winner_list *tuned);
+
+/* After a step has failed: whether it will be planned with a new limit. `known` is their count
+ * before. */
+static inline bool clf_plan_should_retry(const clf_plan *plan, int known)
+{
+    return !plan->scheduled && plan->refused.count > known;
+}
 
 static inline bool is_written(const graph_value *value)
 {

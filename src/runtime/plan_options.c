@@ -52,8 +52,8 @@ clf_status clf_plan_options(const clf_plan *plan, plan_options *options, clf_err
         .templates_dir = session->templates_dir,
         .tuned = tuned.items,
         .tuned_count = tuned.count,
+        .refused = plan->refused,
         .library = clf_context_library(context, &tuned)};
-    options->limits.max_work_group = plan->max_work_group;
     return depends_on_core(plan->graph)
                ? context->hooks->checked_core(context, &options->core, error)
                : CLF_OK;

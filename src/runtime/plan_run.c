@@ -56,6 +56,23 @@ static clf_status begin_step(clf_plan *plan, bool refill, clf_error *error)
     }
 }
 
+/* Whether a step replaces what this tensor held before it. */
+static bool is_state(const clf_plan *plan, clf_value value)
+{
+    return plan->graph->values[value].update || plan->boundaries[value].same_as;
+}
+
+static bool overwrites_before(const clf_plan *plan, const launch *end)
+{
+    const schedule *steps = &plan->schedule;
+    for (const launch *one = steps->launches; one < end; one++)
+        for (int i = 0; i < one->argument_count; i++)
+            if (one->arguments[i].written &&
+                is_state(plan, steps->stores[one->arguments[i].store].value))
+                return true;
+    return false;
+}
+
 /* Ends a step that has begun, however it went, and passes its status on. */
 static clf_status end_step(clf_plan *plan, clf_status status)
 {
@@ -65,17 +82,89 @@ static clf_status end_step(clf_plan *plan, clf_status status)
     clf_packs_return(plan->context, &plan->packs, status == CLF_OK, plan->last);
     if (status == CLF_OK)
         clf_executor_end(plan->executor);
+    if (status == CLF_OK && plan->refused.count > plan->proven_count) {
+        clf_refusals_keep(&plan->context->refusals, plan->context->session, plan->refused);
+        plan->proven_count = plan->refused.count;
+    }
+    const launch *refused = clf_executor_refused(plan->executor);
+    if (refused) {
+        plan->overwrote_state = overwrites_before(plan, refused);
+        if (clf_plan_take_refusal(plan,
+                                  (group_limit){plan->schedule.programs[refused->program].hash,
+                                                (int64_t)refused->group_size / 2}))
+            return status;
+    }
     /* Drivers allocate at first use, so this may be the first sign that the device is full. */
     if (status == CLF_NO_MEMORY && clf_packs_evict(plan->context))
         clf_packs_cap(plan->context);
     return status;
 }
 
-clf_status clf_plan_plain_step(clf_plan *plan, const clf_sync *sync, clf_error *error)
+static clf_status try_step(clf_plan *plan, const clf_sync *sync, clf_error *error)
 {
     TRY(begin_step(plan, false, error));
     return end_step(
         plan, clf_executor_enqueue(plan->executor, 0, plan->schedule.launch_count, sync, error));
+}
+
+/* Copies the state to the host, or if `kept` has it already, back. */
+static clf_status keep_state(clf_plan *plan, arena *pool, void **kept, clf_error *error)
+{
+    device_session *session = plan->context->session;
+    for (int i = 0; i < plan->tensor_value_count; i++) {
+        if (!is_state(plan, plan->tensor_values[i]))
+            continue;
+        const device_array array = clf_array_of(plan->bindings[plan->tensor_values[i]].tensor);
+        const clf_dtype dtype = array.view.dtype;
+        if (kept[i]) {
+            TRY(clf_array_write(session, &array, dtype, kept[i], error));
+            continue;
+        }
+        kept[i] = clf_arena_alloc(pool, (size_t)clf_shape_count(&array.view.shape),
+                                  (size_t)dtype_bytes(dtype));
+        TRY_ALLOC(kept[i], error);
+        TRY(clf_array_read(session, &array, dtype, kept[i], error));
+    }
+    return CLF_OK;
+}
+
+/* A later launch may be refused too, after the state has changed, so each try starts from a copy.
+ */
+static clf_status step_again(clf_plan *plan, const clf_sync *sync, arena *pool, clf_error *error)
+{
+    void **kept = ARENA_NEW(pool, void *, plan->tensor_value_count);
+    TRY_ALLOC(kept, error);
+    TRY(clf_queue_barrier(plan->context->session, &(clf_sync){sync->wait_count, sync->wait, NULL},
+                          error));
+    for (;;) {
+        const int known = plan->refused.count;
+        TRY(keep_state(plan, pool, kept, error));
+        const clf_status status = try_step(plan, sync, error);
+        if (status == CLF_OK || !clf_plan_should_retry(plan, known))
+            return status;
+    }
+}
+
+clf_status clf_plan_plain_step(clf_plan *plan, const clf_sync *sync, clf_error *error)
+{
+    const int known = plan->refused.count;
+    clf_error failure; /* The caller's is written only if a failure is final. */
+    clf_status status = try_step(plan, sync, &failure);
+    if (status != CLF_OK && clf_plan_should_retry(plan, known) && plan->overwrote_state) {
+        clf_error_prefix(&failure,
+                         "the driver refused a work-group when the run had changed some of "
+                         "its inputs; set them and run again, which will use a smaller one: ");
+    } else if (status != CLF_OK && clf_plan_should_retry(plan, known)) {
+        arena pool = {0};
+        status = step_again(plan, sync, &pool, &failure);
+        clf_arena_free(&pool);
+    }
+    if (status == CLF_OK && sync->done &&
+        (status = clf_queue_flush(plan->context->session, &failure)) != CLF_OK) {
+        clf_event_release(*sync->done);
+        *sync->done = NULL;
+    }
+    return status == CLF_OK ? CLF_OK : FAIL(error, status, "%s", failure.message);
 }
 
 static clf_status check_sync(const clf_sync *sync, clf_error *error)

@@ -64,8 +64,8 @@ void clf_tensor_release(clf_tensor *tensor)
 static clf_status check_copy(const clf_tensor *tensor, clf_dtype host_type, const void *data,
                              size_t count, clf_error *error)
 {
-    if (host_type < CLF_F32 || host_type > CLF_I32)
-        return INVALID(error, "host_type is %d, but must be CLF_F32, CLF_F16, CLF_BF16 or CLF_I32",
+    if (host_type < CLF_F32 || (int)host_type >= DTYPE_COUNT)
+        return INVALID(error, "host_type is %d, but must be an element type, such as CLF_F32",
                        (int)host_type);
     const shape *dims = &tensor->placement.view.shape;
     if (count != (uint64_t)clf_shape_count(dims))

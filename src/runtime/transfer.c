@@ -101,18 +101,33 @@ typedef struct element_run {
     int64_t stride;
 } element_run;
 
+#define COPY_RUN(bytes)                 \
+    for (int64_t i = 0; i < count; i++) \
+    memcpy(to.first + (bytes)*i * to.stride, from.first + (bytes)*i * from.stride, (bytes))
+
 static void copy_run(element_run to, element_run from, int64_t count)
 {
     if (to.dtype != from.dtype)
         for (int64_t i = 0; i < count; i++)
-            clf_element_set(to.first, to.dtype, i * to.stride,
-                            clf_element_get(from.first, from.dtype, i * from.stride));
+            clf_element_write(to.first, to.dtype, i * to.stride,
+                              clf_element_read(from.first, from.dtype, i * from.stride));
     else if (dtype_bytes(to.dtype) == 2)
-        for (int64_t i = 0; i < count; i++)
-            memcpy(to.first + 2 * i * to.stride, from.first + 2 * i * from.stride, 2);
+        COPY_RUN(2);
+    else if (dtype_bytes(to.dtype) == 4)
+        COPY_RUN(4);
     else
-        for (int64_t i = 0; i < count; i++)
-            memcpy(to.first + 4 * i * to.stride, from.first + 4 * i * from.stride, 4);
+        COPY_RUN(dtype_bytes(to.dtype));
+}
+
+/* The run's elements have these indices in logical order. */
+static clf_status check_run(element_run from, int64_t count, clf_dtype to, int64_t first,
+                            int64_t step, clf_error *error)
+{
+    for (int64_t i = 0; dtype_is_integer(to) && to != from.dtype && i < count; i++)
+        TRY_AT(
+            clf_dtype_check(to, clf_element_read(from.first, from.dtype, i * from.stride), error),
+            error, "element %" PRId64 " ", first + i * step);
+    return CLF_OK;
 }
 
 static char *staged_at(const transfer *job, int64_t element)
@@ -121,7 +136,7 @@ static char *staged_at(const transfer *job, int64_t element)
 }
 
 /* Copies a block between the host's array and the window, as runs along `axis`. */
-static void copy_runs(const transfer *job, const block *in, int axis)
+static clf_status copy_runs(const transfer *job, const block *in, int axis)
 {
     const shape *dims = &in->device.shape;
     int64_t at[MAX_AXES] = {0}, on_device = in->device.offset, on_host = in->host_offset;
@@ -130,6 +145,9 @@ static void copy_runs(const transfer *job, const block *in, int axis)
                                     in->device.strides[axis]};
         const element_run host = {job->host + on_host * dtype_bytes(job->host_type), job->host_type,
                                   in->host_strides[axis]};
+        if (!job->writing)
+            TRY(check_run(staged, dims->dims[axis], job->host_type, on_host, host.stride,
+                          job->error));
         copy_run(job->writing ? staged : host, job->writing ? host : staged, dims->dims[axis]);
         for (int i = dims->rank - 1; i >= 0; i--) {
             if (i == axis)
@@ -142,6 +160,7 @@ static void copy_runs(const transfer *job, const block *in, int axis)
                 break;
         }
     }
+    return CLF_OK;
 }
 
 /* Halving the longest axis keeps both sides in the cache, whatever their orders. */
@@ -150,10 +169,8 @@ static clf_status copy_block(const transfer *job, const block *in)
     const shape *dims = &in->device.shape;
     const int axis = largest_axis(&in->device, dims->dims);
     const int64_t size = dims->dims[axis];
-    if (clf_shape_count(dims) <= max64(BLOCK_ELEMENTS, size)) {
-        copy_runs(job, in, axis);
-        return CLF_OK;
-    }
+    if (clf_shape_count(dims) <= max64(BLOCK_ELEMENTS, size))
+        return copy_runs(job, in, axis);
     const block low = cut(in, axis, 0, size / 2), high = cut(in, axis, size / 2, size - size / 2);
     TRY(copy_block(job, &low));
     return copy_block(job, &high);
@@ -301,5 +318,7 @@ clf_status clf_array_read(device_session *session, const device_array *array, cl
 clf_status clf_array_write(device_session *session, const device_array *array, clf_dtype host_type,
                            const void *data, clf_error *error)
 {
+    TRY(check_run((element_run){(char *)data, host_type, 1}, clf_shape_count(&array->view.shape),
+                  array->view.dtype, 0, 1, error));
     return move((transfer){session, array, true, host_type, .host = (char *)data, .error = error});
 }

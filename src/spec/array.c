@@ -44,6 +44,31 @@ clf_status clf_stored_check_size(const stored_array *array, const os_file *file,
                    clf_shape_name(&array->shape).text, end, file->bytes);
 }
 
+clf_status clf_stored_check_kind(const os_file *file, clf_error *error)
+{
+    char start[32] = "";
+    TRY(clf_file_read_at(file, 0, start, (size_t)min64(sizeof start - 1, (int64_t)file->bytes),
+                         error));
+    if (strstr(start, "version https://git-lfs") == start)
+        return INVALID(error,
+                       "it is a Git LFS pointer, not the data; fetch that with `git lfs pull`");
+    /* A .safetensors file could start so only with a header far over the limit. */
+    if (memcmp(start, "PK\3\4", 4) == 0 || memcmp(start, "PK\5\6", 4) == 0)
+        return INVALID(error, "it is a zip archive, such as an .npz or a PyTorch checkpoint; "
+                              "save its arrays as .npy or .safetensors");
+    return CLF_OK;
+}
+
+bool clf_stored_is_native(const stored_array *array, clf_dtype dtype)
+{
+    const number_kind kind = dtype == CLF_BF16         ? NUMBER_BFLOAT
+                             : dtype == CLF_U8         ? NUMBER_UNSIGNED
+                             : dtype_is_integer(dtype) ? NUMBER_SIGNED
+                                                       : NUMBER_FLOAT;
+    return dtype != CLF_BOOL && array->kind == kind && array->element_bytes == dtype_bytes(dtype) &&
+           array->big_endian == host_is_big_endian() && !array->fortran_order;
+}
+
 static double float_from_bits(uint64_t bits, int bytes, clf_dtype narrow_type)
 {
     const union {
@@ -60,30 +85,30 @@ static double float_from_bits(uint64_t bits, int bytes, clf_dtype narrow_type)
     return bytes == 4 ? single.number : wide.number;
 }
 
-static double decode(const stored_array *array, const unsigned char *element)
+static exact_number decode(const stored_array *array, const unsigned char *element)
 {
     const uint64_t bits = clf_bytes_value(element, array->element_bytes, array->big_endian);
     const uint64_t sign = (uint64_t)1 << (8 * array->element_bytes - 1);
     switch (array->kind) {
     case NUMBER_BOOLEAN:
-        return bits != 0;
+        return integer_number(bits != 0);
     case NUMBER_UNSIGNED:
-        return (double)bits;
+        return bits > INT64_MAX ? real_number((double)bits) : integer_number((int64_t)bits);
     case NUMBER_SIGNED:
-        return bits & sign ? -(double)(2 * sign - bits) : (double)bits;
+        return integer_number((int64_t)((bits ^ sign) - sign));
     default:
-        return float_from_bits(bits, array->element_bytes,
-                               array->kind == NUMBER_BFLOAT ? CLF_BF16 : CLF_F16);
+        return real_number(float_from_bits(bits, array->element_bytes,
+                                           array->kind == NUMBER_BFLOAT ? CLF_BF16 : CLF_F16));
     }
 }
 
 clf_status clf_stored_read(const stored_array *array, const os_file *file, int64_t first, int count,
-                           double *numbers, clf_error *error)
+                           exact_number *numbers, clf_error *error)
 {
     const size_t bytes = (size_t)array->element_bytes;
     TRY(clf_file_read_at(file, array->offset + (uint64_t)first * bytes, numbers,
                          (size_t)count * bytes, error));
-    /* No element is wider than a double, so going backwards overwrites none before it is read. */
+    /* No element is wider than its number, so going backwards overwrites none before it is read. */
     for (int i = count - 1; i >= 0; i--)
         numbers[i] = decode(array, (const unsigned char *)numbers + (size_t)i * bytes);
     return CLF_OK;

@@ -37,22 +37,30 @@ uint64_t clf_bytes_value(const unsigned char *bytes, int count, bool big_endian)
 bool clf_stored_set_type(stored_array *array, array_format format, const char *name);
 /* Refuses an array that runs past the end of its file. */
 clf_status clf_stored_check_size(const stored_array *array, const os_file *file, clf_error *error);
+/* Refuses, by what they are, the files that people mistake for arrays. */
+clf_status clf_stored_check_kind(const os_file *file, clf_error *error);
+/* Whether the file has the very bytes that the host would for this type. */
+bool clf_stored_is_native(const stored_array *array, clf_dtype dtype);
 /* Decodes `count` elements from `first` on, in the order that the file has them. */
 clf_status clf_stored_read(const stored_array *array, const os_file *file, int64_t first, int count,
-                           double *numbers, clf_error *error);
+                           exact_number *numbers, clf_error *error);
 
 /* `path` must outlive the array. */
 clf_status clf_npy_find(const char *path, stored_array *array, clf_error *error);
-/* Replaces the file atomically. f16 stays f16, and bf16 is written as f32. */
+/* Replaces the file atomically. bf16 is written as f32. */
 clf_status clf_npy_write(const char *path, const host_tensor *tensor, clf_error *error);
 
-/* The header of a .safetensors file. */
+/* The header of a .safetensors file, or the index of a model that is in several. */
 typedef struct safetensors {
-    name_table keys; /* To the index of an array, plus 1. */
-    stored_array *arrays;
+    name_table keys; /* To the index of an entry, plus 1. */
+    struct safetensors_entry {
+        stored_array array;
+        const char *fault; /* Why this tensor alone cannot be read, or NULL. */
+        const char *shard; /* In an index, the path of the file that has it. */
+    } * entries;
 } safetensors;
 
 /* All of `out` lives in `pool`, but for `path`, which must outlive it. */
 clf_status clf_safetensors_open(const char *path, arena *pool, safetensors *out, clf_error *error);
-clf_status clf_safetensors_find(const safetensors *header, const char *key, stored_array *array,
-                                clf_error *error);
+clf_status clf_safetensors_find(const safetensors *header, const char *key,
+                                const struct safetensors_entry **entry, clf_error *error);

@@ -1,27 +1,47 @@
 #include "spec/data.h"
 
+#include <math.h>
 #include <stdlib.h>
 
-enum { CHUNK = 2048 };
+enum { CHUNK = 1024 };
 
 typedef struct destination {
     void *elements;
     int64_t count;
     clf_dtype dtype;   /* That values are rounded to. */
-    clf_dtype held_as; /* The same type, or f32. */
+    clf_dtype held_as; /* The same type, or its computed_type. */
+    double *largest;   /* If not NULL, the elements are only measured. */
 } destination;
 
-static void store(const destination *to, int64_t first, const double *numbers, int count)
+static clf_status store(const destination *to, int64_t first, const exact_number *numbers,
+                        int count, clf_error *error)
 {
-    if (to->dtype == CLF_F32)
-        for (int i = 0; i < count; i++)
-            ((float *)to->elements)[first + i] = (float)numbers[i];
-    else if (to->dtype == to->held_as)
-        for (int i = 0; i < count; i++)
-            clf_element_set(to->elements, to->dtype, first + i, numbers[i]);
-    else
-        for (int i = 0; i < count; i++)
-            ((float *)to->elements)[first + i] = (float)clf_dtype_round(to->dtype, numbers[i]);
+    for (int i = 0; i < count; i++) {
+        const exact_number number = numbers[i];
+        if (to->largest) {
+            if (fabs(number.real) > *to->largest && isfinite(number.real))
+                *to->largest = fabs(number.real);
+        } else if (to->dtype == CLF_F32 && !number.is_integer) {
+            ((float *)to->elements)[first + i] = (float)number.real;
+        } else {
+            TRY_AT(clf_dtype_check(to->dtype, number, error), error, "element %" PRId64 " ",
+                   first + i);
+            clf_element_write(to->elements, to->held_as, first + i,
+                              to->dtype == to->held_as ? number
+                                                       : clf_dtype_convert(to->dtype, number));
+        }
+    }
+    return CLF_OK;
+}
+
+data_source clf_data_poison(clf_dtype dtype)
+{
+    const exact_number unlikely = integer_number(dtype == CLF_U8   ? 199
+                                                 : dtype == CLF_I8 ? -99
+                                                                   : -1000000000);
+    return (data_source){DATA_FILL, .fill = dtype_is_integer(dtype)
+                                                ? clf_dtype_convert(dtype, unlikely)
+                                                : real_number(NAN)};
 }
 
 uint64_t clf_random_start(const char *name, uint64_t seed)
@@ -41,28 +61,34 @@ static double random_fraction(uint64_t start, int64_t index)
     return (int32_t)((z ^ z >> 31) >> 40) * 0x1p-24;
 }
 
-static void make_random(const data_source *source, const destination *to)
+static clf_status make_random(const data_source *source, const destination *to, clf_error *error)
 {
     const double low = source->random.low, span = source->random.high - low;
-    double numbers[CHUNK];
+    exact_number numbers[CHUNK];
     for (int64_t first = 0; first < to->count; first += CHUNK) {
         const int count = (int)min64(CHUNK, to->count - first);
         for (int i = 0; i < count; i++) {
             /* Volatile, since a fused multiply-add would give other bits. */
             const volatile double above = span * random_fraction(source->random.start, first + i);
-            numbers[i] = (float)(low + above);
+            numbers[i] = real_number((float)(low + above));
+            /* Rounding to f32 may pass the end of an integer type. */
+            if (dtype_is_integer(to->dtype))
+                numbers[i] =
+                    clf_dtype_convert(to->dtype == CLF_BOOL ? CLF_U8 : to->dtype, numbers[i]);
         }
-        store(to, first, numbers, count);
+        TRY(store(to, first, numbers, count, error));
     }
+    return CLF_OK;
 }
 
-static void make_fill(double value, const destination *to)
+static clf_status make_fill(exact_number value, const destination *to, clf_error *error)
 {
     const int64_t bytes = dtype_bytes(to->held_as);
-    store(to, 0, &value, to->count > 0);
+    TRY(store(to, 0, &value, to->count > 0, error));
     for (int64_t done = 1; done < to->count; done *= 2)
         memcpy((char *)to->elements + done * bytes, to->elements,
                (size_t)(min64(done, to->count - done) * bytes));
+    return CLF_OK;
 }
 
 /* The row-major index of the element that is at `index` when the first axis runs fastest. */
@@ -79,18 +105,18 @@ static int64_t from_fortran(const shape *dims, int64_t index)
 static clf_status read_elements(const stored_array *array, const os_file *file,
                                 const destination *to, clf_error *error)
 {
-    const bool is_native = array->kind == NUMBER_FLOAT && array->element_bytes == 4 &&
-                           array->big_endian == host_is_big_endian() && !array->fortran_order;
-    if (is_native && to->dtype == CLF_F32)
-        return clf_file_read_at(file, array->offset, to->elements, (size_t)to->count * 4, error);
-    double numbers[CHUNK];
+    if (!to->largest && to->dtype == to->held_as && clf_stored_is_native(array, to->dtype))
+        return clf_file_read_at(file, array->offset, to->elements,
+                                (size_t)(to->count * dtype_bytes(to->dtype)), error);
+    exact_number numbers[CHUNK];
     for (int64_t first = 0; first < to->count; first += CHUNK) {
         const int count = (int)min64(CHUNK, to->count - first);
         TRY(clf_stored_read(array, file, first, count, numbers, error));
         if (!array->fortran_order)
-            store(to, first, numbers, count);
+            TRY_AT(store(to, first, numbers, count, error), error, "%s: ", array->path);
         for (int i = 0; array->fortran_order && i < count; i++)
-            store(to, from_fortran(&array->shape, first + i), &numbers[i], 1);
+            TRY_AT(store(to, from_fortran(&array->shape, first + i), &numbers[i], 1, error), error,
+                   "%s: ", array->path);
     }
     return CLF_OK;
 }
@@ -109,12 +135,9 @@ static clf_status make(const data_source *source, const destination *to, clf_err
     if (source->kind == DATA_FILE)
         return make_from_file(&source->file, to, error);
     if (source->kind == DATA_LIST)
-        store(to, 0, source->list, (int)to->count);
-    else if (source->kind == DATA_FILL)
-        make_fill(source->fill, to);
-    else
-        make_random(source, to);
-    return CLF_OK;
+        return store(to, 0, source->list, (int)to->count, error);
+    return source->kind == DATA_FILL ? make_fill(source->fill, to, error)
+                                     : make_random(source, to, error);
 }
 
 clf_status clf_data_make(const data_source *source, const shape *dims, clf_dtype dtype,
@@ -124,7 +147,8 @@ clf_status clf_data_make(const data_source *source, const shape *dims, clf_dtype
     const uint64_t bytes = (uint64_t)(count + 1) * (uint64_t)dtype_bytes(dtype);
     *elements = bytes == (size_t)bytes ? malloc((size_t)bytes) : NULL;
     TRY_ALLOC(*elements, error);
-    const clf_status status = make(source, &(destination){*elements, count, dtype, dtype}, error);
+    const clf_status status =
+        make(source, &(destination){*elements, count, dtype, dtype, NULL}, error);
     if (status != CLF_OK) {
         free(*elements);
         *elements = NULL;
@@ -136,9 +160,19 @@ clf_status clf_data_host(const data_source *source, const shape *dims, clf_dtype
                          host_tensor *tensor, clf_error *error)
 {
     TRY(clf_host_create(dims, dtype, tensor, error));
-    const destination to = {tensor->data, clf_shape_count(dims), dtype, host_type(dtype)};
+    const destination to = {tensor->data, clf_shape_count(dims), dtype, computed_type(dtype), NULL};
     const clf_status status = make(source, &to, error);
     if (status != CLF_OK)
         clf_host_free(tensor);
     return status;
+}
+
+clf_status clf_data_largest(const data_source *source, const shape *dims, double *largest,
+                            clf_error *error)
+{
+    const destination to = {.count = source->kind == DATA_FILL ? 1 : clf_shape_count(dims),
+                            .largest = largest};
+    *largest =
+        source->kind == DATA_RANDOM ? fmax(fabs(source->random.low), fabs(source->random.high)) : 0;
+    return source->kind == DATA_RANDOM ? CLF_OK : make(source, &to, error);
 }

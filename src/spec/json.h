@@ -2,6 +2,7 @@
  * writing. */
 #pragma once
 
+#include "base/number.h"
 #include "base/text.h"
 #include "tensor/shape.h"
 
@@ -10,7 +11,8 @@
 /* cJSON takes about 80 bytes an item, so these keep a document under 200 MB. */
 enum { MAX_JSON_BYTES = 32 << 20, MAX_JSON_ITEMS = 1200000, MAX_JSON_DEPTH = 32 };
 
-/* Takes UTF-8, or UTF-16 with a byte-order mark. Free the result with cJSON_Delete. */
+/* Takes UTF-8, or UTF-16 with a byte-order mark. Free the result with cJSON_Delete. A number
+ * with more digits than a double holds keeps its text in `valuestring`. */
 clf_status clf_json_parse(const char *bytes, size_t length, cJSON **document, clf_error *error);
 
 /* A value, and the way to it from the root. */
@@ -48,6 +50,8 @@ clf_status clf_json_string(const json *value, const char **string, clf_error *er
 clf_status clf_json_boolean(const json *value, bool *flag, clf_error *error);
 /* A finite number, or one of the strings "nan", "inf" and "-inf". */
 clf_status clf_json_number(const json *value, double *number, clf_error *error);
+/* The same, with all the digits of an integer. */
+clf_status clf_json_exact(const json *value, exact_number *number, clf_error *error);
 /* A whole number that is not negative. */
 clf_status clf_json_size(const json *value, int64_t *size, clf_error *error);
 clf_status clf_json_shape(const json *value, shape *dims, clf_error *error);
@@ -55,7 +59,7 @@ clf_status clf_json_shape(const json *value, shape *dims, clf_error *error);
 void clf_json_add_string(text *out, const char *string);
 /* In the form that clf_json_number reads. */
 void clf_json_add_number(text *out, double number);
-void clf_json_add_float(text *out, float number);
+void clf_json_add_element(text *out, exact_number number);
 /* On one line, leaving out the members that would start after `out` has `most` bytes. */
 void clf_json_add_start(text *out, const cJSON *item, size_t most);
 /* A document, with a line for each member and for each of their members that is an object. */

@@ -3,6 +3,7 @@
 #include "spec/json.h"
 
 #include <errno.h>
+#include <math.h>
 
 typedef struct scanner {
     const char *start, *at, *end;
@@ -139,6 +140,31 @@ static clf_status scan(scanner *in)
     return CLF_OK;
 }
 
+/* Walks the text beside its items, which come in the same order. False if out of memory. */
+static bool keep_long_numbers(scanner *in, cJSON *item)
+{
+    for (; item; item = item->next) {
+        if (!keep_long_numbers(in, item->child))
+            return false;
+        if (!cJSON_IsNumber(item))
+            continue;
+        while (!is_one_of(*in->at, "-0123456789"))
+            if (*in->at == '"')
+                (void)scan_string(in);
+            else
+                in->at++;
+        const char *first = in->at;
+        (void)scan_word(in);
+        const size_t length = (size_t)(in->at - first);
+        if (fabs(item->valuedouble) < 0x1p53)
+            continue;
+        if (!(item->valuestring = cJSON_malloc(length + 1)))
+            return false;
+        ((char *)memcpy(item->valuestring, first, length))[length] = '\0';
+    }
+    return true;
+}
+
 static clf_status parse_utf8(const char *bytes, size_t length, cJSON **document, clf_error *error)
 {
     scanner in = {.start = bytes, .at = bytes, .end = bytes + length, .error = error};
@@ -149,11 +175,13 @@ static clf_status parse_utf8(const char *bytes, size_t length, cJSON **document,
     *document = cJSON_ParseWithLengthOpts(in.start, (size_t)(in.end - in.start), &in.at, false);
     if (!*document && errno == ENOMEM)
         return OUT_OF_MEMORY(error);
-    if (*document && !skip_space(&in))
+    const bool is_whole = *document && !skip_space(&in);
+    if (is_whole && keep_long_numbers(&(scanner){in.start, in.start, .end = in.end}, *document))
         return CLF_OK;
     cJSON_Delete(*document);
     *document = NULL;
-    return unexpected(&in, "a comma, colon or value is missing or malformed");
+    return is_whole ? OUT_OF_MEMORY(error)
+                    : unexpected(&in, "a comma, colon or value is missing or malformed");
 }
 
 static void add_utf8(text *out, uint32_t code)

@@ -111,6 +111,15 @@ clf_status clf_json_number(const json *value, double *number, clf_error *error)
     return CLF_OK;
 }
 
+clf_status clf_json_exact(const json *value, exact_number *number, clf_error *error)
+{
+    *number = real_number(0);
+    TRY(clf_json_number(value, &number->real, error));
+    if (cJSON_IsNumber(value->item) && value->item->valuestring)
+        (void)clf_exact_parse(value->item->valuestring, number);
+    return CLF_OK;
+}
+
 clf_status clf_json_size(const json *value, int64_t *size, clf_error *error)
 {
     const double number = cJSON_IsNumber(value->item) ? value->item->valuedouble : NAN;

@@ -1,8 +1,6 @@
 /* cJSON's own printer drops a double's last digit, and gives each number of a list a tab. */
 #include "spec/json.h"
 
-#include "base/number.h"
-
 #include <math.h>
 
 void clf_json_add_string(text *out, const char *string)
@@ -26,18 +24,18 @@ void clf_json_add_number(text *out, double number)
     clf_text_format(out, isfinite(number) ? "%s" : "\"%s\"", clf_number_name(number).text);
 }
 
-void clf_json_add_float(text *out, float number)
+void clf_json_add_element(text *out, exact_number number)
 {
-    clf_text_format(out, isfinite(number) ? "%s" : "\"%s\"", clf_float_name(number).text);
+    clf_text_format(out, isfinite(number.real) ? "%s" : "\"%s\"", clf_element_name(number).text);
 }
 
 static void add_scalar(text *out, const cJSON *item)
 {
     if (cJSON_IsString(item))
         clf_json_add_string(out, item->valuestring);
-    else if (cJSON_IsNumber(item))
+    else if (cJSON_IsNumber(item) && !item->valuestring)
         clf_json_add_number(out, item->valuedouble);
-    else if (cJSON_IsRaw(item))
+    else if (item->valuestring)
         clf_text_add(out, item->valuestring);
     else
         clf_text_add(out, cJSON_IsNull(item) ? "null" : cJSON_IsTrue(item) ? "true" : "false");

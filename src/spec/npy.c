@@ -95,6 +95,7 @@ static clf_status parse_dictionary(const char *at, stored_array *array, clf_erro
 static clf_status read_header(const os_file *file, arena *pool, stored_array *array,
                               clf_error *error)
 {
+    TRY(clf_stored_check_kind(file, error));
     unsigned char start[MAGIC_BYTES + 6] = {0};
     TRY(clf_file_read_at(file, 0, start, (size_t)min64(sizeof start, (int64_t)file->bytes), error));
     if (memcmp(start, magic, MAGIC_BYTES) != 0)
@@ -133,12 +134,16 @@ clf_status clf_npy_find(const char *path, stored_array *array, clf_error *error)
 
 static void add_header(text *out, const host_tensor *tensor)
 {
-    const char *type = tensor->dtype == CLF_I32 ? "i4" : tensor->dtype == CLF_F16 ? "f2" : "f4";
+    static const char *const types[DTYPE_COUNT] = {"",   "f4", "f2", "f4", "i4",
+                                                   "i8", "i1", "u1", "b1"};
     clf_text_add(out, magic);
     clf_text_append(out, "\1\0\0\0", 4); /* Version 1.0, and room for the length. */
     const size_t start = out->length;
     clf_text_format(out, "{'descr': '%c%s', 'fortran_order': False, 'shape': (",
-                    host_is_big_endian() ? '>' : '<', type);
+                    dtype_bytes(tensor->dtype) == 1 ? '|'
+                    : host_is_big_endian()          ? '>'
+                                                    : '<',
+                    types[tensor->dtype]);
     for (int axis = 0; axis < tensor->shape.rank; axis++)
         clf_text_format(out, "%s%" PRId64, axis ? ", " : "", tensor->shape.dims[axis]);
     clf_text_add(out, tensor->shape.rank == 1 ? ",), }" : "), }");
@@ -147,15 +152,15 @@ static void add_header(text *out, const host_tensor *tensor)
         out->data[start - 2] = (char)(out->length - start);
 }
 
-static void write_halves(os_writer *writer, const host_tensor *tensor)
+static void write_narrowed(os_writer *writer, const host_tensor *tensor)
 {
-    uint16_t halves[4096];
+    int32_t elements[4096];
     const int64_t total = clf_shape_count(&tensor->shape);
-    for (int64_t first = 0; first < total; first += COUNT_OF(halves)) {
-        const int64_t count = min64(COUNT_OF(halves), total - first);
+    for (int64_t first = 0; first < total; first += COUNT_OF(elements)) {
+        const int64_t count = min64(COUNT_OF(elements), total - first);
         for (int64_t i = 0; i < count; i++)
-            clf_element_set(halves, CLF_F16, i, host_get(tensor, first + i));
-        clf_writer_add(writer, halves, (size_t)count * sizeof *halves);
+            clf_element_write(elements, tensor->dtype, i, host_read(tensor, first + i));
+        clf_writer_add(writer, elements, (size_t)(count * dtype_bytes(tensor->dtype)));
     }
 }
 
@@ -170,10 +175,9 @@ clf_status clf_npy_write(const char *path, const host_tensor *tensor, clf_error 
         clf_writer_add(writer, header.data, header.length);
     clf_text_free(&header);
     TRY(status);
-    if (tensor->dtype == CLF_F16)
-        write_halves(writer, tensor);
+    if (tensor->dtype == CLF_BF16 || tensor->dtype == computed_type(tensor->dtype))
+        clf_writer_add(writer, tensor->data, host_bytes(tensor));
     else
-        clf_writer_add(writer, tensor->data,
-                       (size_t)clf_shape_count(&tensor->shape) * sizeof(float));
+        write_narrowed(writer, tensor);
     return clf_writer_commit(writer, error);
 }

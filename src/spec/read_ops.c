@@ -111,6 +111,8 @@ static clf_status read_map_inputs(op_reader *op)
     expr formula;
     TRY(clf_json_string(&member, &source, error));
     TRY(clf_json_at(&member, clf_expr_parse(source, &op->pool, &formula, error), error));
+    if (!clf_names_find(&op->in->spec->names, "inf"))
+        clf_expr_take_infinity(&formula);
     TRY(count_text(&member, source, &op->in->expr_bytes, MAX_SPEC_EXPR_BYTES, error));
     clf_value *inputs = make_inputs(op, formula.name_count);
     TRY_ALLOC(inputs, error);
@@ -167,7 +169,7 @@ static clf_status add_op(op_reader *op)
     for (int i = 0; i < op->definition->result_count; i++) {
         /* Whether the override applies is known only now that the result has a type. */
         graph_value *result = &in->spec->graph->values[results[i]];
-        if (in->overrides[WORD_STORAGE] >= 0 && result->dtype != CLF_I32)
+        if (in->overrides[WORD_STORAGE] >= 0 && !dtype_is_integer(result->dtype))
             result->storage = (clf_storage)in->overrides[WORD_STORAGE];
         TRY(clf_define_name(in, results[i]));
     }

@@ -39,14 +39,26 @@ static clf_status read_outputs(spec_reader *in, const json *outputs, name_table 
         return MUST_BE(outputs, "a list of one name or more", in->error);
     spec->outputs = ARENA_NEW(&spec->pool, spec_output, spec->output_count);
     TRY_ALLOC(spec->outputs, in->error);
-    const tolerance float_limit = clf_default_tolerance(spec->graph, spec->math, CLF_F32),
-                    index_limit = clf_default_tolerance(spec->graph, spec->math, CLF_I32);
-    for (EACH_JSON(name, outputs)) {
-        spec_output *output = &spec->outputs[name.index];
-        TRY(read_output(in, &name, positions, &output->value));
-        output->limit =
-            spec->graph->values[output->value].dtype == CLF_I32 ? index_limit : float_limit;
-    }
+    for (EACH_JSON(name, outputs))
+        TRY(read_output(in, &name, positions, &spec->outputs[name.index].value));
+    return CLF_OK;
+}
+
+static clf_status settle_types(spec_reader *in, const json *root)
+{
+    clf_spec *spec = in->spec;
+    const json key = clf_json_member(root, "mixed_precision");
+    const clf_dtype narrow = (clf_dtype)max64(in->overrides[WORD_DTYPE], CLF_DTYPE_AUTO);
+    bool is_mixed = false;
+    if (key.item)
+        TRY(clf_json_boolean(&key, &is_mixed, in->error));
+    if (narrow ? narrow != CLF_F32 : is_mixed)
+        TRY(clf_assign_precision(in, narrow));
+    const tolerance of_floats = clf_default_tolerance(spec->graph, spec->math, CLF_F32);
+    for (spec_output *output = spec->outputs; output < spec->outputs + spec->output_count; output++)
+        output->limit = dtype_is_integer(spec->graph->values[output->value].dtype)
+                            ? (tolerance){0, 0}
+                            : of_floats;
     return CLF_OK;
 }
 
@@ -79,9 +91,10 @@ static clf_status read_expectation(spec_reader *in, const json *entry, spec_outp
     const graph_value *value = &in->spec->graph->values[output->value];
     shape dims = value->shape;
     TRY(clf_json_object(entry, keys, in->error));
-    /* Indices must be equal only where the spec sets no limit of its own. */
-    if (value->dtype == CLF_I32 &&
-        (clf_json_member(entry, "nmse").item || clf_json_member(entry, "max_abs").item))
+    output->has_own_limit =
+        clf_json_member(entry, "nmse").item || clf_json_member(entry, "max_abs").item;
+    /* Integers must be equal only where the spec sets no limit of its own. */
+    if (dtype_is_integer(value->dtype) && output->has_own_limit)
         output->limit = (tolerance){INFINITY, INFINITY};
     TRY(read_limit(entry, "nmse", &output->limit.nmse, in->error));
     TRY(read_limit(entry, "max_abs", &output->limit.max_abs, in->error));
@@ -103,8 +116,9 @@ static clf_status read_expect(spec_reader *in, const json *expect, const name_ta
 
 static clf_status read_heading(const spec_reader *in, const json *root)
 {
-    static const char *const keys[] = {"version", "name", "comment", "tensors",   "ops", "outputs",
-                                       "expect",  "math", "updates", "recording", NULL};
+    static const char *const keys[] = {"version", "name",      "comment",         "tensors",
+                                       "ops",     "outputs",   "expect",          "math",
+                                       "updates", "recording", "mixed_precision", NULL};
     clf_spec *spec = in->spec;
     const json version = clf_json_member(root, "version"), name = clf_json_member(root, "name");
     /* The version comes first, since a later one may have other keys. */
@@ -139,6 +153,7 @@ static clf_status read_root(spec_reader *in, const json *root)
     TRY(read_outputs(in, &outputs, &positions));
     if (updates.item)
         TRY(read_updates(in, &updates));
+    TRY(settle_types(in, root));
     return expect.item ? read_expect(in, &expect, &positions) : CLF_OK;
 }
 
@@ -150,7 +165,8 @@ static clf_status read_overrides(spec_reader *in, const clf_spec_params *params)
                                            [WORD_MATH] = params->math};
     for (word_kind kind = 0; kind < WORD_KINDS; kind++) {
         const int value = in->overrides[kind] = words[kind] ? clf_word_find(kind, words[kind]) : -1;
-        if (words[kind] && (value < 0 || (kind == WORD_DTYPE && value == CLF_I32)))
+        if (words[kind] &&
+            (value < 0 || (kind == WORD_DTYPE && dtype_is_integer((clf_dtype)value))))
             return INVALID(in->error, "the %s override is \"%s\", but must be %s",
                            clf_word_keys[kind], words[kind],
                            kind == WORD_DTYPE ? "f32, f16 or bf16" : clf_word_choices[kind]);

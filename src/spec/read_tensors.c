@@ -3,12 +3,14 @@
 
 #include <math.h>
 
-static clf_status read_element(const json *value, clf_dtype dtype, double *number, clf_error *error)
+static clf_status read_element(const json *value, clf_dtype dtype, exact_number *number,
+                               clf_error *error)
 {
-    TRY(clf_json_number(value, number, error));
-    if (dtype == CLF_I32 && !(*number >= INT32_MIN && *number <= INT32_MAX))
-        return MUST_BE(value, "within the range of i32", error);
-    return CLF_OK;
+    TRY(clf_json_exact(value, number, error));
+    /* A number just below the lowest i64 rounds to it. */
+    if (dtype == CLF_I64 && !number->is_integer && number->real == -0x1p63)
+        return MUST_BE(value, "written in digits, and within the range of i64", error);
+    return clf_json_at(value, clf_dtype_check(dtype, *number, error), error);
 }
 
 static clf_status read_list(spec_reader *in, const json *list, clf_dtype dtype, const shape *dims,
@@ -16,7 +18,7 @@ static clf_status read_list(spec_reader *in, const json *list, clf_dtype dtype, 
 {
     int count;
     TRY(clf_json_list(list, &count, in->error));
-    double *numbers = ARENA_NEW(&in->spec->pool, double, count);
+    exact_number *numbers = ARENA_NEW(&in->spec->pool, exact_number, count);
     TRY_ALLOC(numbers, in->error);
     if (count && cJSON_IsArray(list->item->child))
         return MUST_BE(list, "a flat list, in row-major order", in->error);
@@ -43,19 +45,36 @@ static clf_status find_header(spec_reader *in, const char *path, const safetenso
     return CLF_OK;
 }
 
+static clf_status find_tensor(spec_reader *in, const json *file, const json *key, const char *path,
+                              stored_array *array)
+{
+    const char *name;
+    const safetensors *header = NULL;
+    const struct safetensors_entry *entry;
+    TRY(clf_json_string(key, &name, in->error));
+    TRY(clf_json_at(file, find_header(in, path, &header), in->error));
+    TRY(clf_json_at(key, clf_safetensors_find(header, name, &entry, in->error), in->error));
+    if (entry->shard) {
+        TRY_ALLOC(path = clf_arena_string(&in->spec->pool, entry->shard), in->error);
+        TRY(clf_json_at(file, find_header(in, path, &header), in->error));
+        clf_status status = clf_safetensors_find(header, name, &entry, in->error);
+        if (status == CLF_OK && entry->shard)
+            status = INVALID(in->error, "it is another index, but must be a .safetensors file");
+        if (status != CLF_OK)
+            clf_error_prefix(in->error, "the index names %s: ", path);
+        TRY(clf_json_at(key, status, in->error));
+    }
+    *array = entry->array;
+    return CLF_OK;
+}
+
 static clf_status read_file(spec_reader *in, const json *file, shape *dims, stored_array *array)
 {
     const json key = clf_json_member(file->parent, "key");
-    const char *path, *name;
+    const char *path;
     TRY(clf_read_path(in, file, &path));
-    if (key.item) {
-        const safetensors *header = NULL;
-        TRY(clf_json_string(&key, &name, in->error));
-        TRY(clf_json_at(file, find_header(in, path, &header), in->error));
-        TRY(clf_json_at(&key, clf_safetensors_find(header, name, array, in->error), in->error));
-    } else {
-        TRY(clf_json_at(file, clf_npy_find(path, array, in->error), in->error));
-    }
+    TRY(key.item ? find_tensor(in, file, &key, path, array)
+                 : clf_json_at(file, clf_npy_find(path, array, in->error), in->error));
     if (dims->rank >= 0 && !clf_shape_equal(dims, &array->shape))
         return BAD_JSON(file, in->error, "%s has shape %s, but must have shape %s", path,
                         clf_shape_name(&array->shape).text, clf_shape_name(dims).text);
@@ -63,7 +82,8 @@ static clf_status read_file(spec_reader *in, const json *file, shape *dims, stor
     return CLF_OK;
 }
 
-static clf_status read_bound(const json *random, const char *key, double *bound, clf_error *error)
+static clf_status read_bound(const json *random, const char *key, clf_dtype dtype, double *bound,
+                             clf_error *error)
 {
     const json value = clf_json_member(random, key);
     if (!value.item)
@@ -71,7 +91,7 @@ static clf_status read_bound(const json *random, const char *key, double *bound,
     if (!cJSON_IsNumber(value.item) || !isfinite(value.item->valuedouble))
         return MUST_BE(&value, "a finite number", error);
     *bound = value.item->valuedouble;
-    return CLF_OK;
+    return clf_json_at(&value, clf_dtype_check(dtype, real_number(*bound), error), error);
 }
 
 /* A double holds a seed exactly only below 2^53. */
@@ -88,15 +108,16 @@ static clf_status read_seed(const json *random, uint64_t *seed, clf_error *error
 }
 
 /* `random` may be absent. */
-static clf_status read_random(const json *random, data_source *source, clf_error *error)
+static clf_status read_random(const json *random, clf_dtype dtype, data_source *source,
+                              clf_error *error)
 {
     static const char *const keys[] = {"low", "high", "seed", NULL};
-    double low = -1, high = 1;
+    double low = dtype == CLF_U8 || dtype == CLF_BOOL ? 0 : -1, high = 1;
     uint64_t seed;
     if (random->item)
         TRY(clf_json_object(random, keys, error));
-    TRY(read_bound(random, "low", &low, error));
-    TRY(read_bound(random, "high", &high, error));
+    TRY(read_bound(random, "low", dtype, &low, error));
+    TRY(read_bound(random, "high", dtype, &high, error));
     TRY(read_seed(random, &seed, error));
     *source = (data_source){DATA_RANDOM,
                             .random = {low, high, clf_random_start(random->parent->key, seed)}};
@@ -132,7 +153,7 @@ clf_status clf_read_data(spec_reader *in, const json *entry, clf_dtype dtype, sh
         return read_list(in, &given, dtype, dims, source);
     if (source->kind == DATA_FILL)
         return read_element(&given, dtype, &source->fill, in->error);
-    return source->kind == DATA_RANDOM ? read_random(&given, source, in->error) : CLF_OK;
+    return source->kind == DATA_RANDOM ? read_random(&given, dtype, source, in->error) : CLF_OK;
 }
 
 static clf_status read_tensor(spec_reader *in, const json *entry, spec_input *input)
@@ -151,15 +172,15 @@ static clf_status read_tensor(spec_reader *in, const json *entry, spec_input *in
         TRY(clf_json_shape(&sizes, &dims, in->error));
     TRY(clf_read_data(in, entry, params.dtype, &dims, &input->data));
     if (input->data.kind == DATA_NONE)
-        TRY(read_random(&(json){NULL, entry, "random", 0}, &input->data, in->error));
+        TRY(read_random(&(json){NULL, entry, "random", 0}, params.dtype, &input->data, in->error));
 
     params.rank = dims.rank;
     memcpy(params.shape, dims.dims, sizeof params.shape);
-    if (in->overrides[WORD_DTYPE] >= 0 && params.dtype != CLF_I32)
+    if (in->overrides[WORD_DTYPE] >= 0 && !dtype_is_integer(params.dtype))
         params.dtype = (clf_dtype)in->overrides[WORD_DTYPE];
     if (in->overrides[WORD_LAYOUT] >= 0 && dims.rank == 4)
         params.layout = (clf_layout)in->overrides[WORD_LAYOUT];
-    if (in->overrides[WORD_STORAGE] >= 0 && params.dtype != CLF_I32)
+    if (in->overrides[WORD_STORAGE] >= 0 && !dtype_is_integer(params.dtype))
         params.storage = (clf_storage)in->overrides[WORD_STORAGE];
     TRY(clf_json_at(entry,
                     clf_graph_input(in->spec->graph, entry->key, &params, &input->value, in->error),

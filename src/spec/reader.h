@@ -36,3 +36,6 @@ clf_status clf_read_data(spec_reader *in, const json *entry, clf_dtype dtype, sh
                          data_source *source);
 clf_status clf_read_tensors(spec_reader *in, const json *tensors);
 clf_status clf_read_ops(spec_reader *in, const json *ops);
+/* Applies the rule of mixed precision to the finished graph. `narrow` is the type that overrides
+ * all floats, or CLF_DTYPE_AUTO. */
+clf_status clf_assign_precision(spec_reader *in, clf_dtype narrow);

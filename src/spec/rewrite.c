@@ -32,10 +32,7 @@ static clf_status set_data(rewriter *self, cJSON *entry, const host_tensor *tens
     clf_text_add(&list, "[");
     for (int64_t i = 0; i < clf_shape_count(&tensor->shape); i++) {
         clf_text_add(&list, i ? ", " : "");
-        if (tensor->dtype == CLF_I32)
-            clf_json_add_number(&list, host_get(tensor, i));
-        else
-            clf_json_add_float(&list, (float)host_get(tensor, i));
+        clf_json_add_element(&list, host_read(tensor, i));
     }
     clf_text_add(&list, "]");
     TRY_ALLOC(!list.failed && cJSON_AddRawToObject(entry, "data", list.data), self->error);

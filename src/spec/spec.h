@@ -19,6 +19,7 @@ typedef struct spec_output {
     clf_value value;
     data_source expected; /* DATA_NONE leaves it to the reference. */
     tolerance limit;
+    bool has_own_limit;
 } spec_output;
 
 struct clf_spec {

@@ -1,6 +1,5 @@
 #include "spec/write.h"
 
-#include "base/number.h"
 #include "ops/op.h"
 #include "ops/template.h"
 #include "spec/json.h"
@@ -21,7 +20,8 @@ static bool choose_names(spec_writer *self)
     self->names = ARENA_NEW(self->out->pool, const char *, self->graph->value_count);
     for (clf_value value = 1; self->names && value < self->graph->value_count; value++) {
         const char *given = self->graph->values[value].name;
-        const char *name = clf_name_is_valid(given) ? given : "v";
+        /* In an expression, `inf` is a number only while no value has that name. */
+        const char *name = clf_name_is_valid(given) && strcmp(given, "inf") != 0 ? given : "v";
         while (name && clf_names_find(&taken, name))
             name = clf_arena_format(self->out->pool, "%s_%d", name, (int)value);
         if (!name || !clf_names_add(&taken, self->out->pool, name, value))
@@ -73,7 +73,7 @@ static void add_tensor(spec_writer *self, clf_value id)
         clf_text_add(self->out, ", \"const\": true");
     if (value->kind == VALUE_SCALAR) {
         clf_text_add(self->out, ", \"fill\": ");
-        clf_json_add_float(self->out, self->draft->values[id].scalar);
+        clf_json_add_element(self->out, real_number(self->draft->values[id].scalar));
     } else {
         add_text_member(self->out, "file", self->draft->values[id].file);
     }
@@ -131,7 +131,7 @@ static void add_attrs(const spec_writer *self, const graph_node *node)
         const clf_attr *attr = &node->attrs[i];
         const bool gives_source =
             strcmp(attr->name, "file") == 0 || strcmp(attr->name, "source") == 0;
-        if (node->op == OP_map) {
+        if (node->op == OP_map && attr->text) {
             add_expression(self, node, attr->text);
         } else if (node->op == OP_template && gives_source) {
             add_text_member(self->out, "name", node->settings.user->name);

@@ -1,10 +1,64 @@
-/* Prints the fused maps. */
+/* Prints the fused maps, and the STORE that follows them. */
 #include "stage/form.h"
 
 static const char *variable_of(builder *build, int source)
 {
     return source < 0 ? BUILD_NAME(build, "clf_step%d", step_source(source))
                       : BUILD_NAME(build, "clf_fused%d", source);
+}
+
+static const char *vector_type(clf_dtype dtype)
+{
+    return dtype_is_integer(dtype) ? "ivec" : "vec";
+}
+
+static const char *conversion(bool from_integer, clf_dtype to)
+{
+    if (from_integer == dtype_is_integer(to))
+        return "";
+    return from_integer ? "fn_to_float" : to == CLF_BOOL ? "fn_truth" : "fn_to_integer";
+}
+
+/* Where `value` is not of the result's kind, it cannot bring the last map to STORE. */
+static bool maps_store_result(const stage *described)
+{
+    return described->target.step_count > 1 &&
+           (described->integer_value || dtype_is_integer(described->target.views[0].dtype));
+}
+
+void clf_form_store(const form *kernel, text *out)
+{
+    const stage *described = kernel->stage;
+    if (maps_store_result(described))
+        clf_text_add(out, "#define STORE(at, value)\n");
+    else
+        clf_text_format(out, "#define STORE(at, value) out0_SAVE_AT(at, %s(value))\n",
+                        conversion(described->integer_value, described->target.views[0].dtype));
+}
+
+static void print_step(builder *build, const stage *described, int index, text *out)
+{
+    const epilogue_step *step = &described->target.steps[index];
+    const bool is_last = index == described->target.step_count - 1;
+    const bool in_value = is_last && !maps_store_result(described);
+    const char *own = in_value ? "value" : variable_of(build, step_source(index));
+    const char **names = BUILD_NEW(build, const char *, step->formula.name_count);
+    for (int i = 0; i < step->formula.name_count; i++)
+        names[i] = variable_of(build, step->sources[i]);
+    if (index == 0) {
+        clf_text_format(out, "    %s %s = %s(value);\n", vector_type(step->rounding), own,
+                        conversion(described->integer_value, step->rounding));
+    } else {
+        if (!in_value)
+            clf_text_format(out, "    %s %s;\n", vector_type(step->rounding), own);
+        clf_expr_print(&step->formula, names, own,
+                       conversion(expr_gives_integer(&step->formula), step->rounding), out);
+    }
+    if (!in_value && step->stored_in >= 0)
+        clf_text_format(out, "    out%d_SAVE_AT(at, %s);\n", step->stored_in, own);
+    if (!is_last && step->rounding != computed_type(step->rounding))
+        clf_text_format(out, "    %s = rounded${LANES}_%s(%s);\n", own,
+                        clf_dtype_name(step->rounding), own);
 }
 
 void clf_form_binop(builder *build, const form *kernel, text *out)
@@ -14,23 +68,9 @@ void clf_form_binop(builder *build, const form *kernel, text *out)
         return;
     clf_text_add(out, "    {\n");
     for (int i = result->written_count; i < result->view_count; i++)
-        clf_text_format(out, "    const vec %s = fused%d_LOAD_AT(at);\n", variable_of(build, i), i);
-    for (int i = 0; i < result->step_count; i++) {
-        const epilogue_step *step = &result->steps[i];
-        const bool is_last = i == result->step_count - 1;
-        const char *own = is_last ? "value" : variable_of(build, step_source(i));
-        const char **names = BUILD_NEW(build, const char *, step->formula.name_count);
-        for (int j = 0; i > 0 && j < step->formula.name_count; j++)
-            names[j] = variable_of(build, step->sources[j]);
-        if (!is_last)
-            clf_text_format(out, "    vec %s%s;\n", own, i ? "" : " = value");
-        if (i > 0)
-            clf_expr_print(&step->formula, names, own, out);
-        if (!is_last && step->stored_in >= 0)
-            clf_text_format(out, "    out%d_SAVE_AT(at, %s);\n", step->stored_in, own);
-        if (!is_last && step->rounding != CLF_F32)
-            clf_text_format(out, "    %s = rounded${LANES}_%s(%s);\n", own,
-                            clf_dtype_name(step->rounding), own);
-    }
+        clf_text_format(out, "    const %s %s = fused%d_LOAD_AT(at);\n",
+                        vector_type(result->views[i].dtype), variable_of(build, i), i);
+    for (int i = 0; i < result->step_count; i++)
+        print_step(build, kernel->stage, i, out);
     clf_text_add(out, "    }\n");
 }

@@ -47,10 +47,19 @@ view clf_build_scratch_for(builder *build, const view *source, const shape *dims
     return add_scratch(build, dims, dtype, order, clf_build_store(build, source)->constant);
 }
 
-view clf_build_scratch_like(builder *build, const view *source)
+view clf_build_scratch_like(builder *build, const view *source, clf_dtype dtype)
 {
-    return clf_build_scratch_for(build, source, &source->shape, CLF_F32,
+    return clf_build_scratch_for(build, source, &source->shape, dtype,
                                  clf_order_of(&source->shape, source->strides));
+}
+
+view clf_build_indices(builder *build, const shape *dims, int axis)
+{
+    const store counting = {clf_tiling_of_buffers(CLF_I64, 1, build->limits), .is_scalar = true,
+                            .constant = true};
+    view layout = {.dtype = CLF_I64, .shape = *dims};
+    layout.strides[axis] = 1;
+    return clf_build_add_store(build, &counting, &layout);
 }
 
 view clf_build_constant_scratch(builder *build, const shape *dims, clf_dtype dtype)

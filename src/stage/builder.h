@@ -53,8 +53,10 @@ view clf_build_scratch(builder *build, const shape *dims, clf_dtype dtype, axis_
 /* Scratch that is filled once if `source` is constant. */
 view clf_build_scratch_for(builder *build, const view *source, const shape *dims, clf_dtype dtype,
                            axis_order order);
-/* The same in f32, with the shape and the order of `source`. */
-view clf_build_scratch_like(builder *build, const view *source);
+/* The same, with the shape and the order of `source`. */
+view clf_build_scratch_like(builder *build, const view *source, clf_dtype dtype);
+/* An i64 operand that takes no memory, in which each element is its own index along `axis`. */
+view clf_build_indices(builder *build, const shape *dims, int axis);
 /* Scratch that a target fills only once. */
 view clf_build_constant_scratch(builder *build, const shape *dims, clf_dtype dtype);
 /* Row-major f32 scratch that starts as zeros, and keeps what steps write to it. It counts as
@@ -90,8 +92,9 @@ int clf_build_choose(builder *build, hash128 key, const candidate *candidates, i
 
 /* A target that only stores. */
 const target *clf_into(builder *build, const view *out);
-/* Puts a map before the target's own. In `formula`, the name `acc` is the kernel's value, and the
- * other names, by first appearance, are `operands`, which are broadcast. */
+/* Puts a map before the target's own. In `formula`, the name `acc` is the kernel's value, or
+ * `integer_acc` if that is a long; the other names, by first appearance, are `operands`, which are
+ * broadcast. */
 target clf_target_prepend(builder *build, const target *in, const char *formula,
                           const view *operands);
 target clf_target_permute(builder *build, const target *in, const int *perm);
@@ -131,6 +134,7 @@ void clf_stage_define_at(stage *kernel, const char *name, int index, int64_t num
 /* For a template's #for. */
 void clf_stage_define_list(stage *kernel, const char *name, const int *numbers, int count);
 void clf_stage_define_float(stage *kernel, const char *name, double number);
+void clf_stage_define_long(stage *kernel, const char *name, int64_t number);
 /* A kernel argument of type `idx`, for a number that should stay out of the source. */
 void clf_stage_parameter(stage *kernel, const char *name, int64_t number);
 

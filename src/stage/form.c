@@ -56,7 +56,8 @@ static void list_ports(builder *build, form *kernel)
                  &result->views[i], written);
     }
     for (int i = 0; kernel->carried && i < described->carries; i++) {
-        const view carry = clf_build_scratch_like(build, &result->views[0]);
+        const view carry = clf_build_scratch_like(build, &result->views[0],
+                                                  described->integer_carries ? CLF_I64 : CLF_F32);
         add_port(build, kernel, BUILD_NAME(build, "carry%d", i), &carry, true);
     }
     for (int i = 0; i < kernel->port_count; i++)

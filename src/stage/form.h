@@ -66,6 +66,7 @@ bool clf_form_fit(builder *build, const stage *described, form *kernel);
 void clf_form_prefix(const builder *build, const form *kernel, text *out);
 void clf_form_args(const form *kernel, text *out);
 void clf_form_binop(builder *build, const form *kernel, text *out);
+void clf_form_store(const form *kernel, text *out);
 void clf_form_unpack(const form *kernel, text *out);
 /* The specialised source, which lasts until the next is written. */
 text clf_form_source(builder *build, const form *kernel);
@@ -74,6 +75,6 @@ int clf_form_program(builder *build, const form *kernel);
 /* Appends the program and its launches to the schedule. */
 void clf_form_launch(builder *build, const form *kernel);
 
-/* For a map with more operands than a launch can take: runs the target's maps in two halves, or a
- * lone one in parts, through f32 scratch. */
+/* For maps that are too long for a kernel, or have more operands than a launch can take: runs them
+ * in two halves, or a lone one in parts, through scratch. */
 void clf_build_spilled(builder *build, const target *result);

@@ -35,7 +35,7 @@ static launch_argument *add_port_arguments(const port *operand, const box *part,
 {
     const int held = operand->view.store;
     if (operand->store.is_scalar) {
-        *next++ = (launch_argument){.kind = ARGUMENT_SCALAR, .store = held};
+        *next++ = (launch_argument){ARGUMENT_SCALAR, held, .number = operand->view.offset};
         return next;
     }
     const tiling *tiles = &operand->store.tiling;

@@ -44,7 +44,7 @@ static bool try_map(builder *build, const target *result, int most_lanes)
     clf_stage_start(build, &kernel, "map.cl", result);
     const int lane_axis = clf_target_lane_axis(build, &kernel.target);
     const int across = crossing_axis(&kernel.target, lane_axis);
-    int lanes = VECTOR_BYTES / dtype_bytes(kernel.target.views[0].dtype);
+    int lanes = dtype_lanes(kernel.target.views[0].dtype);
     lanes = (int)min64(build->limits->is_cpu ? 16 : lanes, most_lanes);
     lanes = (int)min64(lanes, ceil_pow2(kernel.space.dims[lane_axis]));
     if (lanes < TEXEL_LANES)
@@ -65,7 +65,8 @@ void clf_build_epilogue(builder *build, const target *result)
         return;
     const target merged =
         clf_target_has_images(build, result) ? *result : merge_axes(build, result);
-    if (!try_map(build, &merged, 16) && !try_map(build, &merged, 1))
+    if (target_node_count(result) > MAX_KERNEL_NODES ||
+        (!try_map(build, &merged, 16) && !try_map(build, &merged, 1)))
         clf_build_spilled(build, result);
 }
 
@@ -77,12 +78,7 @@ void clf_build_map(builder *build, const char *formula, const view *operands, co
 
 void clf_build_copy(builder *build, const view *in, const target *result)
 {
-    if (in->dtype == CLF_I32 && result->views[0].dtype == CLF_I32 && result->step_count == 1) {
-        const view from = clf_view_bits(in), to = clf_view_bits(&result->views[0]);
-        clf_build_map(build, "x", &from, clf_into(build, &to));
-    } else {
-        clf_build_map(build, "x", in, result);
-    }
+    clf_build_map(build, "x", in, result);
 }
 
 view clf_build_state(builder *build, const shape *dims)

@@ -4,6 +4,9 @@
 #include "base/hash.h"
 #include "base/limits.h"
 
+/* Of all a kernel's expressions. Compilers take more than linear time, so longer ones are split. */
+enum { MAX_KERNEL_NODES = 768 };
+
 typedef struct choice_name {
     char text[48];
 } choice_name;
@@ -13,6 +16,17 @@ typedef struct tuned_choice {
     hash128 key;
     choice_name name;
 } tuned_choice;
+
+/* The driver refused this program, and allows it no larger work-group than `most`. */
+typedef struct group_limit {
+    hash128 program;
+    int64_t most;
+} group_limit;
+
+typedef struct group_limit_list {
+    group_limit *items;
+    int count;
+} group_limit_list;
 
 /* A product that a library could take first chooses between it and this. */
 #define OWN_KERNEL_NAME "clfuse"
@@ -29,6 +43,7 @@ typedef struct plan_options {
     const char *templates_dir; /* NULL for the embedded templates. */
     const tuned_choice *tuned;
     int tuned_count;
+    group_limit_list refused;
     int trial; /* Above 0, each choice takes the candidate of this rank, or its last. */
     const struct backend *library; /* Used where tuning chose it; or NULL. */
     bool library_forced;           /* Used wherever it can be. */

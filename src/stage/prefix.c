@@ -11,6 +11,11 @@ static void define_axis(text *out, const char *owner, const char *name, int axis
     clf_text_format(out, "#define %s%s%d %" PRId64 "\n", owner, name, axis, number);
 }
 
+static const char *number_type(bool is_integer)
+{
+    return is_integer ? "long" : "float";
+}
+
 static bool stores_only_16_bits(const target *result)
 {
     for (int i = 0; i < result->written_count; i++)
@@ -40,7 +45,9 @@ static void add_types(const form *kernel, text *out)
         types |= 1U << kernel->ports[i].view.dtype;
     for (int i = 0; i < result->step_count; i++)
         types |= 1U << result->steps[i].rounding;
-    clf_text_add(out, "#define TYPES");
+    clf_text_format(out, "#define VALUE_TYPE %s\n#define CARRY_TYPE %s\n#define TYPES",
+                    number_type(kernel->stage->integer_value),
+                    number_type(kernel->stage->integer_carries));
     for (int type = 0; types >> type; type++)
         if (types >> type & 1)
             clf_text_format(out, " %s", clf_dtype_name((clf_dtype)type));
@@ -188,9 +195,14 @@ static void add_storage(const builder *build, const port *operand, text *out)
     const char *name = operand->name;
     const tiling *tiles = &operand->store.tiling;
     const bool is_image = tiles->storage == CLF_IMAGE, tiled = clf_tile_count(tiles) > 1;
-    const char *storage = operand->store.is_scalar ? "scalar" : is_image ? "image" : "buffer";
+    const char *storage = !operand->store.is_scalar ? is_image ? "image" : "buffer"
+                          : operand->store.value    ? "scalar"
+                                                    : "indices";
     clf_text_format(out, "#define %s_STORAGE %s\n", name, storage);
     clf_text_format(out, "#define %s_TYPE %s\n", name, clf_dtype_name(operand->view.dtype));
+    clf_text_format(out, "#define %s_NUMBER %s\n", name,
+                    number_type(dtype_is_integer(operand->view.dtype)));
+    define(out, name, "_IS_INTEGER", dtype_is_integer(operand->view.dtype));
     define(out, name, "_BYTES", dtype_bytes(operand->view.dtype));
     define(out, name, "_ALIGN", useful_alignment(build, operand));
     define(out, name, "_IS_WRITTEN", operand->written);
@@ -203,12 +215,12 @@ static void add_storage(const builder *build, const port *operand, text *out)
     }
 }
 
-static void add_list(const form *kernel, const char *suffix, const char *number_type, text *out)
+static void add_list(const form *kernel, const char *suffix, const char *declared_as, text *out)
 {
     for (int i = 0; i < kernel->port_count; i++)
         clf_text_format(out, "%s%s_%s", i ? ", " : "", kernel->ports[i].name, suffix);
     for (int i = 0; i < kernel->number_count; i++)
-        clf_text_format(out, ", %s%s", number_type, kernel->numbers[i].name);
+        clf_text_format(out, ", %s%s", declared_as, kernel->numbers[i].name);
     clf_text_add(out, "\n");
 }
 
@@ -226,6 +238,7 @@ void clf_form_prefix(const builder *build, const form *kernel, text *out)
         add_storage(build, operand, out);
         clf_text_format(out, "#include \"access/operand.cl\" %s\n", operand->name);
     }
+    clf_form_store(kernel, out);
     clf_text_add(out, "#define PARAMS ");
     add_list(kernel, "PARAMS", "const idx ", out);
     clf_text_add(out, "#define PASS ");

@@ -35,7 +35,8 @@ void clf_hash_step(hasher *state, const epilogue_step *step)
     for (const expr_node *node = formula->nodes; node < formula->nodes + formula->node_count;
          node++) {
         HASHER_ADD_NUMBERS(state, node->kind, node->operand, (intptr_t)node->function, node->arity,
-                           node->arguments[0], node->arguments[1], node->arguments[2]);
+                           node->arguments[0], node->arguments[1], node->arguments[2],
+                           node->integer, node->is_integer);
         hasher_add(state, &node->number, sizeof node->number);
     }
 }
@@ -55,7 +56,8 @@ static hash128 key_of(const builder *build, const form *kernel)
                        described->lanes, described->lane_axis, described->block_items,
                        described->group_size, described->varying, described->varying_blocks,
                        described->carries, kernel->port_count, kernel->carried, kernel->cut,
-                       kernel->wide, kernel->packed);
+                       kernel->wide, kernel->packed, described->integer_value,
+                       described->integer_carries);
     for (int i = 0; i < described->space.rank; i++)
         HASHER_ADD_NUMBERS(&state, described->space.dims[i], described->block[i],
                            described->order.axes[i]);

@@ -11,18 +11,18 @@
 /* An array of elements: a bound tensor's, a scalar, or the schedule's own. */
 typedef struct store {
     tiling tiling;
-    clf_value value; /* The input, output or scalar that is bound to it, or 0. */
-    bool is_scalar;
-    bool constant;      /* Its contents do not change from step to step. */
-    bool lasting;       /* The schedule's own, and kept from step to step. Others share memory. */
-    int64_t lane_size;  /* For images: the size of the axis that is padded to whole texels. */
+    clf_value value;   /* The input, output or scalar that is bound to it, or 0. */
+    bool is_scalar;    /* Or, with no value, the integers from 0: each element is its own offset. */
+    bool constant;     /* Its contents do not change from step to step. */
+    bool lasting;      /* The schedule's own, and kept from step to step. Others share memory. */
+    int64_t lane_size; /* For images: the size of the axis that is padded to whole texels. */
     const int *objects; /* For the schedule's own: the memory object of each tile. */
 } store;
 
 typedef enum argument_kind {
     ARGUMENT_TILE,   /* The cl_mem of tile `number` of `store`. */
     ARGUMENT_OFFSET, /* `number`, plus the offset of the tensor that is bound to `store`, if any. */
-    ARGUMENT_SCALAR, /* The float that is bound to `store`. */
+    ARGUMENT_SCALAR, /* The float that is bound to `store`, or if there is none, `number`. */
     ARGUMENT_INTEGER, /* `number`. */
 } argument_kind;
 

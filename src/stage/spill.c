@@ -1,4 +1,4 @@
-/* Maps with more operands than one launch can take. */
+/* Maps that are too long for one kernel, or have more operands than one launch can take. */
 #include "stage/form.h"
 
 /* `views` holds the result, then one view for each of the formula's operands. */
@@ -71,7 +71,8 @@ static void build_halves(builder *build, const target *result)
             if (step->sources[j] < 0 && step_source(step->sources[j]) <= middle)
                 crosses[step_source(step->sources[j])] = true;
         values[i] = step->stored_in >= 0 ? result->views[step->stored_in]
-                    : crosses[i]         ? clf_build_scratch_like(build, &result->views[0])
+                    : crosses[i]         ? clf_build_scratch_like(build, &result->views[0],
+                                                                  computed_type(step->rounding))
                                          : (view){.store = -1};
         /* The second half may read what this would overwrite. */
         if (build->in_place && i <= middle && step->stored_in >= 0)
@@ -90,7 +91,7 @@ static void build_halves(builder *build, const target *result)
 static void build_through_buffer(builder *build, const target *result)
 {
     view *views = BUILD_COPY(build, result->views, result->view_count);
-    views[0] = clf_build_scratch_like(build, &result->views[0]);
+    views[0] = clf_build_scratch_like(build, &result->views[0], CLF_F32);
     target staged = *result;
     staged.views = views;
     clf_build_epilogue(build, &staged);
@@ -99,57 +100,72 @@ static void build_through_buffer(builder *build, const target *result)
 
 /* One expression, evaluated in parts. Each node belongs to the part whose root is its `owner`. */
 typedef struct spill_node {
-    int first, leaves, owner, copied_to;
+    int first, owner, copied_to;
+    int size, weight; /* Of the part so far: its nodes, and those of them that count. */
     bool is_root;
     view value;
 } spill_node;
 
-static void choose_parts(const expr *formula, int most_leaves, spill_node *nodes)
+/* The nodes that count are the operands, or `by_length` all. */
+static void choose_parts(const expr *formula, bool by_length, int most, spill_node *nodes)
 {
     for (int i = 0; i < formula->node_count; i++) {
         const expr_node *node = &formula->nodes[i];
-        const int arity = node->kind == EXPR_CALL ? node->arity : 0;
-        nodes[i].first = arity ? nodes[node->arguments[0]].first : i;
-        nodes[i].leaves = node->kind == EXPR_OPERAND;
-        for (int j = 0; j < arity; j++)
-            nodes[i].leaves += nodes[node->arguments[j]].leaves;
-        for (int j = 0; j < arity && nodes[i].leaves > most_leaves; j++) {
-            spill_node *argument = &nodes[node->arguments[j]];
-            argument->is_root = argument->leaves > 1;
-            nodes[i].leaves -= argument->is_root ? argument->leaves - 1 : 0;
+        spill_node *own = &nodes[i];
+        *own = (spill_node){node->arity ? nodes[node->arguments[0]].first : i, .size = 1,
+                            .weight = by_length || node->kind == EXPR_OPERAND};
+        for (int j = 0; j < node->arity; j++) {
+            own->size += nodes[node->arguments[j]].size;
+            own->weight += nodes[node->arguments[j]].weight;
+        }
+        for (int cuts = 0; cuts < node->arity && own->weight > most; cuts++) {
+            spill_node *heaviest = &nodes[node->arguments[0]];
+            for (int j = 1; j < node->arity; j++)
+                if (heaviest->is_root || (!nodes[node->arguments[j]].is_root &&
+                                          nodes[node->arguments[j]].weight > heaviest->weight))
+                    heaviest = &nodes[node->arguments[j]];
+            heaviest->is_root = true;
+            own->size -= heaviest->size - 1;
+            own->weight -= heaviest->weight - 1;
         }
     }
     nodes[formula->node_count - 1].is_root = true;
     for (int i = formula->node_count - 1; i >= 0; i--)
-        for (int j = 0; formula->nodes[i].kind == EXPR_CALL && j < formula->nodes[i].arity; j++)
+        for (int j = 0; j < formula->nodes[i].arity; j++)
             nodes[formula->nodes[i].arguments[j]].owner = nodes[i].is_root ? i : nodes[i].owner;
 }
 
 static void build_part(builder *build, const target *result, spill_node *nodes, int root)
 {
     const epilogue_step *step = &result->steps[1];
-    expr_node *copied = BUILD_NEW(build, expr_node, root - nodes[root].first + 1);
-    view *views = BUILD_NEW(build, view, nodes[root].leaves + 1);
-    expr part = {.nodes = copied};
+    view *views = BUILD_NEW(build, view, nodes[root].size + 1);
+    int *taken_as = BUILD_NEW(build, int, step->formula.name_count); /* An index into `views`. */
+    expr part = {.nodes = BUILD_NEW(build, expr_node, nodes[root].size)};
     for (int i = nodes[root].first; i <= root; i++) {
         if (i != root && nodes[i].owner != root)
             continue;
         expr_node node = step->formula.nodes[i];
-        const bool spilled = i != root && nodes[i].is_root;
-        if (spilled || node.kind == EXPR_OPERAND) {
-            views[part.name_count + 1] =
-                spilled ? nodes[i].value : result->views[step->sources[node.operand]];
-            node = (expr_node){.kind = EXPR_OPERAND, .operand = part.name_count++};
+        if (i != root && nodes[i].is_root) {
+            node = (expr_node){EXPR_OPERAND, part.name_count++, .is_integer = node.is_integer};
+            views[part.name_count] = nodes[i].value;
+        } else if (node.kind == EXPR_OPERAND) {
+            int *place = &taken_as[node.operand];
+            *place = *place ? *place : ++part.name_count;
+            views[*place] = result->views[step->sources[node.operand]];
+            node.operand = *place - 1;
         }
-        for (int j = 0; node.kind == EXPR_CALL && j < node.arity; j++)
+        for (int j = 0; j < node.arity; j++)
             node.arguments[j] = nodes[node.arguments[j]].copied_to;
         nodes[i].copied_to = part.node_count;
-        copied[part.node_count++] = node;
+        part.nodes[part.node_count++] = node;
     }
     const bool is_last = root == step->formula.node_count - 1;
+    const clf_dtype dtype = is_last                     ? step->rounding
+                            : expr_gives_integer(&part) ? CLF_I64
+                                                        : CLF_F32;
     views[0] = nodes[root].value =
-        is_last ? result->views[0] : clf_build_scratch_like(build, &result->views[0]);
-    build_formula(build, &part, is_last ? step->rounding : CLF_F32, views);
+        is_last ? result->views[0] : clf_build_scratch_like(build, &result->views[0], dtype);
+    build_formula(build, &part, dtype, views);
 }
 
 void clf_build_spilled(builder *build, const target *result)
@@ -159,7 +175,8 @@ void clf_build_spilled(builder *build, const target *result)
         return;
     }
     const expr *formula = &result->steps[result->step_count - 1].formula;
-    if (formula->name_count <= MAX_EXPR_ARITY) {
+    const bool by_length = formula->node_count > MAX_KERNEL_NODES;
+    if (formula->name_count <= MAX_EXPR_ARITY && !by_length) {
         if (formula->name_count <= 1 || !clf_target_has_images(build, result))
             BUILD_FAIL(build, CLF_UNSUPPORTED, "%s: the device allows a kernel too few arguments",
                        build->op_name);
@@ -170,7 +187,7 @@ void clf_build_spilled(builder *build, const target *result)
     const int64_t plain_operands = build->limits->max_argument_bytes / 8 / 3;
     const int64_t most = max64(min64(formula->name_count / 2, plain_operands), MAX_EXPR_ARITY);
     spill_node *nodes = BUILD_NEW(build, spill_node, formula->node_count);
-    choose_parts(formula, (int)most, nodes);
+    choose_parts(formula, by_length, by_length ? MAX_KERNEL_NODES : (int)most, nodes);
     for (int i = 0; i < formula->node_count; i++)
         if (nodes[i].is_root)
             build_part(build, result, nodes, i);

@@ -103,6 +103,13 @@ void clf_stage_define_float(stage *kernel, const char *name, double number)
     clf_text_add(&kernel->defines, "\n");
 }
 
+void clf_stage_define_long(stage *kernel, const char *name, int64_t number)
+{
+    clf_text_format(&kernel->defines, "#define %s ", name);
+    clf_text_add_long(&kernel->defines, number);
+    clf_text_add(&kernel->defines, "\n");
+}
+
 void clf_stage_parameter(stage *kernel, const char *name, int64_t number)
 {
     kernel->parameters[kernel->parameter_count++] = (stage_parameter){name, number};

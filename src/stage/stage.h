@@ -81,6 +81,7 @@ typedef struct stage {
     /* Summed axes can be cut only if the kernel hands on this many floats for each result element
      * from one launch to the next. */
     int carries;
+    bool integer_value, integer_carries; /* They are longs, not floats. */
     axis_set varying; /* Axes whose sizes stay out of the source, so that many sizes share it. */
     axis_set varying_blocks; /* Those of them whose blocks do too. */
 

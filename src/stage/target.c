@@ -2,8 +2,10 @@
 
 const target *clf_into(builder *build, const view *out)
 {
-    static const epilogue_step only_store = {.rounding = CLF_F32, .stored_in = 0};
-    const target made = {out->shape, BUILD_COPY(build, out, 1), 1, 1, &only_store, 1};
+    const epilogue_step only_store = {.rounding =
+                                          dtype_is_integer(out->dtype) ? out->dtype : CLF_F32};
+    const target made = {out->shape, BUILD_COPY(build, out, 1),         1,
+                         1,          BUILD_COPY(build, &only_store, 1), 1};
     return BUILD_COPY(build, &made, 1);
 }
 
@@ -12,20 +14,28 @@ target clf_target_prepend(builder *build, const target *in, const char *formula,
 {
     epilogue_step first = in->steps[0];
     BUILD_TRY(build, clf_expr_parse(formula, &build->pool, &first.formula, build->error));
+    clf_expr_take_infinity(&first.formula);
     const int count = first.formula.name_count;
+    bool *integers = BUILD_NEW(build, bool, count);
     view *views = BUILD_NEW(build, view, in->view_count + count);
     int *sources = BUILD_NEW(build, int, count);
     epilogue_step *steps = BUILD_NEW(build, epilogue_step, in->step_count + 1);
     target out = {in->shape, views, in->view_count, in->written_count, steps, in->step_count + 1};
     memcpy(views, in->views, (size_t)in->view_count * sizeof *views);
+    steps[0] = (epilogue_step){.rounding = CLF_F32, .stored_in = -1};
     for (int i = 0; i < count; i++) {
-        const bool is_value = strcmp(first.formula.names[i], "acc") == 0;
+        const bool is_long = strcmp(first.formula.names[i], "integer_acc") == 0;
+        const bool is_value = is_long || strcmp(first.formula.names[i], "acc") == 0;
         sources[i] = is_value ? step_source(0) : out.view_count;
+        integers[i] = is_value ? is_long : dtype_is_integer(operands->dtype);
+        steps[0].rounding = is_long ? CLF_I64 : steps[0].rounding;
         if (!is_value)
             views[out.view_count++] = clf_view_broadcast(operands++, &in->shape);
     }
+    BUILD_TRY(build,
+              clf_expr_assign_types(&first.formula, integers, dtype_is_integer(first.rounding),
+                                    &build->pool, build->error));
     first.sources = sources;
-    steps[0] = (epilogue_step){.rounding = CLF_F32, .stored_in = -1};
     steps[1] = first;
     /* Later steps move one place along, and the new step takes the place of the kernel's value. */
     for (int i = 1; i < in->step_count; i++) {

@@ -1,5 +1,7 @@
 #include "tensor/dtype.h"
 
+#include "base/integer.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -40,48 +42,103 @@ static uint16_t to_16_bits(double value, int fraction)
     return (uint16_t)(sign | (magnitude < infinity ? magnitude : infinity));
 }
 
-static int32_t to_i32(double value)
-{
-    return isnan(value) ? 0 : (int32_t)fmax(INT32_MIN, fmin(INT32_MAX, nearbyint(value)));
-}
+static const struct {
+    const char *name;
+    int64_t low, high;
+} types[DTYPE_COUNT] = {{"auto", 0, 0},
+                        {"f32", 0, 0},
+                        {"f16", 0, 0},
+                        {"bf16", 0, 0},
+                        {"i32", INT32_MIN, INT32_MAX},
+                        {"i64", INT64_MIN, INT64_MAX},
+                        {"i8", INT8_MIN, INT8_MAX},
+                        {"u8", 0, UINT8_MAX},
+                        {"bool", 0, 1}};
 
 const char *clf_dtype_name(clf_dtype dtype)
 {
-    static const char *const names[] = {"auto", "f32", "f16", "bf16", "i32"};
-    return (unsigned)dtype <= CLF_I32 ? names[dtype] : "unknown";
+    return (unsigned)dtype < DTYPE_COUNT ? types[dtype].name : "unknown";
 }
 
-double clf_element_get(const void *data, clf_dtype dtype, int64_t index)
+static int64_t nearest_integer(exact_number value)
+{
+    if (value.is_integer || isnan(value.real))
+        return value.integer;
+    return value.real >= 0x1p63 ? INT64_MAX : (int64_t)fmax(nearbyint(value.real), -0x1p63);
+}
+
+exact_number clf_dtype_convert(clf_dtype dtype, exact_number value)
+{
+    if (dtype == CLF_BOOL)
+        return integer_number(value.real != 0);
+    if (dtype_is_integer(dtype))
+        return integer_number(clamp64(nearest_integer(value), types[dtype].low, types[dtype].high));
+    if (dtype_bytes(dtype) == 4)
+        return real_number(value.is_integer ? (float)value.integer : (float)value.real);
+    const uint16_t bits = to_16_bits(value.real, dtype == CLF_F16 ? 10 : 7);
+    return real_number(dtype == CLF_F16 ? from_f16(bits) : float_from_bits((uint32_t)bits << 16));
+}
+
+clf_status clf_dtype_check(clf_dtype dtype, exact_number value, clf_error *error)
+{
+    if (!dtype_is_integer(dtype))
+        return CLF_OK;
+    const int64_t whole = nearest_integer(value);
+    if ((value.is_integer || fabs(value.real) < 0x1p63 || value.real == -0x1p63) &&
+        whole >= types[dtype].low && whole <= types[dtype].high)
+        return CLF_OK;
+    return INVALID(error, "is %s, but must be within the range of %s, %" PRId64 " to %" PRId64,
+                   clf_exact_name(value).text, types[dtype].name, types[dtype].low,
+                   types[dtype].high);
+}
+
+exact_number clf_element_read(const void *data, clf_dtype dtype, int64_t index)
 {
     switch (dtype) {
     case CLF_F16:
-        return from_f16(((const uint16_t *)data)[index]);
+        return real_number(from_f16(((const uint16_t *)data)[index]));
     case CLF_BF16:
-        return float_from_bits((uint32_t)((const uint16_t *)data)[index] << 16);
+        return real_number(float_from_bits((uint32_t)((const uint16_t *)data)[index] << 16));
     case CLF_I32:
-        return ((const int32_t *)data)[index];
+        return integer_number(((const int32_t *)data)[index]);
+    case CLF_I64:
+        return integer_number(((const int64_t *)data)[index]);
+    case CLF_I8:
+        return integer_number(((const int8_t *)data)[index]);
+    case CLF_U8:
+        return integer_number(((const uint8_t *)data)[index]);
+    case CLF_BOOL:
+        return integer_number(((const uint8_t *)data)[index] != 0);
     default:
-        return ((const float *)data)[index];
+        return real_number(((const float *)data)[index]);
     }
 }
 
-void clf_element_set(void *data, clf_dtype dtype, int64_t index, double value)
+void clf_element_write(void *data, clf_dtype dtype, int64_t index, exact_number value)
 {
     if (dtype_bytes(dtype) == 2)
-        ((uint16_t *)data)[index] = to_16_bits(value, dtype == CLF_F16 ? 10 : 7);
+        ((uint16_t *)data)[index] = to_16_bits(value.real, dtype == CLF_F16 ? 10 : 7);
+    else if (!dtype_is_integer(dtype))
+        ((float *)data)[index] = (float)clf_dtype_convert(dtype, value).real;
+    else if (dtype == CLF_I64)
+        ((int64_t *)data)[index] = nearest_integer(value);
     else if (dtype == CLF_I32)
-        ((int32_t *)data)[index] = to_i32(value);
+        ((int32_t *)data)[index] = (int32_t)clf_dtype_convert(dtype, value).integer;
     else
-        ((float *)data)[index] = (float)value;
+        ((uint8_t *)data)[index] = (uint8_t)clf_dtype_convert(dtype, value).integer;
 }
 
 double clf_dtype_round(clf_dtype dtype, double value)
 {
-    union {
-        float f32;
-        int32_t i32;
-        uint16_t bits;
-    } element;
-    clf_element_set(&element, dtype, 0, value);
-    return clf_element_get(&element, dtype, 0);
+    return clf_dtype_convert(dtype, real_number(value)).real;
+}
+
+double clf_element_get(const void *data, clf_dtype dtype, int64_t index)
+{
+    return clf_element_read(data, dtype, index).real;
+}
+
+void clf_element_set(void *data, clf_dtype dtype, int64_t index, double value)
+{
+    clf_element_write(data, dtype, index, real_number(value));
 }

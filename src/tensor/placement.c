@@ -54,7 +54,7 @@ clf_status clf_place(const shape *dims, clf_dtype dtype, clf_layout layout, clf_
                     "image storage is demanded, but the device has no images");
     const int64_t count = clf_shape_count(dims);
     const bool images = storage == CLF_IMAGE || (!storage && has_images && limits->prefers_images);
-    if (images && dtype != CLF_I32 && count > 0) {
+    if (images && !dtype_is_integer(dtype) && count > 0) {
         *out = place_in_images(dims, dtype, limits);
         return CLF_OK;
     }
@@ -126,7 +126,7 @@ int64_t clf_tiling_bytes(const tiling *tiles)
 clf_status clf_check_format(const shape *dims, clf_dtype dtype, clf_layout layout,
                             clf_storage storage, clf_error *error)
 {
-    if ((unsigned)dtype > CLF_I32)
+    if ((unsigned)dtype >= DTYPE_COUNT)
         return INVALID(error, "dtype is %d, which is no clf_dtype", (int)dtype);
     if ((unsigned)layout > CLF_NHWC)
         return INVALID(error, "layout is %d, which is no clf_layout", (int)layout);

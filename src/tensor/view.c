@@ -91,11 +91,3 @@ bool clf_view_reshape(const view *in, const shape *dims, view *out)
     *out = result;
     return true;
 }
-
-view clf_view_bits(const view *in)
-{
-    view out = *in;
-    if (out.dtype == CLF_I32)
-        out.dtype = CLF_F32;
-    return out;
-}

@@ -27,5 +27,3 @@ view clf_view_broadcast(const view *in, const shape *dims);
 /* Returns false if the strides cannot express the new shape. Splitting axes, and adding or dropping
  * axes of size 1, always works. `out` may be `in`. */
 bool clf_view_reshape(const view *in, const shape *dims, view *out);
-/* An i32 view as f32, so that kernels move its bits unchanged. Other types stay as they are. */
-view clf_view_bits(const view *in);

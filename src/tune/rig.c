@@ -74,7 +74,7 @@ static clf_status download(rig *self, clf_value value, clf_error *error)
     array.view = self->layout->values[value];
     host_tensor *copy = &self->values[value];
     TRY(clf_host_create(&array.view.shape, array.view.dtype, copy, error));
-    return clf_array_read(self->session, &array, host_type(copy->dtype), copy->data, error);
+    return clf_array_read(self->session, &array, computed_type(copy->dtype), copy->data, error);
 }
 
 static clf_status provide_scalar(rig *self, clf_value value, float number, clf_error *error)
@@ -182,9 +182,8 @@ clf_status clf_rig_load(rig *self, const schedule *whole, rig_kernel *kernel, cl
         if (self->bindings[value].tensor || self->bindings[value].has_scalar)
             part->stores[whole->values[value].store].value = value;
     size_objects(whole, part);
-    int64_t group_limit;
-    return clf_executor_create(self->session, part, &kernel->last, &kernel->executor, &group_limit,
-                               error);
+    return clf_executor_create(self->session, part, &kernel->last, &kernel->executor,
+                               &(group_limit){0}, error);
 }
 
 static clf_status step(const rig *self, rig_kernel *kernel, cl_event *done, clf_error *error)
@@ -198,25 +197,26 @@ static clf_status step(const rig *self, rig_kernel *kernel, cl_event *done, clf_
 
 static clf_status poison(rig *self, clf_value value, clf_error *error)
 {
-    const bool is_integer = self->graph->values[value].dtype == CLF_I32;
     clf_host_free(&self->values[value]);
-    return fill(self, value, &(data_source){DATA_FILL, .fill = is_integer ? -1e9 : NAN}, error);
+    const data_source source = clf_data_poison(self->graph->values[value].dtype);
+    return fill(self, value, &source, error);
 }
 
 static clf_status compare(rig *self, clf_value value, bool *wrong, clf_error *error)
 {
     difference found;
     TRY(download(self, value, error));
-    TRY(clf_difference_sampled(self->graph, self->values, value,
-                               clf_node_flops(self->graph, node_of(self, 0)), &found, error));
-    const clf_dtype dtype = self->values[value].dtype;
-    *wrong = !clf_difference_within(&found, clf_default_tolerance(self->graph, self->math, dtype));
+    const tolerance limit =
+        clf_default_tolerance(self->graph, self->math, self->values[value].dtype);
+    TRY(clf_difference_sampled(
+        self->graph, self->values, value, clf_node_flops(self->graph, node_of(self, 0)) + 1, limit,
+        clf_default_tolerance(self->graph, self->math, CLF_F32).nmse, &found, error));
+    *wrong = !clf_difference_within(&found, limit);
     if (!*wrong)
         return CLF_OK;
     return FAIL(error, CLF_DEVICE_ERROR, "element %" PRId64 " of '%s' is %s, but should be %s",
                 found.worst, self->graph->values[value].name,
-                clf_float_name((float)found.worst_got).text,
-                clf_float_name((float)found.worst_want).text);
+                clf_element_name(found.worst_got).text, clf_element_name(found.worst_want).text);
 }
 
 static bool is_stored_result(const rig *self, clf_value value)

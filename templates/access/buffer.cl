@@ -40,23 +40,23 @@ INLINE $_pointer $_find($_PARAMS, idx at) { return $_data + $_start + at; }
 
 #define $_GET${$_RUN}(at, aligned) get${$_RUN}_${$_TYPE}($_find($_PASS, at), (aligned) ? ${$_ALIGN} : 1)
 #define $_PUT${LANES}(at, value) put${LANES}_${$_TYPE}($_find($_PASS, at), ${$_ALIGN}, value)
-INLINE float $_read1($_PARAMS, idx at) { return get1_${$_TYPE}($_find($_PASS, at), 1); }
+INLINE ${$_NUMBER} $_read1($_PARAMS, idx at) { return get1_${$_TYPE}($_find($_PASS, at), 1); }
 
 #if $_IS_WRITTEN
-INLINE void $_save1($_PARAMS, idx at, idx stride, int count, float value)
+INLINE void $_save1($_PARAMS, idx at, idx stride, int count, ${$_NUMBER} value)
 {
     if (count > 0)
         put1_${$_TYPE}($_find($_PASS, at), 1, value);
 }
 #if LANES > 1
-${$_BY_LANE} void $_scatter${LANES}($_PARAMS, idx at, idx stride, int count, float${LANES} value)
+${$_BY_LANE} void $_scatter${LANES}($_PARAMS, idx at, idx stride, int count, ${$_NUMBER}${LANES} value)
 {
-    float lanes[${LANES}];
+    ${$_NUMBER} lanes[${LANES}];
     vstore${LANES}(value, 0, lanes);
     UNROLL_LANES for (int lane = 0; lane < ${LANES}; lane++)
         $_save1($_PASS, at + lane * stride, 0, count - lane, lanes[lane]);
 }
-INLINE void $_save${LANES}($_PARAMS, idx at, idx stride, int count, float${LANES} value)
+INLINE void $_save${LANES}($_PARAMS, idx at, idx stride, int count, ${$_NUMBER}${LANES} value)
 {
 #if LANES <= $_LONGEST_RUN
     if (stride == 1 && count >= ${LANES})

@@ -1,6 +1,7 @@
 // How a template reads and writes an operand, whatever its type and storage. A dollar sign stands
 // for its name. Only elements inside the operand, and in this launch's reach, may be read.
 #constants $_TYPE $_BYTES $_IS_WRITTEN
+#constants $_IS_INTEGER $_NUMBER // It is read and written as that: float or long.
 #constants $_STORAGE        // The file that finds its elements.
 #constants $_REACHED        // (at): the offset of the first element that the point `at` reaches.
 #constants [$_RUN]          // The N of its $_loadN, beside 1, if that is not LANES.
@@ -21,7 +22,7 @@
 #define $_SAVE_AT(at, value) $_PUT${LANES}($_REACHED(at), value)
 #elif $_IS_CONTIGUOUS && $_IS_PLAIN
 #define $_LOAD_AT(at) (LANES_INSIDE(at) >= ${LANES} ? $_GET${LANES}($_REACHED(at), true) \
-    : LANES_INSIDE(at) <= 0 ? 0.0f : $_gather${LANES}($_PASS, $_REACHED(at), 1, LANES_INSIDE(at)))
+    : LANES_INSIDE(at) <= 0 ? (${$_NUMBER})0 : $_gather${LANES}($_PASS, $_REACHED(at), 1, LANES_INSIDE(at)))
 #define $_SAVE_AT(at, value) if (LANES_INSIDE(at) >= ${LANES}) $_PUT${LANES}($_REACHED(at), value); \
     else $_scatter${LANES}($_PASS, $_REACHED(at), 1, LANES_INSIDE(at), value)
 #else
@@ -31,12 +32,12 @@
 
 // $_loadN gives N lanes that lie `stride` apart, with zeros in all but the first `count`; nothing is
 // read for those. `aligned` promises that, with a stride of 1, the index is a multiple of N.
-INLINE float $_load1($_PARAMS, idx at, idx stride, int count, bool aligned) { return count > 0 ? $_read1($_PASS, at) : 0.0f; }
+INLINE ${$_NUMBER} $_load1($_PARAMS, idx at, idx stride, int count, bool aligned) { return count > 0 ? $_read1($_PASS, at) : (${$_NUMBER})0; }
 #for n in $_RUN
 #if n > 1
-${$_BY_LANE} float${n} $_gather${n}($_PARAMS, idx at, idx stride, int count)
+${$_BY_LANE} ${$_NUMBER}${n} $_gather${n}($_PARAMS, idx at, idx stride, int count)
 {
-    float lanes[${n}];
+    ${$_NUMBER} lanes[${n}];
 // Choosing among many slots is too much code to repeat for each lane.
 #if $_SLOTS > 4
     _Pragma("nounroll")
@@ -47,7 +48,7 @@ ${$_BY_LANE} float${n} $_gather${n}($_PARAMS, idx at, idx stride, int count)
         lanes[lane] = $_load1($_PASS, at + lane * stride, 0, count - lane, false);
     return vload${n}(0, lanes);
 }
-INLINE float${n} $_load${n}($_PARAMS, idx at, idx stride, int count, bool aligned)
+INLINE ${$_NUMBER}${n} $_load${n}($_PARAMS, idx at, idx stride, int count, bool aligned)
 {
     if (stride == 0 && count >= ${n})
         return $_read1($_PASS, at);
@@ -56,7 +57,7 @@ INLINE float${n} $_load${n}($_PARAMS, idx at, idx stride, int count, bool aligne
         return $_GET${n}(at, aligned);
 #endif
     if (count <= 0)
-        return 0.0f;
+        return (${$_NUMBER})0;
     return $_gather${n}($_PASS, at, stride, count);
 }
 #endif

@@ -15,6 +15,9 @@ INLINE vec fn_greater(vec a, vec b) { return a > b ? (vec)1.0f : (vec)0.0f; }
 INLINE vec fn_greater_equal(vec a, vec b) { return a >= b ? (vec)1.0f : (vec)0.0f; }
 INLINE vec fn_equal(vec a, vec b) { return a == b ? (vec)1.0f : (vec)0.0f; }
 INLINE vec fn_not_equal(vec a, vec b) { return a != b ? (vec)1.0f : (vec)0.0f; }
+INLINE vec fn_logical_not(vec x) { return fn_equal(x, 0.0f); }
+INLINE vec fn_logical_and(vec a, vec b) { return a != 0.0f && b != 0.0f ? (vec)1.0f : (vec)0.0f; }
+INLINE vec fn_logical_or(vec a, vec b) { return a != 0.0f || b != 0.0f ? (vec)1.0f : (vec)0.0f; }
 INLINE vec fn_where(vec c, vec a, vec b) { return c != 0.0f ? a : b; }
 INLINE vec fn_min(vec a, vec b) { return a != a ? a : a < b ? a : b; }
 INLINE vec fn_max(vec a, vec b) { return a != a ? a : a > b ? a : b; }
@@ -26,7 +29,16 @@ INLINE vec fn_${name}(vec x) { return ${name}(x); }
 INLINE vec fn_abs(vec x) { return fabs(x); }
 INLINE vec fn_square(vec x) { return x * x; }
 INLINE vec fn_cube(vec x) { return x * x * x; }
-INLINE vec fn_pow(vec a, vec b) { return a != a ? a : b != b ? b : pow(a, b); }
+// OpenCL promises these cases of pow, but not every driver has them.
+INLINE vec fn_pow(vec a, vec b) { return b == 0.0f || a == 1.0f ? (vec)1.0f : a != a ? a : b != b ? b : pow(a, b); }
+INLINE vec fn_div(vec a, vec b) { return trunc(a / b); }
+INLINE vec fn_remainder(vec a, vec b) { return fmod(a, b); }
+
+INLINE vec fn_mod(vec a, vec b)
+{
+    const vec rest = fmod(a, b);
+    return (rest < 0.0f && b > 0.0f) || (rest > 0.0f && b < 0.0f) ? rest + b : rest;
+}
 
 // Cheaper than fn_max and fn_min, for a bound that is not NaN.
 INLINE vec fn_at_least(vec x, float low) { return x < low ? (vec)low : x; }

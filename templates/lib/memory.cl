@@ -1,17 +1,16 @@
-// getN_TYPE and putN_TYPE move a run of N elements from and to floats. `align` is a constant: the
-// pointer is a multiple of that many elements. roundedN_TYPE is a value as it would be read back.
+// getN_TYPE and putN_TYPE move a run of N elements from and to floats. `align` is a
+// constant: the pointer is a multiple of that many elements. roundedN_TYPE is a value as it would
+// be read back.
 #constants TYPES // Those that the kernel has.
 #uses [get4_f16 get8_f16 get4_bf16 get8_bf16] // With their puts, if the dialect has better ones.
 
 typedef float f32_t;
 typedef ushort f16_t;
 typedef ushort bf16_t;
-typedef int i32_t;
 // Longer runs than these are moved in halves.
 #define f32_LONGEST (IS_CPU ? 16 : 4)
 #define f16_LONGEST 8
 #define bf16_LONGEST 8
-#define i32_LONGEST 4
 // A CPU converts a lone half with much code.
 #define f16_IS_DEAR_ALONE
 
@@ -33,12 +32,13 @@ INLINE void put4_f32(global float *p, int align, float4 v)
 #for type in TYPES
 #define HAS_${type}
 #endfor
+#if defined(HAS_i32) || defined(HAS_i64) || defined(HAS_i8) || defined(HAS_u8) || defined(HAS_bool)
+#include "lib/integer_memory.cl"
+#endif
 #for n in 1 4 8 16
 #define FROM_f32_${n}
 #define TO_f32_${n}
-#if defined(HAS_i32) || defined(HAS_bf16)
-#define FROM_i32_${n}(v) convert_float${n}(v)
-#define TO_i32_${n}(v) convert_int${n}_sat_rte(isnan(v) ? 0.0f : (v))
+#ifdef HAS_bf16
 #define FROM_bf16_${n}(v) as_float${n}(convert_uint${n}(v) << 16)
 #define TO_bf16_${n}(v) convert_ushort${n}(isnan(v) ? 0x7fc0u : (as_uint${n}(v) + 0x7fffu + (as_uint${n}(v) >> 16 & 1u)) >> 16)
 #endif
@@ -67,6 +67,7 @@ INLINE void put${n}_f16(global f16_t *p, int align, float${n} v)
 #endif
 
 #for type in TYPES
+#ifdef ${type}_LONGEST
 #ifndef rounded${n}_${type}
 INLINE float${n}_t rounded${n}_${type}(float${n}_t v) { return FROM_${type}_${n}(TO_${type}_${n}(v)); }
 #endif
@@ -83,6 +84,7 @@ INLINE void put${n}_${type}(global ${type}_t *p, int align, float${n} v)
 #elif !defined(get${n}_${type})
 INLINE float${n}_t get${n}_${type}(global const ${type}_t *p, int align) { return FROM_${type}_${n}(vload${n}(0, p)); }
 INLINE void put${n}_${type}(global ${type}_t *p, int align, float${n}_t v) { vstore${n}(TO_${type}_${n}(v), 0, p); }
+#endif
 #endif
 #endfor
 #endfor

@@ -7,6 +7,7 @@
 #constants GROUP_SIZE BLOCK_ITEMS          // Work-items in a work-group, and for a block.
 #constants AXES_OUTWARD OUTERMOST_AXIS     // The order of the blocks; the last axis that has several.
 #constants CARRIED                         // Summed axes are cut.
+#constants VALUE_TYPE CARRY_TYPE           // Of the kernel's value and its carries: float or long.
 #for axis < RANK
 #arguments SIZE_${axis} BLOCK_${axis} // Of the space, and of a block, where 0 takes all.
 #arguments BEGIN_${axis} END_${axis}  // The box that this launch covers.
@@ -33,18 +34,25 @@
 
 typedef INDEX_TYPE idx;
 // With these, a width of 1 is written like any other.
-typedef float float1_t;
+#for number in float long
+typedef ${number} ${number}1_t;
 #for n in 4 8 16
-typedef float${n} float${n}_t;
+typedef ${number}${n} ${number}${n}_t;
 #endfor
-#for name in convert_float convert_uint convert_ushort as_float as_int as_uint vload_half
+#endfor
+#for name in convert_float convert_long convert_uint convert_ushort as_float as_int as_uint as_long as_ulong vload_half
 #define ${name}1 ${name}
 #endfor
-#define convert_int1_sat_rte convert_int_sat_rte
+#for name in convert_int convert_char convert_uchar
+#define ${name}1_sat ${name}_sat
+#endfor
+#define convert_long1_sat_rte convert_long_sat_rte
 #define vstore_half1_rte vstore_half_rte
 #define vload1(offset, pointer) ((pointer)[offset])
 #define vstore1(value, offset, pointer) ((pointer)[offset] = (value))
 typedef float${LANES}_t vec;
+typedef long${LANES}_t ivec;
+typedef ${VALUE_TYPE}${LANES}_t value_vec;
 
 #define CEIL_DIV(a, b) (((a) + (b) - 1) / (b))
 // Unsigned division by a constant is cheaper than signed.
@@ -87,9 +95,9 @@ typedef float${LANES}_t vec;
 #define LANES_INSIDE(at) (int)min((idx)${LANES}, (idx)(${END_${LANE_AXIS}} - (at)[${LANE_AXIS}]))
 #endif
 
-// The BINOP marker applies the fused maps to `vec value`, which stands at `idx at[]`. Then STORE
-// writes it. A function that uses operands or the box takes PARAMS first, and is called with PASS.
-#define STORE(at, value) out0_SAVE_AT(at, value)
+// The BINOP marker applies the fused maps to `value_vec value`, which stands at `idx at[]`. Then
+// STORE(at, value) writes it. A function that uses operands or the box takes PARAMS first, and is
+// called with PASS.
 
 // When summed axes are cut, launches run in order along them. Unless IS_FIRST_CUT a kernel starts
 // from the operands carry0, carry1, ..., and unless IS_LAST_CUT it ends there, not in its result.
@@ -98,7 +106,7 @@ typedef float${LANES}_t vec;
 #define IS_FIRST_CUT 1
 #define IS_LAST_CUT 1
 #for i < 4
-#define carry${i}_LOAD_AT(at) ((vec)0.0f)
+#define carry${i}_LOAD_AT(at) ((${CARRY_TYPE}${LANES}_t)0)
 #define carry${i}_SAVE_AT(at, value)
 #endfor
 #endif
@@ -107,4 +115,5 @@ typedef float${LANES}_t vec;
 #include "${DIALECT}/dialect.cl"
 #endif
 #include "lib/functions.cl"
+#include "lib/integers.cl"
 #include "lib/memory.cl"

@@ -4,6 +4,7 @@
 #arguments TILES causal_shift             // Of 128 queries; if CAUSAL, the last key that the first sees.
 #constants QUERY_AXIS KEY_AXIS DEPTH_AXIS // Of the space.
 #constants CAUSAL SCALE                   // The latter is the scores' factor.
+#constants HIDING_MASK                    // A mask of at most this takes its score's place.
 #constants DEPTH VALUE_DEPTH KEYS         // In whole lines of 64; and the keys in a block.
 #constants STAGES Q_STAGES                // Slots in the ring, and for queries.
 //PREFIX
@@ -59,6 +60,14 @@ INLINE void produce(PARAMS, uint queries, uint ring, uint barriers)
 #define ROW_OF(i) ((i) / 2 % 2)
 #define KEY_OF(i) ((i) / 4 * 8 + (i) % 2)
 
+#if MASKED
+INLINE float masked_score(PARAMS, float score, idx offset)
+{
+    const float added = mask_IS_INTEGER ? mask_READ(offset) ? 0.0f : -INFINITY : mask_READ(offset);
+    return added <= HIDING_MASK ? added : score * SCALE + added;
+}
+#endif
+
 // `at` is the work-item's first query and key. `first_query` is its warpgroup's.
 INLINE void hide(PARAMS, const idx *at, idx first_query, float *scores)
 {
@@ -66,7 +75,7 @@ INLINE void hide(PARAMS, const idx *at, idx first_query, float *scores)
     UNROLL for (int i = 0; i < KEYS / 2; i++) {
         const bool real = at[QUERY_AXIS] + 8 * ROW_OF(i) < SIZE_${QUERY_AXIS} && at[KEY_AXIS] + KEY_OF(i) < SIZE_${KEY_AXIS};
         const idx offset = mask_REACHED(at) + 8 * ROW_OF(i) * mask_STEP_${QUERY_AXIS} + KEY_OF(i) * mask_STEP_${KEY_AXIS};
-        scores[i] = scores[i] * SCALE + mask_READ(real ? offset : 0);
+        scores[i] = masked_score(PASS, scores[i], real ? offset : 0);
     }
 #endif
     const idx block_end = at[KEY_AXIS] / KEYS * KEYS + KEYS;
@@ -102,6 +111,53 @@ INLINE void weigh(float *scores, float *largest, float *totals, float *sums, uin
         weights[i] = pack_${v_TYPE}((float2)(scores[2 * i], scores[2 * i + 1]));
     UNROLL for (int i = 0; i < VALUE_DEPTH / 2; i++)
         sums[i] *= shrink[ROW_OF(i)];
+}
+
+// The dot product of the query and the key at `at`, shared among the four work-items of a row.
+INLINE float score_at(PARAMS, idx *at)
+{
+    float8 dots = 0.0f;
+    _Pragma("nounroll") for (at[DEPTH_AXIS] = get_local_id(0) % 4 * 8; at[DEPTH_AXIS] < SIZE_${DEPTH_AXIS}; at[DEPTH_AXIS] += 32) {
+        const int count = SIZE_${DEPTH_AXIS} % 8 ? min((idx)8, (idx)(SIZE_${DEPTH_AXIS} - at[DEPTH_AXIS])) : 8;
+        dots += q_load8(q_PASS, q_REACHED(at), 1, count, true) * k_load8(k_PASS, k_REACHED(at), 1, count, true);
+    }
+    float score = dot(dots.lo + dots.hi, (float4)1.0f);
+    score += shuffle_xor(score, 1);
+    score += shuffle_xor(score, 2);
+#if MASKED
+    return masked_score(PASS, score, mask_REACHED(at));
+#else
+    return score;
+#endif
+}
+
+// Tensor cores multiply a hidden value by 0, which is not enough if it is NaN or infinite. So a warp
+// that has a NaN sums again from global memory, without the hidden keys.
+INLINE void drop_hidden_values(PARAMS, const idx *first, idx keys, const float *largest, float *sums)
+{
+    float all = 0.0f;
+    UNROLL for (int i = 0; i < VALUE_DEPTH / 2; i++)
+        all += sums[i];
+    if (!any_in_warp(all != all))
+        return;
+    idx at[RANK];
+    UNROLL for (int axis = 0; axis < RANK; axis++)
+        at[axis] = first[axis];
+    UNROLL for (int i = 0; i < VALUE_DEPTH / 2; i++)
+        sums[i] = 0.0f;
+    _Pragma("nounroll") for (at[KEY_AXIS] = 0; at[KEY_AXIS] < keys; at[KEY_AXIS]++) {
+        UNROLL for (int row = 0; row < 2; row++) {
+            at[QUERY_AXIS] = min((idx)(first[QUERY_AXIS] + 8 * row), (idx)(SIZE_${QUERY_AXIS} - 1));
+            const float score = score_at(PASS, at), weight = quick_ex2((score - largest[row]) * (MASKED ? LOG2E : SCALE * LOG2E));
+            if ((CAUSAL && at[KEY_AXIS] > at[QUERY_AXIS] + causal_shift) || (score <= HIDING_MASK && !(weight > 0.0f)))
+                continue;
+            UNROLL for (int i = 0; i < VALUE_DEPTH / 2; i++) {
+                at[LANE_AXIS] = min((idx)(KEY_OF(i) + get_local_id(0) % 4 * 2), (idx)(SIZE_${LANE_AXIS} - 1));
+                if (ROW_OF(i) == row)
+                    sums[i] += weight * v_READ(v_REACHED(at));
+            }
+        }
+    }
 }
 
 INLINE void finish(PARAMS, idx *at, float *totals, float *sums)
@@ -172,6 +228,8 @@ INLINE void consume(PARAMS, uint queries, uint ring, uint barriers, uint me)
         }
         barrier_arrive(EMPTY(STAGES + q_place.slot));
         q_place = ring_advance(q_place, 1, Q_STAGES);
+        if (MASKED || CAUSAL)
+            drop_hidden_values(PASS, at, min((idx)(blocks * KEYS), (idx)SIZE_${KEY_AXIS}), largest, sums);
         finish(PASS, at, totals, sums);
     }
 }

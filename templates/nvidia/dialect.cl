@@ -9,6 +9,13 @@ INLINE float shuffle_xor(float value, int mask)
     return value;
 }
 
+INLINE bool any_in_warp(bool condition)
+{
+    uint result = condition;
+    __asm__ volatile("{.reg .pred p; setp.ne.u32 p, %0, 0; vote.sync.any.pred p, p, -1; selp.u32 %0, 1, 0, p;}" : "+r"(result));
+    return result;
+}
+
 // One instruction each, where the built-ins add three for denormals.
 #for name in ex2 rcp
 INLINE float quick_${name}(float x)

@@ -3,6 +3,7 @@
 #operands q k v [mask]
 #arguments [causal_shift]            // The last key that the first query sees.
 #constants QUERY_AXIS KEY_AXIS SCALE // Axes of the space, and the scores' factor.
+#constants HIDING_MASK               // A mask of at most this takes its score's place.
 #constants DEPTH CHUNK               // Of q and k, and how much of it is in local memory at a time.
 #constants QUERY_ITEMS KEY_ITEMS     // A work-group's teams, and their members.
 #constants QUERIES_EACH              // A team's queries, which are the lanes of its vectors.
@@ -19,6 +20,7 @@
 #define MEMBER (MY_ITEM % KEY_ITEMS)
 #define MY_KEY(i) ((i) * KEY_ITEMS + MEMBER)
 #define MY_VECTOR(i) ((i) / 4 * KEY_ITEMS + MEMBER)
+#define HIDES ${defined(mask) || defined(causal_shift)}
 
 // PoCL keeps values in memory across a barrier, even in a group of one.
 #if BLOCK_ITEMS > 1
@@ -59,14 +61,18 @@ INLINE void stage_keys(PARAMS, const idx *at, idx depth, local float4 *tile)
     }
 }
 
-INLINE void stage_values(PARAMS, const idx *at, local float4 *tile)
+// Returns whether all that this work-item staged are finite.
+INLINE bool stage_values(PARAMS, const idx *at, local float4 *tile)
 {
     const idx columns = END_${LANE_AXIS} - at[LANE_AXIS];
+    float4 zeros = 0.0f;
     for (int i = MY_ITEM; i < KEYS * COLUMNS / 4; i += BLOCK_ITEMS) {
         const int key = i / (COLUMNS / 4), vector = i % (COLUMNS / 4);
-        tile[key * TILE_VECTORS + vector] =
-            v_FOUR(v_STEP_${KEY_AXIS}, at[KEY_AXIS] + key < END_${KEY_AXIS}, key, vector * 4, columns);
+        const float4 four = v_FOUR(v_STEP_${KEY_AXIS}, at[KEY_AXIS] + key < END_${KEY_AXIS}, key, vector * 4, columns);
+        tile[key * TILE_VECTORS + vector] = four;
+        zeros = as_float4(as_int4(zeros) | as_int4(four - four));
     }
+    return !any(isnan(zeros));
 }
 
 // Element `lane` of a vector in the tile. A GPU reads all four at once; a CPU broadcasts one.
@@ -96,10 +102,14 @@ INLINE by_query adjust(PARAMS, by_query scores, const idx *at, int key)
     scores *= SCALE;
 #ifdef mask
     const idx step = mask_STEP_${QUERY_AXIS};
-    if (first < END_${QUERY_AXIS})
-        scores += mask_load${QUERIES_EACH}(mask_PASS,
+    if (first < END_${QUERY_AXIS}) {
+        by_query added = convert_float${QUERIES_EACH}(mask_load${QUERIES_EACH}(mask_PASS,
                            mask_REACHED(at) + TEAM * QUERIES_EACH * step + key * mask_STEP_${KEY_AXIS},
-                           step, (int)min((idx)QUERIES_EACH, (idx)(END_${QUERY_AXIS} - first)), false);
+                           step, (int)min((idx)QUERIES_EACH, (idx)(END_${QUERY_AXIS} - first)), false));
+        if (mask_IS_INTEGER)
+            added = added != 0.0f ? (by_query)0.0f : (by_query)-INFINITY;
+        scores = added <= HIDING_MASK ? added : scores + added;
+    }
 #endif
 #ifdef causal_shift
     const float numbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
@@ -131,6 +141,22 @@ INLINE void add_values(by_query *sums, by_query fade, const local by_query *weig
     }
 }
 
+// What is hidden has the weight -0, and is left out, since 0 times it may be NaN.
+#define UNLESS_HIDDEN(weight, x) (as_uint${QUERIES_EACH}(weight) == 0x80000000u ? (by_query)0.0f : (weight) * (x))
+#define MARK_HIDDEN(weight, score) (HIDES ? (score) <= HIDING_MASK && (weight) == 0.0f ? (by_query)-0.0f : (weight) : (weight))
+
+INLINE void add_visible_values(by_query *sums, by_query fade, const local by_query *weights,
+                               const local float4 *tile)
+{
+    UNROLL_LANES for (int i = 0; i < COLUMNS_EACH; i++)
+        sums[i] = UNLESS_HIDDEN(fade, sums[i]);
+    _Pragma("nounroll") for (int key = 0; key < KEYS; key++) {
+        const by_query weight = weights[key * QUERY_ITEMS + TEAM];
+        UNROLL_LANES for (int i = 0; i < COLUMNS_EACH; i++)
+            sums[i] += UNLESS_HIDDEN(weight, ((const local float *)tile)[(key * TILE_VECTORS + MY_VECTOR(i)) * 4 + i % 4]);
+    }
+}
+
 KERNEL attention(
 //ARGS
 )
@@ -138,6 +164,9 @@ KERNEL attention(
     local by_query staged[CHUNK * QUERY_ITEMS], weights[KEYS * QUERY_ITEMS];
     local by_query of_member[KEY_ITEMS][QUERY_ITEMS];
     local float4 tile[KEYS * TILE_VECTORS];
+    local int has_garbage; // Some value so far is NaN or infinite.
+    if (HIDES && MY_ITEM == 0)
+        has_garbage = false;
     LOCATE(MY_BLOCK);
     idx keys_seen = END_${KEY_AXIS};
 #ifdef causal_shift
@@ -168,21 +197,25 @@ KERNEL attention(
             new_top = scores[i] > new_top ? scores[i] : new_top;
         }
         of_member[MEMBER][TEAM] = new_top;
-        stage_values(PASS, at, tile);
+        if (!stage_values(PASS, at, tile) && HIDES)
+            has_garbage = true;
         SYNC;
 
         UNROLL for (int i = 0; i < KEY_ITEMS; i++)
             new_top = max(new_top, of_member[i][TEAM]);
         UNROLL_LANES for (int i = 0; i < KEYS_EACH; i++) {
             const by_query weight = exp(scores[i] - new_top);
-            weights[MY_KEY(i) * QUERY_ITEMS + TEAM] = weight;
+            weights[MY_KEY(i) * QUERY_ITEMS + TEAM] = MARK_HIDDEN(weight, scores[i]);
             share += weight;
         }
         const by_query fade = exp(top - new_top);
         total = total * fade + share;
-        top = new_top;
         SYNC;
-        add_values(sums, fade, weights, tile);
+        if (HIDES && has_garbage)
+            add_visible_values(sums, MARK_HIDDEN(fade, top), weights, tile);
+        else
+            add_values(sums, fade, weights, tile);
+        top = new_top;
         SYNC;
     }
 

@@ -14,17 +14,17 @@ KERNEL product(
         at[axis] = 0;
     const idx first = at[REPEAT_AXIS];
     cursor a_lines[REPEATS], b_lines[REPEATS];
-    vec sums[REPEATS];
+    value_vec sums[REPEATS];
     UNROLL for (int i = 0; i < REPEATS; i++) {
         at[REPEAT_AXIS] = first + i;
         const int count = REPEATS_ARE_WHOLE || first + i < END_${REPEAT_AXIS} ? LANES_INSIDE(at) : 0;
         a_lines[i] = a_cursor(PASS, at, count);
         b_lines[i] = b_cursor(PASS, at, count);
-        sums[i] = 0.0f;
+        sums[i] = 0;
     }
     for (idx k = SUM_BEGIN(at); k < SUM_END(at); k += INNER_TERMS) {
         const cursor a_outer = a_sum(PASS, k), b_outer = b_sum(PASS, k);
-        float a_runs[REPEATS][a_RUN];
+        VALUE_TYPE a_runs[REPEATS][a_RUN];
         UNROLL for (int inner = 0; inner < INNER_TERMS; inner++) {
             const cursor a_term = inner ? moved(a_outer, a_sum(PASS, inner)) : a_outer;
             const cursor b_term = inner ? moved(b_outer, b_sum(PASS, inner)) : b_outer;
@@ -41,7 +41,7 @@ KERNEL product(
     }
     UNROLL_LANES for (int i = 0; i < REPEATS; i++) {
         at[REPEAT_AXIS] = first + i;
-        vec value = sums[i];
+        value_vec value = sums[i];
         if (a_lines[i].count <= 0 || !carry(PASS, at, &value))
             continue;
         //BINOP

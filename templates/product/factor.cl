@@ -17,7 +17,7 @@
 #define $_${side}_EXCESS(i) 0
 #endif
 #endfor
-typedef float${$_RUN}_t $_run;
+typedef ${$_NUMBER}${$_RUN}_t $_run;
 
 INLINE cursor $_cursor(PARAMS, const idx *at, int count)
 {
@@ -65,9 +65,9 @@ INLINE $_run $_fetch(PARAMS, cursor line, cursor sum)
     const cursor last = {0, line.y + ($_RUN - 1) * step.y, line.x + ($_RUN - 1) * step.x, 0};
     if (!$_IS_DIVIDED && count >= $_RUN && $_INSIDE(line, sum) && $_INSIDE(last, sum))
         return $_LOAD($_PLACE(line, sum), $_RUN);
-    float lanes[$_RUN];
+    ${$_NUMBER} lanes[$_RUN];
     UNROLL_LANES for (int lane = 0; lane < $_RUN; lane++) {
-        lanes[lane] = lane < count && $_INSIDE(line, sum) ? $_READ($_PLACE(line, sum)) : 0.0f;
+        lanes[lane] = lane < count && $_INSIDE(line, sum) ? $_READ($_PLACE(line, sum)) : (${$_NUMBER})0;
         line.offset += step.offset, line.y += step.y, line.x += step.x;
     }
     return vload${$_RUN}(0, lanes);
@@ -76,9 +76,9 @@ INLINE $_run $_fetch(PARAMS, cursor line, cursor sum)
 #if $_IS_PLAIN && $_RUN_IS_WHOLE && !IS_CPU
     // Without a branch, the compiler can issue many loads before it waits for one.
     const $_run loaded = $_LOAD(real ? $_PLACE(line, sum) : 0, $_RUN);
-    return real ? loaded : 0.0f;
+    return real ? loaded : (${$_NUMBER})0;
 #else
-    return real ? $_LOAD($_PLACE(line, sum), $_RUN_IS_WHOLE ? $_RUN : count) : 0.0f;
+    return real ? $_LOAD($_PLACE(line, sum), $_RUN_IS_WHOLE ? $_RUN : count) : (${$_NUMBER})0;
 #endif
 #endif
 }

@@ -53,7 +53,7 @@ INLINE void place_block(PARAMS, idx index, idx rows, idx columns, idx *at, idx *
 #endif
 
 // Adds the earlier cuts of the sum to `value`, and returns whether it is now complete.
-INLINE bool carry(PARAMS, const idx *at, vec *value)
+INLINE bool carry(PARAMS, const idx *at, value_vec *value)
 {
     if (!IS_FIRST_CUT)
         *value += carry0_LOAD_AT(at);

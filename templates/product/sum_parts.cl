@@ -7,7 +7,7 @@ KERNEL sum_parts(
 )
 {
     LOCATE_VECTOR();
-    vec value = IS_FIRST_CUT ? 0.0f : carry0_LOAD_AT(at);
+    value_vec value = IS_FIRST_CUT ? (value_vec)0 : carry0_LOAD_AT(at);
     _Pragma("unroll 4") for (idx part = BEGIN_${RESULT_RANK}; part < END_${RESULT_RANK}; part++) {
         at[RESULT_RANK] = part;
         value += parts_LOAD_AT(at);

@@ -2,13 +2,23 @@
 
 #include "expr/expr.h"
 
-static void use(const expr *formula, arena *pool)
+static void use(expr *formula, arena *pool)
 {
-    double *numbers = ARENA_NEW(pool, double, formula->name_count + formula->node_count);
-    require(numbers != NULL);
-    (void)clf_expr_evaluate(formula, numbers, numbers + formula->name_count);
+    const int operands = formula->name_count + formula->index_count;
+    exact_number *numbers = ARENA_NEW(pool, exact_number, operands + formula->node_count);
+    bool *integers = ARENA_NEW(pool, bool, operands);
+    const char **names = ARENA_NEW(pool, const char *, operands);
+    require(numbers && integers && names);
+    for (int i = 0; i < operands; i++) {
+        integers[i] = i % 3 != 1;
+        numbers[i] = integers[i] ? integer_number(INT64_MIN + i) : real_number(i);
+        names[i] = "x";
+    }
+    if (clf_expr_assign_types(formula, integers, operands % 2, pool, NULL) != CLF_OK)
+        return;
+    (void)clf_expr_evaluate(formula, numbers, (float_leeway){0}, numbers + operands);
     text source = {0};
-    clf_expr_print(formula, formula->names, "result", &source);
+    clf_expr_print(formula, names, "result", "", &source);
     require(source.length > 0);
     clf_text_free(&source);
 }

@@ -101,9 +101,10 @@ static void fill_input(const trial *run, clf_value number, random_source *source
     for (int64_t i = 0; i < count; i++) {
         if (fill.data)
             clf_host_set(tensor, i, fill.data[i]);
-        else if (value->dtype == CLF_I32)
-            clf_host_set(tensor, i,
-                         (double)random_integer(source, (int64_t)fill.low, (int64_t)fill.high));
+        else if (dtype_is_integer(value->dtype))
+            clf_host_write(
+                tensor, i,
+                integer_number(random_integer(source, (int64_t)fill.low, (int64_t)fill.high)));
         else
             clf_host_set(tensor, i, random_real(source, fill.low, fill.high));
     }
@@ -171,7 +172,8 @@ static void require_close(const trial *run, clf_value number, const host_tensor 
     print_error("%s: NMSE %.3g (limit %.3g), %" PRId64
                 " NaN or infinities misplaced; at %s got %.9g, want %.9g\n",
                 run->graph->values[number].name, clf_difference_nmse(&found), limit.nmse,
-                found.misplaced, clf_shape_name(&at).text, found.worst_got, found.worst_want);
+                found.misplaced, clf_shape_name(&at).text, found.worst_got.real,
+                found.worst_want.real);
     give_up(run);
 }
 
@@ -195,7 +197,7 @@ static void check_second_run(trial *run)
     assert_non_null(again);
     run_step(run, again);
     for (clf_value value = 1; value < run->graph->value_count; value++) {
-        const size_t bytes = (size_t)clf_shape_count(&again[value].shape) * sizeof(float);
+        const size_t bytes = host_bytes(&again[value]);
         if (again[value].data && memcmp(again[value].data, run->got[value].data, bytes) != 0) {
             print_error("%s: a second run gave other bits\n", run->graph->values[value].name);
             give_up(run);

@@ -43,7 +43,7 @@ clf_value add_output(clf_graph *graph, clf_value value);
     ADD_OP(graph, "map", CLF_INPUTS(__VA_ARGS__), CLF_ATTRS(CLF_TEXT("expr", expression)))
 
 /* The contents of an input or a scalar: random from `low` to `high` (whole, with both included, for
- * i32), or else `data`, in logical order. Those not listed are random from -1 to 1. */
+ * integers), or else `data`, in logical order. Those not listed are random from -1 to 1. */
 typedef struct input_fill {
     clf_value value;
     double low, high;

@@ -82,10 +82,10 @@ static void write_by_library(const guarded_tensor *guarded, const host_tensor *c
     if (!contents) {
         ASSERT_OK(clf_host_create(&value->shape, value->dtype, &poison, &error));
         for (int64_t i = 0; i < count; i++)
-            clf_host_set(&poison, i, value->dtype == CLF_I32 ? (double)INT32_MAX : NAN);
+            clf_host_set(&poison, i, dtype_is_integer(value->dtype) ? (double)INT32_MAX : NAN);
         contents = &poison;
     }
-    ASSERT_OK(clf_tensor_write(guarded->tensor, host_type(value->dtype), contents->data,
+    ASSERT_OK(clf_tensor_write(guarded->tensor, computed_type(value->dtype), contents->data,
                                (size_t)count, &error));
     clf_host_free(&poison);
 }
@@ -97,12 +97,12 @@ void guarded_write(guarded_tensor *guarded, const host_tensor *contents)
         return;
     }
     const uint16_t pattern = contents ? INPUT_PATTERN : POISON_PATTERN;
-    for (size_t byte = 0; byte < guarded->bytes; byte += sizeof pattern)
-        memcpy((char *)guarded->written + byte, &pattern, sizeof pattern);
+    for (size_t byte = 0; byte < guarded->bytes; byte++)
+        ((char *)guarded->written)[byte] = ((const char *)&pattern)[byte % sizeof pattern];
     const int64_t count = contents ? clf_shape_count(&contents->shape) : 0;
     for (int64_t i = 0; i < count; i++)
-        clf_element_set(guarded->written, contents->dtype, place_of(guarded, i),
-                        host_get(contents, i));
+        clf_element_write(guarded->written, contents->dtype, place_of(guarded, i),
+                          host_read(contents, i));
     assert_int_equal(clEnqueueWriteBuffer(guarded->queue, guarded->memory, CL_TRUE, 0,
                                           guarded->bytes, guarded->written, 0, NULL, NULL),
                      CL_SUCCESS);
@@ -114,8 +114,8 @@ int64_t guarded_read(const guarded_tensor *guarded, host_tensor *contents)
     const int64_t count = clf_shape_count(&guarded->value->shape), width = dtype_bytes(dtype);
     ASSERT_OK(clf_host_create(&guarded->value->shape, dtype, contents, &error));
     if (!guarded->memory) {
-        ASSERT_OK(clf_tensor_read(guarded->tensor, host_type(dtype), contents->data, (size_t)count,
-                                  &error));
+        ASSERT_OK(clf_tensor_read(guarded->tensor, computed_type(dtype), contents->data,
+                                  (size_t)count, &error));
         return -1;
     }
     const char *before = guarded->written;
@@ -127,7 +127,7 @@ int64_t guarded_read(const guarded_tensor *guarded, host_tensor *contents)
     /* With each element put back as it was, only damage to guards is left. */
     for (int64_t i = 0; i < count; i++) {
         const int64_t place = place_of(guarded, i);
-        clf_host_set(contents, i, clf_element_get(after, dtype, place));
+        clf_host_write(contents, i, clf_element_read(after, dtype, place));
         memcpy(after + place * width, before + place * width, (size_t)width);
     }
     size_t same = 0;

@@ -47,7 +47,7 @@ static clf_dtype working_type(const job *work)
 {
     clf_spec_value input = {.size = sizeof input};
     for (size_t i = 0; clf_spec_input(work->spec, i, &input, NULL) == CLF_OK; i++)
-        if (input.dtype != CLF_I32)
+        if (input.dtype == CLF_F32 || input.dtype == CLF_F16 || input.dtype == CLF_BF16)
             return input.dtype;
     return CLF_F32;
 }

@@ -26,7 +26,7 @@ bool clf_mma_product(builder *build, const geometry *given)
         return false;
     geometry form = clf_geometry_oriented(build, given);
     const int bytes = dtype_bytes(clf_tensor_math(build, &form).dtype), depth = DEPTH_BYTES / bytes;
-    const int lanes = VECTOR_BYTES / dtype_bytes(form.work.result.views[0].dtype);
+    const int lanes = dtype_lanes(form.work.result.views[0].dtype);
     form.sets[SET_COLUMN].pad = lanes;
     for (int side = 0; side < 2; side++) {
         clf_fetching_repack(build, &form, side, (set_id)side);

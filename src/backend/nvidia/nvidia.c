@@ -24,8 +24,8 @@ static clf_status recognise(device_session *session, clf_error *error)
     limits->generation = 10 * capability[0] + capability[1];
     limits->packs_numbers = limits->has_shuffles = limits->large_groups = true;
     session->builds_overlap = true;
-    /* The wgmma core needs buffers to keep their addresses too. */
-    session->passes_addresses = limits->generation == HOPPER && !session->out_of_order;
+    session->passes_addresses =
+        limits->generation == HOPPER && !session->out_of_order && !session->distrusts_addresses;
     return CLF_OK;
 }
 
@@ -58,15 +58,29 @@ static bool beats_thin(const builder *build, const geometry *form)
     return clf_geometry_count(form, SET_ROW, NULL) > 1 && !clf_tensor_math(build, form).in_planes;
 }
 
-/* NVIDIA documents neither large local arrays nor that PTX comments survive. The product is deep
+/* NVIDIA documents neither large local arrays nor that PTX comments survive. The matmul is deep
  * enough to go round the ring of local memory. Its limit allows only for rounding in f32. */
-#define JSON(...) #__VA_ARGS__
 /* clang-format off */
-static const char *const self_checks[] = {
-    JSON({"version": 1, "outputs": ["y"], "expect": {"y": {"max_abs": 2e-4}},
-          "tensors": {"a": {"shape": [72, 448], "dtype": "f16"},
-                      "b": {"shape": [448, 40], "dtype": "f16"}},
-          "ops": [{"op": "matmul", "in": ["a", "b"], "out": "y", "dtype": "f32"}]}),
+#define F16(...) {"shape": [__VA_ARGS__], "dtype": "f16"}
+#define PRODUCT_CHECK \
+    SPEC_TEXT({"version": 1, "outputs": ["y", "c"], "expect": {"y": {"max_abs": 2e-4}}, \
+          "tensors": {"a": F16(72, 448), "b": F16(448, 40), \
+                      "x": F16(1, 64, 18, 20), "w": F16(64, 64, 3, 3)}, \
+          "ops": [{"op": "matmul", "in": ["a", "b"], "out": "y", "dtype": "f32"}, \
+                  {"op": "conv", "in": ["x", "w"], "out": "c", "pad": 1, "layout": "nhwc"}]})
+static const char *const mma_checks[] = {PRODUCT_CHECK, NULL};
+/* One norm takes its conv's partial sums, and the other finds its own. */
+static const char *const wgmma_checks[] = {
+    PRODUCT_CHECK,
+    SPEC_TEXT({"version": 1, "outputs": ["y"],
+          "tensors": {"q": F16(2, 200, 64), "k": F16(2, 300, 64), "v": F16(2, 300, 64)},
+          "ops": [{"op": "attention", "in": ["q", "k", "v"], "out": "y", "causal": "end"}]}),
+    SPEC_TEXT({"version": 1, "outputs": ["y"],
+          "tensors": {"x": {"shape": [1, 128, 64, 64], "dtype": "f16", "layout": "nhwc"},
+                      "w": F16(128, 128, 1, 1)},
+          "ops": [{"op": "group_norm", "in": ["x"], "out": "n", "groups": 32},
+                  {"op": "conv", "in": ["n", "w"], "out": "c"},
+                  {"op": "group_norm", "in": ["c"], "out": "y", "groups": 32}]}),
     NULL};
 /* clang-format on */
 
@@ -78,7 +92,7 @@ const backend clf_backend_mma = {.name = "mma",
                                  .product = clf_mma_product,
                                  .fallback = &clf_backend_portable,
                                  .beats_thin = beats_thin,
-                                 .self_checks = self_checks};
+                                 .self_checks = mma_checks};
 
 const backend clf_backend_wgmma = {.name = "wgmma",
                                    .core = CLF_CORE_WGMMA,
@@ -93,5 +107,5 @@ const backend clf_backend_wgmma = {.name = "wgmma",
                                    .copies_f32 = true,
                                    .reserve_partials = clf_wgmma_reserve_partials,
                                    .merge_partials = clf_wgmma_merge_partials,
-                                   .self_checks = self_checks,
+                                   .self_checks = wgmma_checks,
                                    .rewrite = clf_ptx_retarget};

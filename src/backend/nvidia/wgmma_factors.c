@@ -214,8 +214,7 @@ static void fill_last_step(builder *build, wgmma_work *work, int side, clf_dtype
     in->view.shape.dims[own] = round_up(size, work->depths[axis]);
     const view scratch = aligned_scratch(build, form, side, SET_SUM, dtype, 1);
     in->view = plane_of(&scratch, 0);
-    clf_build_pad(build, &given, &(pad_settings){.mode = PAD_CONSTANT}, false,
-                  clf_into(build, &in->view));
+    clf_build_pad(build, &given, &(pad_settings){.mode = PAD_CONSTANT}, clf_into(build, &in->view));
 }
 
 static bool place_factor(builder *build, wgmma_work *work, int side, clf_dtype dtype)

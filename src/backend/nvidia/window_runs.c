@@ -13,7 +13,7 @@ static view padded_copy(builder *build, const view *in, clf_dtype dtype, const p
         dims.dims[i] += pads->begin[i] + pads->end[i];
     view out =
         clf_build_scratch_for(build, in, &dims, dtype, (axis_order){{0, 1, 3, WIDTH, CHANNEL}});
-    clf_build_pad(build, in, pads, false, clf_into(build, &out));
+    clf_build_pad(build, in, pads, clf_into(build, &out));
     return out;
 }
 

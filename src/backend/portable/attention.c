@@ -18,7 +18,8 @@ static int64_t local_bytes(const flash_tile *tile)
     const int64_t queries = tile->query_items * tile->queries_each;
     const int64_t keys = tile->key_items * tile->keys_each;
     const int64_t row = max64(tile->chunk, tile->key_items * tile->columns_each) + RUN;
-    return (queries * (tile->chunk + keys + tile->key_items) + keys * row) * (int64_t)sizeof(float);
+    return (queries * (tile->chunk + keys + tile->key_items) + keys * row + RUN) *
+           (int64_t)sizeof(float);
 }
 
 static flash_tile choose_tile(const builder *build, const attention *job)

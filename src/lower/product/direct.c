@@ -11,9 +11,8 @@ static int direct_lanes(const builder *build, const geometry *form, int lane_axi
 {
     const product *work = &form->work;
     const int64_t size = work->space.dims[lane_axis];
-    int lanes = (int)min64(
-        build->limits->is_cpu ? 16 : VECTOR_BYTES / dtype_bytes(work->result.views[0].dtype),
-        ceil_pow2(size));
+    int lanes = (int)min64(build->limits->is_cpu ? 16 : dtype_lanes(work->result.views[0].dtype),
+                           ceil_pow2(size));
     if (lanes == 8 && size % 8 == 4)
         lanes = 4;
     /* Along a window, a GPU's neighbouring work-items make better vectors than lanes do. */
@@ -94,7 +93,7 @@ void clf_product_direct(builder *build, const geometry *given)
     }
     /* Where all lanes share a's elements, those are read in runs along the sum. */
     const int sum_axis = innermost(&form, SET_SUM),
-              run = VECTOR_BYTES / dtype_bytes(form.work.factors[0].view.dtype);
+              run = dtype_lanes(form.work.factors[0].view.dtype);
     const int64_t channels = form.work.space.dims[sum_axis];
     const bool a_in_runs = lane_set == SET_COLUMN &&
                            clf_factor_step(&form.work.factors[0], sum_axis) == 1 &&

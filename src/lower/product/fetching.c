@@ -133,6 +133,8 @@ void clf_fetching_start(builder *build, stage *kernel, const char *template_name
 {
     clf_geometry_start_stage(build, kernel, template_name, form);
     kernel->carries = form->split_axis < 0;
+    kernel->integer_value = kernel->integer_carries =
+        dtype_is_integer(form->work.factors[0].view.dtype);
     for (int set = 0; set < SET_BATCH; set++)
         define_set(build, kernel, form, (set_id)set);
     clf_stage_define_list(kernel, "BATCH_AXES", form->sets[SET_BATCH].axes,
@@ -157,6 +159,8 @@ void clf_fetching_sum_parts(builder *build, const geometry *form, const target *
     clf_stage_vectorise(build, &kernel, TEXEL_LANES);
     kernel.varying = form->work.varying;
     kernel.carries = 1;
+    kernel.integer_value = kernel.integer_carries =
+        dtype_is_integer(form->work.factors[0].view.dtype);
     kernel.label = "sum of parts";
     clf_stage_add(build, &kernel);
 }

@@ -153,7 +153,8 @@ geometry clf_geometry_split(builder *build, const geometry *form, int64_t parts,
     axis_order order = {{added}};
     for (int i = 0; i < added; i++)
         order.axes[i + 1] = inner.axes[i];
-    const view scratch = clf_build_scratch(build, &dims, CLF_F32, order);
+    const view scratch =
+        clf_build_scratch(build, &dims, computed_type(work->factors[0].view.dtype), order);
     work->result = *clf_into(build, &scratch);
     return split;
 }

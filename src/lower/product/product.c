@@ -50,9 +50,10 @@ void clf_build_product(builder *build, const product *work)
     if (clf_product_in_phases(build, work))
         return;
     const geometry form = clf_geometry_of(build, work), swapped = clf_geometry_swapped(&form);
-    if (clf_product_sliding(build, &form))
+    const bool of_integers = dtype_is_integer(work->factors[0].view.dtype);
+    if (!of_integers && clf_product_sliding(build, &form))
         return;
-    if (suits_direct(build, &form))
+    if (of_integers || suits_direct(build, &form))
         clf_product_direct(build, &form);
     else if (suits_thin(build, &form))
         clf_product_thin(build, &form);

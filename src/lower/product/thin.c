@@ -31,7 +31,10 @@ static thin_layout lay_out(const device_limits *limits, const geometry *form,
 {
     const int64_t most =
         min64(floor_pow2(limits->max_work_group), limits->large_groups ? 1024 : 256);
-    const int64_t items = min64(kind->items, most), run = form->runs[1].length;
+    const int64_t run = form->runs[1].length;
+    const int64_t part_bytes = (runs_along_sum(form) ? 1 : run) * (int64_t)sizeof(float);
+    const int64_t items =
+        min64(min64(kind->items, most), floor_pow2(limits->local_bytes / part_bytes));
     const int64_t neighbours = min64(kind->neighbours, items);
     const int64_t shares = runs_along_sum(form) ? neighbours : items / neighbours;
     const int64_t rows = clf_geometry_count(form, SET_ROW, NULL) == 1 ? 1 : MOST_ROWS;
