@@ -33,7 +33,7 @@ class Conformance(ScriptTest):
     def test_no_float_test_is_newly_refused(self) -> None:
         sources = [path.parent for path in NODE_TESTS.glob("*/model.onnx")]
         tests = [onnx_conformance.prepare(path, self.folder / path.name) for path in sources]
-        self.assertGreaterEqual(sum(t.is_float and t.outcome == "imported" for t in tests), 652)
+        self.assertGreaterEqual(sum(t.is_float and t.outcome == "imported" for t in tests), 650)
 
 
 if __name__ == "__main__":

@@ -2,7 +2,9 @@
 
 import json
 import unittest
+from pathlib import Path
 from typing import Any
+from unittest import mock
 
 from support.scripts import BENCH, ROOT, ScriptTest, require
 
@@ -14,8 +16,8 @@ import onnx.parser
 from onnx import numpy_helper
 from onnx.reference import ReferenceEvaluator
 
-from onnx_import import fold, model, writer
-from onnx_import.node import LOWERINGS
+from onnx_import import files, fold, model, writer
+from onnx_import.node import LOWERINGS, Lowering
 from onnx_import.values import Array, BadModel
 
 
@@ -167,7 +169,7 @@ class Interface(Importer):
             a = Gather(table, ids)  b = Identity(a) }"""
         spec = self.spec(parse(text, table=random(5, 2)))
         self.assertEqual(spec["outputs"], ["b", "a", "ids_2"])
-        self.assertEqual(spec["tensors"]["ids"], {"shape": [3], "dtype": "i32", "fill": 0})
+        self.assertEqual(spec["tensors"]["ids"], {"shape": [3], "dtype": "i64", "fill": 0})
         self.assertNotIn("const", spec["tensors"]["unused"])
         self.assertTrue(spec["tensors"]["table"]["const"])
 
@@ -184,9 +186,21 @@ class Interface(Importer):
         self.assertEqual((list(spec["tensors"]), spec["ops"][0]["shape"]), (["x"], [2, 3]))
         self.assertNotIn("const", spec["tensors"]["x"])
 
-    def test_integers_that_f32_cannot_count_are_refused(self) -> None:
-        source = parse("(int64[1] a) => (int64 y) { y = Add(a, big) }", big=[2**24 + 1])
-        self.assertIn("exact only up to", self.refusal(source))
+    def test_an_integer_that_i64_cannot_hold_is_named(self) -> None:
+        source = parse("(uint64[2] a) => (uint64 y) { y = Max(a, a) }")
+        self.assertIn(str(2**63 + 1), self.refusal(source, a=np.array([1, 2**63 + 1], np.uint64)))
+
+    def test_only_what_onnx_objects_to_is_blamed_on_the_model(self) -> None:
+        bad = parse("(float[2] x) => (float y) { y = Concat<axis = 0>(x, m) }", m=random(2, 2))
+        self.assertIn("malformed", self.refusal(bad))
+        self.assertIn(
+            "ONNX finds it", self.refusal(parse("(float[2] x) => (float y) { y = Gemm(x, x) }"))
+        )
+        broken = Lowering(lambda node: node.operands[5], (), False)
+        with mock.patch.dict(LOWERINGS, Relu=broken):
+            message = self.refusal(parse("(float[2] x) => (float y) { y = Relu(x) }"))
+        self.assertIn("a bug of clfuse's", message)
+        self.assertNotRegex(message, "malformed|out of range")
 
     def test_the_manual_lists_every_operator(self) -> None:
         section = (ROOT / "docs/onnx.md").read_text().split("## Operators")[1].split("##")[0]
@@ -203,16 +217,28 @@ class CommandLine(ScriptTest):
         self.assertEqual(out.exists(), status == 0)
         return done.stderr
 
-    def test_every_unsupported_node_is_named_at_once(self) -> None:
+    def test_refusals_are_counted_by_operator(self) -> None:
         text = """(float[1, 1, 9] x) => (float y) {
             a = Bernoulli(x)  b = AveragePool<kernel_shape = [2], dilations = [2]>(a)
             c = x.Custom(x)  d = Relu(c)  e = NonZero(d)  f = Relu<odd = 1>(x)
-            y = Sum(b, e, f) }"""
+            g = x.Custom(f)  y = Sum(b, e, g) }"""
         named = [
             line.split(":")[0].strip() for line in self.convert(text, status=2).splitlines()[1:]
         ]
-        wanted = ["Bernoulli 'a'", "AveragePool 'b'", "x.Custom 'c'", "NonZero 'e'", "Relu 'f'"]
-        self.assertEqual(named, wanted)
+        wanted = [
+            "Bernoulli, 1 node",
+            "AveragePool, 1 node",
+            "x.Custom, 2 nodes",
+            "NonZero, 1 node",
+        ]
+        self.assertEqual(named, [*wanted, "Relu, 1 node"])
+
+    def test_expect_makes_replay_check_the_import(self) -> None:
+        self.convert("(float[9] x) => (float y) { y = Neg(x) }", "--expect", status=0)
+        spec = self.folder / "out/model.json"
+        self.command(BENCH, "replay", spec)
+        spec.write_text(spec.read_text().replace('"-x"', '"x"'))
+        self.command(BENCH, "replay", spec, status=1)
 
     def test_sizes_come_from_dim_and_from_inputs(self) -> None:
         text = "(float[n, m] x, float[m] b) => (float y) { y = Add(x, b) }"
@@ -232,6 +258,50 @@ class CommandLine(ScriptTest):
             (self.folder / "m.onnx").write_bytes(contents)
             done = self.tool("onnx2spec.py", self.folder / "m.onnx", "-o", self.folder, status=2)
             self.assertIn("m.onnx: ", done.stderr)
+
+
+class Files(ScriptTest):
+    def snapshot(self, location: str = "m.data") -> Path:
+        """A model as Hugging Face's cache has it: each file a link into blobs/."""
+        source = parse("(float[300] x) => (float y) { y = Add(x, w) }", w=random(300))
+        blobs, folder = self.folder / "blobs", self.folder / "snapshots/1/onnx"
+        blobs.mkdir(exist_ok=True)
+        folder.mkdir(parents=True, exist_ok=True)
+        weight = source.graph.initializer[0]
+        (blobs / "b").write_bytes(b"...." + weight.raw_data)
+        onnx.external_data_helper.set_external_data(weight, location, 4, 1200)
+        weight.ClearField("raw_data")
+        (blobs / "a").write_bytes(source.SerializeToString())
+        for name, blob in ("m.onnx", "a"), ("m.data", "b"):
+            (folder / name).unlink(missing_ok=True)
+            (folder / name).symlink_to(f"../../../blobs/{blob}")
+        return folder / "m.onnx"
+
+    def test_external_data_behind_links_into_blobs(self) -> None:
+        weight = files.load_model(self.snapshot()).graph.initializer[0]
+        np.testing.assert_array_equal(numpy_helper.to_array(weight), random(300))
+
+    def test_a_location_outside_the_folder_is_refused(self) -> None:
+        (self.folder / "other").write_bytes(bytes(2000))
+        (self.snapshot().parent / "link").symlink_to(self.folder / "other")
+        for location in "../../../blobs/b", str(self.folder / "other"), "link":
+            with self.assertRaisesRegex(BadModel, "outside the model's folder"):
+                files.load_model(self.snapshot(location))
+
+    def test_files_that_are_not_the_data_are_named(self) -> None:
+        path = self.snapshot()
+        pointer = b"version https://git-lfs.github.com/spec/v1\n"
+        for blob, contents, message in (
+            ("b", b"1", "cut short"),
+            ("b", pointer, "m.data is a Git LFS"),
+            ("a", pointer, "m.onnx is a Git LFS"),
+        ):
+            (self.folder / "blobs" / blob).write_bytes(contents)
+            with self.assertRaisesRegex(BadModel, message):
+                files.load_model(path)
+        np.savez(self.folder / "x.npz", random(2))
+        with self.assertRaisesRegex(BadModel, "such as an .npz"):
+            files.load_array(self.folder / "x.npz")
 
 
 if __name__ == "__main__":

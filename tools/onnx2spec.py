@@ -5,16 +5,14 @@
   onnx2spec.py encoder.onnx -o encoder --input input_ids=ids.npy
   opencl-bench replay encoder/model.json --save results
 
-The exit status is 2 if the model cannot be imported; the message names every node that is why.
+The exit status is 2 if the model cannot be imported; the message counts the refusals by operator.
 """
 
 import argparse
 import sys
 from pathlib import Path
 
-import numpy as np
-
-from onnx_import import model
+from onnx_import import files, model
 from onnx_import.values import Array, BadModel
 
 
@@ -23,9 +21,8 @@ def named_array(text: str) -> tuple[str, Array]:
     if not equals:
         raise argparse.ArgumentTypeError(f"'{text}' is not NAME=FILE.npy")
     try:
-        with Path(path).open("rb") as file:
-            return name, np.lib.format.read_array(file)
-    except (OSError, ValueError, EOFError) as error:
+        return name, files.load_array(Path(path))
+    except (BadModel, OSError, ValueError, EOFError) as error:
         raise argparse.ArgumentTypeError(f"cannot read {path}: {error}") from error
 
 
@@ -58,14 +55,22 @@ def main() -> int:
         metavar="NAME=N",
         help="a size that the model leaves open, such as batch=1",
     )
+    parser.add_argument(
+        "--expect",
+        action="store_true",
+        help="store ONNX's own outputs in the spec, so that `replay` checks the import too",
+    )
     options = parser.parse_args()
     try:
-        loaded = model.load(options.model)
+        loaded = files.load_model(options.model)
         imported = model.import_model(
-            loaded, options.output, dict(options.input), dict(options.dim)
+            loaded, options.output, dict(options.input), dict(options.dim), options.expect
         )
     except (BadModel, OSError) as error:
         print(f"{options.model}: {error}", file=sys.stderr)
+        return 2
+    except MemoryError:
+        print(f"{options.model}: the importer ran out of memory", file=sys.stderr)
         return 2
     for note in imported.notes:
         print(f"note: {note}", file=sys.stderr)

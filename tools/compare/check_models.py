@@ -28,7 +28,7 @@ sys.path.append(str(Path(__file__).resolve().parents[1]))  # For onnx_import.
 
 from comparison import process
 from comparison.workloads import add_bench_option
-from onnx_import import model, writer
+from onnx_import import files, model, writer
 from onnx_import.values import Array
 
 F32_LIMIT, F16_LIMIT = 1e-8, 1e-4
@@ -90,7 +90,7 @@ def check(pretrained: Pretrained, folder: Path, options: argparse.Namespace) -> 
         (line,) = process.results(1, lambda _: command, timeout=3600)
         return line
 
-    spec = model.import_model(model.load(pretrained.path), folder, pretrained.inputs, {}).spec
+    spec = model.import_model(files.load_model(pretrained.path), folder, pretrained.inputs, {}).spec
     want, peer_us = run_peer(pretrained)
     passed = True
     for flags in [*pretrained.variants, ""]:

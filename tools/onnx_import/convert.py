@@ -1,17 +1,23 @@
 """Walks a model's nodes, and folds or lowers each."""
 
+import contextlib
+import traceback
 from collections import ChainMap, Counter
 from collections.abc import Iterator, Sequence
 from functools import partial
+from pathlib import Path
 
 import onnx
 from onnx import GraphProto, ModelProto, NodeProto, TensorProto, helper, numpy_helper
 
 from onnx_import import fold, lower, ops, patterns
 from onnx_import.node import LOWERINGS, Node, NotConstant
-from onnx_import.values import FLOAT, BadModel, Unsupported, Value, constant, narrowed
+from onnx_import.refusals import Refusals
+from onnx_import.values import FLOAT, BadModel, Malformed, Unsupported, Value, constant, narrowed
 
 __all__ = ["convert", "lower", "needed_as_constants"]  # Importing `lower` fills LOWERINGS.
+
+_MOST_ATTRIBUTE_NUMBERS = 64  # A larger constant is no shape or list of axes.
 
 # None stands for the result of a refused node, where not even its shape is known.
 Scope = ChainMap[str, Value | None]
@@ -62,7 +68,9 @@ def _initializer(tensor: TensorProto) -> Value:
     try:
         value = constant(numpy_helper.to_array(tensor))
     except (ValueError, LookupError, TypeError) as error:
-        raise BadModel(f"the initializer '{tensor.name}' cannot be read: {error}") from error
+        raise BadModel(
+            f"the data of '{tensor.name}' does not fit its type and its shape, {list(tensor.dims)}"
+        ) from error
     value.name = tensor.name
     return value
 
@@ -94,7 +102,8 @@ class _Converter:
     def __init__(self, model: ModelProto) -> None:
         self.model = model
         self.opsets = {entry.domain or "ai.onnx": entry.version for entry in model.opset_import}
-        self.refusals: list[str] = []
+        self.types = {info.name: info.type for info in model.graph.value_info}
+        self.refusals = Refusals()
         self.doubtful: set[str] = set()  # Names that follow from a refused node.
 
     def graph(self, outer: Scope, graph: GraphProto, arguments: Sequence[Value]) -> list[Value]:
@@ -126,7 +135,7 @@ class _Converter:
             if _operator(proto) not in LOWERINGS and _operator(proto) not in fold.ONLY_FOLDED:
                 raise Unsupported("the operator is not supported")
             if missing := [name for name in proto.input if name and name not in scope]:
-                raise ValueError(f"its input '{missing[0]}' is not defined before it")
+                raise Malformed(f"its input '{missing[0]}' is not defined before it")
             if all(scope[name] for name in proto.input if name):
                 inputs = [scope[name] if name else None for name in proto.input]
                 opset = self.opsets.get(proto.domain or "ai.onnx", 1)
@@ -136,27 +145,56 @@ class _Converter:
         except Unsupported as error:
             if not (doubtful and isinstance(error, NotConstant)):
                 self._refuse(proto, str(error))
-        except (ValueError, LookupError, TypeError, AttributeError, ArithmeticError) as error:
-            self._refuse(proto, f"it is malformed: {error}")
+        except Malformed as error:
+            if not doubtful:
+                self._refuse(proto, f"it is malformed: {error}")
+        except (BadModel, MemoryError):
+            raise
+        except Exception as error:
+            if not doubtful:
+                self._refuse(proto, self._blame(proto, scope, error))
         self.doubtful.update(filter(None, proto.output))
         return self._stand_ins(proto, scope)
 
     def _refuse(self, node: NodeProto, reason: str) -> None:
-        self.refusals.append(f"{_operator(node)} '{node.name or node.output[0]}': {reason}")
+        self.refusals.add(_operator(node), node.name or node.output[0], reason)
+
+    def _infer(self, node: NodeProto, scope: Scope) -> dict[str, onnx.TypeProto]:
+        """ONNX's own check of the node, and the types that it finds for the results."""
+        operands = {name: x for name in node.input if (x := scope.get(name))}
+        known = {n: helper.make_tensor_type_proto(x.dtype, x.shape) for n, x in operands.items()}
+        small = {
+            n: numpy_helper.from_array(x.array)
+            for n, x in operands.items()
+            if x.array is not None and x.size <= _MOST_ATTRIBUTE_NUMBERS
+        }
+        schema = onnx.defs.get_schema(node.op_type, self.opsets.get("ai.onnx", 1), node.domain)
+        return onnx.shape_inference.infer_node_outputs(schema, node, known, small)
+
+    def _blame(self, node: NodeProto, scope: Scope, error: Exception) -> str:
+        """An exception of Python's is the model's fault only if ONNX finds one too."""
+        try:
+            self._infer(node, scope)
+        except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError) as objection:
+            return f"ONNX finds it malformed: {str(objection).splitlines()[0]}"
+        except Exception:  # ONNX cannot tell.
+            pass
+        place = traceback.extract_tb(error.__traceback__)[-1]
+        where = f"{Path(place.filename).name}, line {place.lineno}"
+        return f"the importer fails on this form of it, which is a bug of clfuse's ({where})"
 
     def _stand_ins(self, node: NodeProto, scope: Scope) -> list[Value | None]:
         """Results for a refused node, so that the nodes after it can still be judged."""
-        types = {info.name: info.type for info in self.model.graph.value_info}
-        operands = {name: x for name in node.input if (x := scope.get(name))}
-        known = {n: helper.make_tensor_type_proto(x.dtype, x.shape) for n, x in operands.items()}
-        try:
-            schema = onnx.defs.get_schema(node.op_type, self.opsets["ai.onnx"], node.domain)
-            types |= onnx.shape_inference.infer_node_outputs(schema, node, known)
-        except Exception:  # ONNX does not know the operator either, or cannot tell.
-            pass
+        types = dict.fromkeys(node.output, onnx.TypeProto()) | {
+            n: self.types[n] for n in node.output if n in self.types
+        }
+        with contextlib.suppress(
+            Exception
+        ):  # ONNX does not know the operator either, or cannot tell.
+            types |= self._infer(node, scope)
         stand_ins: list[Value | None] = []
         for name in node.output:
-            tensor = types.get(name, onnx.TypeProto()).tensor_type
+            tensor = types[name].tensor_type
             shape = tuple(dim.dim_value for dim in tensor.shape.dim)
             has_shape = tensor.HasField("shape") and all(shape)
             stand_ins.append(Value(shape, narrowed(tensor.elem_type)) if has_shape else None)
@@ -164,13 +202,12 @@ class _Converter:
 
 
 def convert(model: ModelProto, inputs: dict[str, Value | None]) -> list[Value]:
-    """The model's outputs. Raises BadModel with every node that cannot be lowered."""
+    """The model's outputs. Raises BadModel with every operator that cannot be lowered."""
     converter = _Converter(model)
     try:
         outputs = converter.graph(ChainMap(inputs), model.graph, [])
     except _AfterRefusal:
         outputs = []
-    if refusals := list(dict.fromkeys(converter.refusals)):
-        count = "1 node" if len(refusals) == 1 else f"{len(refusals)} nodes"
-        raise BadModel("\n  ".join([f"{count} cannot be imported:", *refusals]))
+    if converter.refusals:
+        raise BadModel(str(converter.refusals))
     return outputs

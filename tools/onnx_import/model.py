@@ -6,9 +6,8 @@ from pathlib import Path
 
 import onnx
 import onnx.inliner
-from google.protobuf.message import DecodeError
 
-from onnx_import import convert, inputs, writer
+from onnx_import import convert, expect, inputs, writer
 from onnx_import.values import Array, BadModel
 
 # These are replaced by ONNX's definitions of them in simpler operators.
@@ -21,15 +20,6 @@ class Imported:
     notes: list[str]  # What the user may not expect.
 
 
-def load(path: Path) -> onnx.ModelProto:
-    try:
-        return onnx.load(path, format="protobuf")
-    except DecodeError as error:
-        raise BadModel(f"not an ONNX model: {error}") from error
-    except (ValueError, onnx.checker.ValidationError) as error:
-        raise BadModel(f"its external data cannot be read: {error}") from error
-
-
 def _with_functions_inlined(model: onnx.ModelProto) -> onnx.ModelProto:
     if model.functions:
         model = onnx.inliner.inline_local_functions(model)
@@ -40,9 +30,14 @@ def _with_functions_inlined(model: onnx.ModelProto) -> onnx.ModelProto:
 
 
 def import_model(
-    model: onnx.ModelProto, folder: Path, arrays: Mapping[str, Array], dims: Mapping[str, int]
+    model: onnx.ModelProto,
+    folder: Path,
+    arrays: Mapping[str, Array],
+    dims: Mapping[str, int],
+    expects: bool = False,
 ) -> Imported:
     """Writes the spec and its weights into `folder`, or raises BadModel and writes nothing."""
+    original = model
     try:
         model = _with_functions_inlined(model)
     except (
@@ -62,7 +57,10 @@ def import_model(
     values = inputs.bind(graph, arrays, dims, frozen)
     results = convert.convert(model, dict(values))
     outputs = [(info.name, value) for info, value in zip(graph.output, results, strict=True)]
+    wanted = expect.outputs(original, expect.feeds_for(graph, values)) if expects else []
     spec = writer.write(folder, graph.name, list(values.values()), outputs)
+    if expects:
+        writer.add_expectations(folder, wanted)
 
     notes = [
         f"'{name}' decides a shape or an attribute, so it is a constant"
@@ -72,4 +70,6 @@ def import_model(
     types = {info.type.tensor_type.elem_type for info in (*graph.input, *graph.output)}
     if onnx.TensorProto.DOUBLE in types:
         notes.append("doubles are stored and computed as f32")
+    if expects:
+        notes.append(f"the expected outputs are from {expect.SOURCE}")
     return Imported(spec, notes)

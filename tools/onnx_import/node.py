@@ -6,7 +6,7 @@ from typing import Any
 
 from onnx import GraphProto, NodeProto, helper
 
-from onnx_import.values import Array, Unsupported, Value
+from onnx_import.values import Array, Malformed, Unsupported, Value
 
 # These change nothing in inference with f32 arithmetic.
 _IDLE_ATTRIBUTES = {"consumed_inputs", "stash_type", "saturate", "round_mode", "seed"}
@@ -39,7 +39,7 @@ class Node:
     def __getitem__(self, index: int) -> Value:
         if x := self.optional(index):
             return x
-        raise ValueError(f"input {index} is missing")
+        raise Malformed(f"input {index} is missing")
 
     def array(self, index: int) -> Array:
         if (array := self[index].array) is None:

@@ -5,14 +5,16 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
+from onnx import helper
 
 from onnx_import.values import (
     BOOL,
-    EXACT_INTEGERS,
     FLOAT,
     INT,
     MAX_RANK,
+    UINT64,
     Array,
+    Malformed,
     Unsupported,
     Value,
     constant,
@@ -30,30 +32,41 @@ def op(name: str, inputs: Sequence[Value], shape: Iterable[int], /, **attrs: Any
     if (rank := max(len(sizes), *(x.rank for x in inputs))) > MAX_RANK:
         raise Unsupported(f"it needs a tensor of rank {rank}, and the limit is {MAX_RANK}")
     if any(n < 0 for n in sizes):
-        raise ValueError(f"the result would have the shape {list(sizes)}")
+        raise Malformed(f"the result would have the shape {list(sizes)}")
     if 0 in sizes:
         return constant(np.zeros(sizes), dtype)
     return Value(sizes, dtype, name, tuple(inputs), attrs)
 
 
-def _check_exact(x: Value) -> None:
-    known = x.array if x.array is not None else x.sample
-    if known is not None and x.size and np.abs(known.astype(np.float64)).max() > EXACT_INTEGERS:
-        raise Unsupported(f"integer arithmetic is exact only up to {EXACT_INTEGERS}")
+def broadcast(*shapes: Sequence[int]) -> tuple[int, ...]:
+    try:
+        return np.broadcast_shapes(*map(tuple, shapes))
+    except ValueError:
+        raise Malformed(
+            f"the shapes {[list(shape) for shape in shapes]} do not broadcast"
+        ) from None
 
 
 def compute(formula: str, *operands: Operand, dtype: int | None = None) -> Value:
     """A `map` in which {0}, {1}... are the operands. By default it has the first operand's type."""
     values = [x if isinstance(x, Value) else constant(x) for x in operands]
-    dtype = dtype or values[0].dtype
-    if storage(dtype) == "i32":
-        if dtype not in (INT, BOOL):
-            raise Unsupported("arithmetic on unsigned, 8-bit or 16-bit integers")
-        for x in values:
-            if not x.is_float:
-                _check_exact(x)
-    shape = np.broadcast_shapes(*(x.shape for x in values))
-    return op("map", values, shape, expr=formula, dtype=dtype)
+    shape = broadcast(*(x.shape for x in values))
+    return op("map", values, shape, expr=formula, dtype=dtype or values[0].dtype)
+
+
+def wrapping(formula: str, *operands: Operand, dtype: int | None = None) -> Value:
+    """As `compute`, but integers wrap round as in ONNX, where an op-spec's saturate."""
+    y = compute(formula, *operands, dtype=dtype)
+    if y.dtype == UINT64:
+        raise Unsupported("arithmetic that could take a uint64 past 2^63")
+    if y.is_float or y.dtype in (INT, BOOL):
+        return y
+    limits = np.iinfo(helper.tensor_dtype_to_np_dtype(y.dtype))
+    spare = 64 - limits.bits
+    y.attrs["expr"] = f"({formula}) " + (
+        f"<< {spare} >> {spare}" if limits.min else f"& {limits.max}"
+    )
+    return y
 
 
 def cast(x: Value, dtype: int) -> Value:
@@ -61,10 +74,15 @@ def cast(x: Value, dtype: int) -> Value:
         return x
     if x.array is not None:
         return constant(x.array, dtype)
-    if dtype == BOOL:
-        return compute("{0} != 0", x, dtype=BOOL)
-    truncates = x.is_float and storage(dtype) == "i32"
-    return compute("where({0} < 0, ceil({0}), floor({0}))" if truncates else "{0}", x, dtype=dtype)
+    y = compute("{0}", x, dtype=dtype)
+    if y.is_float or dtype == BOOL:
+        return y
+    if x.is_float:
+        return compute("where({0} < 0, ceil({0}), floor({0}))", x, dtype=dtype)
+    fits = np.can_cast(
+        helper.tensor_dtype_to_np_dtype(x.dtype), helper.tensor_dtype_to_np_dtype(dtype)
+    )
+    return y if fits else wrapping("{0}", x, dtype=dtype)
 
 
 def reshape(x: Value, shape: Iterable[int]) -> Value:
@@ -72,9 +90,9 @@ def reshape(x: Value, shape: Iterable[int]) -> Value:
     if -1 in sizes:
         sizes[sizes.index(-1)] = x.size // max(1, -math.prod(sizes))
     if math.prod(sizes) != x.size:
-        raise ValueError(f"cannot reshape {list(x.shape)} to {sizes}")
+        raise Malformed(f"cannot reshape {list(x.shape)} to {sizes}")
     if x.array is not None:
-        return constant(x.array.reshape(sizes))
+        return constant(x.array.reshape(sizes), x.dtype)
     x = x.inputs[0] if x.op == "reshape" else x
     return x if tuple(sizes) == x.shape else op("reshape", [x], sizes, shape=sizes)
 
@@ -97,9 +115,9 @@ def positions(x: Value, axis: int) -> Value:
 def transpose(x: Value, perm: Iterable[int]) -> Value:
     order = [x.axis(int(axis)) for axis in perm]
     if sorted(order) != list(range(x.rank)):
-        raise ValueError(f"{order} is not an order of {x.rank} axes")
+        raise Malformed(f"{order} is not an order of {x.rank} axes")
     if x.array is not None:
-        return constant(x.array.transpose(order))
+        return constant(x.array.transpose(order), x.dtype)
     if x.op == "transpose":
         x, order = x.inputs[0], [x.attrs["perm"][axis] for axis in order]
     if order == sorted(order):
@@ -143,7 +161,7 @@ def concat(parts: Sequence[Value], axis: int) -> Value:
     parts = [x for x in parts if x.size] or parts
     axis = parts[0].axis(axis)
     if len({_resized(x, axis) for x in parts}) > 1:
-        raise ValueError(f"cannot join the shapes {[list(x.shape) for x in parts]}")
+        raise Malformed(f"cannot join the shapes {[list(x.shape) for x in parts]}")
     shape = _resized(parts[0], axis, sum(x.shape[axis] for x in parts))
     return parts[0] if len(parts) == 1 else op("concat", parts, shape, axis=axis)
 
@@ -155,7 +173,9 @@ def stack(parts: Sequence[Value], axis: int) -> Value:
 def gather(x: Value, indices: Value, axis: int) -> Value:
     axis = x.axis(axis)
     if x.array is not None and indices.array is not None:
-        return constant(np.take(x.array, indices.array, axis))
+        if ((indices.array < -x.shape[axis]) | (indices.array >= x.shape[axis])).any():
+            raise Malformed(f"an index is outside an axis of size {x.shape[axis]}")
+        return constant(np.take(x.array, indices.array, axis), x.dtype)
     return op("gather", [x, indices], _resized(x, axis, *indices.shape), axis=axis)
 
 
@@ -177,31 +197,26 @@ def pad_axis(x: Value, axis: int, before: int, after: int, value: float = 0) -> 
 
 
 def expand(x: Value, shape: Sequence[int]) -> Value:
-    result = np.broadcast_shapes(x.shape, tuple(shape))
+    result = broadcast(x.shape, shape)
     x = reshape(x, (1,) * (len(result) - x.rank) + x.shape)
-    if x.shape == result:
-        return x
-    ones = np.ones([n if have == 1 else 1 for n, have in zip(result, x.shape, strict=True)])
-    return compute("{0} * {1}", x, constant(ones, x.dtype))
+    return x if x.shape == result else op("map", [x], result, expr="{0}", shape=list(result))
 
 
 def reduce(kind: str, x: Value, axes: Iterable[int], keep: bool = False) -> Value:
+    """A sum of bools counts them."""
     chosen = sorted({x.axis(axis) for axis in axes})
     if not chosen:
         return x
     if not x.size and not x.is_float and kind != "sum":
         raise Unsupported(f"the {kind} of no integers")
     shape = [1 if a in chosen else n for a, n in enumerate(x.shape) if keep or a not in chosen]
-    if kind == "argmax":
-        return op("reduce", [as_float(x)], shape, kind=kind, axes=chosen, keep=keep, dtype=INT)
-    return cast(op("reduce", [as_float(x)], shape, kind=kind, axes=chosen, keep=keep), x.dtype)
+    dtype = INT if kind == "argmax" or (kind == "sum" and not x.is_float) else x.dtype
+    y = op("reduce", [x], shape, kind=kind, axes=chosen, keep=keep, dtype=dtype)
+    return y if kind == "argmax" or x.dtype == BOOL else cast(y, x.dtype)
 
 
 def as_float(x: Value) -> Value:
-    if x.is_float:
-        return x
-    _check_exact(x)
-    return cast(x, FLOAT)
+    return x if x.is_float else cast(x, FLOAT)
 
 
 def product(x: Value, axis: int) -> Value:
@@ -210,7 +225,7 @@ def product(x: Value, axis: int) -> Value:
         return constant(np.ones(_resized(x, x.axis(axis), 1)), x.dtype)
     while (size := x.shape[axis]) > 1:
         x, half = pad_axis(x, axis, 0, size % 2, value=1), (size + 1) // 2
-        x = compute("{0} * {1}", part(x, axis, range(half)), part(x, axis, range(half, 2 * half)))
+        x = wrapping("{0} * {1}", part(x, axis, range(half)), part(x, axis, range(half, 2 * half)))
     return x
 
 
@@ -218,7 +233,7 @@ def matmul(a: Value, b: Value, trans_a: bool = False, trans_b: bool = False) -> 
     rows, depth = a.shape[-2:][:: -1 if trans_a else 1]
     b_depth, columns = b.shape[-2:][:: -1 if trans_b else 1]
     if depth != b_depth:
-        raise ValueError(f"cannot multiply {list(a.shape)} by {list(b.shape)}")
-    shape = (*np.broadcast_shapes(a.shape[:-2], b.shape[:-2]), rows, columns)
+        raise Malformed(f"cannot multiply {list(a.shape)} by {list(b.shape)}")
+    shape = (*broadcast(a.shape[:-2], b.shape[:-2]), rows, columns)
     flags = {name: True for name, on in (("trans_a", trans_a), ("trans_b", trans_b)) if on}
-    return cast(op("matmul", [as_float(a), as_float(b)], shape, **flags), a.dtype)
+    return cast(op("matmul", [a, b], shape, dtype=a.dtype if a.is_float else INT, **flags), a.dtype)

@@ -7,12 +7,12 @@ import math
 from collections.abc import Iterator
 
 from onnx_import import ops
-from onnx_import.values import Value
+from onnx_import.values import BOOL, FLOAT, Value
 
 ADD, SUB, MUL, DIV = "{0} + {1}", "{0} - {1}", "{0} * {1}", "{0} / {1}"
 SQUARE, POW, WHERE = "{0} * {0}", "pow({0}, {1})", "where({0}, {1}, {2})"
 
-_ABSORBS_SCORES = -1e30  # Adding a score to this changes nothing in f32.
+_ABSORBS_SCORES = -1e30  # A mask of at most this takes the place of the score.
 
 
 def _operands(x: Value, formula: str) -> tuple[Value, ...]:
@@ -131,18 +131,37 @@ def _affine(y: Value) -> Value | None:
     return None
 
 
-def _unmasked(scores: Value) -> Iterator[tuple[Value, list[Value]]]:
-    """The ways to read `scores` as some value plus masks."""
-    yield scores, []
-    peeled = list(_either_way(scores, ADD))
-    if choice := _operands(scores, WHERE):
-        for kept, filler, formula in (1, 2, "where({0}, 0, {1})"), (2, 1, "where({0}, {1}, 0)"):
-            if (choice[filler].number or 0) < _ABSORBS_SCORES:
-                mask = ops.compute(formula, choice[0], choice[filler], dtype=scores.dtype)
-                peeled.append((choice[kept], mask))
-    for inner, mask in peeled:
-        if inner.shape == scores.shape:
-            yield from ((value, [*masks, mask]) for value, masks in _unmasked(inner))
+def _added(mask: Value | None) -> Value | float:
+    """The mask as what is added to the scores."""
+    if mask and mask.dtype == BOOL:
+        return ops.compute(WHERE, mask, 0, -math.inf, dtype=FLOAT)
+    return mask or 0
+
+
+def _hiding_number(filler: Value) -> float | None:
+    """What all of a constant holds, if that absorbs any score."""
+    if filler.array is None or not filler.size or (filler.array != filler.array.flat[0]).any():
+        return None
+    return number if (number := float(filler.array.flat[0])) <= _ABSORBS_SCORES else None
+
+
+def _unmasked(scores: Value) -> Iterator[tuple[Value, Value | None]]:
+    """The ways to read `scores` as some value under a mask of `attention`."""
+    yield scores, None
+    for inner, bias in _either_way(scores, ADD):
+        for value, mask in _unmasked(inner) if inner.shape == scores.shape else ():
+            yield value, ops.compute(ADD, _added(mask), bias, dtype=FLOAT) if mask else bias
+    choice = _operands(scores, WHERE)
+    for kept in (1, 2) if choice else ():
+        filler = _hiding_number(choice[3 - kept])
+        if filler is None or choice[kept].shape != scores.shape:
+            continue
+        visible = choice[0] if kept == 1 else ops.compute("!{0}", choice[0])
+        for value, mask in _unmasked(choice[kept]):
+            if not mask and filler == -math.inf:
+                yield value, visible
+            else:
+                yield value, ops.compute(WHERE, visible, _added(mask), filler, dtype=FLOAT)
 
 
 def _without_nan_guard(weights: Value) -> Value:
@@ -159,22 +178,20 @@ def _attention(y: Value) -> Value | None:
     weights, v = _without_nan_guard(y.inputs[0]), y.inputs[1]
     if weights.op != "softmax" or weights.attrs["axis"] != weights.rank - 1:
         return None
-    for scaled, masks in _unmasked(weights.inputs[0]):
+    for scaled, mask in _unmasked(weights.inputs[0]):
         scale, scores = _unscaled(scaled)
         if scores.op != "matmul" or scores.attrs:
             continue
         (q_scale, q), (k_scale, k) = map(_unscaled, scores.inputs)
         if not 0 < (scale := scale * q_scale * k_scale) < math.inf:
             continue
-        while len(masks) > 1:
-            masks = [ops.compute(ADD, *masks[:2]), *masks[2:]]
-        masks = [ops.reshape(mask, (1,) * (2 - mask.rank) + mask.shape) for mask in masks]
+        masks = [ops.reshape(mask, (1,) * (2 - mask.rank) + mask.shape)] if mask else []
         return ops.op("attention", [q, ops.move_axis(k, -1, -2), v, *masks], y.shape, scale=scale)
     return None
 
 
 def recognise(y: Value) -> Value:
-    for rule in _gelu, _silu, _norm, _affine, _attention:
+    for rule in (_gelu, _silu, _norm, _affine, _attention) if y.op and y.is_float else ():
         if (found := rule(y)) and (found.shape, found.dtype) == (y.shape, y.dtype):
             return found
     return y

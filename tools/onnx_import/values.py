@@ -13,18 +13,23 @@ Array = NDArray[Any]
 Shape = tuple[int, ...]
 
 MAX_RANK = 6
-EXACT_INTEGERS = 2**24  # Expressions compute in f32, which counts this far.
 
-# Types are ONNX's numbers. Doubles count as FLOAT and int64 as INT, the types that store them.
-FLOAT, INT, BOOL = int(TensorProto.FLOAT), int(TensorProto.INT32), int(TensorProto.BOOL)
-_STORAGE: dict[int, str] = {FLOAT: "f32", TensorProto.FLOAT16: "f16", TensorProto.BFLOAT16: "bf16"}
-_STORAGE |= {INT: "i32", BOOL: "i32"}
-_STORAGE |= {getattr(TensorProto, f"UINT{bits}"): "i32" for bits in (8, 16, 32, 64)}
-_STORAGE |= {getattr(TensorProto, f"INT{bits}"): "i32" for bits in (8, 16)}
+# Types are ONNX's numbers. Doubles count as FLOAT, which stores them.
+FLOAT, INT, BOOL = int(TensorProto.FLOAT), int(TensorProto.INT64), int(TensorProto.BOOL)
+UINT64 = int(TensorProto.UINT64)
+HALVES = int(TensorProto.FLOAT16), int(TensorProto.BFLOAT16)
+_STORAGE: dict[int, str] = {FLOAT: "f32", HALVES[0]: "f16", HALVES[1]: "bf16", BOOL: "bool"}
+_STORAGE |= {TensorProto.INT8: "i8", TensorProto.UINT8: "u8"}
+_STORAGE |= dict.fromkeys((TensorProto.INT16, TensorProto.UINT16, TensorProto.INT32), "i32")
+_STORAGE |= dict.fromkeys((TensorProto.UINT32, INT, UINT64), "i64")
 
 
 class Unsupported(Exception):
     """The message says what of a node cannot be lowered."""
+
+
+class Malformed(Exception):
+    """The message says which of ONNX's rules a node breaks."""
 
 
 class BadModel(Exception):
@@ -32,8 +37,7 @@ class BadModel(Exception):
 
 
 def narrowed(onnx_type: int) -> int:
-    wide: dict[int, int] = {TensorProto.DOUBLE: FLOAT, TensorProto.INT64: INT}
-    return wide.get(onnx_type, onnx_type)
+    return FLOAT if onnx_type == TensorProto.DOUBLE else onnx_type
 
 
 def storage(dtype: int) -> str:
@@ -50,7 +54,7 @@ class Value:
     op: str = ""  # Empty for inputs and constants.
     inputs: tuple["Value", ...] = ()
     attrs: dict[str, Any] = field(default_factory=dict)
-    array: Array | None = None  # The contents of a constant.
+    array: Array | None = None  # The contents of a constant: f32, if 16 bits would round them.
     sample: Array | None = None  # The first contents of an input, which a program may replace.
     name: str = ""  # The model's name for it.
     order: int = field(default_factory=itertools.count().__next__)  # Operands come earlier.
@@ -65,7 +69,7 @@ class Value:
 
     @property
     def is_float(self) -> bool:
-        return storage(self.dtype) != "i32"
+        return storage(self.dtype) in ("f32", "f16", "bf16")
 
     @property
     def number(self) -> float | None:
@@ -75,10 +79,17 @@ class Value:
     def axis(self, axis: int) -> int:
         """An axis counted from the front."""
         if not -self.rank <= axis < self.rank:
-            raise ValueError(f"axis {axis} is out of range for rank {self.rank}")
+            raise Malformed(f"axis {axis} is out of range for rank {self.rank}")
         return axis % self.rank
 
 
 def constant(contents: Any, dtype: int | None = None) -> Value:
-    array = np.asarray(contents, helper.tensor_dtype_to_np_dtype(dtype) if dtype else None)
-    return Value(array.shape, narrowed(helper.np_dtype_to_tensor_dtype(array.dtype)), array=array)
+    array = np.asarray(contents)
+    dtype = dtype or narrowed(helper.np_dtype_to_tensor_dtype(array.dtype))
+    if narrowed(helper.np_dtype_to_tensor_dtype(array.dtype)) != dtype:
+        # The library decides what a 16-bit constant is rounded to, by how it is used.
+        with np.errstate(all="ignore"):
+            array = array.astype(
+                helper.tensor_dtype_to_np_dtype(FLOAT if dtype in HALVES else dtype)
+            )
+    return Value(array.shape, dtype, array=array)

@@ -10,13 +10,14 @@ from typing import Any
 
 import numpy as np
 
-from onnx_import.values import MAX_RANK, Array, BadModel, Unsupported, Value, storage
+from onnx_import.values import HALVES, MAX_RANK, Array, BadModel, Unsupported, Value, storage
 
 Json = dict[str, Any]
 
 SPEC, WEIGHTS = "model.json", "model.safetensors"
 _FLOAT_MAX = float(np.finfo(np.float32).max)
-_FILE_TYPES = {"f32": "<f4", "bf16": "<f4", "f16": "<f2", "i32": "<i4"}
+_FILE_TYPES = {"f32": "<f4", "bf16": "<f4", "f16": "<f2", "i32": "<i4", "i64": "<i8"}
+_FILE_TYPES |= {"i8": "i1", "u8": "u1", "bool": "?"}
 
 
 def _json_number(number: float) -> float | str:
@@ -60,8 +61,10 @@ def _assign_names(values: Iterable[Value]) -> dict[Value, str]:
 def _stored(value: Value, contents: Array) -> Array:
     with np.errstate(over="ignore"):
         stored = contents.astype(_FILE_TYPES[storage(value.dtype)])
-    if not value.is_float and not np.array_equal(stored, contents):
-        raise Unsupported("it holds integers that do not fit in 32 bits")
+        if value.dtype in HALVES and not np.array_equal(stored, contents, equal_nan=True):
+            stored = contents.astype("<f4")
+    if contents.dtype == np.uint64 and (stored < 0).any():
+        raise Unsupported(f"it holds {contents.max()}, which is beyond the range of i64")
     if contents.dtype == np.float64 and (np.isinf(stored) & np.isfinite(contents)).any():
         raise Unsupported("it holds numbers beyond the range of f32")
     return stored
@@ -80,26 +83,41 @@ def _tensor(value: Value, name: str, arrays: dict[str, Array]) -> Json:
     return tensor if value.is_float else tensor | {"fill": 0}  # Zero is a valid index.
 
 
+def _literal(x: Value) -> str:
+    if x.array is None or x.array.dtype.kind not in "iu":
+        text = f"{x.number:.9g}"
+    elif (number := x.array.item()) >= 2**63:
+        raise BadModel(f"the constant {number} is beyond the range of i64")
+    else:
+        text = f"{number + 1} - 1" if number == -(2**63) else str(number)
+    return f"({text})" if text.startswith("-") else text
+
+
 def _op(value: Value, names: dict[Value, str]) -> Json:
-    if value.op != "map":
-        attrs = {k: _json_number(v) if isinstance(v, float) else v for k, v in value.attrs.items()}
-        return {"op": value.op, "in": [names[x] for x in value.inputs], "out": names[value]} | attrs
-    words = [
-        re.sub("^-.*", r"(\g<0>)", f"{x.number:.9g}") if _is_literal(x, value) else names[x]
-        for x in value.inputs
-    ]
-    op = {"op": "map", "out": names[value], "expr": value.attrs["expr"].format(*words)}
-    # Where the type goes without saying, it follows `opencl-bench --dtype`.
-    floats = {storage(x.dtype) for x in _operands(value) if x.is_float}
-    implied = floats.pop() if len(floats) == 1 else "f32"
-    return op if storage(value.dtype) == implied else op | {"dtype": storage(value.dtype)}
+    attrs = {k: _json_number(v) if isinstance(v, float) else v for k, v in value.attrs.items()}
+    op: Json = {
+        "op": value.op,
+        "in": [names[x] for x in _operands(value)],
+        "out": names[value],
+    } | attrs
+    if value.op == "map":
+        del op["in"]
+        words = [_literal(x) if _is_literal(x, value) else names[x] for x in value.inputs]
+        op["expr"] = value.attrs["expr"].format(*words)
+    types = {storage(x.dtype) for x in _operands(value)}
+    is_implied = value.is_float and types == {storage(value.dtype)}
+    return op if is_implied else op | {"dtype": storage(value.dtype)}
 
 
 def _as_outputs(outputs: Sequence[tuple[str, Value]]) -> list[Value]:
     """Each output must be the result of an op of its own."""
     results: list[Value] = []
+    # Its readers may need more than the 16 bits that the caller gets.
+    read = {y for x in _reachable(x for _, x in outputs) for y in x.inputs if y.dtype in HALVES}
     for name, x in outputs:
-        if not x.op or x in results:
+        if x.op and x in read:
+            x = Value(x.shape, x.dtype, "map", (x,), {"expr": "{0}"})
+        elif not x.op or x in results:
             x = Value(x.shape, x.dtype, "reshape", (x,), {"shape": list(x.shape)})
         x.name = name
         results.append(x)
@@ -119,7 +137,7 @@ def _spec_text(spec: Json) -> str:
 def _safetensors(arrays: dict[str, Array]) -> Iterable[bytes]:
     header, offset = {}, 0
     for name, array in arrays.items():
-        dtype = f"{array.dtype.kind.upper()}{8 * array.itemsize}"
+        dtype = "BOOL" if array.dtype == bool else f"{array.dtype.kind.upper()}{8 * array.itemsize}"
         span = [offset, offset := offset + array.nbytes]
         header[name] = {"dtype": dtype, "shape": array.shape, "data_offsets": span}
     text = json.dumps(header).encode()
@@ -152,6 +170,7 @@ def write(
     spec = {
         "version": 1,
         "name": title,
+        **({"mixed_precision": True} if any(x.dtype in HALVES for x in values) else {}),
         "tensors": tensors,
         "ops": [_op(value, names) for value in values if value.op],
         "outputs": [names[value] for value in results],
@@ -163,11 +182,15 @@ def write(
 
 
 def add_expectations(folder: Path, arrays: Sequence[Array], nmse: float | None = None) -> None:
-    """Makes `replay` check the spec in `folder` against these outputs. Integers must be equal."""
+    """Makes `replay` check the spec in `folder` against these outputs."""
     spec = json.loads((folder / SPEC).read_text())
     spec["expect"] = {}
     for index, (name, array) in enumerate(zip(spec["outputs"], arrays, strict=True)):
-        np.save(folder / f"expected_{index}.npy", array)
-        limits = {"max_abs": 0} if array.dtype.kind != "f" else {"nmse": nmse} if nmse else {}
+        is_integer = array.dtype.kind in "biu"
+        np.save(
+            folder / f"expected_{index}.npy",
+            array if array.dtype.kind in "biuf" else array.astype(np.float32),
+        )
+        limits = {"nmse": nmse} if nmse and not is_integer else {}
         spec["expect"][name] = {"file": f"expected_{index}.npy"} | limits
     (folder / SPEC).write_text(_spec_text(spec))

@@ -5,7 +5,7 @@ import math
 
 from onnx_import import ops, patterns
 from onnx_import.node import Node, lowers
-from onnx_import.ops import compute
+from onnx_import.ops import compute, wrapping
 from onnx_import.values import BOOL, FLOAT, INT, Unsupported, Value, narrowed
 
 _SIGN = "(({0} > 0) - ({0} < 0))"
@@ -20,6 +20,7 @@ _SAME_NAME = "Abs Ceil Cos Erf Exp Floor HardSwish Log Mish Relu Sigmoid Sin Sof
 UNARY: dict[str, tuple[str, dict[str, float]]] = {
     **{name: (name.lower() + "({0})", {}) for name in _SAME_NAME.split()},
     "Neg": ("-{0}", {}),
+    "BitwiseNot": ("~{0}", {}),
     "Reciprocal": ("1 / {0}", {}),
     "Sign": ("where({0} == {0}, " + _SIGN + ", {0})", {}),
     "Round": (ROUND_TO_EVEN, {}),
@@ -53,14 +54,15 @@ UNARY: dict[str, tuple[str, dict[str, float]]] = {
     "Shrink": ("where(abs({0}) > {2}, {0} - {1} * " + _SIGN + ", 0)", {"bias": 0, "lambd": 0.5}),
 }
 _ARITHMETIC = {"Add": patterns.ADD, "Sub": patterns.SUB, "Mul": patterns.MUL}
+_BITS = {"BitwiseAnd": "{0} & {1}", "BitwiseOr": "{0} | {1}", "BitwiseXor": "{0} ^ {1}"}
 _TESTS = {
     "Equal": "{0} == {1}",
     "Greater": "{0} > {1}",
     "GreaterOrEqual": "{0} >= {1}",
     "Less": "{0} < {1}",
     "LessOrEqual": "{0} <= {1}",
-    "And": "min({0}, {1})",
-    "Or": "max({0}, {1})",
+    "And": "{0} && {1}",
+    "Or": "{0} || {1}",
     "Xor": "{0} != {1}",
 }
 _CHAINS = {
@@ -74,7 +76,8 @@ _CHAINS = {
 @lowers(*UNARY)
 def unary(node: Node) -> Value:
     formula, defaults = UNARY[node.op_type]
-    return compute(formula, node[0], *(node.attr(name, value) for name, value in defaults.items()))
+    make = wrapping if node.op_type in ("Abs", "Neg", "BitwiseNot") else compute
+    return make(formula, node[0], *(node.attr(name, value) for name, value in defaults.items()))
 
 
 def _angle(sine: Value, cosine: Value) -> Value:
@@ -119,43 +122,41 @@ def _pair(node: Node) -> tuple[Value, Value]:
 
 @lowers(*_ARITHMETIC)
 def arithmetic(node: Node) -> Value:
-    return compute(_ARITHMETIC[node.op_type], *_pair(node))
+    return wrapping(_ARITHMETIC[node.op_type], *_pair(node))
 
 
-def _remainder(a: Value, b: Value) -> Value:
-    """With the sign of a. The second step mends a quotient that was rounded past a whole number."""
-    rest = compute("abs({0}) - floor(abs({0} / {1})) * abs({1})", a, b)
-    mended = "({1} + abs({2}) * (({1} < 0) - ({1} >= abs({2}))))"
-    return compute("where(abs({0}) < abs({2}), {0}, " + _SIGN + " * " + mended + ")", a, rest, b)
+@lowers(*_BITS)
+def bitwise(node: Node) -> Value:
+    return compute(_BITS[node.op_type], node[0], node[1])
+
+
+@lowers("BitShift")
+def shift(node: Node) -> Value:
+    if node.choice("direction", "LEFT", "RIGHT") == "LEFT":
+        return wrapping("{0} << {1}", node[0], node[1])
+    return compute("{0} >> {1}", node[0], node[1])
 
 
 @lowers("Div")
 def divide(node: Node) -> Value:
-    a, b = _pair(node)
-    if a.is_float:
-        return compute(patterns.DIV, a, b)
-    quotient = compute("({0} - {2}) / {1}", a, b, _remainder(a, b), dtype=FLOAT)
-    return compute(ROUND_TO_EVEN, quotient, dtype=INT)
+    return compute(patterns.DIV if node[0].is_float else "div({0}, {1})", *_pair(node))
 
 
-@lowers("Mod", wide=True)
+@lowers("Mod")
 def modulo(node: Node) -> Value:
-    rest = _remainder(node[0], node[1])
-    return (
-        rest
-        if node.attr("fmod")
-        else compute("where({0} * {1} < 0, {0} + {1}, {0})", rest, node[1])
-    )
+    return compute("{0} % {1}" if node.attr("fmod") else "mod({0}, {1})", node[0], node[1])
 
 
 @lowers("Pow")
 def power(node: Node) -> Value:
     base, exponent = _pair(node)
     if exponent.number == 2 and exponent.rank <= base.rank:
-        return compute(patterns.SQUARE, base)
-    if not base.is_float:
-        raise Unsupported("powers of integers would not be exact")
-    return compute(patterns.POW, base, exponent)
+        return wrapping(patterns.SQUARE, base)
+    if base.is_float:
+        return compute(patterns.POW, base, exponent)
+    whole = exponent.number is not None and exponent.number >= 0 and exponent.number.is_integer()
+    dtype = FLOAT if exponent.is_float and not whole else INT
+    return ops.cast(compute(patterns.POW, base, ops.cast(exponent, dtype), dtype=dtype), base.dtype)
 
 
 @lowers(*_TESTS)
@@ -165,7 +166,7 @@ def test(node: Node) -> Value:
 
 @lowers("Not")
 def negate(node: Node) -> Value:
-    return compute("{0} == 0", node[0])
+    return compute("!{0}", node[0])
 
 
 @lowers("IsNaN")
@@ -205,7 +206,7 @@ def prelu(node: Node) -> Value:
     x, slope = node[0], node[1]
     if node.opset < 7 and slope.rank == 1 and x.rank > 1:
         slope = ops.along(slope, 1, x.rank)
-    return compute("leaky_relu({0}, {1})", x, slope)
+    return wrapping("leaky_relu({0}, {1})", x, slope)
 
 
 @lowers("Cast")

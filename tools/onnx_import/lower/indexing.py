@@ -7,7 +7,7 @@ import numpy as np
 from onnx_import import ops
 from onnx_import.node import Node, lowers
 from onnx_import.ops import compute
-from onnx_import.values import BOOL, EXACT_INTEGERS, INT, Array, Unsupported, Value, constant
+from onnx_import.values import BOOL, INT, Array, Malformed, Unsupported, Value, constant
 
 MAX_PAIRS = 2**26  # Scatters and sorts compare every element with every other.
 
@@ -22,8 +22,6 @@ def _advance(place: Value, x: Value, axis: int, indices: Value) -> Value:
     size, stride = x.shape[axis], math.prod(x.shape[axis + 1 :])
     if place.array is not None and indices.array is not None:
         return constant(place.array + indices.array.astype(np.int64) % size * stride)
-    if x.size > EXACT_INTEGERS:
-        raise Unsupported(f"computed indices reach only {EXACT_INTEGERS} elements, not {x.size}")
     formula = "{0} + where({1} < 0, {1} + {2}, {1}) * {3}"
     return compute(formula, place, indices, size, stride, dtype=INT)
 
@@ -61,7 +59,10 @@ def gather_elements(x: Value, indices: Value, axis: int) -> Value:
 def gather(node: Node) -> Value:
     x, indices, axis = node[0], node[1], node.attr("axis", 0)
     if indices.rank == 0 and indices.number is not None:  # A slice costs no launch.
-        return ops.pick(x, axis, range(x.shape[axis])[int(indices.number)])
+        size = x.shape[x.axis(axis)]
+        if not -size <= indices.number < size:
+            raise Malformed(f"the index {indices.number:.0f} is outside an axis of size {size}")
+        return ops.pick(x, axis, int(indices.number) % size)
     return ops.gather(x, indices, axis)
 
 
@@ -94,9 +95,11 @@ def scatter(x: Value, places: Value, updates: Value, reduction: str = "none") ->
         last = ops.reduce("max", aimed(ops.positions(updates, 0), -1), [1])
         result = compute("where({1} < 0, {0}, {2})", flat, last, ops.gather(updates, last, 0))
     elif reduction == "mul":
-        result = compute("{0} * {1}", flat, ops.reshape(ops.product(aimed(updates, 1), 1), [-1]))
+        result = ops.wrapping(
+            "{0} * {1}", flat, ops.reshape(ops.product(aimed(updates, 1), 1), [-1])
+        )
     elif reduction == "add":
-        result = compute("{0} + {1}", flat, ops.reduce("sum", aimed(updates, 0), [1]))
+        result = ops.wrapping("{0} + {1}", flat, ops.reduce("sum", aimed(updates, 0), [1]))
     else:
         candidates = compute(
             "where({1} == {2}, {0}, {3})", updates, places, targets, ops.unsqueeze(flat, 1)

@@ -36,7 +36,7 @@ def gemm(node: Node) -> Value:
     if not node.optional(2) or beta == 0:
         return y
     return (
-        compute("{0} + {1}", y, node[2])
+        ops.wrapping("{0} + {1}", y, node[2])
         if beta == 1
         else compute("{0} + {1} * {2}", y, node[2], beta)
     )

@@ -6,8 +6,8 @@ from onnx_import import ops, patterns
 from onnx_import.lower import indexing
 from onnx_import.lower.shapes import as_matrix
 from onnx_import.node import Node, lowers
-from onnx_import.ops import compute
-from onnx_import.values import INT, Value, constant
+from onnx_import.ops import compute, wrapping
+from onnx_import.values import BOOL, INT, Value, constant
 
 _PLAIN = {"ReduceSum": "sum", "ReduceMean": "mean", "ReduceMax": "max", "ReduceMin": "min"}
 # What comes before the sum, and after it.
@@ -37,18 +37,18 @@ def plain(node: Node) -> Value:
 def sums(node: Node) -> Value:
     before, after = _SUMS[node.op_type]
     total = ops.reduce(
-        "sum", compute(before, node[0]) if before else node[0], *_axes_and_keep(node)
+        "sum", wrapping(before, node[0]) if before else node[0], *_axes_and_keep(node)
     )
-    return compute(after, total) if after else total
+    return ops.cast(compute(after, ops.as_float(total)), total.dtype) if after else total
 
 
 @lowers("ReduceLogSumExp", constants=[1], wide=True)
 def log_sum_exp(node: Node) -> Value:
-    x, (axes, keep) = node[0], _axes_and_keep(node)
+    x, (axes, keep) = ops.as_float(node[0]), _axes_and_keep(node)
     # An infinite maximum must not be taken from itself.
     top = compute("where({0} - {0} == 0, {0}, 0)", ops.reduce("max", x, axes, keep=True))
     total = ops.reduce("sum", compute("exp({0} - {1})", x, top), axes, keep=True)
-    return _dropped(compute("log({0}) + {1}", total, top), axes, keep)
+    return ops.cast(_dropped(compute("log({0}) + {1}", total, top), axes, keep), node[0].dtype)
 
 
 @lowers("ReduceProd", constants=[1], wide=True)
@@ -61,7 +61,9 @@ def product(node: Node) -> Value:
 
 @lowers("ArgMax", "ArgMin")
 def arg_extreme(node: Node) -> Value:
-    x = node[0] if node.op_type == "ArgMax" else compute("-{0}", node[0])
+    x = node[0]
+    if node.op_type == "ArgMin":  # The lowest integer has no negation.
+        x = compute("-{0}", x) if x.is_float else compute("~{0}", x, dtype=INT)
     axis, keep = node.attr("axis", 0), bool(node.attr("keepdims", 1))
     if not node.attr("select_last_index"):
         return ops.reduce("argmax", x, [axis], keep)
@@ -95,7 +97,7 @@ def cumulative_sum(node: Node) -> Value:
     if node.attr("exclusive"):
         x = shifted(x, 1) if x.shape[axis] > 1 else constant(np.zeros(x.shape), x.dtype)
     for doubling in range((x.shape[axis] - 1).bit_length()):
-        x = compute(patterns.ADD, x, shifted(x, 2**doubling))
+        x = wrapping(patterns.ADD, x, shifted(x, 2**doubling))
     return x
 
 
@@ -109,8 +111,10 @@ def top_k(node: Node) -> list[Value]:
     mine, other = ops.unsqueeze(rows, -1), ops.unsqueeze(rows, -2)
     beats = "{0} > {1}" if node.attr("largest", 1) else "{0} < {1}"
     places = ops.positions(other, -1), ops.positions(mine, -2)
-    before = compute("where({0} == {1}, {2} < {3}, " + beats + ")", other, mine, *places, dtype=INT)
+    before = compute(
+        "where({0} == {1}, {2} < {3}, " + beats + ")", other, mine, *places, dtype=BOOL
+    )
     ranks = ops.unsqueeze(ops.reduce("sum", before, [-1]), -2)
-    found = compute("{0} == {1}", ranks, np.arange(k)[:, None])
+    found = compute("{0} == {1}", ranks, np.arange(k)[:, None], dtype=BOOL)
     indices = ops.move_axis(ops.reduce("argmax", found, [-1]), -1, axis)
     return [indexing.gather_elements(x, indices, axis), indices]

@@ -118,8 +118,8 @@ def _stretches(node: Node, transform: str) -> dict[int, Stretch]:
     else:
         exact = sizes * (min if policy == "not_larger" else max)(node.array(3) / sizes)
         counts = np.floor(exact + 0.5)
-    if transform == "align_corners" and node.opset >= 18:
-        exact = counts  # Before, ONNX's tests put the last corner at a fraction of an element.
+    if transform == "align_corners":
+        exact = counts  # As in PyTorch and ONNX Runtime. ONNX's own evaluator keeps the fraction.
     stretches = {}
     for i, axis in enumerate(axes):
         stretches[axis] = Stretch(int(sizes[i]), int(counts[i]), float(exact[i]))

@@ -6,7 +6,7 @@ from onnx_import import ops
 from onnx_import.lower.elementwise import ROUND_TO_EVEN
 from onnx_import.node import Node, lowers
 from onnx_import.ops import compute
-from onnx_import.values import EXACT_INTEGERS, INT, Unsupported, Value, constant
+from onnx_import.values import INT, Unsupported, Value, constant
 
 # Whole places along one axis and their weights, both with a last axis of taps.
 Taps = tuple[Value, Value]
@@ -31,11 +31,10 @@ def _taps(source: Value, mode: str) -> Taps:
 def _sample(x: Value, pictures: Value, rows: Taps, columns: Taps) -> Value:
     """The weighted sums, as [len(pictures), points, C]. Places outside read the nearest edge."""
     _, channels, height, width = x.shape
-    if x.size > EXACT_INTEGERS * channels:
-        raise Unsupported(f"computed indices reach only {EXACT_INTEGERS} pixels")
     row, row_weight = (ops.unsqueeze(y, -1) for y in rows)
     column, column_weight = (ops.unsqueeze(y, -2) for y in columns)
     formula = "({0} * {3} + clamp({1}, 0, {3} - 1)) * {4} + clamp({2}, 0, {4} - 1)"
+    row, column = (compute("{0}", y, dtype=INT) for y in (row, column))
     places = compute(formula, ops.along(pictures, 0, 4), row, column, height, width, dtype=INT)
     pixels = ops.gather(ops.reshape(ops.move_axis(x, 1, -1), (-1, channels)), places, 0)
     weights = ops.unsqueeze(compute("{0} * {1}", row_weight, column_weight), -1)

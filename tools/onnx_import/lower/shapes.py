@@ -126,7 +126,9 @@ def pad(node: Node) -> Value:
     amounts[:, axes] = np.reshape(
         node.setting("paddings" if node.opset < 2 else "pads", 1), (2, -1)
     )
-    value = float(np.append(node.setting("value", 2, []), 0)[0])
+    given = [*np.ravel(node.setting("value", 2, [])).tolist(), 0][0]
+    if (value := float(given)) != given and not x.is_float:
+        raise Unsupported(f"it pads with {given}, and a spec's attributes hold only 53 bits")
     if mode == "constant":
         return ops.pad(x, amounts.ravel().tolist(), value=value)
     x, amounts = ops.pad(x, np.minimum(amounts, 0).ravel().tolist()), np.maximum(amounts, 0)

@@ -10,7 +10,7 @@ from onnx_import import ops
 from onnx_import.lower import indexing
 from onnx_import.node import Node, lowers
 from onnx_import.ops import compute
-from onnx_import.values import Array, Unsupported, Value, constant
+from onnx_import.values import Array, Malformed, Unsupported, Value, constant
 
 
 @dataclass
@@ -97,7 +97,7 @@ def _conv(x: Value, w: Value, bias: list[Value], axes: list[Axis], groups: int) 
         w = ops.reshape(w, (w.shape[0], -1, *w.shape[3:]))
         return _depth_from_batch(_conv(planes, w, bias, axes[1:], groups), x.shape[0])
     if x.shape[1] != w.shape[1] * groups:
-        raise ValueError(f"x has {x.shape[1]} channels, but the weights take {w.shape[1] * groups}")
+        raise Malformed(f"x has {x.shape[1]} channels, but the weights take {w.shape[1] * groups}")
     shape = (x.shape[0], w.shape[0], *(axis.count() for axis in axes))
     return ops.op("conv", [x, w, *bias], shape, **_attrs(axes), groups=groups)
 
@@ -173,7 +173,9 @@ def max_pool(node: Node) -> list[Value]:
     if not node.wants(1):
         return [y]
     places = _window_places(x, axes, ceil)
-    windows = indexing.take(ops.pad_axis(ops.reshape(x, [-1]), 0, 0, 1, -math.inf), places)
+    windows = indexing.take(
+        ops.pad_axis(ops.reshape(ops.as_float(x), [-1]), 0, 0, 1, -math.inf), places
+    )
     if column_major:
         numbers = np.arange(x.size).reshape(*x.shape[:2], *x.shape[:1:-1])
         places = numbers.transpose(0, 1, *range(x.rank - 1, 1, -1)).ravel()[places]

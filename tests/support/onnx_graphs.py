@@ -1,0 +1,73 @@
+"""Builds small ONNX models, and compares what clfuse makes of them with ONNX Runtime."""
+
+from collections.abc import Callable
+from typing import Any
+
+from support.scripts import BENCH, ScriptTest
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+
+from onnx_import import model, writer
+from onnx_import.values import Array
+
+
+class Graph:
+    """g.Add(a, b) adds a node and returns its result. An operand that is no name is a constant."""
+
+    def __init__(self, opset: int = 17, seed: int = 7) -> None:
+        self.opset, self.random = opset, np.random.default_rng(seed)
+        self.nodes: list[onnx.NodeProto] = []
+        self.weights: list[onnx.TensorProto] = []
+        self.feeds: dict[str, Array] = {}
+
+    def normal(self, *shape: int, scale: float = 1, dtype: Any = np.float32) -> Array:
+        return (self.random.standard_normal(shape) * scale).astype(dtype)
+
+    def input(self, array: Any) -> str:
+        self.feeds[name := f"x{len(self.feeds)}"] = np.asarray(array)
+        return name
+
+    def cast(self, x: Any, dtype: Any) -> str:
+        return self.Cast(x, to=helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
+
+    def _name(self, x: Any) -> str:
+        if isinstance(x, str):
+            return x
+        array = np.asarray(x, np.float32 if type(x) is float else None)
+        self.weights.append(numpy_helper.from_array(array, f"c{len(self.weights)}"))
+        return self.weights[-1].name
+
+    def __getattr__(self, op: str) -> Callable[..., str]:
+        def add(*operands: Any, **attributes: Any) -> str:
+            name = f"{op.lower()}{len(self.nodes)}"
+            self.nodes.append(
+                helper.make_node(op, [*map(self._name, operands)], [name], **attributes)
+            )
+            return name
+
+        return add
+
+    def model(self, *outputs: str) -> onnx.ModelProto:
+        inputs = [
+            helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(x.dtype), x.shape)
+            for name, x in self.feeds.items()
+        ]
+        results = [helper.make_empty_tensor_value_info(name) for name in outputs]
+        graph = helper.make_graph(self.nodes, "case", inputs, results, self.weights)
+        return helper.make_model(
+            graph, opset_imports=[helper.make_opsetid("", self.opset)], ir_version=10
+        )
+
+
+class AgainstRuntime(ScriptTest):
+    def assert_agrees(self, g: Graph, *outputs: str, flags: str = "") -> writer.Json:
+        """To `replay`'s own limits, which for integers demand equality."""
+        source = g.model(*outputs)
+        spec = model.import_model(source, self.folder, g.feeds, {}, expects=True).spec
+        try:
+            self.command(BENCH, "replay", self.folder / writer.SPEC, *flags.split())
+        except AssertionError as error:
+            raise AssertionError(f"{error}\n{(self.folder / writer.SPEC).read_text()}") from None
+        return spec
