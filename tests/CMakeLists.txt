@@ -49,7 +49,7 @@ target_link_libraries(test_support PUBLIC clfuse_static ${CMOCKA_LIBRARY})
 
 file(GLOB files CONFIGURE_DEPENDS test_*.c test_*.sh test_*.py)
 if(NOT can_wrap)
-  list(FILTER files EXCLUDE REGEX "/test_(faults|addresses)\\.c$")
+  list(FILTER files EXCLUDE REGEX "/test_(faults|addresses|drivers)\\.c$")
 endif()
 if(CLFUSE_SANITIZE)
   # Its programs are built outside this project, and cannot link a sanitized library.

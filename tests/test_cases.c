@@ -1,4 +1,5 @@
-/* The specs in tests/cases and tests/models. */
+/* The specs in tests/cases, tests/models and tests/faults. The last has those that PyTorch's ops
+ * answer differently. */
 #include "base/path.h"
 #include "support/compare.h"
 #include "support/specs.h"
@@ -31,6 +32,7 @@ static void cases_pass(void **state)
     (void)state;
     skip_without_images();
     assert_folder_passes(CONTEXT_DEFAULT, "tests/cases", NULL);
+    assert_folder_passes(CONTEXT_DEFAULT, "tests/faults", NULL);
 }
 
 static void cases_pass_on_small_images(void **state)

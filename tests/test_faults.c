@@ -433,7 +433,7 @@ static void weights_that_take_turns_are_packed_once(void **state)
 static void a_kernels_own_group_limit_is_obeyed(void **state)
 {
     (void)state;
-    trial t = {.context = open_context(CLF_CONTEXT(.core = CLF_CORE_PORTABLE))};
+    trial t = {.context = open_context(CLF_CONTEXT(.core = CLF_CORE_PORTABLE, .cache_dir = ""))};
     faults.group_limit = 2;
     faults.largest_group = 0;
     attempt(graph_runs, &t, 0);

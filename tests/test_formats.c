@@ -6,6 +6,7 @@
 #include <string.h>
 
 #define BYTES(literal) (literal), (sizeof(literal) - 1)
+#define LITERAL(literal) literal, sizeof(literal) - 1
 #define HEADER(type, order, shape) \
     "{'descr': '" type "', 'fortran_order': " order ", 'shape': " shape ", }\n"
 
@@ -113,21 +114,23 @@ static void bad_npy_files_are_refused(void **state)
 static void written_npy_files_read_back(void **state)
 {
     const scratch_path path = scratch_join(*state, "out.npy");
-    for (clf_dtype dtype = CLF_F32; dtype <= CLF_I32; dtype++) {
+    for (clf_dtype dtype = CLF_F32; dtype <= CLF_BOOL; dtype++) {
         for (int rank = 0; rank <= 2; rank++) {
             const shape dims = {rank, {3, 1500}};
             host_tensor written, read;
             data_source file = {.kind = DATA_FILE};
-            ASSERT_OK(clf_data_host(&(data_source){DATA_RANDOM, .random = {-99, 99, 1}}, &dims,
-                                    dtype, &written, &error));
+            ASSERT_OK(clf_data_host(
+                &(data_source){DATA_RANDOM, .random = {-99, dtype == CLF_BOOL ? 1 : 99, 1}}, &dims,
+                dtype, &written, &error));
             ASSERT_OK(clf_npy_write(path.text, &written, &error));
             ASSERT_OK(clf_npy_find(path.text, &file.file, &error));
             assert_true(clf_shape_equal(&file.file.shape, &dims));
             assert_int_equal(file.file.offset % 64, 0);
-            assert_int_equal(file.file.element_bytes, dtype == CLF_F16 ? 2 : 4);
-            assert_int_equal(file.file.kind, dtype == CLF_I32 ? NUMBER_SIGNED : NUMBER_FLOAT);
+            assert_int_equal(file.file.element_bytes, dtype == CLF_BF16 ? 4 : dtype_bytes(dtype));
+            assert_int_equal(clf_stored_is_native(&file.file, dtype),
+                             dtype != CLF_BF16 && dtype != CLF_BOOL);
             ASSERT_OK(clf_data_host(&file, &dims, dtype, &read, &error));
-            assert_memory_equal(read.data, written.data, (size_t)clf_shape_count(&dims) * 4);
+            assert_memory_equal(read.data, written.data, host_bytes(&read));
             clf_host_free(&written);
             clf_host_free(&read);
         }
@@ -139,6 +142,7 @@ static file_image three_tensors(void)
     return tensors("{'__metadata__': {'format': 'pt'},"
                    "'a.b': {'dtype': 'BF16', 'shape': [2], 'data_offsets': [0, 4]},"
                    "'f8': {'dtype': 'F8_E4M3', 'shape': [1], 'data_offsets': [4, 5]},"
+                   "'deep': {'dtype': 'U8', 'shape': [1,1,1,1,1,1,1], 'data_offsets': [4, 5]},"
                    "'c': {'dtype': 'I16', 'shape': [], 'data_offsets': [5, 7]}}  ",
                    BYTES("\xC0\x3F\0\xC0?\xFE\xFF"));
 }
@@ -155,13 +159,73 @@ static void bad_safetensors_files_are_refused(void **state)
         ASSERT_REFUSED(cut, ", 'key': 'a.b'", "the file is cut short");
     ASSERT_REFUSED(three_tensors(), "", "needs a \"key\"");
     ASSERT_REFUSED(three_tensors(), ", 'key': 'd'", "tensors.x.key: the file has no tensor \"d\"");
-    ASSERT_REFUSED(three_tensors(), ", 'key': 'f8'", "the type of \"f8\" must be");
+    ASSERT_REFUSED(three_tensors(), ", 'key': 'f8'", "\"f8\" is F8_E4M3, but must be");
+    ASSERT_REFUSED(three_tensors(), ", 'key': 'deep'", "\"deep\" has rank 7");
     ASSERT_REFUSED(((file_image){"\xFF\xFF\xFF\xFF\xFF\xFF\xFF\xFF{}", 10}), ", 'key': 'a'",
                    "over the limit");
     ASSERT_REFUSED(tensors("{'a': ", BYTES("")), ", 'key': 'a'", "x.bin: line 1");
     ASSERT_REFUSED(
         tensors("{'a': {'dtype': 'F32', 'shape': [2], 'data_offsets': [4, 8]}}", BYTES("12345678")),
         ", 'key': 'a'", "a.data_offsets: span 4 bytes, but F32 [2] takes 8");
+}
+
+static void an_index_leads_to_its_shards(void **state)
+{
+    const file_image shard = three_tensors();
+    write_bytes(*state, "1-of-2.safetensors", shard.bytes, shard.length);
+    write_json(*state, "model.safetensors.index.json",
+               "{'metadata': {'total_size': 7}, 'weight_map': {'a.b': '1-of-2.safetensors',"
+               "'d': '1-of-2.safetensors', 'e': '2-of-2.safetensors', 'f': "
+               "'model.safetensors.index.json'}}");
+    static const char *const cases[][2] = {{"a.b", NULL},
+                                           {"d", "the index names"},
+                                           {"e", "2-of-2.safetensors"},
+                                           {"f", "it is another index"},
+                                           {"g", "has no tensor"}};
+    for (int i = 0; i < COUNT_OF(cases); i++) {
+        char source[256];
+        (void)snprintf(source, sizeof source,
+                       "{'version': 1, 'ops': [], 'outputs': ['x'], 'tensors': {'x':"
+                       "{'file': 'model.safetensors.index.json', 'key': '%s'}}}",
+                       cases[i][0]);
+        clf_spec *spec;
+        clf_error error = {0};
+        const clf_status status = clf_spec_load(
+            CLF_SPEC(.path = write_json(*state, "spec.json", source).text), &spec, &error);
+        assert_int_equal(status == CLF_OK, !cases[i][1]);
+        if (cases[i][1])
+            assert_holds(error.message, cases[i][1]);
+        else
+            ASSERT_INPUT(spec, 0, 1.5, -2);
+        clf_spec_release(spec);
+    }
+}
+
+static void what_is_no_array_is_named(void **state)
+{
+    const file_image pointer = {
+        LITERAL("version https://git-lfs.github.com/spec/v1\noid sha256:1\nsize 9\n")};
+    const file_image archive = {LITERAL("PK\3\4\24\0\0\0\0\0")};
+    for (int keyed = 0; keyed < 2; keyed++) {
+        ASSERT_REFUSED(pointer, keyed ? ", 'key': 'a'" : "", "x.bin: it is a Git LFS pointer");
+        ASSERT_REFUSED(archive, keyed ? ", 'key': 'a'" : "", "such as an .npz");
+    }
+}
+
+static void a_files_integers_are_exact_or_refused(void **state)
+{
+    const file_image file =
+        npy(1, HEADER(">i8", "False", "(2,)"), BYTES("\0\0\0\0\0\0\0\1\x7f\0\0\0\0\0\0\1"));
+    clf_spec *spec;
+    host_tensor read;
+    ASSERT_OK(load(*state, file, "", &spec, &error));
+    const shape dims = {1, {2}};
+    ASSERT_FAILS(clf_data_host(&spec->inputs->data, &dims, CLF_I32, &read, &error), CLF_INVALID,
+                 "x.bin: element 1 is 9151314442816847873, but must be within the range of i32");
+    ASSERT_OK(clf_data_host(&spec->inputs->data, &dims, CLF_I64, &read, &error));
+    assert_true(host_read(&read, 1).integer == 0x7f00000000000001);
+    clf_host_free(&read);
+    clf_spec_release(spec);
 }
 
 int main(void)
@@ -172,6 +236,9 @@ int main(void)
         SCRATCH_TEST(written_npy_files_read_back),
         SCRATCH_TEST(safetensors_files_load),
         SCRATCH_TEST(bad_safetensors_files_are_refused),
+        SCRATCH_TEST(an_index_leads_to_its_shards),
+        SCRATCH_TEST(what_is_no_array_is_named),
+        SCRATCH_TEST(a_files_integers_are_exact_or_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -74,7 +74,7 @@ static void bad_values_are_refused(void **state)
     ASSERT_INVALID(clf_graph_scalar(graph, "x", NULL, &error), "new value is NULL");
     ASSERT_INVALID(clf_graph_input(graph, "x", CLF_TENSOR(.rank = 99), &x, &error), "rank is 99");
     ASSERT_INVALID(clf_graph_input(graph, "x", CLF_TENSOR(CLF_SHAPE(-1)), &x, &error), "negative");
-    ASSERT_INVALID(clf_graph_input(graph, "x", CLF_TENSOR(.dtype = 7), &x, &error), "dtype is 7");
+    ASSERT_INVALID(clf_graph_input(graph, "x", CLF_TENSOR(.dtype = 99), &x, &error), "dtype is 99");
     ASSERT_INVALID(clf_graph_input(graph, "x", CLF_TENSOR(.layout = 3), &x, &error), "layout is 3");
     ASSERT_INVALID(clf_graph_output(graph, 2, &error),
                    "the output is value 2, but the graph has 1");

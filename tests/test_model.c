@@ -2,6 +2,7 @@
 #include "model/model.h"
 #include "support/compare.h"
 #include "support/specs.h"
+#include <math.h>
 
 #define DOUBLING(data, rest)                                                   \
     "{'version': 1, 'tensors': {'x': {'shape': [2, 2], 'data': [" data "]}}, " \
@@ -147,6 +148,22 @@ static void explaining_finds_the_first_wrong_op(void **state)
     clf_model_release(model);
 }
 
+static void an_override_keeps_the_callers_numbers_finite(void **state)
+{
+    (void)state;
+    const json_text json =
+        requote("{'version': 1, 'tensors': {'x': {'shape': [3]}}, 'ops': [], 'outputs': ['x']}");
+    clf_spec *spec;
+    ASSERT_OK(clf_spec_load(CLF_SPEC(.text = json.text, .dtype = "f16"), &spec, &error));
+    clf_model *model = model_of(test_context(CONTEXT_DEFAULT), spec);
+    float values[] = {-3e38F, -INFINITY, 2};
+    ASSERT_OK(clf_model_set(model, "x", CLF_F32, values, 3, &error));
+    ASSERT_OK(clf_model_run(model, NULL, &error));
+    ASSERT_OK(clf_model_get(model, 0, CLF_F32, values, 3, &error));
+    assert_true(values[0] == -65504 && values[1] == -INFINITY && values[2] == 2);
+    clf_model_release(model);
+}
+
 static void a_template_is_not_called_checked(void **state)
 {
     (void)state;
@@ -218,6 +235,7 @@ int main(void)
         SCRATCH_TEST(steps_apply_updates_after_the_outputs_are_taken),
         cmocka_unit_test(large_work_is_checked_by_samples),
         cmocka_unit_test(explaining_finds_the_first_wrong_op),
+        cmocka_unit_test(an_override_keeps_the_callers_numbers_finite),
         cmocka_unit_test(a_template_is_not_called_checked),
         SCRATCH_TEST(updating_keeps_all_but_the_values),
         SCRATCH_TEST(updating_rewrites_files_but_never_an_input),

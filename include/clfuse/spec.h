@@ -24,7 +24,7 @@ typedef struct clf_spec_params {
     const char *path;
     const char *text; /* Read in place of the file. `path` is then optional. */
     /* Overrides, written as in a spec: "f16", "nhwc", "tf32", "image". */
-    const char *dtype;   /* Of every float tensor. */
+    const char *dtype;   /* Of the floats, but for those that need f32. */
     const char *layout;  /* Of every rank-4 tensor. */
     const char *math;    /* Of the products. */
     const char *storage; /* Of every float tensor, and every result that is stored. */

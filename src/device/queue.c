@@ -2,8 +2,6 @@
 
 #include "device/status.h"
 
-enum { QUEUED_LAUNCHES = 8192 };
-
 static const clf_sync no_sync;
 
 /* OpenCL refuses a list that is empty but not NULL. */

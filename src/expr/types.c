@@ -71,8 +71,9 @@ clf_status clf_expr_assign_types(expr *formula, const bool *integer_names, bool 
         facts[i] = node->kind == EXPR_CALL ? of_call(formula, node, facts)
                                            : (node_facts){whole, whole, whole && is_operand, false};
         if (node->kind == EXPR_CALL && node->function->family == FAMILY_BITS && !facts[i].whole)
-            return INVALID(error, "%s takes integers, but is given a float",
-                           node->function->spelling);
+            return INVALID(error, "%s takes integers, but is given a float%s",
+                           node->function->spelling,
+                           node_calls(node, "bit_xor") ? "; a power is pow(a, b)" : "");
     }
     facts[formula->node_count - 1].wanted = integer_result;
     for (int i = formula->node_count - 1; i >= 0; i--) {

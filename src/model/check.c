@@ -2,6 +2,7 @@
 #include "model/check.h"
 
 #include "base/params.h"
+#include "device/queue.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -80,6 +81,9 @@ static clf_status run_up_to_last_step(const model_check *check)
     for (int64_t step = 1; step < check->params.steps; step++) {
         report_progress(check, "running", step, check->params.steps);
         TRY(clf_model_run(check->model, NULL, check->error));
+        /* The driver holds memory for each launch that is queued. */
+        if (step % (QUEUED_LAUNCHES / (check->model->plan->schedule.launch_count + 1) + 1) == 0)
+            TRY(clf_context_finish(check->model->plan->context, check->error));
     }
     return poison_outputs(check);
 }

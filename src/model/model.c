@@ -3,6 +3,7 @@
 
 #include "base/params.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 static clf_status open_model(clf_model *model, clf_context *context, const clf_plan_params *params,
@@ -59,6 +60,25 @@ static clf_status find_input(const clf_model *model, const char *name, clf_value
     return CLF_OK;
 }
 
+/* An override must not make an infinity of a finite number, such as a mask's lowest float. */
+static clf_status write_finite(clf_tensor *tensor, const float *data, size_t count,
+                               clf_error *error)
+{
+    const view *stored = &tensor->placement.view;
+    if (dtype_bytes(stored->dtype) != 2 || count != (uint64_t)clf_shape_count(&stored->shape))
+        return clf_tensor_write(tensor, CLF_F32, data, count, error);
+    const float largest = stored->dtype == CLF_F16 ? 0x1.ffcp15F : 0x1.fep127F;
+    uint16_t *narrow = malloc((count + 1) * sizeof *narrow);
+    TRY_ALLOC(narrow, error);
+    for (size_t i = 0; i < count; i++)
+        clf_element_set(narrow, stored->dtype, (int64_t)i,
+                        isfinite(data[i]) && fabsf(data[i]) > largest ? copysignf(largest, data[i])
+                                                                      : data[i]);
+    const clf_status status = clf_tensor_write(tensor, stored->dtype, narrow, count, error);
+    free(narrow);
+    return status;
+}
+
 clf_status clf_model_set(clf_model *model, const char *name, clf_dtype host_type, const void *data,
                          size_t count, clf_error *error)
 {
@@ -66,7 +86,9 @@ clf_status clf_model_set(clf_model *model, const char *name, clf_dtype host_type
     clf_tensor *tensor;
     TRY(find_input(model, name, &value, error));
     TRY(clf_plan_tensor(model->plan, value, &tensor, error));
-    TRY(clf_tensor_write(tensor, host_type, data, count, error));
+    TRY(model->spec->narrowed && host_type == CLF_F32 && data
+            ? write_finite(tensor, data, count, error)
+            : clf_tensor_write(tensor, host_type, data, count, error));
     model->inputs[value - 1] = INPUT_FROM_CALLER;
     return CLF_OK;
 }

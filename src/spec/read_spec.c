@@ -52,7 +52,8 @@ static clf_status settle_types(spec_reader *in, const json *root)
     bool is_mixed = false;
     if (key.item)
         TRY(clf_json_boolean(&key, &is_mixed, in->error));
-    if (narrow ? narrow != CLF_F32 : is_mixed)
+    spec->narrowed = dtype_bytes(narrow) == 2;
+    if (narrow ? spec->narrowed : is_mixed)
         TRY(clf_assign_precision(in, narrow));
     const tolerance of_floats = clf_default_tolerance(spec->graph, spec->math, CLF_F32);
     for (spec_output *output = spec->outputs; output < spec->outputs + spec->output_count; output++)

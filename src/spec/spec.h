@@ -31,6 +31,7 @@ struct clf_spec {
     clf_graph *graph;
     clf_math math;
     clf_storage storage; /* Of the results that are stored but are not outputs. */
+    bool narrowed;       /* An override has given its floats 16 bits. */
     name_table names;    /* To their clf_value. */
     spec_input *inputs;  /* They are the graph's first values: input i is value i + 1. */
     spec_output *outputs;

@@ -5,6 +5,7 @@
 #include "support/compare.h"
 
 #include <clfuse/common.h>
+#include <string.h>
 
 fault_state faults;
 
@@ -59,14 +60,20 @@ static bool arena_fails(const arena *pool, const char *name)
         return arena_fails(pool, #name) ? NULL : __real_##name arguments; \
     }
 
-#define CALLS(name, parameters, arguments, on_success)                                    \
-    WRAP(cl_int, name, parameters)                                                        \
-    {                                                                                     \
-        const cl_int code = fails(#name) ? CL_OUT_OF_RESOURCES : __real_##name arguments; \
-        if (code == CL_SUCCESS) {                                                         \
-            on_success;                                                                   \
-        }                                                                                 \
-        return code;                                                                      \
+/* A launch that lacks resources is tried again with another program; test_drivers.c covers that. */
+static cl_int failure_of(const char *name)
+{
+    return strstr(name, "NDRange") ? CL_MEM_OBJECT_ALLOCATION_FAILURE : CL_OUT_OF_RESOURCES;
+}
+
+#define CALLS(name, parameters, arguments, on_success)                                  \
+    WRAP(cl_int, name, parameters)                                                      \
+    {                                                                                   \
+        const cl_int code = fails(#name) ? failure_of(#name) : __real_##name arguments; \
+        if (code == CL_SUCCESS) {                                                       \
+            on_success;                                                                 \
+        }                                                                               \
+        return code;                                                                    \
     }
 
 #define ENQUEUES(name, parameters, arguments) \

@@ -3,6 +3,7 @@
 #include "suite.h"
 
 #include "base/clock.h"
+#include "timing.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -85,9 +86,12 @@ static clf_status run_checked(job *work)
 static clf_status run_unchecked(job *work)
 {
     const int64_t steps = work->settings->steps ? work->settings->steps : 1;
+    const int64_t queued = queued_steps_of(work->model);
     for (int64_t step = 0; step < steps; step++) {
         show_progress(work->label, "running", step, steps);
         TRY(clf_model_run(work->model, NULL, &work->error));
+        if (step % queued == queued - 1)
+            TRY(clf_context_finish(work->context, &work->error));
     }
     report_checked(work, CLF_CHECKED_NONE);
     return clf_context_finish(work->context, &work->error);

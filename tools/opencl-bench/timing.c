@@ -11,6 +11,9 @@ enum { BATCHES = 11, FEWEST_BATCHES = 3, LONGEST_BATCH = 2048, MOST_WORKS = 2 };
 /* Scales the median absolute deviation to a standard deviation. */
 #define DEVIATIONS_A_MAD 1.4826
 
+/* The driver holds memory for each, and the library never waits on a queue that it was given. */
+enum { QUEUED_LAUNCHES = 16384 };
+
 static int compare_numbers(const void *a, const void *b)
 {
     const double first = *(const double *)a, second = *(const double *)b;
@@ -27,8 +30,12 @@ static clf_status time_batch(const timed_work *work, int64_t steps, double *seco
                              clf_error *error)
 {
     const double start = clf_os_seconds();
-    for (int64_t i = 0; i < steps; i++)
+    for (int64_t i = 1; i <= steps; i++) {
         TRY(work->step(work->user, error));
+        if (work->context && i < steps &&
+            i % (work->queued_steps ? work->queued_steps : QUEUED_LAUNCHES) == 0)
+            TRY(clf_context_finish(work->context, error));
+    }
     if (work->context)
         TRY(clf_context_finish(work->context, error));
     *seconds = clf_os_seconds() - start;
@@ -90,6 +97,13 @@ clf_status measure(const timed_work *work, timing *result, clf_error *error)
     return measure_in_turns(work, 1, result, error);
 }
 
+int64_t queued_steps_of(clf_model *model)
+{
+    size_t launches = 0;
+    (void)clf_plan_launch_count(clf_model_plan(model), &launches, NULL);
+    return QUEUED_LAUNCHES / ((int64_t)launches + 1) + 1;
+}
+
 static clf_status step_model(void *model, clf_error *error)
 {
     return clf_model_run(model, NULL, error);
@@ -98,7 +112,9 @@ static clf_status step_model(void *model, clf_error *error)
 clf_status measure_model(clf_context *context, clf_model *model, int64_t batch_steps,
                          timing *result, clf_error *error)
 {
-    return measure(&(timed_work){step_model, model, context, batch_steps, 0}, result, error);
+    return measure(
+        &(timed_work){step_model, model, context, batch_steps, 0, queued_steps_of(model)}, result,
+        error);
 }
 
 typedef struct empty_launch {
@@ -165,7 +181,7 @@ clf_status measure_empty_launch(clf_context *context, timing *result, clf_error 
 clf_status measure_beside_empty_launch(clf_context *context, clf_model *model, int64_t batch_steps,
                                        timing *result, timing *empty, clf_error *error)
 {
-    const timed_work steps = {step_model, model, context, batch_steps, 0};
+    const timed_work steps = {step_model, model, context, batch_steps, 0, queued_steps_of(model)};
     timing results[MOST_WORKS];
     TRY(measure_with_empty(context, &steps, results, error));
     *empty = results[0];

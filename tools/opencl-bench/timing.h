@@ -10,6 +10,7 @@ typedef struct timed_work {
     clf_context *context; /* Waited for after each batch, unless NULL. */
     int64_t batch_steps;  /* 0 to choose. */
     double seconds;       /* To spend in all, where steps are short enough. 0 for the default. */
+    int64_t queued_steps; /* The most to enqueue before waiting. 0 for steps of one launch. */
 } timed_work;
 
 typedef struct timing {
@@ -17,6 +18,7 @@ typedef struct timing {
     double noise; /* The spread of the batches, as a share of the median. */
 } timing;
 
+int64_t queued_steps_of(clf_model *model);
 clf_status measure(const timed_work *work, timing *result, clf_error *error);
 clf_status measure_model(clf_context *context, clf_model *model, int64_t batch_steps,
                          timing *result, clf_error *error);
