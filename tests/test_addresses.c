@@ -1,8 +1,12 @@
 /* Hopper's cheaper launches: buffers by address, and numbers in one vector. A CPU can do both. */
+#include "api/self_check.h"
 #include "runtime/context.h"
 #include "runtime/tensor.h"
 #include "support/compare.h"
+#include "support/scratch.h"
 #include "support/tensors.h"
+
+#include <stdlib.h>
 
 enum { COUNT = 1 << 20, STEPS = 100 };
 
@@ -14,12 +18,17 @@ static struct {
     bool listed;
 } watched;
 
+static bool misplaces_addresses;
+static cl_kernel given_address;
+
 /* NOLINTBEGIN(bugprone-reserved-identifier): the linker picks these names. */
 typedef cl_int set_function(cl_kernel, cl_uint, size_t, const void *);
 set_function __real_clSetKernelArg, __wrap_clSetKernelArg;
 
 cl_int __wrap_clSetKernelArg(cl_kernel kernel, cl_uint index, size_t size, const void *value)
 {
+    if (misplaces_addresses && size == sizeof(cl_mem) && index == 0 && !*(const cl_mem *)value)
+        given_address = kernel;
     if (watched.buffer && size == sizeof(cl_mem) && *(const cl_mem *)value == watched.buffer) {
         watched.kernel = kernel;
         watched.index = index;
@@ -28,6 +37,22 @@ cl_int __wrap_clSetKernelArg(cl_kernel kernel, cl_uint index, size_t size, const
         watched.listed = false;
     }
     return __real_clSetKernelArg(kernel, index, size, value);
+}
+
+typedef cl_int launch_function(cl_command_queue, cl_kernel, cl_uint, const size_t *, const size_t *,
+                               const size_t *, cl_uint, const cl_event *, cl_event *);
+launch_function __real_clEnqueueNDRangeKernel, __wrap_clEnqueueNDRangeKernel;
+
+/* To a reader, a buffer that has moved is one that the launch did not write. */
+cl_int __wrap_clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint axes,
+                                     const size_t *offset, const size_t *global,
+                                     const size_t *group, cl_uint count, const cl_event *wait,
+                                     cl_event *done)
+{
+    if (misplaces_addresses && kernel == given_address)
+        return CL_SUCCESS;
+    return __real_clEnqueueNDRangeKernel(queue, kernel, axes, offset, global, group, count, wait,
+                                         done);
 }
 /* NOLINTEND(bugprone-reserved-identifier) */
 
@@ -196,9 +221,41 @@ static void packed_numbers_reach_their_kernels(void **state)
     clf_context_release(context);
 }
 
+static void a_failed_self_check_turns_addresses_off(void **state)
+{
+    for (int recorded = 0; recorded < 2; recorded++) {
+        clf_context *context = open_context(CLF_CONTEXT(.cache_dir = *state));
+        device_session *session = context->session;
+        if (!session->limits.is_cpu && session->limits.generation != 90)
+            skip();
+        session->passes_addresses = true;
+        /* The second context finds the verdict on disk. */
+        misplaces_addresses = !recorded;
+        ASSERT_OK(clf_check_addresses(context, &error));
+        misplaces_addresses = false;
+        assert_true(!session->passes_addresses && session->distrusts_addresses);
+        clf_context_release(context);
+    }
+}
+
+static void a_switch_turns_addresses_off(void **state)
+{
+    (void)state;
+    clf_context *context;
+    setenv("CLFUSE_ADDRESSES", "off", 1);
+    ASSERT_FAILS(clf_context_create(NULL, &context, &error), CLF_INVALID, "must be 0 or 1");
+    setenv("CLFUSE_ADDRESSES", "0", 1);
+    context = open_context(NULL);
+    unsetenv("CLFUSE_ADDRESSES");
+    assert_true(!context->session->passes_addresses && context->session->distrusts_addresses);
+    clf_context_release(context);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        SCRATCH_TEST(a_failed_self_check_turns_addresses_off),
+        cmocka_unit_test(a_switch_turns_addresses_off),
         cmocka_unit_test(a_written_tensor_is_listed_once),
         cmocka_unit_test(a_write_waits_for_earlier_readers),
         cmocka_unit_test(a_read_waits_for_earlier_writers),

@@ -1,1 +1,2 @@
-target_link_options(test_addresses PRIVATE LINKER:--wrap=clSetKernelArg)
+target_link_options(test_addresses PRIVATE LINKER:--wrap=clSetKernelArg
+                                           LINKER:--wrap=clEnqueueNDRangeKernel)

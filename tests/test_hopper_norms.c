@@ -4,6 +4,7 @@
 #include "base/integer.h"
 #include "ops/graph.h"
 #include "runtime/context.h"
+#include "spec/spec.h"
 #include "support/planning.h"
 #include "support/tensors.h"
 
@@ -223,9 +224,38 @@ static void norms_from_partial_sums_are_right(void **state)
     clf_context_release(context);
 }
 
+/* How many launches of the Hopper core's self-checks have this in their label. */
+static int count_in_self_checks(const char *label)
+{
+    const plan_options options = options_of_h100();
+    int count = 0;
+    for (const char *const *json = options.core->self_checks; *json; json++) {
+        clf_spec *spec;
+        ASSERT_OK(clf_spec_load(CLF_SPEC(.text = *json), &spec, &error));
+        plan_options forced = options;
+        forced.core_forced = true;
+        schedule planned = plan_for(spec->graph, &forced);
+        count += count_labelled(&planned, label);
+        clf_arena_free(&planned.pool);
+        clf_spec_release(spec);
+    }
+    return count;
+}
+
+static void the_self_checks_reach_each_kind_of_kernel(void **state)
+{
+    (void)state;
+    static const char *const labels[] = {"matmul wgmma", "conv wgmma", "attention wgmma",
+                                         "group_norm held", "group_norm coefficients"};
+    for (int i = 0; i < COUNT_OF(labels); i++)
+        if (!count_in_self_checks(labels[i]))
+            fail_msg("no self-check runs %s", labels[i]);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_self_checks_reach_each_kind_of_kernel),
         cmocka_unit_test(a_norm_on_hopper_is_one_launch),
         cmocka_unit_test(a_large_conv_gathers_the_statistics),
         cmocka_unit_test(interleaved_samples_leave_no_partial_sums),

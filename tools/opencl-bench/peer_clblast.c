@@ -107,7 +107,7 @@ static clf_status run(job *work, clblast_call *call, timing *time)
     TRY(make_buffer(work, call, Y, task->y.count, task->y_data));
     if (!task->is_conv && task->batch == 1)
         TRY(make_scratch(work, call));
-    TRY(measure(&(timed_work){step, call, work->context, work->settings->steps, 0}, time,
+    TRY(measure(&(timed_work){step, call, work->context, work->settings->steps, 0, 0}, time,
                 &work->error));
     return clf_tensor_read(call->tensors[Y], CLF_F32, task->y_data, (size_t)task->y.count,
                            &work->error);

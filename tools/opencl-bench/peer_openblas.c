@@ -46,5 +46,6 @@ clf_status time_openblas(job *work, const peer_task *task, timing *time)
         return CANNOT(work, "cblas_sgemm cannot be loaded from %s; OPENBLAS_LIBRARY names another",
                       library);
     openblas_call call = {(sgemm_function *)found, task};
-    return measure(&(timed_work){step, &call, NULL, work->settings->steps, 0}, time, &work->error);
+    return measure(&(timed_work){step, &call, NULL, work->settings->steps, 0, 0}, time,
+                   &work->error);
 }

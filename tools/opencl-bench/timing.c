@@ -160,7 +160,7 @@ static clf_status measure_with_empty(clf_context *context, const timed_work *oth
                                      clf_error *error)
 {
     empty_launch launch = {.queue = clf_context_queue(context)};
-    timed_work works[MOST_WORKS] = {{step_empty, &launch, context, 0, other ? 0 : 0.05}};
+    timed_work works[MOST_WORKS] = {{step_empty, &launch, context, 0, other ? 0 : 0.05, 0}};
     if (other)
         works[1] = *other;
     clf_status status = build_empty(&launch, error);
