@@ -23,7 +23,7 @@ typedef struct device_session {
 
     /* See device/address.h. The second is set by the switch, or by a failed self-check. */
     atomic_bool passes_addresses, distrusts_addresses;
-    atomic_bool may_wait_for_caller; /* The queue is the caller's, or has had a wait list. */
+    atomic_bool may_wait_for_caller; /* The caller has the queue, or has given a wait list. */
 
     /* The rest is for device/ alone. */
     arena pool;

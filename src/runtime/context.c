@@ -73,7 +73,10 @@ clf_status clf_context_finish(clf_context *context, clf_error *error)
 
 cl_command_queue clf_context_queue(const clf_context *context)
 {
-    return context ? context->session->queue : NULL;
+    if (!context)
+        return NULL;
+    atomic_store(&context->session->may_wait_for_caller, true);
+    return context->session->queue;
 }
 
 clf_status clf_context_device(const clf_context *context, clf_device_info *info, clf_error *error)

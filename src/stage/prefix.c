@@ -45,6 +45,13 @@ static void add_types(const form *kernel, text *out)
         types |= 1U << kernel->ports[i].view.dtype;
     for (int i = 0; i < result->step_count; i++)
         types |= 1U << result->steps[i].rounding;
+    bool has_integers =
+        kernel->stage->integer_value || kernel->stage->user_source || types >> CLF_I32;
+    for (int i = 1; i < result->step_count; i++)
+        for (int j = 0; j < result->steps[i].formula.node_count; j++)
+            has_integers |= result->steps[i].formula.nodes[j].is_integer;
+    define(out, "", "HAS_INTEGERS", has_integers);
+    define(out, "", "HAS_MAPS", result->step_count > 1);
     clf_text_format(out, "#define VALUE_TYPE %s\n#define CARRY_TYPE %s\n#define TYPES",
                     number_type(kernel->stage->integer_value),
                     number_type(kernel->stage->integer_carries));

@@ -1,6 +1,19 @@
 // The functions of expressions on `ivec`, and conversions. Arithmetic is unsigned, so that it wraps.
 #constants // None.
 
+typedef long long1_t;
+#for n in 4 8 16
+typedef long${n} long${n}_t;
+#endfor
+typedef long${LANES}_t ivec;
+#for name in convert_long as_long as_ulong
+#define ${name}1 ${name}
+#endfor
+#for name in convert_int convert_char convert_uchar
+#define ${name}1_sat ${name}_sat
+#endfor
+#define convert_long1_sat_rte convert_long_sat_rte
+
 INLINE vec fn_to_float(ivec x) { return convert_float${LANES}(x); }
 INLINE ivec fn_to_integer(vec x) { return convert_long${LANES}_sat_rte(x == x ? x : (vec)0.0f); }
 INLINE ivec fn_truth(vec x) { return convert_long${LANES}(fn_not_equal(x, 0.0f)); }

@@ -32,7 +32,7 @@ INLINE void put4_f32(global float *p, int align, float4 v)
 #for type in TYPES
 #define HAS_${type}
 #endfor
-#if defined(HAS_i32) || defined(HAS_i64) || defined(HAS_i8) || defined(HAS_u8) || defined(HAS_bool)
+#if HAS_INTEGERS
 #include "lib/integer_memory.cl"
 #endif
 #for n in 1 4 8 16

@@ -8,6 +8,7 @@
 #constants AXES_OUTWARD OUTERMOST_AXIS     // The order of the blocks; the last axis that has several.
 #constants CARRIED                         // Summed axes are cut.
 #constants VALUE_TYPE CARRY_TYPE           // Of the kernel's value and its carries: float or long.
+#constants HAS_MAPS HAS_INTEGERS           // Without them, their functions are not even read.
 #for axis < RANK
 #arguments SIZE_${axis} BLOCK_${axis} // Of the space, and of a block, where 0 takes all.
 #arguments BEGIN_${axis} END_${axis}  // The box that this launch covers.
@@ -34,25 +35,17 @@
 
 typedef INDEX_TYPE idx;
 // With these, a width of 1 is written like any other.
-#for number in float long
-typedef ${number} ${number}1_t;
+typedef float float1_t;
 #for n in 4 8 16
-typedef ${number}${n} ${number}${n}_t;
+typedef float${n} float${n}_t;
 #endfor
-#endfor
-#for name in convert_float convert_long convert_uint convert_ushort as_float as_int as_uint as_long as_ulong vload_half
+#for name in convert_float convert_uint convert_ushort as_float as_int as_uint vload_half
 #define ${name}1 ${name}
 #endfor
-#for name in convert_int convert_char convert_uchar
-#define ${name}1_sat ${name}_sat
-#endfor
-#define convert_long1_sat_rte convert_long_sat_rte
 #define vstore_half1_rte vstore_half_rte
 #define vload1(offset, pointer) ((pointer)[offset])
 #define vstore1(value, offset, pointer) ((pointer)[offset] = (value))
 typedef float${LANES}_t vec;
-typedef long${LANES}_t ivec;
-typedef ${VALUE_TYPE}${LANES}_t value_vec;
 
 #define CEIL_DIV(a, b) (((a) + (b) - 1) / (b))
 // Unsigned division by a constant is cheaper than signed.
@@ -114,6 +107,11 @@ typedef ${VALUE_TYPE}${LANES}_t value_vec;
 #ifdef DIALECT
 #include "${DIALECT}/dialect.cl"
 #endif
+#if HAS_MAPS || HAS_INTEGERS
 #include "lib/functions.cl"
+#endif
+#if HAS_INTEGERS
 #include "lib/integers.cl"
+#endif
 #include "lib/memory.cl"
+typedef ${VALUE_TYPE}${LANES}_t value_vec;

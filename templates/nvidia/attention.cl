@@ -63,7 +63,7 @@ INLINE void produce(PARAMS, uint queries, uint ring, uint barriers)
 #if MASKED
 INLINE float masked_score(PARAMS, float score, idx offset)
 {
-    const float added = mask_IS_INTEGER ? mask_READ(offset) ? 0.0f : -INFINITY : mask_READ(offset);
+    const float added = mask_IS_INTEGER ? mask_READ(offset) != 0 ? 0.0f : -INFINITY : mask_READ(offset);
     return added <= HIDING_MASK ? added : score * SCALE + added;
 }
 #endif

@@ -18,6 +18,7 @@ static const topic variables[] = {
     {"CLFUSE_CACHE_DIR", "", "The default for `--cache-dir`", "It takes the place of `$XDG_CACHE_HOME/clfuse`.", NULL},
     {"CLFUSE_RECORD", "", "A folder into which each run is written as an op-spec", NULL, "regression.md#recording"},
     {"CLFUSE_RECORD_BYTES", "", "The cap on that folder's size", NULL, NULL},
+    {"CLFUSE_ADDRESSES", "", "With 0, no buffer's address is kept from launch to launch", NULL, "kernels.md#launches-on-nvidia"},
     {"OPENBLAS_LIBRARY", "", "The library that `--vs openblas` opens", "The default is `libopenblas.so.0`.", NULL},
 };
 
