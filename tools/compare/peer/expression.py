@@ -53,6 +53,9 @@ _WITH_NUMBERS: dict[str, Call] = {
 def parse(text: str) -> ast.expr:
     """Python's parser reads the same grammar, once names cannot be taken for its keywords."""
 
+    if found := re.search(r"[%&|^~]|<<|>>|!(?!=)", text):
+        raise ValueError(f"the peer computes in floats, and lacks the operator {found[0]}")
+
     def respell(token: re.Match[str]) -> str:
         return f"_{token[2]}" if token[2] else repr(float(token[1])).replace("inf", "1e999")
 

@@ -101,7 +101,10 @@ def attention(op: Json, q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None = N
 
     def attend(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None = None) -> Tensor:
         if triangle is not None:
-            mask = triangle if mask is None else mask + triangle
+            if mask is not None and mask.dtype == torch.bool:
+                mask = mask & (triangle == 0)
+            else:
+                mask = triangle if mask is None else mask + triangle
         if mask is not None:
             mask = mask.expand(*lifted, queries, keys)
         y = F.scaled_dot_product_attention(
@@ -202,5 +205,5 @@ BUILDERS: dict[str, Callable[..., Call]] = {
     "pad": pad,
     "gather": gather,
 }
-# These only move elements, so i32 operands stay i32.
+# These only move elements, so integers stay integers.
 MOVERS = {"reshape", "transpose", "slice", "concat", "pad", "gather"}

@@ -1,6 +1,7 @@
 """Turns a spec into a PyTorch function that runs one step."""
 
 import ast
+import functools
 import operator
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -9,7 +10,7 @@ import torch
 from torch import Tensor
 
 from peer import expression, ops, sources
-from peer.spec import Json
+from peer.spec import INTEGERS, Json
 from peer.trace import Call, Step, Trace, Value
 
 
@@ -50,9 +51,9 @@ class _Builder:
         floats = {x.tensor.dtype for x in operands if x.tensor.is_floating_point()}
         common = self.precision or (floats.pop() if len(floats) == 1 else torch.float32)
         if op["op"] in ops.MOVERS and not any(x.tensor.is_floating_point() for x in operands):
-            common = torch.int32
-        if op.get("kind") == "argmax" or op.get("dtype") == "i32":
-            return common, torch.int32
+            common = functools.reduce(torch.promote_types, (x.tensor.dtype for x in operands))
+        if op.get("kind") == "argmax" or op.get("dtype") in INTEGERS:
+            return common, sources.DTYPES[op["dtype"] if op.get("dtype") in INTEGERS else "i32"]
         result = self.precision or sources.DTYPES[op["dtype"]] if "dtype" in op else common
         return torch.promote_types(common, result), result
 
@@ -60,6 +61,7 @@ class _Builder:
         operands = [self.lookup(name) for name in op["in"]]
         compute, dtype = self._types(op, operands)
         numbers = 1 if op["op"] == "gather" else len(operands)
+        numbers -= op["op"] == "attention" and operands[-1].tensor.dtype == torch.bool
         operands[:numbers] = [self.trace.cast(x, compute) for x in operands[:numbers]]
         result = self.trace.call(build(op, *(x.tensor for x in operands)), *operands)
         if not isinstance(result.tensor, tuple):
@@ -96,6 +98,9 @@ class _Builder:
         tree = DropBiases().visit(expression.parse(op["expr"]))
         compute, dtype = self._types(op, [self.lookup(name) for name in expression.names(tree)])
         result = expression.Evaluator(self.trace, self.lookup, compute, self.device).tensor(tree)
+        if "shape" in op:
+            shape = torch.broadcast_shapes(result.tensor.shape, tuple(op["shape"]))
+            result = self.trace.call(lambda x: x.expand(shape), result)
         self.values[op["out"]] = self.trace.cast(result, dtype)
 
     def finish(self) -> tuple[Step, list[Tensor]]:

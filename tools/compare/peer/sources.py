@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from peer.spec import Json
+from peer.spec import INTEGERS, Json
 
 DTYPES = {
     "f16": torch.float16,
@@ -14,6 +14,10 @@ DTYPES = {
     "f32": torch.float32,
     "f64": torch.float64,
     "i32": torch.int32,
+    "i64": torch.int64,
+    "i8": torch.int8,
+    "u8": torch.uint8,
+    "bool": torch.bool,
 }
 
 
@@ -63,8 +67,9 @@ def make(name: str, tensor: Json, device: torch.device) -> Tensor:
     elif "fill" in tensor:
         values = torch.full(shape, float(tensor["fill"]), dtype=torch.float64, device=device)
     else:
-        values = _random(name, math.prod(shape), tensor.get("random", {}), device)
-    if tensor["dtype"] == "i32" and values.is_floating_point():
+        unsigned = {"low": 0} if tensor["dtype"] in ("u8", "bool") else {}
+        values = _random(name, math.prod(shape), unsigned | tensor.get("random", {}), device)
+    if tensor["dtype"] in INTEGERS and values.is_floating_point():
         values = values.round()
     return values.to(device).to(DTYPES[tensor["dtype"]]).reshape(shape)
 

@@ -8,6 +8,8 @@ from typing import Any
 Json = dict[str, Any]
 
 _TYPE_ALIASES = {"float32": "f32", "float16": "f16", "bfloat16": "bf16", "int32": "i32"}
+_TYPE_ALIASES |= {"int64": "i64", "int8": "i8", "uint8": "u8"}
+INTEGERS = "i32", "i64", "i8", "u8", "bool"
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,7 @@ def load(path: Path, overrides: Overrides) -> Json:
     spec["math"] = overrides.math or spec.get("math", "exact").lower()
     for tensor in spec["tensors"].values():
         tensor["dtype"] = _type_name(tensor.get("dtype", "f32"))
-        if overrides.dtype and tensor["dtype"] != "i32":
+        if overrides.dtype and tensor["dtype"] not in INTEGERS:
             tensor["dtype"] = overrides.dtype
         if "file" in tensor:
             tensor["file"] = str((path.parent / tensor["file"]).resolve())
