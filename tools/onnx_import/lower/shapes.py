@@ -6,7 +6,7 @@ import numpy as np
 
 from onnx_import import ops
 from onnx_import.node import Node, lowers
-from onnx_import.values import BOOL, Unsupported, Value, constant
+from onnx_import.values import BOOL, Unsupported, Value, constant, narrowed
 
 
 @lowers("Identity")
@@ -37,7 +37,8 @@ def size(node: Node) -> Value:
 @lowers("EyeLike")
 def eye_like(node: Node) -> Value:
     rows, columns = node[0].shape
-    return constant(np.eye(rows, columns, node.attr("k", 0)), node.attr("dtype", node[0].dtype))
+    dtype = narrowed(node.attr("dtype", node[0].dtype))
+    return constant(np.eye(rows, columns, node.attr("k", 0)), dtype)
 
 
 @lowers("Reshape", constants=[1])
