@@ -90,6 +90,11 @@ if(CLFUSE_BENCH AND bench_sources)
   endif()
 endif()
 
+if(CLFUSE_BENCH)
+  add_executable(clfuse-generate docs/examples/llama/generate.c)
+  target_link_libraries(clfuse-generate PRIVATE clfuse_static)
+endif()
+
 file(GLOB overhead CONFIGURE_DEPENDS tools/overhead/*.c)
 if(CLFUSE_BENCH AND overhead AND can_wrap)
   add_executable(clfuse-overhead ${overhead})

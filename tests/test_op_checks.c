@@ -59,7 +59,7 @@ static const char *const accepted[][2] = {
 /* An op, the attribute at fault, and part of the message. */
 static const char *const refused[][3] = {
     {"convolve [1]", "", "there is no op \"convolve\"; the ops are map, matmul,"},
-    {"matmul [2,2]", "", "matmul: takes 2 operands, but has 1"},
+    {"matmul [2,2]", "", "matmul: takes 2 to 3 operands, but has 1"},
     {"rms_norm [2] [2] [2]", "", "takes 1 to 2 operands, but has 3"},
     {"softmax [2]i32", "", "v1 is i32, but must be f32, f16 or bf16"},
     {"softmax [2] dtype=i32", "dtype", "dtype is i32"},

@@ -275,7 +275,8 @@ static void writes_through_other_tensors_are_noticed(void **state)
     assert_every_write_is_noticed(own, clf_tensor_tile(own, 0), 0);
 
     /* A constant in a sub-buffer, written through its parent. */
-    clf_tensor *parent = TENSOR(context, all(1), CLF_SHAPE(2 * COUNT), .storage = CLF_BUFFER);
+    clf_tensor *parent =
+        TENSOR(context, all(1), CLF_SHAPE((int64_t)2 * COUNT), .storage = CLF_BUFFER);
     cl_mem whole = clf_tensor_tile(parent, 0),
            half = clCreateSubBuffer(whole, CL_MEM_READ_WRITE, CL_BUFFER_CREATE_TYPE_REGION,
                                     &(cl_buffer_region){BYTES, BYTES}, NULL);

@@ -45,7 +45,7 @@ static const char *const refusals[][2] = {
     {WITH_TOP("'Name': 'a'"), "Name: unknown key; the keys here are version, name,"},
     {WITH_TOP("'ops': []"), "ops: repeated key"},
     {WITH_TOP("'name': 3"), "name: is 3, but must be a string"},
-    {WITH_TOP("'math': 'fast'"), "math: is 'fast', but must be exact or tf32"},
+    {WITH_TOP("'math': 'fast'"), "math: is 'fast', but must be exact, tf32 or rounded"},
     {WITH_TOP("'expect': {'x': {}}"), "expect.x: 'x' must be listed in 'outputs'"},
     {WITH_TOP("'expect': {'y': {}, 'y': {}}"), "expect.y: repeated key"},
     {WITH_TOP("'expect': {'y': {'random': {}}}"), "expect.y.random: unknown key"},

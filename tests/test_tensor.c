@@ -167,7 +167,7 @@ static void bad_tensors_are_refused(void **state)
     REFUSED(CLF_INVALID, "the rank is 7", .rank = 7);
     REFUSED(CLF_INVALID, "negative", CLF_SHAPE(2, -1));
     REFUSED(CLF_INVALID, "too large", CLF_SHAPE(INT64_MAX, 2));
-    REFUSED(CLF_INVALID, "dtype is 9", .dtype = (clf_dtype)9);
+    REFUSED(CLF_INVALID, "dtype is 99", .dtype = (clf_dtype)99);
     REFUSED(CLF_INVALID, "layout is 9", .layout = (clf_layout)9);
     REFUSED(CLF_INVALID, "storage is 9", .storage = (clf_storage)9);
     REFUSED(CLF_NO_MEMORY, "but the device has", CLF_SHAPE(1 << 24, 1 << 23));

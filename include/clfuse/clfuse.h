@@ -2,6 +2,7 @@
 #ifndef CLFUSE_CLFUSE_H
 #define CLFUSE_CLFUSE_H
 
+#include <clfuse/archive.h>
 #include <clfuse/cache.h>
 #include <clfuse/call.h>
 #include <clfuse/common.h>

@@ -64,6 +64,21 @@ typedef enum clf_dtype {
     CLF_I8 = 6,
     CLF_U8 = 7,
     CLF_BOOL = 8, /* One byte: 0 or 1. */
+    /* GGUF's quantised blocks, which run along the last axis: of 32 elements, */
+    CLF_Q4_0 = 9,
+    CLF_Q4_1 = 10,
+    CLF_Q5_0 = 11,
+    CLF_Q5_1 = 12,
+    CLF_Q8_0 = 13,
+    CLF_IQ4_NL = 14,
+    CLF_MXFP4 = 15,
+    /* and of 256. */
+    CLF_Q2_K = 16,
+    CLF_Q3_K = 17,
+    CLF_Q4_K = 18,
+    CLF_Q5_K = 19,
+    CLF_Q6_K = 20,
+    CLF_IQ4_XS = 21,
 } clf_dtype;
 
 /* The memory order of a rank-4 tensor. Shapes are always given as N, C, H, W. */
@@ -71,8 +86,13 @@ typedef enum clf_layout { CLF_LAYOUT_AUTO = 0, CLF_NCHW = 1, CLF_NHWC = 2 } clf_
 
 typedef enum clf_storage { CLF_STORAGE_AUTO = 0, CLF_BUFFER = 1, CLF_IMAGE = 2 } clf_storage;
 
-/* CLF_MATH_TF32 lets f32 products round their operands to 10 bits. The default is exact. */
-typedef enum clf_math { CLF_MATH_AUTO = 0, CLF_MATH_EXACT = 1, CLF_MATH_TF32 = 2 } clf_math;
+/* The default is exact. */
+typedef enum clf_math {
+    CLF_MATH_AUTO = 0,
+    CLF_MATH_EXACT = 1,
+    CLF_MATH_TF32 = 2,    /* f32 products may round their operands to 10 bits. */
+    CLF_MATH_ROUNDED = 3, /* Products with quantised blocks may round theirs to 8 or 16. */
+} clf_math;
 
 /* The kernel family that computes matmul, conv and their gradients. */
 typedef enum clf_core {
@@ -98,6 +118,10 @@ typedef struct clf_plan clf_plan;
 
 /* The version of the library that is linked, such as "0.1.0". */
 CLF_API const char *clf_version(void);
+/* As the op-spec has it, such as "f16". */
+CLF_API const char *clf_dtype_name(clf_dtype dtype);
+/* What `count` elements take; or 0 if they are not whole blocks, or there is no such type. */
+CLF_API size_t clf_dtype_size(clf_dtype dtype, size_t count);
 
 #ifdef __cplusplus
 }

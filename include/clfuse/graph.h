@@ -14,7 +14,8 @@ typedef int32_t clf_value;
 #define CLF_MAX_RESULTS 3
 #define CLF_MAX_ATTR_NUMBERS 12
 
-/* An attribute of an op, under its name in the op-spec: text, or numbers (a boolean is 0 or 1). */
+/* An attribute of an op, under its name in the op-spec: text, or numbers (a boolean is 0 or 1).
+ * Numbers may also be given as text in named sizes, such as "length / 2, -1". */
 typedef struct clf_attr {
     const char *name;
     const char *text;
@@ -48,6 +49,15 @@ typedef struct clf_op_params {
 CLF_API clf_status clf_graph_create(clf_graph **graph, clf_error *error);
 CLF_API void clf_graph_release(clf_graph *graph);
 
+/* A named size. Shapes and attributes may then use it, and clf_plan_resize changes it. */
+typedef struct clf_size {
+    const char *name;
+    int64_t value;
+} clf_size;
+#define CLF_SIZES(...) (const clf_size[]){__VA_ARGS__}, CLF_COUNT(clf_size, __VA_ARGS__)
+
+CLF_API clf_status clf_graph_size(clf_graph *graph, const char *name, int64_t value,
+                                  clf_error *error);
 /* Declares a tensor that is bound later. Takes the shape, dtype, layout, storage and `constant` of
  * `params`. `name` may be NULL. */
 CLF_API clf_status clf_graph_input(clf_graph *graph, const char *name,
@@ -56,8 +66,8 @@ CLF_API clf_status clf_graph_input(clf_graph *graph, const char *name,
 /* Declares a number for expressions that can change between runs with no compile or upload. */
 CLF_API clf_status clf_graph_scalar(clf_graph *graph, const char *name, clf_value *value,
                                     clf_error *error);
-/* Checks an op and appends it. `results` receives one value, or three for a norm's gradient. A
- * refused op leaves the graph as it was. */
+/* Checks an op and appends it. `results` receives one value; two for top_k; three for a norm's
+ * gradient. A refused op leaves the graph as it was. */
 CLF_API clf_status clf_graph_op(clf_graph *graph, const clf_op_params *params, clf_value *results,
                                 clf_error *error);
 /* Marks a value as one to be stored for the caller. */

@@ -32,6 +32,10 @@ CLF_API clf_status clf_plan_tensor(clf_plan *plan, clf_value value, clf_tensor *
                                    clf_error *error);
 CLF_API clf_status clf_plan_set_scalar(clf_plan *plan, clf_value value, float number,
                                        clf_error *error);
+/* Changes some of the graph's named sizes. Inputs and outputs whose shapes change are unbound, and
+ * the others keep their tensors. Sizes that break an op's rules leave the plan as it was. */
+CLF_API clf_status clf_plan_resize(clf_plan *plan, const clf_size *sizes, size_t count,
+                                   clf_error *error);
 /* Plans, builds the programs and allocates scratch memory. The first run does this if need be. */
 CLF_API clf_status clf_plan_compile(clf_plan *plan, clf_error *error);
 /* Enqueues one step, and returns without waiting for it. */

@@ -28,6 +28,7 @@ typedef struct clf_spec_params {
     const char *layout;  /* Of every rank-4 tensor. */
     const char *math;    /* Of the products. */
     const char *storage; /* Of every float tensor, and every result that is stored. */
+    const char *sizes;   /* Of named sizes: "length=77,batch=2". */
 } clf_spec_params;
 #define CLF_SPEC(...) CLF_PARAMS(clf_spec_params, __VA_ARGS__)
 
@@ -72,6 +73,9 @@ CLF_API clf_status clf_model_create(clf_context *context, clf_spec *spec,
 CLF_API void clf_model_release(clf_model *model);
 /* The model owns the plan. */
 CLF_API clf_plan *clf_model_plan(clf_model *model);
+/* As clf_plan_resize. Inputs whose shapes change count as not set. */
+CLF_API clf_status clf_model_resize(clf_model *model, const clf_size *sizes, size_t count,
+                                    clf_error *error);
 /* Gives an input all its elements, as clf_tensor_write does. */
 CLF_API clf_status clf_model_set(clf_model *model, const char *name, clf_dtype host_type,
                                  const void *data, size_t count, clf_error *error);
@@ -83,6 +87,10 @@ CLF_API clf_status clf_model_run(clf_model *model, const clf_sync *sync, clf_err
 /* Waits, and reads an output, as clf_tensor_read does. */
 CLF_API clf_status clf_model_get(clf_model *model, size_t output, clf_dtype host_type, void *data,
                                  size_t count, clf_error *error);
+/* The tensor of an input or an output, by name. The model owns the reference. For an input, those
+ * that have not been set first get the spec's data. */
+CLF_API clf_status clf_model_tensor(clf_model *model, const char *name, clf_tensor **tensor,
+                                    clf_error *error);
 /* Writes each output as FOLDER/NAME.npy. */
 CLF_API clf_status clf_model_save(clf_model *model, const char *folder, clf_error *error);
 /* Rewrites the spec's file, so that it expects the outputs as they are now. Limits are kept. */

@@ -22,6 +22,9 @@ typedef struct clf_tensor_params {
     int64_t offset; /* In elements, into a wrapped buffer. */
     const int64_t
         *strides; /* In elements, one an axis, none negative. Default: dense in `layout`. */
+    /* For clf_graph_input, in place of `rank` and `shape`: a shape in named sizes, such as "1,
+     * length, 64". */
+    const char *sizes;
 } clf_tensor_params;
 #define CLF_TENSOR(...) CLF_PARAMS(clf_tensor_params, __VA_ARGS__)
 #define CLF_SHAPE(...) .rank = (int)CLF_COUNT(int64_t, __VA_ARGS__), .shape = {__VA_ARGS__}
@@ -33,11 +36,34 @@ CLF_API void clf_tensor_release(clf_tensor *tensor);
 /* Copy all `count` elements from or to the host, where they are dense, in logical order and of type
  * `host_type`. Both wait for earlier work on the context, and return when the copy is complete.
  * A value that an integer type cannot hold is an error, and then no element is written to a tensor.
- */
+ * A quantised tensor also takes its own type, for the blocks as they are; `count` is still of
+ * elements. */
 CLF_API clf_status clf_tensor_write(clf_tensor *tensor, clf_dtype host_type, const void *data,
                                     size_t count, clf_error *error);
 CLF_API clf_status clf_tensor_read(clf_tensor *tensor, clf_dtype host_type, void *data,
                                    size_t count, clf_error *error);
+
+/* The elements from `start` to `start + shape` along each of a tensor's axes. In a quantised tensor
+ * they are whole blocks. */
+typedef struct clf_part {
+    size_t size;
+    int64_t start[CLF_MAX_RANK];
+    int rank;
+    int64_t shape[CLF_MAX_RANK];
+} clf_part;
+#define CLF_PART(...) CLF_PARAMS(clf_part, __VA_ARGS__)
+
+/* The same for a part, which is dense on the host. A NULL `part` is the whole. */
+CLF_API clf_status clf_tensor_write_part(clf_tensor *tensor, const clf_part *part,
+                                         clf_dtype host_type, const void *data, size_t count,
+                                         clf_error *error);
+CLF_API clf_status clf_tensor_read_part(clf_tensor *tensor, const clf_part *part,
+                                        clf_dtype host_type, void *data, size_t count,
+                                        clf_error *error);
+/* Makes a tensor that is a part of another, and keeps that memory alive. The other must be one
+ * buffer: an image, or a tensor over the allocation limit, gives CLF_UNSUPPORTED. */
+CLF_API clf_status clf_tensor_view(clf_tensor *tensor, const clf_part *part, clf_tensor **out,
+                                   clf_error *error);
 
 /* Reports a write that did not go through the library, such as one by the caller's own kernel, so
  * that the constants in that memory are packed again. Call it once the write is enqueued. */

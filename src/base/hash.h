@@ -58,3 +58,12 @@ static inline void hasher_add_text(hasher *state, const char *string)
     if (string)
         hasher_add(state, string, strlen(string) + 1);
 }
+
+/* Number `index` of the SplitMix64 sequence from `seed`. */
+static inline uint64_t split_mix(uint64_t seed, int64_t index)
+{
+    uint64_t z = seed + ((uint64_t)index + 1) * 0x9E3779B97F4A7C15U;
+    z = (z ^ z >> 30) * 0xBF58476D1CE4E5B9U;
+    z = (z ^ z >> 27) * 0x94D049BB133111EBU;
+    return z ^ z >> 31;
+}

@@ -11,7 +11,7 @@ enum { SMALLEST_IMAGE = 4, SMALLEST_ALLOC = 1024 };
 
 static clf_status check_params(const clf_context_params *params, clf_error *error)
 {
-    if ((unsigned)params->math > CLF_MATH_TF32)
+    if ((unsigned)params->math > CLF_MATH_ROUNDED)
         return INVALID(error, "math is %d, which is no clf_math", (int)params->math);
     if (params->queue && params->device)
         return INVALID(error, "both device and queue are set, but a queue has its own device");

@@ -5,19 +5,57 @@
 
 enum { MAX_BLOCK_SCORES = 1 << 23 };
 
-/* Broadcasts to the result's leading axes, followed by `rows` and `columns`. */
-static view as_matrices(const view *in, const target *result, int64_t rows, int64_t columns)
+/* Broadcasts to the leading axes of `dims`, followed by `rows` and `columns`. */
+static view as_matrices(const view *in, shape dims, int64_t rows, int64_t columns)
 {
-    shape dims = result->shape;
     dims.dims[dims.rank - 2] = rows;
     dims.dims[dims.rank - 1] = columns;
     return clf_view_broadcast(in, &dims);
 }
 
-static attention describe(const lowering *op)
+/* Gives the heads an axis of their own within each group. Those that are shared are broadcast along
+ * it. */
+static view in_groups(const view *in, int64_t group, bool is_shared)
+{
+    const int heads = in->shape.rank - 3;
+    view out = *in;
+    for (int axis = out.shape.rank++; axis > heads; axis--) {
+        out.shape.dims[axis] = in->shape.dims[axis - 1];
+        out.strides[axis] = in->strides[axis - 1];
+    }
+    out.shape.dims[heads + 1] = group;
+    out.strides[heads + 1] *= !is_shared;
+    out.shape.dims[heads] /= is_shared ? 1 : group;
+    out.strides[heads] *= is_shared ? 1 : group;
+    return out;
+}
+
+static void group_heads(builder *build, attention *job)
+{
+    const int64_t group = job->settings.group;
+    view *const all[] = {&job->k, &job->v, &job->q, &job->mask, &job->lengths};
+    for (int i = 0; i < COUNT_OF(all); i++)
+        if (all[i]->shape.rank)
+            *all[i] = in_groups(all[i], group, i < 2);
+    const shape dims = in_groups(job->result.views, group, false).shape;
+    (void)clf_target_reshape(build, &job->result, &dims, &job->result);
+    job->query_axis++;
+}
+
+static view lengths_by_row(const view *given, const shape *result)
+{
+    view lengths = *given;
+    memset(lengths.strides, 0, sizeof lengths.strides);
+    lengths.strides[0] = clf_shape_count(&given->shape) > 1 ? given->strides[0] : 0;
+    lengths.shape = *result;
+    lengths.shape.dims[result->rank - 2] = lengths.shape.dims[result->rank - 1] = 1;
+    return lengths;
+}
+
+static attention describe(builder *build, const lowering *op)
 {
     const shape *key_shape = &op->inputs[1].shape, *dims = &op->results[0].shape;
-    attention job = {.masked = op->input_count > 3,
+    attention job = {.masked = op->settings->attention.mask,
                      .settings = op->settings->attention,
                      .result = op->results[0],
                      .query_axis = dims->rank - 2,
@@ -25,17 +63,39 @@ static attention describe(const lowering *op)
                      .keys = key_shape->dims[key_shape->rank - 2],
                      .depth = key_shape->dims[key_shape->rank - 1],
                      .value_depth = dims->dims[dims->rank - 1]};
-    job.q = as_matrices(&op->inputs[0], &job.result, job.queries, job.depth);
-    job.k = as_matrices(&op->inputs[1], &job.result, job.keys, job.depth);
-    job.v = as_matrices(&op->inputs[2], &job.result, job.keys, job.value_depth);
+    shape shared = *dims;
+    if (job.settings.group > 1)
+        shared.dims[dims->rank - 3] /= job.settings.group;
+    job.q = as_matrices(&op->inputs[0], *dims, job.queries, job.depth);
+    job.k = as_matrices(&op->inputs[1], shared, job.keys, job.depth);
+    job.v = as_matrices(&op->inputs[2], shared, job.keys, job.value_depth);
     if (job.masked)
-        job.mask = as_matrices(&op->inputs[3], &job.result, job.queries, job.keys);
+        job.mask = as_matrices(&op->inputs[job.settings.mask], *dims, job.queries, job.keys);
+    if (job.settings.lengths)
+        job.lengths = lengths_by_row(&op->inputs[job.settings.lengths], dims);
+    if (job.settings.group > 1)
+        group_heads(build, &job);
     /* No query sees the rest of a cache. */
     if (job.settings.causal)
         job.keys = clamp64(job.queries + job.settings.causal_shift, 0, job.keys);
     job.k.shape.dims[job.query_axis] = job.v.shape.dims[job.query_axis] = job.keys;
     job.mask.shape.dims[job.query_axis + 1] = job.keys;
     return job;
+}
+
+void clf_stage_key_range(stage *kernel, const attention *job, int query_axis, int key_axis)
+{
+    const attention_settings *settings = &job->settings;
+    clf_stage_define(kernel, "QUERY_AXIS", query_axis);
+    clf_stage_define(kernel, "KEY_AXIS", key_axis);
+    if (settings->causal)
+        clf_stage_parameter(kernel, "causal_shift", settings->causal_shift);
+    if (settings->window)
+        clf_stage_define(kernel, "WINDOW", settings->window);
+    if (!settings->lengths)
+        return;
+    clf_stage_aligned_operand(kernel, "lengths", &job->lengths)->reach[query_axis] = (reach){0};
+    clf_stage_define(kernel, "ALIGNS_ENDS", settings->aligns_ends);
 }
 
 int clf_stage_start_attention(builder *build, stage *kernel, const char *template_name,
@@ -48,9 +108,10 @@ int clf_stage_start_attention(builder *build, stage *kernel, const char *templat
     kernel->varying = AXIS(job->query_axis) | AXIS(key_axis);
     kernel->flops = 2.0 * (double)clf_shape_count(&kernel->space) / (double)job->value_depth *
                     (double)(job->depth + job->value_depth);
-    clf_stage_define(kernel, "QUERY_AXIS", job->query_axis);
-    clf_stage_define(kernel, "KEY_AXIS", key_axis);
+    clf_stage_key_range(kernel, job, job->query_axis, key_axis);
     clf_stage_define_float(kernel, "SCALE", job->settings.scale);
+    if (job->settings.soft_cap != 0)
+        clf_stage_define_float(kernel, "SOFT_CAP", job->settings.soft_cap);
     clf_stage_define_float(kernel, "HIDING_MASK", HIDING_MASK);
     return key_axis;
 }
@@ -58,9 +119,14 @@ int clf_stage_start_attention(builder *build, stage *kernel, const char *templat
 /* The scratch that every block of queries uses in turn. It holds at most half of the rows. */
 typedef struct score_block {
     view scores, weights;
-    view visible; /* [queries, keys], if causal. */
+    view visible; /* Like the scores if there are lengths; else [queries, keys], if causal. */
     view sums;    /* Of the weighted values, if any key can be hidden. */
 } score_block;
+
+static bool has_range(const attention *job)
+{
+    return job->settings.causal || job->settings.lengths;
+}
 
 static score_block make_block(builder *build, const attention *job)
 {
@@ -76,23 +142,25 @@ static score_block make_block(builder *build, const attention *job)
     /* Weights of the values' type let tensor cores take the second product. */
     const axis_order order = clf_order_row_major();
     score_block block = {.scores = clf_build_scratch(build, &dims, CLF_F32, order)};
-    block.weights = clf_build_scratch(build, &dims, job->v.dtype, order);
+    block.weights = clf_build_scratch(build, &dims, decoded_type(job->v.dtype), order);
     const shape matrix = {2, {dims.dims[job->query_axis], job->keys}};
-    if (job->settings.causal)
-        block.visible = clf_build_scratch(build, &matrix, CLF_F16, order);
+    if (has_range(job))
+        block.visible =
+            clf_build_scratch(build, job->settings.lengths ? &dims : &matrix, CLF_F16, order);
     dims.dims[job->query_axis + 1] = job->value_depth;
-    if (job->settings.causal || job->masked)
+    if (has_range(job) || job->masked)
         block.sums = clf_build_scratch(build, &dims, CLF_F32, order);
     return block;
 }
 
-static void mark_visible(builder *build, const view *visible, int64_t shift)
+static void mark_visible(builder *build, const attention *job, const view *visible)
 {
     stage kernel;
-    clf_stage_start(build, &kernel, "causal.cl", clf_into(build, visible));
+    clf_stage_start(build, &kernel, "visible_keys.cl", clf_into(build, visible));
+    const int query = visible->shape.rank - 2;
     kernel.label = "causal";
-    kernel.varying = AXIS(0) | AXIS(1);
-    clf_stage_parameter(&kernel, "shift", shift);
+    kernel.varying = AXIS(query) | AXIS(query + 1);
+    clf_stage_key_range(&kernel, job, query, query + 1);
     clf_stage_add(build, &kernel);
 }
 
@@ -119,29 +187,32 @@ static void drop_hidden_values(builder *build, const attention *job, const score
 static const char *score_formula(builder *build, const attention *job)
 {
     const char *score = BUILD_NAME(build, "acc * %s", clf_number_name(job->settings.scale).text);
+    if (job->settings.soft_cap != 0)
+        score =
+            BUILD_NAME(build, "%s * tanh(%s / %s)", clf_number_name(job->settings.soft_cap).text,
+                       score, clf_number_name(job->settings.soft_cap).text);
     if (job->masked && job->mask.dtype == CLF_BOOL)
         score = BUILD_NAME(build, "where(mask, %s, -inf)", score);
     else if (job->masked)
         score = BUILD_NAME(build, "where(mask <= %s, mask, %s + mask)",
                            clf_float_name(HIDING_MASK).text, score);
-    return job->settings.causal ? BUILD_NAME(build, "where(visible, %s, -inf)", score) : score;
+    return has_range(job) ? BUILD_NAME(build, "where(visible, %s, -inf)", score) : score;
 }
 
 static void attend_block(builder *build, const attention *job, const score_block *block)
 {
-    const bool causal = job->settings.causal;
-    if (causal)
-        mark_visible(build, &block->visible, job->settings.causal_shift);
+    if (has_range(job))
+        mark_visible(build, job, &block->visible);
     const view operands[] = {block->visible, job->mask};
     const target scores = clf_target_prepend(build, clf_into(build, &block->scores),
-                                             score_formula(build, job), &operands[causal ? 0 : 1]);
+                                             score_formula(build, job), &operands[!has_range(job)]);
 
     const int key_axis = job->query_axis + 1;
     const view keys = clf_view_swap(&job->k, job->query_axis, key_axis);
     clf_build_matmul(build, &job->q, &keys, &scores);
     clf_build_softmax(build, ROW_SOFTMAX, &block->scores, key_axis,
                       clf_into(build, &block->weights));
-    const bool hides = causal || job->masked;
+    const bool hides = has_range(job) || job->masked;
     clf_build_matmul(build, &block->weights, &job->v,
                      hides ? clf_into(build, &block->sums) : &job->result);
     if (hides)
@@ -167,10 +238,13 @@ static void attend_in_blocks(builder *build, const attention *job, const score_b
         used.scores = clf_view_slice(&block->scores, axis, 0, count, 1);
         used.weights = clf_view_slice(&block->weights, axis, 0, count, 1);
         used.sums = clf_view_slice(&block->sums, axis, 0, count, 1);
+        if (job->settings.lengths || axis == job->query_axis)
+            used.visible =
+                clf_view_slice(&block->visible, job->settings.lengths ? axis : 0, 0, count, 1);
         if (axis == job->query_axis) {
             part.settings.causal_shift += start;
-            used.visible = clf_view_slice(&block->visible, 0, 0, count, 1);
         } else {
+            part.lengths = clf_view_slice(&job->lengths, axis, start, count, 1);
             part.k = clf_view_slice(&job->k, axis, start, count, 1);
             part.v = clf_view_slice(&job->v, axis, start, count, 1);
         }
@@ -180,7 +254,7 @@ static void attend_in_blocks(builder *build, const attention *job, const score_b
 
 void clf_lower_attention(builder *build, const lowering *op)
 {
-    const attention job = describe(op);
+    const attention job = describe(build, op);
     if (job.keys == 0) {
         clf_build_map(build, "0", NULL, &job.result);
         return;

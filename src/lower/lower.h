@@ -4,6 +4,18 @@
 #include "ops/graph.h"
 #include "stage/builder.h"
 
+enum { MOST_SIBLINGS = 2, MOST_DOT_ROWS = 4 };
+
+/* What else the launch of a matmul with few rows takes on. Its b, and its siblings', have trans_b.
+ */
+typedef struct product_extras {
+    bool normalises, has_gamma; /* An RMS norm of a comes first. */
+    double eps;
+    view gamma;
+    int sibling_count; /* Products of the same a, with no more columns, that are only stored. */
+    view weights[MOST_SIBLINGS], results[MOST_SIBLINGS];
+} product_extras;
+
 /* At least one result has elements; an input may have none. */
 typedef struct lowering {
     op_id id;
@@ -13,12 +25,14 @@ typedef struct lowering {
     const target *results;
     /* The partial sums that a conv is asked to leave, or has left for this group norm; or NULL. */
     const view *partials;
+    const product_extras *extras;
 } lowering;
 
 /* The views all have the result's leading axes. There is at least one key. */
 typedef struct attention {
     view q, k, v;
-    view mask; /* [..., queries, keys] */
+    view mask;    /* [..., queries, keys] */
+    view lengths; /* [..., 1, 1] */
     bool masked;
     attention_settings settings;
     target result;
@@ -51,6 +65,8 @@ void clf_lower_upsampled_conv(builder *build, const lowering *op);
 bool clf_try_narrow_groups(builder *build, const lowering *op, const target *result);
 /* Adds the norm's gamma and beta, as far as it has them, in this shape. */
 void clf_stage_norm_weights(stage *kernel, const lowering *op, const shape *dims);
+/* Gives a kernel what templates/key_range.cl takes. */
+void clf_stage_key_range(stage *kernel, const attention *job, int query_axis, int key_axis);
 /* Starts a kernel that does all of the attention, and returns the keys' axis, which is summed. */
 int clf_stage_start_attention(builder *build, stage *kernel, const char *template_name,
                               const attention *job);
@@ -60,3 +76,11 @@ void clf_build_pad(builder *build, const view *x, const pad_settings *settings,
                    const target *result);
 /* [..., M, K] by [..., K, N], with the leading axes broadcast to the target's. */
 void clf_build_matmul(builder *build, const view *a, const view *b, const target *result);
+/* The same in one launch that reads each column of b along its depth, for up to MOST_DOT_ROWS rows
+ * at a time. With `picks`, b is [matrices, K, N]. Either pointer may be NULL, and extras need
+ * matrices of rank 2. Returns false, having added nothing, if no launch can take it. */
+bool clf_try_dots(builder *build, const view *a, const view *b, const view *picks,
+                  const product_extras *extras, const target *result);
+/* Whether that is the quickest way for a product with such a b. */
+bool clf_dots_suit(const builder *build, int64_t rows, int64_t depth, clf_dtype b,
+                   bool saves_launches);

@@ -40,9 +40,16 @@ void clf_build_matmul(builder *build, const view *a, const view *b, const target
     if (library && !build->constant && !of_integers &&
         library->matmul(build, &left->view, &right->view, &work.result))
         return;
+    const shape *dims = &work.result.shape;
+    const int64_t depth = a->shape.dims[a->shape.rank - 1];
+    if (!of_integers && clf_view_unit_axis(b) == b->shape.rank - 2 && !build->shared_rows &&
+        !clf_target_has_images(build, result) &&
+        clf_dots_suit(build, dims->dims[dims->rank - 2], depth, b->dtype, false) &&
+        clf_try_dots(build, &left->view, &right->view, NULL, NULL, &work.result))
+        return;
     work.space = work.result.shape;
     const int row = work.space.rank - 2, column = row + 1, sum = work.space.rank++;
-    work.space.dims[sum] = a->shape.dims[a->shape.rank - 1];
+    work.space.dims[sum] = depth;
     work.varying = of_integers ? 0 : AXIS(row);
     follow_batches(left, &work.result.shape);
     follow_batches(right, &work.result.shape);
@@ -58,9 +65,47 @@ static view transposed_if(bool transposed, const view *in)
     return transposed ? clf_view_swap(in, in->shape.rank - 2, in->shape.rank - 1) : *in;
 }
 
+static bool try_with_extras(builder *build, const view *a, const view *b, product_extras extras,
+                            const target *result)
+{
+    view rows = *a, weights = *b;
+    target flat = *result;
+    fold_batches(build, &rows, &weights, &flat);
+    bool is_flat = flat.shape.rank == 2;
+    for (int i = 0; is_flat && i < extras.sibling_count; i++) {
+        extras.weights[i] = transposed_if(true, &extras.weights[i]);
+        is_flat = clf_view_reshape(
+            &extras.results[i], &(shape){2, {flat.shape.dims[0], extras.weights[i].shape.dims[1]}},
+            &extras.results[i]);
+    }
+    return is_flat && clf_try_dots(build, &rows, &weights, NULL, &extras, &flat);
+}
+
+static void build_apart(builder *build, const view *a, const view *b, const product_extras *extras,
+                        const target *result)
+{
+    view rows = *a;
+    if (extras->normalises) {
+        rows = clf_build_scratch(build, &a->shape, CLF_F32, clf_order_row_major());
+        clf_lower_rms_norm(build, &(lowering){OP_rms_norm, &(op_settings){.norm.eps = extras->eps},
+                                              (view[]){*a, extras->gamma}, 1 + extras->has_gamma,
+                                              .results = clf_into(build, &rows)});
+    }
+    for (int i = 0; i < extras->sibling_count; i++) {
+        const view weights = transposed_if(true, &extras->weights[i]);
+        clf_build_matmul(build, &rows, &weights, clf_into(build, &extras->results[i]));
+    }
+    clf_build_matmul(build, &rows, b, result);
+}
+
 void clf_lower_matmul(builder *build, const lowering *op)
 {
     const view a = transposed_if(op->settings->matmul.trans_a, &op->inputs[0]);
     const view b = transposed_if(op->settings->matmul.trans_b, &op->inputs[1]);
-    clf_build_matmul(build, &a, &b, op->results);
+    if (op->input_count == 3)
+        (void)clf_try_dots(build, &a, &b, &op->inputs[2], NULL, op->results);
+    else if (!op->extras)
+        clf_build_matmul(build, &a, &b, op->results);
+    else if (!try_with_extras(build, &a, &b, *op->extras, op->results))
+        build_apart(build, &a, &b, op->extras, op->results);
 }

@@ -70,7 +70,7 @@ static void lower_phase(builder *build, const lowering *op, const phase along[2]
         result = clf_target_slice(build, &result, rank - 2 + i, own->remainder, own->positions,
                                   own->scale);
     }
-    lowering conv = {OP_conv, &settings, inputs, op->input_count, &result, NULL};
+    lowering conv = {OP_conv, &settings, inputs, op->input_count, &result, NULL, NULL};
     view partials;
     if (op->partials) {
         const int64_t phases = along[0].scale * along[1].scale,

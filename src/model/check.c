@@ -146,8 +146,8 @@ static clf_status compare_with_expected(const model_check *check)
             continue;
         const graph_value *value = &spec->graph->values[spec->outputs[i].value];
         host_tensor want;
-        TRY(clf_data_host(&spec->outputs[i].expected, &value->shape, value->dtype, &want,
-                          check->error));
+        TRY(clf_data_host(&spec->outputs[i].expected, &value->shape, decoded_type(value->dtype),
+                          &want, check->error));
         const clf_status status = compare_output(check, i, &want);
         clf_host_free(&want);
         TRY(status);
@@ -297,6 +297,7 @@ clf_status clf_model_check(clf_model *model, const clf_check_params *params,
     clf_check_result own = {.mismatch = "", .explanation = "", .note = ""};
     TRY(clf_params_write(result, &own, sizeof own, "clf_check_result", error));
     TRY(clf_params_read(&check.params, sizeof check.params, params, "clf_check_params", error));
+    TRY(clf_model_require_own_sizes(model, error));
     if (check.params.steps < 0)
         return INVALID(error, "steps is %" PRId64 ", but must be at least 1", check.params.steps);
     check.params.steps += !check.params.steps;

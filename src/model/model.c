@@ -2,6 +2,7 @@
 #include "model/model.h"
 
 #include "base/params.h"
+#include "model/upload.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -46,6 +47,42 @@ void clf_model_release(clf_model *model)
 clf_plan *clf_model_plan(clf_model *model)
 {
     return model ? model->plan : NULL;
+}
+
+clf_status clf_model_resize(clf_model *model, const clf_size *sizes, size_t count, clf_error *error)
+{
+    REQUIRE(model, error);
+    TRY(clf_plan_resize(model->plan, sizes, count, error));
+    for (int i = 0; i < model->spec->input_count; i++)
+        if (!model->plan->bindings[i + 1].tensor)
+            model->inputs[i] = INPUT_EMPTY;
+    model->loaded = false;
+    model->has_run &= model->plan->complete;
+    return CLF_OK;
+}
+
+clf_status clf_model_require_own_sizes(const clf_model *model, clf_error *error)
+{
+    const clf_graph *graph = model->plan->graph;
+    for (int i = 0; i < graph->size_count; i++)
+        if (graph->sizes[i].value != model->spec->graph->sizes[i].value)
+            return INVALID(error,
+                           "the model's %.200s is not the spec's; load the spec with that size",
+                           graph->sizes[i].name);
+    return CLF_OK;
+}
+
+clf_status clf_model_tensor(clf_model *model, const char *name, clf_tensor **tensor,
+                            clf_error *error)
+{
+    REQUIRE(model, error);
+    REQUIRE(name, error);
+    const clf_value value = clf_names_find(&model->spec->names, name);
+    if (!value)
+        return INVALID(error, "the spec has no input or output \"%.200s\"", name);
+    if (value <= model->spec->input_count)
+        TRY(clf_model_load(model, error));
+    return clf_plan_tensor(model->plan, value, tensor, error);
 }
 
 static clf_status find_input(const clf_model *model, const char *name, clf_value *value,
@@ -105,16 +142,16 @@ clf_status clf_model_bind(clf_model *model, const char *name, clf_tensor *tensor
 clf_status clf_model_upload(clf_model *model, clf_value value, const data_source *source,
                             clf_error *error)
 {
-    const graph_value *declared = &model->spec->graph->values[value];
+    const graph_value *declared = &model->plan->graph->values[value];
+    if ((source->kind == DATA_LIST || source->kind == DATA_FILE) &&
+        !clf_shape_equal(&declared->shape, &model->spec->graph->values[value].shape))
+        return INVALID(
+            error, "\"%.200s\" now has shape %s, which the spec's data does not fit; set it first",
+            declared->name, clf_shape_name(&declared->shape).text);
     clf_tensor *tensor;
-    void *elements;
     TRY(clf_plan_tensor(model->plan, value, &tensor, error));
-    TRY_AT(clf_data_make(source, &declared->shape, declared->dtype, &elements, error), error,
-           "\"%.200s\": ", declared->name);
-    const clf_status status = clf_tensor_write(tensor, declared->dtype, elements,
-                                               (size_t)clf_shape_count(&declared->shape), error);
-    free(elements);
-    return status;
+    TRY_AT(clf_upload(tensor, source, error), error, "\"%.200s\": ", declared->name);
+    return CLF_OK;
 }
 
 clf_status clf_model_load(clf_model *model, clf_error *error)
@@ -208,5 +245,6 @@ clf_status clf_model_save(clf_model *model, const char *folder, clf_error *error
 clf_status clf_model_update_spec(clf_model *model, clf_error *error)
 {
     TRY(check_has_run(model, error));
+    TRY(clf_model_require_own_sizes(model, error));
     return clf_spec_rewrite(model->spec, fetch_output, model, error);
 }

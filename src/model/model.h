@@ -32,6 +32,8 @@ struct clf_model {
 clf_status clf_model_load(clf_model *model, clf_error *error);
 clf_status clf_model_upload(clf_model *model, clf_value value, const data_source *source,
                             clf_error *error);
+/* Refuses a model that has been resized, since the spec's expectations are for its own sizes. */
+clf_status clf_model_require_own_sizes(const clf_model *model, clf_error *error);
 /* A copy on the host of a value that clf_plan_read_value can read. */
 clf_status clf_plan_download(const clf_plan *plan, clf_value value, host_tensor *tensor,
                              clf_error *error);

@@ -1,14 +1,16 @@
 /* The files of one recorded run: PREFIX-N.json, PREFIX-N.VALUE.npy for each output, and
- * data-HASH.npy for each input, which all the runs that have the same contents share. */
+ * data-HASH.npy, or .gguf, for each input, which all the runs that have the same contents share. */
 #include "model/model.h"
 #include "model/record.h"
 
 #include "device/queue.h"
 #include "spec/json.h"
+#include "spec/table.h"
 #include "spec/words.h"
 #include "spec/write.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 
 enum { RECORDING_VERSION = 1, NAME_BYTES = 96, NPY_HEADER_BYTES = 256, ENTRIES_LISTED_A_RUN = 128 };
 
@@ -98,9 +100,10 @@ static void describe_tensor(const graph_value *value, const clf_tensor *tensor, 
         out->layout = clf_view_unit_axis(place) == 1 ? CLF_NHWC : CLF_NCHW;
 }
 
-static void name_data_file(char *name, hash128 hash)
+static void name_data_file(char *name, clf_dtype dtype, hash128 hash)
 {
-    (void)snprintf(name, NAME_BYTES, "data-%016" PRIx64 "%016" PRIx64 ".npy", hash.high, hash.low);
+    (void)snprintf(name, NAME_BYTES, "data-%016" PRIx64 "%016" PRIx64 ".%s", hash.high, hash.low,
+                   dtype_is_quantised(dtype) ? "gguf" : "npy");
 }
 
 /* An updated input no longer holds its output after the step, and a picture may round to 8 bits, so
@@ -124,7 +127,7 @@ static void describe_values(recorded_run *run)
                                .scalar = bound->scalar,
                                .is_output = graph->values[id].is_output};
         has_outputs |= out->is_output;
-        name_data_file(run->input_files[id], (hash128){0});
+        name_data_file(run->input_files[id], graph->values[id].dtype, (hash128){0});
         (void)snprintf(run->output_files[id], NAME_BYTES, "%s.%d.npy", run->stem, (int)id);
         if (bound->tensor)
             describe_tensor(&graph->values[id], bound->tensor, out);
@@ -186,8 +189,11 @@ static clf_status count_bytes(recorded_run *run, uint64_t *bytes)
     *bytes = spec.length;
     for (clf_value id = 1; id < run->plan->graph->value_count; id++) {
         const graph_value *value = &run->plan->graph->values[id];
-        const uint64_t file_bytes = NPY_HEADER_BYTES + (uint64_t)clf_shape_count(&value->shape) *
-                                                           (value->dtype == CLF_F16 ? 2 : 4);
+        const bool is_widened =
+            value->dtype == CLF_BF16 || (value->is_output && dtype_is_quantised(value->dtype));
+        const uint64_t file_bytes =
+            NPY_HEADER_BYTES + (uint64_t)dtype_size(is_widened ? CLF_F32 : value->dtype,
+                                                    clf_shape_count(&value->shape));
         *bytes +=
             (needs_storing(run, id) ? file_bytes : 0) + (can_expect(run, id) ? file_bytes : 0);
     }
@@ -205,20 +211,44 @@ static clf_status store_array(recorded_run *run, const char *name, const host_te
     return CLF_OK;
 }
 
-static hash128 hash_contents(const host_tensor *tensor)
+static void name_input(recorded_run *run, clf_value id, const void *data, size_t bytes)
 {
-    const shape_name dims = clf_shape_name(&tensor->shape);
+    const graph_value *value = &run->plan->graph->values[id];
+    const shape_name dims = clf_shape_name(&value->shape);
     const hash128 form =
-        clf_hash_more(clf_hash(dims.text, strlen(dims.text)), &tensor->dtype, sizeof tensor->dtype);
-    return clf_hash_more(form, tensor->data, host_bytes(tensor));
+        clf_hash_more(clf_hash(dims.text, strlen(dims.text)), &value->dtype, sizeof value->dtype);
+    name_data_file(run->input_files[id], value->dtype, clf_hash_more(form, data, bytes));
+}
+
+static clf_status store_blocks(recorded_run *run, clf_value id, void *blocks, size_t bytes)
+{
+    const graph_value *value = &run->plan->graph->values[id];
+    TRY(clf_plan_read_value(run->plan, id, value->dtype, blocks, run->error));
+    name_input(run, id, blocks, bytes);
+    const char *path = path_of(run, run->input_files[id], "");
+    TRY_ALLOC(path, run->error);
+    if (clf_path_info(path).is_file)
+        return CLF_OK;
+    TRY(clf_gguf_write(path, &value->shape, value->dtype, blocks, run->error));
+    run->archive->used_bytes += clf_path_info(path).bytes;
+    return CLF_OK;
 }
 
 static clf_status store_value(recorded_run *run, clf_value id, bool as_input)
 {
+    const graph_value *value = &run->plan->graph->values[id];
+    if (as_input && dtype_is_quantised(value->dtype)) {
+        const size_t bytes = (size_t)dtype_size(value->dtype, clf_shape_count(&value->shape));
+        void *blocks = malloc(bytes + 1);
+        const clf_status status =
+            blocks ? store_blocks(run, id, blocks, bytes) : OUT_OF_MEMORY(run->error);
+        free(blocks);
+        return status;
+    }
     host_tensor tensor;
     TRY(clf_plan_download(run->plan, id, &tensor, run->error));
     if (as_input)
-        name_data_file(run->input_files[id], hash_contents(&tensor));
+        name_input(run, id, tensor.data, host_bytes(&tensor));
     const clf_status status =
         store_array(run, as_input ? run->input_files[id] : run->output_files[id], &tensor);
     clf_host_free(&tensor);

@@ -52,6 +52,32 @@ static clf_status check_attr(op_check *op, const op_definition *definition, cons
     return BAD_ATTR(op, name, "there is no attribute \"%.80s\"; it takes %s", name, names.text);
 }
 
+/* Keeps `given` too, for other sizes. */
+static clf_status work_out_sizes(op_check *op, const op_definition *definition,
+                                 const clf_attr *given, size_t count, clf_attr *attr)
+{
+    const attr_definition *known =
+        attr->name && attr->text ? clf_op_attr(definition, attr->name) : NULL;
+    if (!known || !op->graph->size_count ||
+        (known->kind != ATTR_NUMBER && known->kind != ATTR_LIST))
+        return CLF_OK;
+    if (!op->node->sized_attrs) {
+        clf_attr *kept = clf_arena_copy(op->pool, given, count, sizeof *given);
+        TRY_ALLOC(op->node->sized_attrs = kept, op->error);
+        for (size_t i = 0; i < count; i++)
+            TRY_ALLOC(
+                (!kept[i].name || (kept[i].name = clf_arena_string(op->pool, kept[i].name))) &&
+                    (!kept[i].text || (kept[i].text = clf_arena_string(op->pool, kept[i].text))),
+                op->error);
+    }
+    op->fault = known->name;
+    TRY_AT(clf_graph_work_out(op->graph, attr->text, attr, op->error), op->error,
+           "%s: ", known->name);
+    op->fault = NULL;
+    attr->text = NULL;
+    return CLF_OK;
+}
+
 clf_status clf_attrs_take(op_check *op, const clf_attr *attrs, size_t count)
 {
     const op_definition *definition = clf_op_definition(op->node->op);
@@ -63,7 +89,8 @@ clf_status clf_attrs_take(op_check *op, const clf_attr *attrs, size_t count)
     TRY_ALLOC(own, op->error);
     op->node->attrs = own;
     for (size_t i = 0; i < count; i++) {
-        TRY(check_attr(op, definition, &attrs[i]));
+        TRY(work_out_sizes(op, definition, attrs, count, &own[i]));
+        TRY(check_attr(op, definition, &own[i]));
         own[i].name = clf_op_attr(definition, attrs[i].name)->name;
         if (own[i].text && !(own[i].text = clf_arena_string(op->pool, own[i].text)))
             return OUT_OF_MEMORY(op->error);

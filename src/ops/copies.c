@@ -73,23 +73,68 @@ static clf_status check_pad(op_check *op)
 }
 
 /* The axes of the indices take the place of the gathered axis. */
-static clf_status check_gather(op_check *op)
+static clf_status gathered_shape(op_check *op, int gathered, shape *result)
 {
     const shape *x = operand_shape(op, 0), *indices = operand_shape(op, 1);
-    shape *result = &op->results[0];
-    TRY(clf_attr_axis(op, x->rank, 0, &op->node->settings.axis));
+    result->rank = 0;
     if (x->rank - 1 + indices->rank > CLF_MAX_RANK)
         return BAD_OP(op, "x %s and indices %s give rank %d, but the limit is %d",
                       clf_shape_name(x).text, clf_shape_name(indices).text,
                       x->rank - 1 + indices->rank, CLF_MAX_RANK);
     for (int axis = 0; axis < x->rank; axis++) {
-        if (axis != op->node->settings.axis)
+        if (axis != gathered)
             result->dims[result->rank++] = x->dims[axis];
         else
             for (int i = 0; i < indices->rank; i++)
                 result->dims[result->rank++] = indices->dims[i];
     }
     return CLF_OK;
+}
+
+static clf_status check_gather(op_check *op)
+{
+    TRY(clf_attr_axis(op, operand_shape(op, 0)->rank, 0, &op->node->settings.axis));
+    return gathered_shape(op, op->node->settings.axis, &op->results[0]);
+}
+
+static clf_status check_scattered(op_check *op, const scatter_settings *settings)
+{
+    const shape *base = operand_shape(op, 0), *indices = operand_shape(op, 1);
+    shape wanted = *indices;
+    if (!settings->elements)
+        TRY(gathered_shape(op, settings->axis, &wanted));
+    bool fits = indices->rank == base->rank;
+    for (int axis = 0; fits && axis < base->rank; axis++)
+        fits = axis == settings->axis || indices->dims[axis] <= base->dims[axis];
+    if (settings->elements && !fits)
+        return BAD_OP(op,
+                      "indices has shape %s, but must have the rank of base %s, and be no longer "
+                      "on any other axis",
+                      clf_shape_name(indices).text, clf_shape_name(base).text);
+    return clf_check_shape(op, "values", operand_shape(op, 2), &wanted);
+}
+
+static clf_status check_scatter(op_check *op)
+{
+    scatter_settings *settings = &op->node->settings.scatter;
+    op->results[0] = *operand_shape(op, 0);
+    op->dtype = operand_type(op, 0);
+    TRY(clf_attr_axis(op, op->results[0].rank, 0, &settings->axis));
+    settings->add = clf_attr_number(op, "add", 0) != 0;
+    settings->elements = clf_attr_number(op, "elements", 0) != 0;
+    if (result_type(op) != op->dtype &&
+        !(dtype_is_float(op->dtype) && dtype_is_float(result_type(op))))
+        return BAD_ATTR(op, "dtype", "dtype is %s, but must be that of base, %s",
+                        clf_dtype_name(result_type(op)), clf_dtype_name(op->dtype));
+    if (dtype_is_integer(op->dtype) != dtype_is_integer(operand_type(op, 2)))
+        return BAD_OP(op, "values is %s, but base is %s; a map converts them",
+                      clf_dtype_name(operand_type(op, 2)), clf_dtype_name(op->dtype));
+    if (dtype_is_quantised(op->dtype) &&
+        (op->dtype != CLF_Q8_0 || settings->add || settings->elements ||
+         settings->axis == op->results[0].rank - 1))
+        return BAD_OP(op, "base is %s, but blocks can only be replaced, in q8_0, and in whole rows",
+                      clf_dtype_name(op->dtype));
+    return check_scattered(op, settings);
 }
 
 DEFINE_OP(concat, 1, INT_MAX, 1, check_concat, ATTRS(REQUIRED_ATTR("axis", NUMBER)),
@@ -99,4 +144,8 @@ DEFINE_OP(pad, 1, 1, 1, check_pad,
                 OPTIONAL_ATTR("value", NUMBER)),
           .types = TYPES_MOVED);
 DEFINE_OP(gather, 2, 2, 1, check_gather, ATTRS(OPTIONAL_ATTR("axis", NUMBER)),
-          .types = TYPES_INDEXED);
+          .types = TYPES_INDEXED, .quantised = 1);
+DEFINE_OP(scatter, 3, 3, 1, check_scatter,
+          ATTRS(OPTIONAL_ATTR("axis", NUMBER), OPTIONAL_ATTR("add", BOOLEAN),
+                OPTIONAL_ATTR("elements", BOOLEAN)),
+          .types = TYPES_INDEXED, .quantised = 1);

@@ -75,6 +75,10 @@ clf_status clf_graph_input(clf_graph *graph, const char *name, const clf_tensor_
                          .producer = -1};
     for (int i = 0; i < given.rank && i < CLF_MAX_RANK; i++)
         input.shape.dims[i] = given.shape[i];
+    if (graph && given.sizes) {
+        TRY(clf_graph_sized_shape(graph, given.sizes, &input.shape, error));
+        TRY_ALLOC(input.sizes = clf_arena_string(&graph->pool, given.sizes), error);
+    }
     return clf_graph_add_values(graph, &input, 1, value, error);
 }
 
@@ -112,23 +116,27 @@ clf_status clf_graph_output(clf_graph *graph, clf_value value, clf_error *error)
     return CLF_OK;
 }
 
+clf_status clf_check_update(const graph_value *old, const graph_value *fresh, clf_error *error)
+{
+    if (old->dtype == fresh->dtype && clf_shape_equal(&old->shape, &fresh->shape))
+        return CLF_OK;
+    return INVALID(error, "%s is %s %s and %s is %s %s, but an update keeps shape and type",
+                   old->name, clf_dtype_name(old->dtype), clf_shape_name(&old->shape).text,
+                   fresh->name, clf_dtype_name(fresh->dtype), clf_shape_name(&fresh->shape).text);
+}
+
 clf_status clf_graph_update(clf_graph *graph, clf_value input, clf_value next, clf_error *error)
 {
     TRY(check_tensor(graph, input, "the input to update", error));
     TRY(check_tensor(graph, next, "the update", error));
     graph_value *old = &graph->values[input];
-    const graph_value *fresh = &graph->values[next];
     if (old->kind != VALUE_INPUT)
         return INVALID(error, "%s is %s, and cannot be updated", old->name,
                        old->kind == VALUE_CONSTANT ? "const" : "the result of an op");
     if (old->update)
         return INVALID(error, "%s is already updated by %s, and can take only one value", old->name,
                        graph->values[old->update].name);
-    if (old->dtype != fresh->dtype || !clf_shape_equal(&old->shape, &fresh->shape))
-        return INVALID(error, "%s is %s %s and %s is %s %s, but an update keeps shape and type",
-                       old->name, clf_dtype_name(old->dtype), clf_shape_name(&old->shape).text,
-                       fresh->name, clf_dtype_name(fresh->dtype),
-                       clf_shape_name(&fresh->shape).text);
+    TRY(clf_check_update(old, &graph->values[next], error));
     old->update = next;
     return CLF_OK;
 }
@@ -158,5 +166,7 @@ clf_status clf_graph_copy(const clf_graph *graph, clf_graph **copy, clf_error *e
         copied = ARENA_PUSH(&made->pool, made->values, made->value_count, graph->values[value]);
     for (int i = 0; copied && i < graph->node_count; i++)
         copied = ARENA_PUSH(&made->pool, made->nodes, made->node_count, graph->nodes[i]);
+    for (int i = 0; copied && i < graph->size_count; i++)
+        copied = ARENA_PUSH(&made->pool, made->sizes, made->size_count, graph->sizes[i]);
     RETURN_MADE(copied ? CLF_OK : OUT_OF_MEMORY(error), made, copy, clf_graph_release);
 }

@@ -8,12 +8,15 @@
 
 #include <stdatomic.h>
 
+enum { MAX_NAMED_SIZES = 64 };
+
 typedef enum value_kind { VALUE_INPUT, VALUE_CONSTANT, VALUE_SCALAR, VALUE_RESULT } value_kind;
 
 typedef struct graph_value {
     const char *name; /* Never NULL. */
     value_kind kind;
     shape shape;
+    const char *sizes; /* The shape of an input in named sizes, or NULL. */
     clf_dtype dtype;   /* Never CLF_DTYPE_AUTO. */
     clf_layout layout; /* CLF_NCHW or CLF_NHWC. */
     clf_storage storage;
@@ -29,8 +32,10 @@ typedef struct graph_node {
     clf_value results[CLF_MAX_RESULTS];
     int result_count;
     op_settings settings;
-    const clf_attr *attrs; /* As the caller gave them. */
+    const clf_attr *attrs; /* As the caller gave them, but with named sizes worked out. */
     int attr_count;
+    const clf_attr *sized_attrs; /* The same before that, or NULL if none has any. */
+    clf_dtype named_dtype;
 } graph_node;
 
 struct clf_graph {
@@ -41,6 +46,8 @@ struct clf_graph {
     int value_count;     /* Entry 0 included. */
     graph_node *nodes;
     int node_count;
+    clf_size *sizes;
+    int size_count;
 };
 
 static inline const shape *input_shape(const clf_graph *graph, const graph_node *node, int index)
@@ -62,9 +69,25 @@ clf_status clf_graph_check_value(const clf_graph *graph, clf_value value, const 
 clf_status clf_graph_add_values(clf_graph *graph, const graph_value *values, int count,
                                 clf_value *added, clf_error *error);
 
+clf_status clf_check_update(const graph_value *old, const graph_value *fresh, clf_error *error);
+
 const char *clf_op_name(op_id op);
 /* The same values and nodes under the same numbers. What they point to never changes, so the copy
  * shares that, and keeps it alive. */
 clf_status clf_graph_copy(const clf_graph *graph, clf_graph **copy, clf_error *error);
+/* The place of a named size, or -1. */
+int clf_graph_find_size(const clf_graph *graph, const char *name);
+/* Works out a list of formulas in named sizes, with commas between, into the attribute's numbers.
+ */
+clf_status clf_graph_work_out(const clf_graph *graph, const char *formulas, clf_attr *out,
+                              clf_error *error);
+clf_status clf_graph_sized_shape(const clf_graph *graph, const char *formulas, shape *dims,
+                                 clf_error *error);
+/* Sets the entries of `all`, one for each of the graph's sizes, that `changed` names. */
+clf_status clf_graph_change_sizes(const clf_graph *graph, const clf_size *changed, size_t count,
+                                  int64_t *all, clf_error *error);
+/* A copy with these values for its sizes, in which every op that they reach is checked again. */
+clf_status clf_graph_resized(const clf_graph *graph, const int64_t *all, clf_graph **copy,
+                             clf_error *error);
 /* Multiplications and additions, counted apart, that the op's definition calls for. */
 double clf_node_flops(const clf_graph *graph, const graph_node *node);

@@ -32,6 +32,7 @@ typedef enum result_order {
     OP(group_norm, ORDER_OF_OPERAND, group_norm)                \
     OP(layer_norm_grad, ORDER_ROW_MAJOR, layer_norm_grad)       \
     OP(group_norm_grad, ORDER_OF_OPERAND, group_norm_grad)      \
+    OP(rope, ORDER_OF_OPERAND, rope)                            \
     OP(attention, ORDER_ROW_MAJOR, attention)                   \
     OP(upsample, ORDER_OF_OPERAND, upsample)                    \
     OP(reshape, ORDER_VIEW, view)                               \
@@ -40,6 +41,11 @@ typedef enum result_order {
     OP(concat, ORDER_OF_OPERAND, concat)                        \
     OP(pad, ORDER_OF_OPERAND, pad)                              \
     OP(gather, ORDER_ROW_MAJOR, gather)                         \
+    OP(scatter, ORDER_OF_OPERAND, scatter)                      \
+    OP(argsort, ORDER_ROW_MAJOR, sort)                          \
+    OP(top_k, ORDER_ROW_MAJOR, sort)                            \
+    OP(cumsum, ORDER_OF_OPERAND, cumsum)                        \
+    OP(random, ORDER_ROW_MAJOR, random)                         \
     OP(template, ORDER_ROW_MAJOR, template)
 
 #define OP_ID(name, order, lowered_as) OP_##name,

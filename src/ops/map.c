@@ -77,4 +77,4 @@ static double map_flops(const clf_graph *graph, const graph_node *node)
 
 DEFINE_OP(map, 0, INT_MAX, 1, check_map,
           ATTRS(REQUIRED_ATTR("expr", TEXT), OPTIONAL_ATTR("shape", LIST)), .types = TYPES_COMPUTED,
-          .flops = map_flops);
+          .quantised = UINT_MAX, .flops = map_flops);

@@ -25,11 +25,12 @@ typedef struct attr_definition {
 /* Which operands may be integers. */
 typedef enum operand_types {
     TYPES_FLOAT,    /* None. */
-    TYPES_MASKED,   /* None, but the fourth may be bool. */
+    TYPES_MASKED,   /* None of the first three; the check sees to the others. */
     TYPES_COMPUTED, /* Any; the result is a float unless the check says otherwise. */
-    TYPES_SUMMED,   /* All or none. Integers give i64 if any is, and else i32. */
-    TYPES_MOVED,    /* Any; if all are, so is the result. */
-    TYPES_INDEXED,  /* As TYPES_MOVED for the first; the second must be one. */
+    TYPES_SUMMED,  /* All or none, but for a matmul's indices. Integers give i64 if any is, and else
+                      i32. */
+    TYPES_MOVED,   /* Any; if all are, so is the result. */
+    TYPES_INDEXED, /* As TYPES_MOVED for the first; the second must be one. */
 } operand_types;
 
 /* An op on its way into a graph. The count and types of its operands, and the names and kinds of
@@ -41,6 +42,7 @@ typedef struct op_check {
     shape results[CLF_MAX_RESULTS]; /* The check fills these in. */
     clf_dtype dtype;                /* Of the results, unless the caller names one: */
     clf_dtype named_dtype;          /* this, or else CLF_DTYPE_AUTO. */
+    clf_dtype later_dtype;          /* Unless 0, that of the results after the first. */
     const char *fault;              /* The attribute that broke a rule, if one did. */
     clf_error *error;               /* Its message gets the op's name in front. */
 } op_check;
@@ -50,6 +52,7 @@ typedef struct op_definition {
     int min_inputs, max_inputs; /* INT_MAX for no limit. */
     int result_count;
     operand_types types;
+    unsigned quantised;           /* Bit i lets operand i be; the last bit, all from there on. */
     const attr_definition *attrs; /* Ends with a NULL name. */
     clf_status (*check)(op_check *op);
     /* Optional. The default is one for each element of the largest operand or result. */
@@ -82,6 +85,9 @@ const attr_definition *clf_op_attr(const op_definition *definition, const char *
 clf_status clf_graph_add_op(clf_graph *graph, const clf_op_params *params, clf_value *results,
                             const char **fault, clf_error *error);
 
+/* Gives a node new settings, and its results new shapes, once sizes have changed. */
+clf_status clf_graph_check_again(clf_graph *graph, graph_node *node, clf_error *error);
+
 /* For checks. */
 
 /* Bounds windows, pads and scales, so that their product with a size stays inside 64 bits. */
@@ -108,6 +114,26 @@ static inline clf_dtype result_type(const op_check *op)
 /* `role` is the operand's name in the op-spec. */
 clf_status clf_check_rank(op_check *op, const char *role, const shape *dims, int low, int high);
 clf_status clf_check_shape(op_check *op, const char *role, const shape *dims, const shape *wanted);
+
+/* Refuses an operand that is not of a type for indices. */
+clf_status clf_check_indices(op_check *op, const char *role, int index);
+
+/* Axes that a shape lacks count as 1. */
+static inline int64_t from_end(const shape *dims, int back)
+{
+    return back <= dims->rank ? dims->dims[dims->rank - back] : 1;
+}
+
+/* The axes before a matrix's two. */
+static inline shape batch_of(const shape *dims)
+{
+    shape batch = *dims;
+    batch.rank = dims->rank > 2 ? dims->rank - 2 : 0;
+    return batch;
+}
+
+/* Broadcasts the first result's shape so far with these axes. */
+clf_status clf_broadcast_batch(op_check *op, const char *role, shape batch);
 
 /* Checks the names and kinds of the caller's attributes, and copies them into the node. */
 clf_status clf_attrs_take(op_check *op, const clf_attr *attrs, size_t count);

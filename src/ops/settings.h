@@ -42,9 +42,32 @@ typedef struct norm_settings {
 
 typedef struct attention_settings {
     double scale;
-    bool causal;
-    int64_t causal_shift; /* Query i sees key j where j <= i + causal_shift. */
+    double soft_cap; /* 0 for none. */
+    bool causal, aligns_ends;
+    int64_t
+        causal_shift;  /* Query i sees key j where j <= i + causal_shift, if all keys are in use; */
+    int64_t window;    /* and unless this is 0, only that many of them. */
+    int64_t group;     /* The heads of q that share one of k and v, if those are not broadcast. */
+    int mask, lengths; /* Which operand each is, or 0. */
 } attention_settings;
+
+typedef struct rope_settings {
+    double base, scale;
+    int64_t dims;
+    bool interleaved;
+} rope_settings;
+
+float clf_rope_frequency(const rope_settings *settings, int64_t pair);
+
+typedef struct scatter_settings {
+    int axis;
+    bool add, elements;
+} scatter_settings;
+
+typedef struct sort_settings {
+    int axis;
+    bool descending;
+} sort_settings;
 
 typedef struct upsample_settings {
     bool bilinear, align_corners;
@@ -71,10 +94,14 @@ typedef union op_settings {
     reduce_settings reduce;
     norm_settings norm;
     attention_settings attention;
+    rope_settings rope;
+    scatter_settings scatter;
+    sort_settings sort;
+    bool normal; /* random */
     upsample_settings upsample;
     slice_settings slice;
     pad_settings pad;
-    int axis;               /* The softmaxes, concat and gather. */
+    int axis;               /* The softmaxes, concat, gather and cumsum. */
     int perm[CLF_MAX_RANK]; /* transpose */
     const struct template_settings *user;
 } op_settings;

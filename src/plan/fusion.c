@@ -147,7 +147,9 @@ static bool can_join(fuser *work, int group, int index)
     const growing_group *host = &work->growing[group];
     const int tensors = host->tensor_count + added_tensors(work, group, node);
     const int arguments = work->options->limits.max_argument_bytes / 8 - RESERVED_ARGUMENTS;
-    return clf_shape_equal(result_shape(graph, &graph->nodes[group]), result_shape(graph, node)) &&
+    /* A scatter writes only some elements. */
+    return graph->nodes[group].op != OP_scatter &&
+           clf_shape_equal(result_shape(graph, &graph->nodes[group]), result_shape(graph, node)) &&
            host->group.node_count < MAX_GROUP_NODES &&
            host->expr_nodes + node->settings.formula.node_count <= MAX_KERNEL_NODES &&
            tensors * ARGUMENTS_PER_TENSOR <= arguments && can_read_within(work, group, node) &&

@@ -36,7 +36,7 @@ static void add_mirrors(planning *work, const fused_group *group, int shift, tar
 {
     for (int i = group->node_count - 1; i >= 0 && !work->build.options->no_mirrors; i--) {
         const graph_value *declared = &work->graph->values[result_of(work, group, i)];
-        if (declared->is_output &&
+        if (declared->is_output && work->graph->nodes[group->nodes[0]].op != OP_scatter &&
             clf_planning_update_in_place(work, group, result_of(work, group, i),
                                          &views[result->written_count])) {
             const int *source = BUILD_COPY(&work->build, &(int){step_source(i + shift)}, 1);
@@ -127,7 +127,8 @@ static void lower(planning *work, const graph_node *node, const target *results,
     view *inputs = BUILD_NEW(build, view, node->input_count);
     for (int i = 0; i < node->input_count; i++)
         inputs[i] = *clf_planning_operand(work, node->inputs[i]);
-    const lowering op = {node->op, &node->settings, inputs, node->input_count, results, partials};
+    const lowering op = {node->op, &node->settings, inputs,      node->input_count,
+                         results,  partials,        work->extras};
     if (node->op == OP_conv && clf_planning_is_folded(work, node->inputs[0]))
         clf_lower_upsampled_conv(build, &op);
     else
@@ -183,6 +184,7 @@ static void lower_group(planning *work, const fused_group *group, const target *
     if (work->build.target_refused) {
         work->build.target_refused = false;
         clf_build_undo(&work->build, mark);
+        work->build.in_place &= node->op != OP_scatter;
         lower_through_scratch(work, node, results);
     }
 }
@@ -223,7 +225,8 @@ void clf_planning_run_group(planning *work, const fused_group *group)
         return;
     build->op_name = clf_op_name(node->op);
     build->in_place = false;
-    build->constant = runs_once(work, group);
+    work->extras = clf_planning_gather_extras(work, node);
+    build->constant = !work->extras && runs_once(work, group);
 
     target results[CLF_MAX_RESULTS];
     make_target(work, group, &results[0]);
@@ -235,7 +238,9 @@ void clf_planning_run_group(planning *work, const fused_group *group)
     }
     /* Partial sums tie a group to another one. */
     const bool may_repeat =
-        node->input_count + results->view_count + node->result_count <= MOST_REPEATED_STORES &&
+        node->input_count + results->view_count + node->result_count +
+                (work->extras ? 1 + 2 * MOST_SIBLINGS : 0) <=
+            MOST_REPEATED_STORES &&
         !work->statistics[result_of(work, group, group->node_count - 1)].groups &&
         !clf_planning_partials_for(work, node);
     lowered_group *first = may_repeat ? clf_planning_find_repeat(work, node, results) : NULL;

@@ -47,6 +47,14 @@ void clf_planning_end_group(planning *work, const fused_group *group, clf_value 
     work->limits = work->build.options->limits;
 }
 
+static void finish_group(planning *work, const fused_group *group, int first_launch)
+{
+    clf_planning_note_reads(work, group);
+    clf_planning_end_group(work, group,
+                           work->graph->nodes[group->nodes[group->node_count - 1]].results[0],
+                           first_launch);
+}
+
 static void run_groups(planning *work)
 {
     const int count = work->fused.group_count;
@@ -54,16 +62,20 @@ static void run_groups(planning *work)
     /* Groups that wait move to the front of the list, which has been run, and then run last. */
     for (int i = 0, waiting = 0; i < count + waiting; i++) {
         const fused_group *group = &groups[i % count];
+        const product_family *family =
+            &work->families[work->graph->nodes[*group->nodes].results[0]];
+        if (family->is_adopted)
+            continue;
         if (i < count && clf_planning_should_wait(work, group)) {
             groups[waiting++] = *group;
             continue;
         }
         const int first_launch = work->build.out->launch_count;
         clf_planning_run_group(work, group);
-        clf_planning_note_reads(work, group);
-        clf_planning_end_group(work, group,
-                               work->graph->nodes[group->nodes[group->node_count - 1]].results[0],
-                               first_launch);
+        finish_group(work, group, first_launch);
+        for (int j = 0; j < family->sibling_count; j++)
+            finish_group(work, &(fused_group){family->siblings[j], 1, true},
+                         work->build.out->launch_count);
     }
 }
 
@@ -77,11 +89,14 @@ static void plan(planning *work)
     work->bound = ARENA_NEW(&work->pool, view, graph->value_count);
     work->statistics = ARENA_NEW(&work->pool, norm_statistics, graph->value_count);
     work->replacements = ARENA_NEW(&work->pool, replacement, graph->value_count);
+    work->families = ARENA_NEW(&work->pool, product_family, graph->value_count);
     clf_fuse(graph, build->options, &work->pool, &work->fused);
     out->values[0].store = -1;
     bind_values(work);
     clf_planning_find_norms(work);
     clf_planning_find_updates(work);
+    clf_planning_find_families(work);
+    clf_planning_count_reads(work);
     run_groups(work);
     clf_planning_end_step(work);
     clf_planning_find_packs(work);

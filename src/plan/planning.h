@@ -1,6 +1,7 @@
 /* The state of one run of the planner. Private to plan/. */
 #pragma once
 
+#include "lower/lower.h"
 #include "plan/fusion.h"
 #include "plan/planner.h"
 #include "stage/builder.h"
@@ -19,6 +20,18 @@ typedef struct replacement {
     bool is_updated;   /* An input, already. */
 } replacement;
 
+/* What plan/siblings.c knows of a value. */
+typedef struct product_family {
+    /* As the result of a product: */
+    int *siblings[MOST_SIBLINGS]; /* The nodes that its launch computes too. */
+    int sibling_count;
+    bool is_adopted; /* It is such a one itself. */
+    /* As the rows of products: */
+    int product_readers;
+    const fused_group *latest_reader; /* Until the groups start to run. */
+    bool may_fold;                    /* It is an RMS norm that need not be stored. */
+} product_family;
+
 enum { MOST_REPEATED_STORES = 32 };
 
 typedef struct lowered_group {
@@ -32,10 +45,12 @@ typedef struct planning {
     arena pool; /* Lasts until planning ends. */
     fusion fused;
     builder build;
-    device_limits limits;        /* The builder's: the options', but for a refused work-group. */
-    view *bound;                 /* By value: the tensor of an input or output. */
-    norm_statistics *statistics; /* By value. */
-    replacement *replacements;   /* By value. */
+    device_limits limits;         /* The builder's: the options', but for a refused work-group. */
+    view *bound;                  /* By value: the tensor of an input or output. */
+    norm_statistics *statistics;  /* By value. */
+    product_family *families;     /* By value. */
+    const product_extras *extras; /* Of the present group, or NULL. */
+    replacement *replacements;    /* By value. */
 } planning;
 
 /* Adds a store for a placed tensor. `value` is 0 for one that the schedule owns. */
@@ -48,10 +63,16 @@ view clf_planning_place(planning *work, clf_value value, const graph_node *produ
 const graph_node *clf_planning_only_reader(const planning *work, clf_value value, op_id op);
 /* The product of an upsample's scales, or 0 unless they are whole. */
 int64_t clf_count_phases(const shape *from, const shape *to);
-/* Whether the value is an upsample that is never stored, since its conv reads the operand. */
+/* Whether the value is an upsample or a norm that is never stored, since its readers take the
+ * operand. */
 bool clf_planning_is_folded(const planning *work, clf_value value);
 /* What a reader of the value reads: the value itself, or the operand of a folded one. */
 const view *clf_planning_operand(const planning *work, clf_value value);
+
+void clf_planning_find_families(planning *work);
+bool clf_planning_is_folded_norm(const planning *work, clf_value value);
+/* What the node's launch takes on, or NULL. It gives the siblings their stores. */
+const product_extras *clf_planning_gather_extras(planning *work, const graph_node *node);
 
 void clf_planning_find_norms(planning *work);
 /* Room for the partial sums of a group's stored `result`, or NULL. `node` heads the group. The
@@ -65,6 +86,7 @@ const view *clf_planning_partials_for(const planning *work, const graph_node *no
 clf_status clf_check_overwrites(const clf_graph *graph, const boundary *boundaries,
                                 clf_error *error);
 void clf_planning_find_updates(planning *work);
+void clf_planning_count_reads(planning *work);
 void clf_planning_note_reads(planning *work, const fused_group *group);
 /* Whether the group should run last, so that an update of its own can be written in place. */
 bool clf_planning_should_wait(const planning *work, const fused_group *group);
@@ -78,7 +100,7 @@ bool clf_planning_update_in_place(planning *work, const fused_group *group, clf_
 void clf_planning_end_step(planning *work);
 
 /* Adds the launches of an earlier group that this one repeats, and gives NULL. If there is none,
- * the caller lowers the group and sets `end`. Its inputs and views are at most
+ * the caller lowers the group and sets `end`. Its inputs, views and extras are at most
  * MOST_REPEATED_STORES. */
 lowered_group *clf_planning_find_repeat(planning *work, const graph_node *node,
                                         const target *results);

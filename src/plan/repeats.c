@@ -14,6 +14,19 @@ static void add_view(builder *build, hasher *state, lowered_group *own, const vi
     HASHER_ADD_NUMBERS(state, place, in->offset);
 }
 
+static void add_extras(builder *build, hasher *state, lowered_group *own,
+                       const product_extras *extras)
+{
+    HASHER_ADD_NUMBERS(state, extras->normalises, extras->has_gamma, extras->sibling_count);
+    hasher_add(state, &extras->eps, sizeof extras->eps);
+    if (extras->has_gamma)
+        add_view(build, state, own, &extras->gamma);
+    for (int i = 0; i < extras->sibling_count; i++) {
+        add_view(build, state, own, &extras->weights[i]);
+        add_view(build, state, own, &extras->results[i]);
+    }
+}
+
 static hash128 key_of(planning *work, const graph_node *node, const target *results,
                       lowered_group *own)
 {
@@ -26,6 +39,8 @@ static hash128 key_of(planning *work, const graph_node *node, const target *resu
     hasher_add(&state, &node->settings, node->op == OP_map ? 0 : sizeof node->settings);
     for (int i = 0; i < node->input_count; i++)
         add_view(build, &state, own, clf_planning_operand(work, node->inputs[i]));
+    if (work->extras)
+        add_extras(build, &state, own, work->extras);
     for (int i = 0; i < node->result_count; i++)
         for (int j = 0; j < results[i].view_count; j++)
             add_view(build, &state, own, &results[i].views[j]);

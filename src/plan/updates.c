@@ -12,7 +12,8 @@ clf_status clf_check_overwrites(const clf_graph *graph, const boundary *boundari
             const bool elementwise =
                 node->op == OP_map && clf_shape_equal(&graph->values[node->results[0]].shape,
                                                       &graph->values[input].shape);
-            for (int j = 0; !elementwise && j < node->input_count; j++)
+            for (int j = node->op == OP_scatter && node->results[0] == output;
+                 !elementwise && j < node->input_count; j++)
                 if (node->inputs[j] == input)
                     return INVALID(
                         error,
@@ -27,6 +28,13 @@ clf_status clf_check_overwrites(const clf_graph *graph, const boundary *boundari
 
 void clf_planning_find_updates(planning *work)
 {
+    for (clf_value value = 1; value < work->graph->value_count; value++)
+        if (work->graph->values[value].update)
+            work->replacements[work->graph->values[value].update].updates = value;
+}
+
+void clf_planning_count_reads(planning *work)
+{
     const clf_graph *graph = work->graph;
     replacement *of = work->replacements;
     for (clf_value value = 1; value < graph->value_count; value++) {
@@ -36,8 +44,6 @@ void clf_planning_find_updates(planning *work)
                                         clf_planning_is_folded(work, value));
         of[value].root = may_alias ? of[node->inputs[0]].root : value;
         of[of[value].root].reads_left += work->fused.uses[value].reader_count;
-        if (graph->values[value].update)
-            of[graph->values[value].update].updates = value;
     }
 }
 
@@ -50,13 +56,14 @@ void clf_planning_note_reads(planning *work, const fused_group *group)
     }
 }
 
-/* Reads by the group's maps, each of which takes an element just before that is replaced. */
+/* Reads by the group's maps, each of which takes an element just before that is replaced; or as the
+ * base of its scatter. */
 static int reads_in_step(const planning *work, const fused_group *group, clf_value input)
 {
     int reads = 0;
     for (int i = 0; i < group->node_count; i++) {
         const graph_node *node = &work->graph->nodes[group->nodes[i]];
-        for (int j = 0; node->op == OP_map && j < node->input_count; j++)
+        for (int j = 0; j < (node->op == OP_map ? node->input_count : node->op == OP_scatter); j++)
             reads += node->inputs[j] == input;
     }
     return reads;

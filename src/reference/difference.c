@@ -56,11 +56,17 @@ bool clf_difference_within(const difference *total, tolerance limit)
 tolerance clf_default_tolerance(const clf_graph *graph, clf_math math, clf_dtype dtype)
 {
     static const double limits[DTYPE_COUNT] = {
-        [CLF_F32] = 1e-10, [CLF_F16] = 1e-5, [CLF_BF16] = 5e-4};
+        [CLF_F32] = 1e-10, [CLF_F16] = 1e-5, [CLF_BF16] = 5e-4, [CLF_Q8_0] = 1e-5};
     if (dtype_is_integer(dtype))
         return (tolerance){0, 0};
     double nmse = limits[math == CLF_MATH_TF32 ? CLF_F16 : CLF_F32];
-    for (clf_value value = 1; value < graph->value_count; value++)
-        nmse = fmax(nmse, limits[graph->values[value].dtype]);
+    for (const graph_value *value = graph->values + 1; value < graph->values + graph->value_count;
+         value++) {
+        /* Blocks are read exactly. */
+        if (!dtype_is_quantised(value->dtype) || value->kind == VALUE_RESULT)
+            nmse = fmax(nmse, limits[value->dtype]);
+        if (dtype_is_quantised(value->dtype) && math == CLF_MATH_ROUNDED)
+            nmse = limits[CLF_BF16];
+    }
     return (tolerance){nmse, INFINITY};
 }

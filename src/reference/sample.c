@@ -94,7 +94,7 @@ clf_status clf_difference_sampled(const clf_graph *graph, const host_tensor *val
                                   clf_value value, double flops, tolerance limit, double float_nmse,
                                   difference *found, clf_error *error)
 {
-    sampler *self = malloc(sizeof *self);
+    sampler *self = calloc(1, sizeof *self);
     TRY_ALLOC(self, error);
     self->graph = graph;
     self->values = values;

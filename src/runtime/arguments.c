@@ -32,8 +32,12 @@ static clf_status set_argument(const executor *self, const binding *bindings, co
         return clf_kernel_set(kernel, index, &bindings[array->value].scalar, sizeof(float), error);
     const uint64_t address = argument->by_address ? self->stores[argument->store].address : 0;
     if (argument->kind == ARGUMENT_OFFSET) {
-        const int64_t offset = argument->number + (tensor ? tensor->offset : 0) +
-                               (int64_t)address / dtype_bytes(array->tiling.dtype);
+        const clf_dtype dtype = array->tiling.dtype;
+        const int64_t first = argument->number + (tensor ? tensor->offset : 0);
+        /* Kernels count quantised memory in bytes. */
+        const int64_t offset = dtype_is_quantised(dtype)
+                                   ? dtype_size(dtype, first) + (int64_t)address
+                                   : first + (int64_t)address / dtype_bytes(dtype);
         if (!wanted->library)
             return set_integer(wanted, ready, index, offset, error);
         ready->packed[index / 2] = offset;

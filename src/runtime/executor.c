@@ -149,7 +149,7 @@ clf_status clf_executor_read(const executor *self, const view *stored, clf_dtype
     TRY_ALLOC(tiles, error);
     for (int64_t i = 0; i < count; i++)
         tiles[i] = self->objects[array->objects[i]];
-    const device_array own = {*stored, array->tiling.tile_elements, tiles, false};
+    const device_array own = {*stored, array->tiling.tile_elements, tiles, false, false};
     const clf_status status = clf_array_read(self->session, &own, host_type, data, error);
     free(tiles);
     return status;

@@ -1,4 +1,5 @@
 #include "runtime/overlap.h"
+#include "tensor/blocks.h"
 
 enum { MAX_TERMS = 2 * MAX_AXES + 2, SEARCH_STEPS = 1 << 20 };
 
@@ -89,10 +90,9 @@ bool clf_view_overlaps_itself(const view *in)
 /* Adds the terms that reach each byte of the view. */
 static void add_bytes(linear_sum *sum, const view *in)
 {
-    const int64_t bytes = dtype_bytes(in->dtype);
-    for (int i = 0; i < in->shape.rank; i++)
-        add_term(sum, in->strides[i] * bytes, in->shape.dims[i] - 1);
-    add_term(sum, 1, bytes - 1);
+    const view bytes = clf_view_of_bytes(in);
+    for (int i = 0; i < bytes.shape.rank; i++)
+        add_term(sum, bytes.strides[i], bytes.shape.dims[i] - 1);
 }
 
 bool clf_views_overlap(const view *a, int64_t a_start, const view *b, int64_t b_start)
@@ -103,13 +103,13 @@ bool clf_views_overlap(const view *a, int64_t a_start, const view *b, int64_t b_
     linear_sum sum = {.count = 0};
     add_bytes(&sum, a);
     add_bytes(&sum, b);
-    return can_equal(&sum, b_start + clf_view_span(b) * dtype_bytes(b->dtype) - 1 - a_start);
+    return can_equal(&sum, b_start + dtype_size(b->dtype, clf_view_span(b)) - 1 - a_start);
 }
 
 static int64_t first_byte(const clf_tensor *tensor)
 {
     return (int64_t)tensor->tiles->root_offset +
-           tensor->offset * dtype_bytes(tensor->placement.view.dtype);
+           dtype_size(tensor->placement.view.dtype, tensor->offset);
 }
 
 /* For memory whose inner layout is of no help, all its bytes: for an image, by rows. */

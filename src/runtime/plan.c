@@ -52,7 +52,9 @@ void clf_plan_close(clf_plan *plan)
 {
     if (!plan)
         return;
+    (void)clf_plan_drop_parked(plan);
     clf_plan_drop_schedule(plan);
+    clf_graph_release(plan->declared);
     clf_event_release(plan->last);
     clf_graph_release(plan->graph);
     clf_arena_free(&plan->pool);
@@ -68,7 +70,7 @@ clf_status clf_plan_create(clf_context *context, const clf_graph *graph,
     REQUIRE(context, error);
     REQUIRE(graph, error);
     READ_PARAMS(clf_plan_params, own, params, error);
-    if ((unsigned)own.math > CLF_MATH_TF32)
+    if ((unsigned)own.math > CLF_MATH_ROUNDED)
         return INVALID(error, "plan: math is %d, which is no clf_math", (int)own.math);
     if ((unsigned)own.storage > CLF_IMAGE)
         return INVALID(error, "plan: storage is %d, which is no clf_storage", (int)own.storage);
@@ -128,6 +130,8 @@ static clf_status attempt_executor(void *user, clf_error *error)
         TRY(clf_plan_ensure_schedule(plan, error));
         const clf_status status = clf_executor_create(plan->context->session, &plan->schedule,
                                                       &plan->last, &plan->executor, &limit, error);
+        if (status == CLF_NO_MEMORY && clf_plan_drop_parked(plan))
+            continue;
         if (status == CLF_OK || !clf_plan_take_refusal(plan, limit))
             return status;
     }

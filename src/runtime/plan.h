@@ -7,6 +7,18 @@
 
 #include <clfuse/plan.h>
 
+enum { MOST_PARKED = 32 };
+
+/* What a plan was for other sizes. The fields are those of clf_plan. */
+typedef struct parked_plan {
+    clf_graph *graph;
+    schedule schedule;
+    bool scheduled, unpacked;
+    pack_user packs;
+    boundary *boundaries;
+    executor *executor;
+} parked_plan;
+
 /* Each public call holds `lock`. The recorder and callbacks run under it, so they read these fields
  * and make no public call on the plan. */
 struct clf_plan {
@@ -32,6 +44,9 @@ struct clf_plan {
     bool overwrote_state;    /* Before the last launch that was refused. */
     unsigned winner_changes; /* Those of the context that the schedule has seen. */
     executor *executor;      /* NULL until compiled. */
+    clf_graph *declared;     /* What other sizes are worked out from, once there have been any. */
+    parked_plan *parked;     /* The latest last. */
+    int parked_count;
     cl_event last; /* Outlives executors, so that runs stay in order when it is planned anew. */
 };
 
@@ -48,6 +63,8 @@ clf_status clf_plan_provide(clf_plan *plan, clf_value value, clf_error *error);
  * the schedule if any has changed. */
 clf_status clf_plan_settle(clf_plan *plan, clf_error *error);
 void clf_plan_drop_schedule(clf_plan *plan);
+/* Frees what is kept for other sizes, and returns whether there was any. */
+bool clf_plan_drop_parked(clf_plan *plan);
 /* If `limit` is news, takes it up, drops the schedule and returns true. If not, planning again will
  * not help, so the limits that are unproven are forgotten. */
 bool clf_plan_take_refusal(clf_plan *plan, group_limit limit);

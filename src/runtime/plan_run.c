@@ -6,7 +6,7 @@
 
 #include <stdlib.h>
 
-/* Nothing is ever unbound again, so this is needed only until it succeeds. */
+/* Only a change of sizes unbinds anything, so this is seldom needed. */
 static clf_status complete_bindings(clf_plan *plan, clf_error *error)
 {
     if (plan->complete)
@@ -120,8 +120,8 @@ static clf_status keep_state(clf_plan *plan, arena *pool, void **kept, clf_error
             TRY(clf_array_write(session, &array, dtype, kept[i], error));
             continue;
         }
-        kept[i] = clf_arena_alloc(pool, (size_t)clf_shape_count(&array.view.shape),
-                                  (size_t)dtype_bytes(dtype));
+        kept[i] =
+            clf_arena_alloc(pool, (size_t)dtype_size(dtype, clf_shape_count(&array.view.shape)), 1);
         TRY_ALLOC(kept[i], error);
         TRY(clf_array_read(session, &array, dtype, kept[i], error));
     }

@@ -61,49 +61,11 @@ void clf_tensor_release(clf_tensor *tensor)
     clf_context_release(context);
 }
 
-static clf_status check_copy(const clf_tensor *tensor, clf_dtype host_type, const void *data,
-                             size_t count, clf_error *error)
-{
-    if (host_type < CLF_F32 || (int)host_type >= DTYPE_COUNT)
-        return INVALID(error, "host_type is %d, but must be an element type, such as CLF_F32",
-                       (int)host_type);
-    const shape *dims = &tensor->placement.view.shape;
-    if (count != (uint64_t)clf_shape_count(dims))
-        return INVALID(error, "count is %zu, but a tensor of shape %s has %" PRId64 " elements",
-                       count, clf_shape_name(dims).text, clf_shape_count(dims));
-    if (count && !data)
-        return INVALID(error, "data is NULL, but count is %zu", count);
-    return CLF_OK;
-}
-
-clf_status clf_tensor_write(clf_tensor *tensor, clf_dtype host_type, const void *data, size_t count,
-                            clf_error *error)
-{
-    REQUIRE(tensor, error);
-    TRY(check_copy(tensor, host_type, data, count, error));
-    if (tensor->overlaps_itself)
-        return INVALID(error, "the tensor cannot be written: it overlaps itself by its strides");
-    const device_array array = clf_array_of(tensor);
-    const clf_status status =
-        clf_array_write(tensor->context->session, &array, host_type, data, error);
-    clf_writes_note(tensor);
-    return status;
-}
-
 clf_status clf_tensor_mark_written(clf_tensor *tensor, clf_error *error)
 {
     REQUIRE(tensor, error);
     clf_writes_note(tensor);
     return CLF_OK;
-}
-
-clf_status clf_tensor_read(clf_tensor *tensor, clf_dtype host_type, void *data, size_t count,
-                           clf_error *error)
-{
-    REQUIRE(tensor, error);
-    TRY(check_copy(tensor, host_type, data, count, error));
-    const device_array array = clf_array_of(tensor);
-    return clf_array_read(tensor->context->session, &array, host_type, data, error);
 }
 
 clf_status clf_tensor_describe(const clf_tensor *tensor, clf_tensor_info *info, clf_error *error)

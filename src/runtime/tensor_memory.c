@@ -65,7 +65,7 @@ static clf_status check_bounds(const view *strided, uint64_t bytes, clf_error *e
                            strided->strides[i]);
         end += strided->shape.dims[i] > 1 ? reach : 0;
     }
-    const uint64_t needed = (uint64_t)(end * dtype_bytes(strided->dtype));
+    const uint64_t needed = (uint64_t)dtype_size(strided->dtype, end);
     if (clf_shape_count(&strided->shape) && needed > bytes)
         return INVALID(error,
                        "%s %s at offset %" PRId64 " needs %" PRIu64
@@ -75,12 +75,27 @@ static clf_status check_bounds(const view *strided, uint64_t bytes, clf_error *e
     return CLF_OK;
 }
 
+static clf_status check_blocks(const view *strided, const device_memory *buffer, clf_error *error)
+{
+    const int last = strided->shape.rank - 1, length = block_length(strided->dtype);
+    bool is_whole = strided->offset % length == 0 && strided->strides[last] == 1;
+    for (int i = 0; i < last; i++)
+        is_whole &= strided->shape.dims[i] <= 1 || strided->strides[i] % length == 0;
+    if (is_whole && !buffer->misaligned)
+        return CLF_OK;
+    return INVALID(error,
+                   "%s needs memory aligned to 16 bytes, a last stride of 1, and an offset and "
+                   "other strides that are multiples of %d",
+                   clf_dtype_name(strided->dtype), length);
+}
+
 static clf_status wrap_buffer(const clf_tensor_params *params, const shape *dims,
                               clf_tensor *tensor, clf_error *error)
 {
     if (params->storage == CLF_IMAGE)
         return INVALID(error, "storage is CLF_IMAGE, but memory is a buffer");
-    const bool channels_last = dims->rank == 4 && params->layout == CLF_NHWC;
+    const bool channels_last =
+        dims->rank == 4 && params->layout == CLF_NHWC && !dtype_is_quantised(params->dtype);
     view strided =
         clf_view_dense(dims, params->dtype ? params->dtype : CLF_F32,
                        channels_last ? clf_order_channels_last(4) : clf_order_row_major());
@@ -88,6 +103,8 @@ static clf_status wrap_buffer(const clf_tensor_params *params, const shape *dims
         memcpy(strided.strides, params->strides, (size_t)dims->rank * sizeof(int64_t));
     strided.offset = params->offset;
     TRY(check_bounds(&strided, tensor->only_tile.bytes, error));
+    if (dtype_is_quantised(strided.dtype))
+        TRY(check_blocks(&strided, &tensor->only_tile, error));
     tensor->placement = clf_place_in_buffer(&strided);
     tensor->placement.tiling.misaligned |= tensor->only_tile.misaligned;
     tensor->offset = params->offset;

@@ -1,4 +1,5 @@
 #include "runtime/transfer.h"
+#include "tensor/blocks.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -32,7 +33,7 @@ device_array clf_array_of(const clf_tensor *tensor)
 {
     const tiling *tiles = &tensor->placement.tiling;
     device_array array = {tensor->placement.view, tiles->tile_elements, tensor->tiles,
-                          tiles->picture};
+                          tiles->picture, false};
     array.view.offset = tensor->offset;
     array.tile_elements += tensor->offset;
     return array;
@@ -220,12 +221,18 @@ static clf_status move_window(const transfer *job, char *data)
                : clf_memory_read(job->session, job->tile, offset, data, length, job->error);
 }
 
-static clf_status read_window(const transfer *job)
+static clf_status stage_window(const transfer *job)
 {
     TRY(move_window(job, job->staged));
     if (job->tile->texel == TEXEL_UNORM8)
         for (int64_t i = job->end - job->begin - 1; i >= 0; i--)
             clf_element_set(job->staged, CLF_F32, i, (unsigned char)job->staged[i] / 255.0);
+    return CLF_OK;
+}
+
+static clf_status read_window(const transfer *job)
+{
+    TRY(stage_window(job));
     return clip(job, &job->all, copy_block);
 }
 
@@ -255,7 +262,11 @@ static void encode_texels(const transfer *job)
 static clf_status write_window(const transfer *job)
 {
     const view *all = &job->all.device;
-    if (job->tile->texel)
+    transfer reading = *job;
+    reading.writing = false;
+    if (job->tile->texel && job->array->is_part)
+        TRY(stage_window(&reading));
+    else if (job->tile->texel)
         clear_texels(job);
     TRY(clip(job, &job->all, copy_block));
     if (job->tile->texel)
@@ -309,10 +320,58 @@ static clf_status move(transfer job)
     return status;
 }
 
+static clf_status move_blocks(transfer job, void *blocks)
+{
+    device_array bytes = *job.array;
+    bytes.view = clf_view_of_bytes(&job.array->view);
+    bytes.tile_elements = dtype_size(job.array->view.dtype, job.array->tile_elements);
+    job.array = &bytes;
+    job.host_type = CLF_U8;
+    job.host = blocks;
+    return move(job);
+}
+
+static clf_status convert_blocks(const transfer *job, char *blocks)
+{
+    const clf_dtype dtype = job->array->view.dtype;
+    const int64_t count = clf_shape_count(&job->array->view.shape);
+    float values[BLOCK_ELEMENTS];
+    if (!job->writing)
+        TRY(move_blocks(*job, blocks));
+    for (int64_t first = 0; first < count; first += BLOCK_ELEMENTS) {
+        const int64_t length = min64(BLOCK_ELEMENTS, count - first);
+        const element_run floats = {(char *)values, CLF_F32, 1},
+                          host = {job->host + dtype_size(job->host_type, first), job->host_type, 1};
+        if (job->writing) {
+            copy_run(floats, host, length);
+            clf_blocks_encode(dtype, values, length, blocks + dtype_size(dtype, first));
+        } else {
+            clf_blocks_decode(dtype, blocks + dtype_size(dtype, first), length, values);
+            TRY(check_run(floats, length, job->host_type, first, 1, job->error));
+            copy_run(host, floats, length);
+        }
+    }
+    return job->writing ? move_blocks(*job, blocks) : CLF_OK;
+}
+
+static clf_status move_any(transfer job)
+{
+    const view *in = &job.array->view;
+    if (!dtype_is_quantised(in->dtype))
+        return move(job);
+    if (job.host_type == in->dtype)
+        return move_blocks(job, job.host);
+    char *blocks = malloc((size_t)dtype_size(in->dtype, clf_shape_count(&in->shape)) + 1);
+    TRY_ALLOC(blocks, job.error);
+    const clf_status status = convert_blocks(&job, blocks);
+    free(blocks);
+    return status;
+}
+
 clf_status clf_array_read(device_session *session, const device_array *array, clf_dtype host_type,
                           void *data, clf_error *error)
 {
-    return move((transfer){session, array, false, host_type, .host = data, .error = error});
+    return move_any((transfer){session, array, false, host_type, .host = data, .error = error});
 }
 
 clf_status clf_array_write(device_session *session, const device_array *array, clf_dtype host_type,
@@ -320,5 +379,6 @@ clf_status clf_array_write(device_session *session, const device_array *array, c
 {
     TRY(check_run((element_run){(char *)data, host_type, 1}, clf_shape_count(&array->view.shape),
                   array->view.dtype, 0, 1, error));
-    return move((transfer){session, array, true, host_type, .host = (char *)data, .error = error});
+    return move_any(
+        (transfer){session, array, true, host_type, .host = (char *)data, .error = error});
 }

@@ -1,4 +1,5 @@
 #include "spec/array.h"
+#include "tensor/blocks.h"
 
 uint64_t clf_bytes_value(const unsigned char *bytes, int count, bool big_endian)
 {
@@ -33,10 +34,29 @@ bool clf_stored_set_type(stored_array *array, array_format format, const char *n
     return false;
 }
 
+clf_dtype clf_stored_type(const stored_array *array)
+{
+    const int bytes = array->element_bytes;
+    if (array->quantised)
+        return array->quantised;
+    if (array->kind == NUMBER_FLOAT || array->kind == NUMBER_BFLOAT)
+        return array->kind == NUMBER_BFLOAT ? CLF_BF16 : bytes == 2 ? CLF_F16 : CLF_F32;
+    if (bytes == 1)
+        return array->kind == NUMBER_BOOLEAN  ? CLF_BOOL
+               : array->kind == NUMBER_SIGNED ? CLF_I8
+                                              : CLF_U8;
+    return bytes == 2 || (bytes == 4 && array->kind == NUMBER_SIGNED) ? CLF_I32 : CLF_I64;
+}
+
+int64_t clf_stored_size(const stored_array *array, int64_t count)
+{
+    return array->quantised ? dtype_size(array->quantised, count) : count * array->element_bytes;
+}
+
 clf_status clf_stored_check_size(const stored_array *array, const os_file *file, clf_error *error)
 {
     const uint64_t end =
-        array->offset + (uint64_t)clf_shape_count(&array->shape) * (uint64_t)array->element_bytes;
+        array->offset + (uint64_t)clf_stored_size(array, clf_shape_count(&array->shape));
     if (end <= file->bytes)
         return CLF_OK;
     return INVALID(error,
@@ -61,6 +81,8 @@ clf_status clf_stored_check_kind(const os_file *file, clf_error *error)
 
 bool clf_stored_is_native(const stored_array *array, clf_dtype dtype)
 {
+    if (array->quantised || dtype_is_quantised(dtype))
+        return array->quantised == dtype;
     const number_kind kind = dtype == CLF_BF16         ? NUMBER_BFLOAT
                              : dtype == CLF_U8         ? NUMBER_UNSIGNED
                              : dtype_is_integer(dtype) ? NUMBER_SIGNED
@@ -102,12 +124,28 @@ static exact_number decode(const stored_array *array, const unsigned char *eleme
     }
 }
 
+/* In place, from the last block to the first. */
+static void decode_blocks(clf_dtype dtype, int count, exact_number *numbers)
+{
+    float values[LONGEST_BLOCK];
+    const int length = block_length(dtype);
+    for (int first = count - length; first >= 0; first -= length) {
+        clf_blocks_decode(dtype, (char *)numbers + dtype_size(dtype, first), length, values);
+        for (int i = 0; i < length; i++)
+            numbers[first + i] = real_number(values[i]);
+    }
+}
+
 clf_status clf_stored_read(const stored_array *array, const os_file *file, int64_t first, int count,
                            exact_number *numbers, clf_error *error)
 {
     const size_t bytes = (size_t)array->element_bytes;
-    TRY(clf_file_read_at(file, array->offset + (uint64_t)first * bytes, numbers,
-                         (size_t)count * bytes, error));
+    TRY(clf_file_read_at(file, array->offset + (uint64_t)clf_stored_size(array, first), numbers,
+                         (size_t)clf_stored_size(array, count), error));
+    if (array->quantised) {
+        decode_blocks(array->quantised, count, numbers);
+        return CLF_OK;
+    }
     /* No element is wider than its number, so going backwards overwrites none before it is read. */
     for (int i = count - 1; i >= 0; i--)
         numbers[i] = decode(array, (const unsigned char *)numbers + (size_t)i * bytes);

@@ -1,9 +1,8 @@
-/* Arrays in .npy and .safetensors files. Finding one reads only the file's header, and checks that
- * all of the data is there. */
+/* Arrays in .npy, .safetensors and .gguf files. Finding one reads only the file's header, and
+ * checks that all of the data is there. */
 #pragma once
 
 #include "base/file.h"
-#include "base/names.h"
 #include "reference/reference.h"
 
 typedef enum number_kind {
@@ -23,6 +22,7 @@ typedef struct stored_array {
     number_kind kind;
     int element_bytes;
     bool big_endian, fortran_order;
+    clf_dtype quantised; /* Unless 0, it takes the place of the kind and the width. */
 } stored_array;
 
 static inline bool host_is_big_endian(void)
@@ -41,26 +41,15 @@ clf_status clf_stored_check_size(const stored_array *array, const os_file *file,
 clf_status clf_stored_check_kind(const os_file *file, clf_error *error);
 /* Whether the file has the very bytes that the host would for this type. */
 bool clf_stored_is_native(const stored_array *array, clf_dtype dtype);
-/* Decodes `count` elements from `first` on, in the order that the file has them. */
+/* The type that holds its values best. */
+clf_dtype clf_stored_type(const stored_array *array);
+int64_t clf_stored_size(const stored_array *array, int64_t count);
+/* Decodes `count` elements, which are whole blocks, from `first` on, in the order that the file has
+ * them. */
 clf_status clf_stored_read(const stored_array *array, const os_file *file, int64_t first, int count,
                            exact_number *numbers, clf_error *error);
 
 /* `path` must outlive the array. */
 clf_status clf_npy_find(const char *path, stored_array *array, clf_error *error);
-/* Replaces the file atomically. bf16 is written as f32. */
+/* Replaces the file atomically. bf16 and blocks are written as f32. */
 clf_status clf_npy_write(const char *path, const host_tensor *tensor, clf_error *error);
-
-/* The header of a .safetensors file, or the index of a model that is in several. */
-typedef struct safetensors {
-    name_table keys; /* To the index of an entry, plus 1. */
-    struct safetensors_entry {
-        stored_array array;
-        const char *fault; /* Why this tensor alone cannot be read, or NULL. */
-        const char *shard; /* In an index, the path of the file that has it. */
-    } * entries;
-} safetensors;
-
-/* All of `out` lives in `pool`, but for `path`, which must outlive it. */
-clf_status clf_safetensors_open(const char *path, arena *pool, safetensors *out, clf_error *error);
-clf_status clf_safetensors_find(const safetensors *header, const char *key,
-                                const struct safetensors_entry **entry, clf_error *error);

@@ -1,4 +1,6 @@
 #include "spec/data.h"
+#include "base/hash.h"
+#include "tensor/blocks.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -52,13 +54,10 @@ uint64_t clf_random_start(const char *name, uint64_t seed)
     return hash + seed;
 }
 
-/* Uniform in [0, 1), by SplitMix64. */
+/* Uniform in [0, 1). */
 static double random_fraction(uint64_t start, int64_t index)
 {
-    uint64_t z = start + ((uint64_t)index + 1) * 0x9E3779B97F4A7C15U;
-    z = (z ^ z >> 30) * 0xBF58476D1CE4E5B9U;
-    z = (z ^ z >> 27) * 0x94D049BB133111EBU;
-    return (int32_t)((z ^ z >> 31) >> 40) * 0x1p-24;
+    return (int32_t)(split_mix(start, index) >> 40) * 0x1p-24;
 }
 
 static clf_status make_random(const data_source *source, const destination *to, clf_error *error)
@@ -107,7 +106,7 @@ static clf_status read_elements(const stored_array *array, const os_file *file,
 {
     if (!to->largest && to->dtype == to->held_as && clf_stored_is_native(array, to->dtype))
         return clf_file_read_at(file, array->offset, to->elements,
-                                (size_t)(to->count * dtype_bytes(to->dtype)), error);
+                                (size_t)dtype_size(to->dtype, to->count), error);
     exact_number numbers[CHUNK];
     for (int64_t first = 0; first < to->count; first += CHUNK) {
         const int count = (int)min64(CHUNK, to->count - first);
@@ -130,8 +129,31 @@ static clf_status make_from_file(const stored_array *array, const destination *t
     return status;
 }
 
+static clf_status make(const data_source *source, const destination *to, clf_error *error);
+
+/* Blocks that no file has as they are, are made of floats. */
+static clf_status make_quantised(const data_source *source, const destination *to, clf_error *error)
+{
+    const bool keeps_floats = to->held_as == CLF_F32;
+    void *other = malloc((size_t)dtype_size(keeps_floats ? to->dtype : CLF_F32, to->count) + 1);
+    TRY_ALLOC(other, error);
+    float *floats = keeps_floats ? to->elements : other;
+    void *blocks = keeps_floats ? other : to->elements;
+    const clf_status status =
+        make(source, &(destination){floats, to->count, CLF_F32, CLF_F32, NULL}, error);
+    if (status == CLF_OK)
+        clf_blocks_encode(to->dtype, floats, to->count, blocks);
+    if (status == CLF_OK && keeps_floats)
+        clf_blocks_decode(to->dtype, blocks, to->count, floats);
+    free(other);
+    return status;
+}
+
 static clf_status make(const data_source *source, const destination *to, clf_error *error)
 {
+    if (dtype_is_quantised(to->dtype) &&
+        (source->kind != DATA_FILE || source->file.quantised != to->dtype))
+        return make_quantised(source, to, error);
     if (source->kind == DATA_FILE)
         return make_from_file(&source->file, to, error);
     if (source->kind == DATA_LIST)
@@ -140,15 +162,20 @@ static clf_status make(const data_source *source, const destination *to, clf_err
                                      : make_random(source, to, error);
 }
 
+clf_status clf_data_fill(const data_source *source, int64_t count, clf_dtype dtype, void *elements,
+                         clf_error *error)
+{
+    return make(source, &(destination){elements, count, dtype, dtype, NULL}, error);
+}
+
 clf_status clf_data_make(const data_source *source, const shape *dims, clf_dtype dtype,
                          void **elements, clf_error *error)
 {
     const int64_t count = clf_shape_count(dims);
-    const uint64_t bytes = (uint64_t)(count + 1) * (uint64_t)dtype_bytes(dtype);
+    const uint64_t bytes = (uint64_t)dtype_size(dtype, count + 1);
     *elements = bytes == (size_t)bytes ? malloc((size_t)bytes) : NULL;
     TRY_ALLOC(*elements, error);
-    const clf_status status =
-        make(source, &(destination){*elements, count, dtype, dtype, NULL}, error);
+    const clf_status status = clf_data_fill(source, count, dtype, *elements, error);
     if (status != CLF_OK) {
         free(*elements);
         *elements = NULL;

@@ -25,6 +25,9 @@ data_source clf_data_poison(clf_dtype dtype);
  * an integer type cannot hold is an error. */
 clf_status clf_data_make(const data_source *source, const shape *dims, clf_dtype dtype,
                          void **elements, clf_error *error);
+/* The same, into the caller's memory. */
+clf_status clf_data_fill(const data_source *source, int64_t count, clf_dtype dtype, void *elements,
+                         clf_error *error);
 /* The same values, as the reference takes them. */
 clf_status clf_data_host(const data_source *source, const shape *dims, clf_dtype dtype,
                          host_tensor *tensor, clf_error *error);

@@ -134,8 +134,8 @@ clf_status clf_npy_find(const char *path, stored_array *array, clf_error *error)
 
 static void add_header(text *out, const host_tensor *tensor)
 {
-    static const char *const types[DTYPE_COUNT] = {"",   "f4", "f2", "f4", "i4",
-                                                   "i8", "i1", "u1", "b1"};
+    static const char *const types[PLAIN_DTYPES] = {"",   "f4", "f2", "f4", "i4",
+                                                    "i8", "i1", "u1", "b1"};
     clf_text_add(out, magic);
     clf_text_append(out, "\1\0\0\0", 4); /* Version 1.0, and room for the length. */
     const size_t start = out->length;
@@ -143,7 +143,7 @@ static void add_header(text *out, const host_tensor *tensor)
                     dtype_bytes(tensor->dtype) == 1 ? '|'
                     : host_is_big_endian()          ? '>'
                                                     : '<',
-                    types[tensor->dtype]);
+                    types[decoded_type(tensor->dtype)]);
     for (int axis = 0; axis < tensor->shape.rank; axis++)
         clf_text_format(out, "%s%" PRId64, axis ? ", " : "", tensor->shape.dims[axis]);
     clf_text_add(out, tensor->shape.rank == 1 ? ",), }" : "), }");
@@ -175,7 +175,7 @@ clf_status clf_npy_write(const char *path, const host_tensor *tensor, clf_error 
         clf_writer_add(writer, header.data, header.length);
     clf_text_free(&header);
     TRY(status);
-    if (tensor->dtype == CLF_BF16 || tensor->dtype == computed_type(tensor->dtype))
+    if (tensor->dtype == CLF_BF16 || decoded_type(tensor->dtype) == computed_type(tensor->dtype))
         clf_writer_add(writer, tensor->data, host_bytes(tensor));
     else
         write_narrowed(writer, tensor);

@@ -218,13 +218,21 @@ static term term_of_map(const analysis *self, const graph_node *node, bool towar
     return self->terms[formula->node_count - 1];
 }
 
+static bool is_index(const graph_node *node, int operand)
+{
+    return operand == 1 && (node->op == OP_gather || node->op == OP_scatter);
+}
+
 static need need_of(const analysis *self, const graph_node *node)
 {
     const value_facts *result = &self->facts[node->results[0]];
     const clf_dtype dtype = self->graph->values[node->results[0]].dtype;
     term all = node->op == OP_map ? term_of_map(self, node, feeds_sum(result)) : (term){0};
-    for (int i = 0; node->op != OP_map && i < (node->op == OP_gather ? 1 : node->input_count); i++)
-        all = joined(all, term_of(self, node->inputs[i]));
+    for (int i = 0; node->op != OP_map && i < node->input_count; i++)
+        if (!is_index(node, i))
+            all = joined(all, term_of(self, node->inputs[i]));
+    if (node->op == OP_cumsum)
+        return all.need >= NEED_SQUARE ? NEED_RANGE : NEED_DIGITS;
     if (node->op == OP_pad && is_out_of_range(dtype, node->settings.pad.value))
         return NEED_RANGE;
     if (is_product(node->op) || is_sum(node)) {
@@ -255,7 +263,7 @@ static void settle(const analysis *self, clf_value value, need own)
     bool may_widen = !declared->update && declared->kind != VALUE_INPUT && !declared->is_output;
     if (self->narrow && !declared->update)
         may_widen = !declared->is_output || facts->need == NEED_RANGE || facts->readers;
-    if (facts->need && may_widen && !dtype_is_integer(declared->dtype))
+    if (facts->need && may_widen && dtype_is_float(declared->dtype))
         declared->dtype = CLF_F32;
 }
 
@@ -288,7 +296,7 @@ clf_status clf_assign_precision(spec_reader *in, clf_dtype narrow)
     TRY_ALLOC(self.facts && self.terms, in->error);
     for (clf_value value = 1; value < graph->value_count; value++) {
         graph_value *declared = &graph->values[value];
-        declared->dtype = narrow && !dtype_is_integer(declared->dtype) ? narrow : declared->dtype;
+        declared->dtype = narrow && dtype_is_float(declared->dtype) ? narrow : declared->dtype;
         self.facts[value] = (value_facts){.root = value, .varies = declared->kind == VALUE_INPUT};
     }
     for (int i = 0; i < graph->node_count; i++)

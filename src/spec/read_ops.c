@@ -58,6 +58,10 @@ static clf_status read_attr(const op_reader *op, const json *value, clf_attr *at
         return clf_read_path(op->in, value, &attr->text);
     if (kind == ATTR_TEXT || (kind == ATTR_BOOLEAN_OR_TEXT && cJSON_IsString(value->item)))
         return clf_json_string(value, &attr->text, error);
+    if (kind == ATTR_LIST || kind == ATTR_NUMBER)
+        TRY(clf_read_formulas(op->in, value, &attr->text));
+    if (attr->text)
+        return CLF_OK;
     if (kind == ATTR_LIST)
         return read_numbers(value, attr, error);
     attr->count = 1;
@@ -150,7 +154,11 @@ static clf_status read_result_names(op_reader *op)
     if (count == 1 && cJSON_IsString(out.item))
         return read_result_name(op, &out, 0);
     if (!cJSON_IsArray(out.item) || cJSON_GetArraySize(out.item) != count)
-        return MUST_BE(&out, count == 1 ? "a name" : "a list of three names", op->in->error);
+        return MUST_BE(&out,
+                       count == 1   ? "a name"
+                       : count == 2 ? "a list of two names"
+                                    : "a list of three names",
+                       op->in->error);
     for (EACH_JSON(name, &out))
         TRY(read_result_name(op, &name, name.index));
     return CLF_OK;
@@ -169,7 +177,7 @@ static clf_status add_op(op_reader *op)
     for (int i = 0; i < op->definition->result_count; i++) {
         /* Whether the override applies is known only now that the result has a type. */
         graph_value *result = &in->spec->graph->values[results[i]];
-        if (in->overrides[WORD_STORAGE] >= 0 && !dtype_is_integer(result->dtype))
+        if (in->overrides[WORD_STORAGE] >= 0 && dtype_is_float(result->dtype))
             result->storage = (clf_storage)in->overrides[WORD_STORAGE];
         TRY(clf_define_name(in, results[i]));
     }

@@ -10,6 +10,7 @@ static clf_status copy_input(const spec_reader *in, clf_value *value)
     clf_attr sizes = {.name = "shape", .count = (size_t)input.shape.rank};
     for (int axis = 0; axis < input.shape.rank; axis++)
         sizes.numbers[axis] = (double)input.shape.dims[axis];
+    sizes.text = input.sizes;
     return clf_graph_op(in->spec->graph,
                         CLF_OP("reshape", CLF_INPUTS(*value), .attrs = &sizes, .attr_count = 1,
                                .storage = input.storage, .names = {input.name}),
@@ -99,7 +100,7 @@ static clf_status read_expectation(spec_reader *in, const json *entry, spec_outp
         output->limit = (tolerance){INFINITY, INFINITY};
     TRY(read_limit(entry, "nmse", &output->limit.nmse, in->error));
     TRY(read_limit(entry, "max_abs", &output->limit.max_abs, in->error));
-    return clf_read_data(in, entry, value->dtype, &dims, &output->expected);
+    return clf_read_data(in, entry, decoded_type(value->dtype), &dims, &output->expected);
 }
 
 static clf_status read_expect(spec_reader *in, const json *expect, const name_table *positions)
@@ -117,9 +118,9 @@ static clf_status read_expect(spec_reader *in, const json *expect, const name_ta
 
 static clf_status read_heading(const spec_reader *in, const json *root)
 {
-    static const char *const keys[] = {"version", "name",      "comment",         "tensors",
-                                       "ops",     "outputs",   "expect",          "math",
-                                       "updates", "recording", "mixed_precision", NULL};
+    static const char *const keys[] = {
+        "version", "name",    "comment",   "tensors",         "ops",   "outputs", "expect",
+        "math",    "updates", "recording", "mixed_precision", "sizes", NULL};
     clf_spec *spec = in->spec;
     const json version = clf_json_member(root, "version"), name = clf_json_member(root, "name");
     /* The version comes first, since a later one may have other keys. */
@@ -134,14 +135,14 @@ static clf_status read_heading(const spec_reader *in, const json *root)
     int math;
     TRY(clf_read_word(in, root, WORD_MATH, &math));
     math = in->overrides[WORD_MATH] >= 0 ? in->overrides[WORD_MATH] : math;
-    spec->math = math == CLF_MATH_TF32 ? CLF_MATH_TF32 : CLF_MATH_EXACT;
+    spec->math = math ? (clf_math)math : CLF_MATH_EXACT;
     if (in->overrides[WORD_STORAGE] >= 0)
         spec->storage = (clf_storage)in->overrides[WORD_STORAGE];
     spec->name = clf_arena_string(&spec->pool, title);
     return spec->name ? CLF_OK : OUT_OF_MEMORY(in->error);
 }
 
-static clf_status read_root(spec_reader *in, const json *root)
+static clf_status read_root(spec_reader *in, const json *root, const char *size_overrides)
 {
     const json tensors = clf_json_member(root, "tensors"), ops = clf_json_member(root, "ops"),
                outputs = clf_json_member(root, "outputs"), expect = clf_json_member(root, "expect"),
@@ -149,6 +150,8 @@ static clf_status read_root(spec_reader *in, const json *root)
     name_table positions = {0}; /* Of the outputs, from 1. */
     TRY(read_heading(in, root));
     TRY(clf_graph_create(&in->spec->graph, in->error));
+    const json sizes = clf_json_member(root, "sizes");
+    TRY(clf_read_sizes(in, &sizes, size_overrides));
     TRY(clf_read_tensors(in, &tensors));
     TRY(clf_read_ops(in, &ops));
     TRY(read_outputs(in, &outputs, &positions));
@@ -166,8 +169,7 @@ static clf_status read_overrides(spec_reader *in, const clf_spec_params *params)
                                            [WORD_MATH] = params->math};
     for (word_kind kind = 0; kind < WORD_KINDS; kind++) {
         const int value = in->overrides[kind] = words[kind] ? clf_word_find(kind, words[kind]) : -1;
-        if (words[kind] &&
-            (value < 0 || (kind == WORD_DTYPE && dtype_is_integer((clf_dtype)value))))
+        if (words[kind] && (value < 0 || (kind == WORD_DTYPE && !dtype_is_float((clf_dtype)value))))
             return INVALID(in->error, "the %s override is \"%s\", but must be %s",
                            clf_word_keys[kind], words[kind],
                            kind == WORD_DTYPE ? "f32, f16 or bf16" : clf_word_choices[kind]);
@@ -184,7 +186,7 @@ static clf_status read_document(spec_reader *in, const clf_spec_params *params, 
     in->spec->text_hash = clf_hash(bytes, length);
     clf_status status = clf_json_parse(bytes, length, document, in->error);
     if (status == CLF_OK)
-        status = read_root(in, &(json){.item = *document});
+        status = read_root(in, &(json){.item = *document}, params->sizes);
     if (status != CLF_OK && params->path)
         clf_error_prefix(in->error, "%s: ", params->path);
     return status;
@@ -200,6 +202,7 @@ clf_status clf_spec_read(const clf_spec_params *params, clf_spec *spec, clf_erro
     const clf_status status = read_document(&in, params, &document);
     cJSON_Delete(document);
     clf_arena_free(&in.scratch);
+    clf_arena_free(&in.files.pool);
     return status;
 }
 

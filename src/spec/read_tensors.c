@@ -31,41 +31,17 @@ static clf_status read_list(spec_reader *in, const json *list, clf_dtype dtype, 
     return CLF_OK;
 }
 
-static clf_status find_header(spec_reader *in, const char *path, const safetensors **header)
-{
-    if (!clf_names_find(&in->header_paths, path)) {
-        const size_t count = in->header_paths.count;
-        in->headers = clf_arena_grow(&in->scratch, in->headers, count, sizeof *in->headers);
-        TRY_ALLOC(in->headers &&
-                      clf_names_add(&in->header_paths, &in->scratch, path, (int)count + 1),
-                  in->error);
-        TRY(clf_safetensors_open(path, &in->scratch, &in->headers[count], in->error));
-    }
-    *header = &in->headers[clf_names_find(&in->header_paths, path) - 1];
-    return CLF_OK;
-}
-
 static clf_status find_tensor(spec_reader *in, const json *file, const json *key, const char *path,
                               stored_array *array)
 {
     const char *name;
-    const safetensors *header = NULL;
-    const struct safetensors_entry *entry;
+    const array_table *table = NULL;
     TRY(clf_json_string(key, &name, in->error));
-    TRY(clf_json_at(file, find_header(in, path, &header), in->error));
-    TRY(clf_json_at(key, clf_safetensors_find(header, name, &entry, in->error), in->error));
-    if (entry->shard) {
-        TRY_ALLOC(path = clf_arena_string(&in->spec->pool, entry->shard), in->error);
-        TRY(clf_json_at(file, find_header(in, path, &header), in->error));
-        clf_status status = clf_safetensors_find(header, name, &entry, in->error);
-        if (status == CLF_OK && entry->shard)
-            status = INVALID(in->error, "it is another index, but must be a .safetensors file");
-        if (status != CLF_OK)
-            clf_error_prefix(in->error, "the index names %s: ", path);
-        TRY(clf_json_at(key, status, in->error));
-    }
-    *array = entry->array;
-    return CLF_OK;
+    TRY(clf_json_at(file, clf_table_open(&in->files, path, &table, in->error), in->error));
+    TRY(clf_json_at(key, clf_table_find(&in->files, table, name, array, in->error), in->error));
+    array->path =
+        strcmp(array->path, path) == 0 ? path : clf_arena_string(&in->spec->pool, array->path);
+    return array->path ? CLF_OK : OUT_OF_MEMORY(in->error);
 }
 
 static clf_status read_file(spec_reader *in, const json *file, shape *dims, stored_array *array)
@@ -146,7 +122,7 @@ clf_status clf_read_data(spec_reader *in, const json *entry, clf_dtype dtype, sh
         return read_file(in, &given, dims, &source->file);
     const json key = clf_json_member(entry, "key"), absent_shape = {NULL, entry, "shape", 0};
     if (key.item)
-        return BAD_JSON(&key, in->error, "is allowed only with a .safetensors \"file\"");
+        return BAD_JSON(&key, in->error, "is allowed only with a .safetensors or .gguf \"file\"");
     if (dims->rank < 0)
         return MUST_BE(&absent_shape, "given where there is no \"file\"", in->error);
     if (source->kind == DATA_LIST)
@@ -168,19 +144,27 @@ static clf_status read_tensor(spec_reader *in, const json *entry, spec_input *in
     TRY(clf_read_format(in, entry, &params));
     if (constant.item)
         TRY(clf_json_boolean(&constant, &params.constant, in->error));
-    if (sizes.item)
+    if (cJSON_IsArray(sizes.item))
+        TRY(clf_read_formulas(in, &sizes, &params.sizes));
+    if (params.sizes)
+        TRY(clf_json_at(&sizes,
+                        clf_graph_sized_shape(in->spec->graph, params.sizes, &dims, in->error),
+                        in->error));
+    else if (sizes.item)
         TRY(clf_json_shape(&sizes, &dims, in->error));
     TRY(clf_read_data(in, entry, params.dtype, &dims, &input->data));
     if (input->data.kind == DATA_NONE)
         TRY(read_random(&(json){NULL, entry, "random", 0}, params.dtype, &input->data, in->error));
 
+    if (!params.dtype && input->data.kind == DATA_FILE)
+        params.dtype = input->data.file.quantised;
     params.rank = dims.rank;
     memcpy(params.shape, dims.dims, sizeof params.shape);
-    if (in->overrides[WORD_DTYPE] >= 0 && !dtype_is_integer(params.dtype))
+    if (in->overrides[WORD_DTYPE] >= 0 && dtype_is_float(params.dtype))
         params.dtype = (clf_dtype)in->overrides[WORD_DTYPE];
     if (in->overrides[WORD_LAYOUT] >= 0 && dims.rank == 4)
         params.layout = (clf_layout)in->overrides[WORD_LAYOUT];
-    if (in->overrides[WORD_STORAGE] >= 0 && !dtype_is_integer(params.dtype))
+    if (in->overrides[WORD_STORAGE] >= 0 && dtype_is_float(params.dtype))
         params.storage = (clf_storage)in->overrides[WORD_STORAGE];
     TRY(clf_json_at(entry,
                     clf_graph_input(in->spec->graph, entry->key, &params, &input->value, in->error),

@@ -15,7 +15,7 @@ clf_status clf_read_format(const spec_reader *in, const json *object, clf_tensor
     TRY(clf_read_word(in, object, WORD_LAYOUT, &layout));
     TRY(clf_read_word(in, object, WORD_STORAGE, &storage));
     if (in->overrides[WORD_DTYPE] > 0 && dtype != CLF_DTYPE_AUTO &&
-        !dtype_is_integer((clf_dtype)dtype))
+        dtype_is_float((clf_dtype)dtype))
         dtype = in->overrides[WORD_DTYPE];
     *format = (clf_tensor_params){.size = sizeof *format,
                                   .dtype = (clf_dtype)dtype,

@@ -3,6 +3,7 @@
 
 #include "spec/json.h"
 #include "spec/spec.h"
+#include "spec/table.h"
 #include "spec/words.h"
 
 typedef struct spec_reader {
@@ -11,8 +12,7 @@ typedef struct spec_reader {
     int overrides[WORD_KINDS];         /* -1 where there is none. */
     size_t expr_bytes, template_bytes; /* So far. */
     arena scratch;
-    name_table header_paths; /* To an index into `headers`, plus 1: each is parsed once. */
-    safetensors *headers;
+    table_cache files;
 } spec_reader;
 
 /* The word of that kind in `object`, or 0 if it has none. */
@@ -34,6 +34,12 @@ clf_status clf_define_name(const spec_reader *in, clf_value value);
  * give the shape. */
 clf_status clf_read_data(spec_reader *in, const json *entry, clf_dtype dtype, shape *dims,
                          data_source *source);
+/* Declares the spec's "sizes", which may be absent, with the caller's `overrides`, which may be
+ * NULL. */
+clf_status clf_read_sizes(spec_reader *in, const json *sizes, const char *overrides);
+/* Where a number or a list has formulas in named sizes, all of it as one text in the scratch; or
+ * else NULL. */
+clf_status clf_read_formulas(spec_reader *in, const json *value, const char **formulas);
 clf_status clf_read_tensors(spec_reader *in, const json *tensors);
 clf_status clf_read_ops(spec_reader *in, const json *ops);
 /* Applies the rule of mixed precision to the finished graph. `narrow` is the type that overrides

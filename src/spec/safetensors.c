@@ -1,6 +1,6 @@
 /* A .safetensors file is a length, a JSON object of that many bytes, and the elements. The
  * index of a sharded model is JSON, whose "weight_map" gives each tensor's file. */
-#include "spec/array.h"
+#include "spec/table.h"
 
 #include "spec/json.h"
 
@@ -8,8 +8,8 @@ enum { LENGTH_BYTES = 8 };
 
 /* Its array comes with the offset at which the file's data starts. A type or a rank that clfuse
  * lacks is a fault only for a spec that uses that tensor. */
-static clf_status read_entry(const json *entry, const os_file *file, arena *pool,
-                             struct safetensors_entry *out, clf_error *error)
+static clf_status read_entry(const json *entry, const os_file *file, arena *pool, table_entry *out,
+                             clf_error *error)
 {
     stored_array *array = &out->array;
     TRY(clf_json_object(entry, NULL, error));
@@ -41,8 +41,8 @@ static clf_status read_entry(const json *entry, const os_file *file, arena *pool
     return clf_json_at(entry, clf_stored_check_size(array, file, error), error);
 }
 
-static clf_status read_shard(const json *entry, const os_file *index, arena *pool,
-                             struct safetensors_entry *out, clf_error *error)
+static clf_status read_shard(const json *entry, const os_file *index, arena *pool, table_entry *out,
+                             clf_error *error)
 {
     const char *name;
     TRY(clf_json_string(entry, &name, error));
@@ -50,22 +50,38 @@ static clf_status read_shard(const json *entry, const os_file *index, arena *poo
     return out->shard ? CLF_OK : OUT_OF_MEMORY(error);
 }
 
+/* The format allows only strings there, and anything else is passed over. */
+static clf_status read_metadata(const json *all, arena *pool, array_table *out, clf_error *error)
+{
+    for (EACH_JSON(member, all)) {
+        const char *string = cJSON_GetStringValue(member.item);
+        if (!string || !member.key || clf_names_find(&out->keys, member.key))
+            continue;
+        const struct table_text value = {clf_arena_string(pool, string), strlen(string)};
+        const table_metadata added = {clf_arena_string(pool, member.key), 1,
+                                      .texts = clf_arena_copy(pool, &value, 1, sizeof value)};
+        TRY_ALLOC(value.bytes && added.key && added.texts, error);
+        TRY(clf_table_add_metadata(out, pool, &added, error));
+    }
+    return CLF_OK;
+}
+
 /* `data_start` is 0 for an index. */
 static clf_status read_entries(const json *root, const os_file *file, uint64_t data_start,
-                               arena *pool, safetensors *out, clf_error *error)
+                               arena *pool, array_table *out, clf_error *error)
 {
     const json all = data_start ? *root : clf_json_member(root, "weight_map");
     TRY(clf_json_object(&all, NULL, error));
-    out->entries = ARENA_NEW(pool, struct safetensors_entry, cJSON_GetArraySize(all.item));
-    TRY_ALLOC(out->entries, error);
     for (EACH_JSON(entry, &all)) {
-        if (strcmp(entry.key, "__metadata__") == 0)
+        if (strcmp(entry.key, "__metadata__") == 0) {
+            TRY(read_metadata(&entry, pool, out, error));
             continue;
-        struct safetensors_entry *own = &out->entries[entry.index];
-        own->array = (stored_array){.path = file->path, .offset = data_start};
-        TRY((data_start ? read_entry : read_shard)(&entry, file, pool, own, error));
-        const char *key = clf_arena_string(pool, entry.key);
-        TRY_ALLOC(key && clf_names_add(&out->keys, pool, key, entry.index + 1), error);
+        }
+        table_entry own = {clf_arena_string(pool, entry.key),
+                           .array = {.path = file->path, .offset = data_start}};
+        TRY_ALLOC(own.name, error);
+        TRY((data_start ? read_entry : read_shard)(&entry, file, pool, &own, error));
+        TRY(clf_table_add_entry(out, pool, &own, error));
     }
     return CLF_OK;
 }
@@ -84,12 +100,12 @@ static clf_status measure_header(const os_file *file, uint64_t *bytes, clf_error
     return CLF_OK;
 }
 
-static clf_status read_header(const os_file *file, arena *pool, safetensors *out, clf_error *error)
+clf_status clf_safetensors_read(const os_file *file, arena *pool, array_table *out,
+                                clf_error *error)
 {
     const char *suffix = strrchr(file->path, '.');
     const uint64_t first = suffix && strcmp(suffix, ".json") == 0 ? 0 : LENGTH_BYTES;
     uint64_t bytes = file->bytes;
-    TRY(clf_stored_check_kind(file, error));
     if (first)
         TRY(measure_header(file, &bytes, error));
     if (bytes > MAX_JSON_BYTES)
@@ -105,26 +121,4 @@ static clf_status read_header(const os_file *file, arena *pool, safetensors *out
         read_entries(&(json){.item = document}, file, first ? first + bytes : 0, pool, out, error);
     cJSON_Delete(document);
     return status;
-}
-
-clf_status clf_safetensors_open(const char *path, arena *pool, safetensors *out, clf_error *error)
-{
-    *out = (safetensors){0};
-    os_file file;
-    TRY(clf_file_open(path, &file, error));
-    const clf_status status = read_header(&file, pool, out, error);
-    if (status == CLF_INVALID)
-        clf_error_prefix(error, "%s: ", path);
-    clf_file_close(&file);
-    return status;
-}
-
-clf_status clf_safetensors_find(const safetensors *header, const char *key,
-                                const struct safetensors_entry **entry, clf_error *error)
-{
-    const int number = clf_names_find(&header->keys, key);
-    if (!number)
-        return INVALID(error, "the file has no tensor \"%.200s\"", key);
-    *entry = &header->entries[number - 1];
-    return (*entry)->fault ? INVALID(error, "\"%.200s\" %s", key, (*entry)->fault) : CLF_OK;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/hash.h"
+#include "base/names.h"
 #include "spec/data.h"
 
 #include <clfuse/spec.h>

@@ -4,6 +4,7 @@
 #include "ops/template.h"
 #include "spec/json.h"
 #include "spec/spec.h"
+#include "spec/table.h"
 #include "spec/words.h"
 
 typedef struct spec_writer {
@@ -76,6 +77,8 @@ static void add_tensor(spec_writer *self, clf_value id)
         clf_json_add_element(self->out, real_number(self->draft->values[id].scalar));
     } else {
         add_text_member(self->out, "file", self->draft->values[id].file);
+        if (dtype_is_quantised(value->dtype))
+            add_text_member(self->out, "key", GGUF_ONLY_TENSOR);
     }
     clf_text_add(self->out, "}");
 }

@@ -44,7 +44,9 @@ view clf_build_scratch(builder *build, const shape *dims, clf_dtype dtype, axis_
 view clf_build_scratch_for(builder *build, const view *source, const shape *dims, clf_dtype dtype,
                            axis_order order)
 {
-    return add_scratch(build, dims, dtype, order, clf_build_store(build, source)->constant);
+    const bool may_last = build->constant || !dtype_is_quantised(source->dtype);
+    return add_scratch(build, dims, decoded_type(dtype), order,
+                       may_last && clf_build_store(build, source)->constant);
 }
 
 view clf_build_scratch_like(builder *build, const view *source, clf_dtype dtype)

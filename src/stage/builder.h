@@ -50,7 +50,7 @@ void clf_hash_view(hasher *state, const builder *build, const view *in);
 void clf_hash_step(hasher *state, const epilogue_step *step);
 /* A new dense array in buffers. Its contents last until the op ends. */
 view clf_build_scratch(builder *build, const shape *dims, clf_dtype dtype, axis_order order);
-/* Scratch that is filled once if `source` is constant. */
+/* Scratch that is filled once if `source` is constant. No decoded copy of blocks is kept. */
 view clf_build_scratch_for(builder *build, const view *source, const shape *dims, clf_dtype dtype,
                            axis_order order);
 /* The same, with the shape and the order of `source`. */
@@ -147,7 +147,7 @@ void clf_stage_add(builder *build, stage *kernel);
 
 /* Writes the target's own maps of the value 0, in as many launches as their operands need. */
 void clf_build_epilogue(builder *build, const target *result);
-/* Writes `in`, broadcast and converted, to the target. */
+/* Writes `in`, broadcast and converted, to the target. A quantised one takes only its own type. */
 void clf_build_copy(builder *build, const view *in, const target *result);
 /* Writes an expression of `operands`, given by first appearance, to the target. */
 void clf_build_map(builder *build, const char *formula, const view *operands, const target *result);

@@ -102,7 +102,8 @@ static double bytes_moved(const form *kernel)
         double count = 1;
         for (int axis = 0; axis < in->shape.rank; axis++)
             count *= in->strides[axis] ? (double)in->shape.dims[axis] : 1;
-        bytes += fmin(count, (double)clf_view_span(in)) * dtype_bytes(in->dtype);
+        bytes += fmin(count, (double)clf_view_span(in)) * block_bytes(in->dtype) /
+                 block_length(in->dtype);
     }
     return bytes;
 }

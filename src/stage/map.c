@@ -76,9 +76,22 @@ void clf_build_map(builder *build, const char *formula, const view *operands, co
     clf_build_epilogue(build, &whole);
 }
 
+static void copy_blocks(builder *build, const view *in, const target *result)
+{
+    const int last = result->shape.rank - 1;
+    stage kernel;
+    clf_stage_start(build, &kernel, "blocks/copy.cl", result);
+    kernel.block[last] = kernel.grain[last] = block_length(in->dtype);
+    clf_stage_aligned_operand(&kernel, "x", in);
+    build->target_refused |= !clf_stage_try(build, &kernel);
+}
+
 void clf_build_copy(builder *build, const view *in, const target *result)
 {
-    clf_build_map(build, "x", in, result);
+    if (dtype_is_quantised(result->views[0].dtype))
+        copy_blocks(build, in, result);
+    else
+        clf_build_map(build, "x", in, result);
 }
 
 view clf_build_state(builder *build, const shape *dims)

@@ -45,8 +45,8 @@ static void add_types(const form *kernel, text *out)
         types |= 1U << kernel->ports[i].view.dtype;
     for (int i = 0; i < result->step_count; i++)
         types |= 1U << result->steps[i].rounding;
-    bool has_integers =
-        kernel->stage->integer_value || kernel->stage->user_source || types >> CLF_I32;
+    bool has_integers = kernel->stage->integer_value || kernel->stage->user_source ||
+                        (types & (AXIS(PLAIN_DTYPES) - 1)) >> CLF_I32;
     for (int i = 1; i < result->step_count; i++)
         for (int j = 0; j < result->steps[i].formula.node_count; j++)
             has_integers |= result->steps[i].formula.nodes[j].is_integer;
@@ -55,9 +55,12 @@ static void add_types(const form *kernel, text *out)
     clf_text_format(out, "#define VALUE_TYPE %s\n#define CARRY_TYPE %s\n#define TYPES",
                     number_type(kernel->stage->integer_value),
                     number_type(kernel->stage->integer_carries));
-    for (int type = 0; types >> type; type++)
+    for (int type = 0; types >> type; type++) {
+        if (type == PLAIN_DTYPES)
+            clf_text_add(out, "\n#define QUANTISED_TYPES");
         if (types >> type & 1)
             clf_text_format(out, " %s", clf_dtype_name((clf_dtype)type));
+    }
     clf_text_add(out, "\n");
 }
 
@@ -192,7 +195,7 @@ static int64_t useful_alignment(const builder *build, const port *operand)
     const int known = clf_build_alignment(build, &operand->view);
     if (tiles->storage == CLF_IMAGE)
         return known < TEXEL_LANES ? 1 : TEXEL_LANES;
-    if (clf_tile_count(tiles) > 1)
+    if (clf_tile_count(tiles) > 1 || dtype_is_quantised(tiles->dtype))
         return known;
     return build->limits->is_cpu ? 1 : min64(known, VECTOR_BYTES / dtype_bytes(tiles->dtype));
 }
@@ -214,7 +217,15 @@ static void add_storage(const builder *build, const port *operand, text *out)
     define(out, name, "_ALIGN", useful_alignment(build, operand));
     define(out, name, "_IS_WRITTEN", operand->written);
     define(out, name, "_IS_TILED", tiled);
-    define(out, name, "_TILE_ELEMENTS", tiled ? tiles->tile_elements : TEXEL_LANES);
+    const bool is_quantised = dtype_is_quantised(tiles->dtype);
+    define(out, name, "_TILE_ELEMENTS",
+           !tiled         ? TEXEL_LANES
+           : is_quantised ? dtype_size(tiles->dtype, tiles->tile_elements)
+                          : tiles->tile_elements);
+    if (is_quantised) {
+        define(out, name, "_BLOCK_LENGTH", block_length(tiles->dtype));
+        define(out, name, "_BLOCK_BYTES", block_bytes(tiles->dtype));
+    }
     define(out, name, "_SLOTS", operand->slots);
     if (is_image) {
         define(out, name, "_WIDTH", tiles->image_width);

@@ -45,19 +45,31 @@ static uint16_t to_16_bits(double value, int fraction)
 static const struct {
     const char *name;
     int64_t low, high;
-} types[DTYPE_COUNT] = {{"auto", 0, 0},
-                        {"f32", 0, 0},
-                        {"f16", 0, 0},
-                        {"bf16", 0, 0},
-                        {"i32", INT32_MIN, INT32_MAX},
-                        {"i64", INT64_MIN, INT64_MAX},
-                        {"i8", INT8_MIN, INT8_MAX},
-                        {"u8", 0, UINT8_MAX},
-                        {"bool", 0, 1}};
+} types[PLAIN_DTYPES] = {{"auto", 0, 0},
+                         {"f32", 0, 0},
+                         {"f16", 0, 0},
+                         {"bf16", 0, 0},
+                         {"i32", INT32_MIN, INT32_MAX},
+                         {"i64", INT64_MIN, INT64_MAX},
+                         {"i8", INT8_MIN, INT8_MAX},
+                         {"u8", 0, UINT8_MAX},
+                         {"bool", 0, 1}};
 
 const char *clf_dtype_name(clf_dtype dtype)
 {
-    return (unsigned)dtype < DTYPE_COUNT ? types[dtype].name : "unknown";
+    static const char *const quantised[] = {"q4_0",   "q4_1",  "q5_0",  "q5_1", "q8_0",
+                                            "iq4_nl", "mxfp4", "q2_k",  "q3_k", "q4_k",
+                                            "q5_k",   "q6_k",  "iq4_xs"};
+    if ((unsigned)dtype >= DTYPE_COUNT)
+        return "unknown";
+    return dtype_is_quantised(dtype) ? quantised[dtype - CLF_Q4_0] : types[dtype].name;
+}
+
+size_t clf_dtype_size(clf_dtype dtype, size_t count)
+{
+    if ((unsigned)dtype >= DTYPE_COUNT || count % (size_t)block_length(dtype))
+        return 0;
+    return count / (size_t)block_length(dtype) * (size_t)block_bytes(dtype);
 }
 
 static int64_t nearest_integer(exact_number value)

@@ -1,4 +1,5 @@
 #include "tensor/placement.h"
+#include "tensor/blocks.h"
 
 enum { USUAL_WIDTH = 512 };
 
@@ -38,7 +39,7 @@ static placement place_in_images(const shape *dims, clf_dtype dtype, const devic
 
 tiling clf_tiling_of_buffers(clf_dtype dtype, int64_t elements, const device_limits *limits)
 {
-    const int64_t most = max64(limits->max_alloc / dtype_bytes(dtype), 1);
+    const int64_t most = max64(limits->max_alloc / block_bytes(dtype), 1) * block_length(dtype);
     return (tiling){.storage = CLF_BUFFER,
                     .dtype = dtype,
                     .elements = elements,
@@ -54,11 +55,11 @@ clf_status clf_place(const shape *dims, clf_dtype dtype, clf_layout layout, clf_
                     "image storage is demanded, but the device has no images");
     const int64_t count = clf_shape_count(dims);
     const bool images = storage == CLF_IMAGE || (!storage && has_images && limits->prefers_images);
-    if (images && !dtype_is_integer(dtype) && count > 0) {
+    if (images && dtype_is_float(dtype) && count > 0) {
         *out = place_in_images(dims, dtype, limits);
         return CLF_OK;
     }
-    const bool channels_last = dims->rank == 4 && layout == CLF_NHWC;
+    const bool channels_last = dims->rank == 4 && layout == CLF_NHWC && !dtype_is_quantised(dtype);
     out->view = clf_view_dense(dims, dtype,
                                channels_last ? clf_order_channels_last(4) : clf_order_row_major());
     out->tiling = clf_tiling_of_buffers(dtype, count, limits);
@@ -74,7 +75,8 @@ placement clf_place_in_buffer(const view *strided)
          .dtype = strided->dtype,
          .elements = span,
          .tile_elements = max64(span, 1),
-         .misaligned = strided->offset * dtype_bytes(strided->dtype) % VECTOR_BYTES != 0}};
+         .misaligned = !dtype_is_quantised(strided->dtype) &&
+                       dtype_size(strided->dtype, strided->offset) % VECTOR_BYTES != 0}};
     out.view.offset = 0;
     return out;
 }
@@ -111,7 +113,7 @@ tile_size clf_tile_size(const tiling *tiles, int64_t index)
     const int64_t held =
         clamp64(tiles->elements - index * tiles->tile_elements, 1, tiles->tile_elements);
     if (tiles->storage != CLF_IMAGE)
-        return (tile_size){.storage = CLF_BUFFER, .bytes = held * dtype_bytes(tiles->dtype)};
+        return (tile_size){.storage = CLF_BUFFER, .bytes = dtype_size(tiles->dtype, held)};
     const int64_t height = ceil_div(held / TEXEL_LANES, tiles->image_width);
     return (tile_size){CLF_IMAGE, tiles->image_width * height * texel_bytes(tiles->dtype),
                        tiles->image_width, height, tiles->dtype == CLF_F16};
@@ -132,5 +134,6 @@ clf_status clf_check_format(const shape *dims, clf_dtype dtype, clf_layout layou
         return INVALID(error, "layout is %d, which is no clf_layout", (int)layout);
     if ((unsigned)storage > CLF_IMAGE)
         return INVALID(error, "storage is %d, which is no clf_storage", (int)storage);
-    return clf_shape_check(dims, error);
+    TRY(clf_shape_check(dims, error));
+    return clf_check_rows(dims, dtype, error);
 }

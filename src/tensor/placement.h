@@ -36,7 +36,7 @@ typedef struct tile_size {
 clf_status clf_check_format(const shape *dims, clf_dtype dtype, clf_layout layout,
                             clf_storage storage, clf_error *error);
 /* Places a new tensor. Images have one order: the channels of a rank-4 tensor, or else the last
- * axis, innermost and padded to whole texels. i32 and empty tensors are always buffers. */
+ * axis, innermost and padded to whole texels. Only floats that have elements can be in images. */
 clf_status clf_place(const shape *dims, clf_dtype dtype, clf_layout layout, clf_storage storage,
                      const device_limits *limits, placement *out, clf_error *error);
 /* Tiles an array of `elements` into buffers. */

@@ -2,6 +2,7 @@
 #constants $_ALIGN                     // Divides its offset and its outer strides.
 #constants $_IS_TILED $_TILE_ELEMENTS  // Whether it has several buffers, and their size.
 #constants $_SLOTS                     // Those that a launch takes, each with its tile's number.
+#constants [$_BLOCK_LENGTH $_BLOCK_BYTES] // If it is quantised. Its start and its tiles then count in bytes.
 #if $_IS_WRITTEN
 typedef global ${$_TYPE}_t *$_pointer;
 #else
@@ -27,6 +28,10 @@ INLINE $_pointer $_find($_PARAMS, idx at)
 #define $_PASS $_data, $_start
 INLINE $_pointer $_find($_PARAMS, idx at) { return $_data + $_start + at; }
 #endif
+
+#ifdef $_BLOCK_LENGTH
+#include "access/blocks.cl"
+#else
 #define $_FIND(offset) $_find($_PASS, offset)
 #define $_IS_PLAIN (!$_IS_TILED)
 // Only an aligned run is sure not to cross a seam.
@@ -65,5 +70,6 @@ INLINE void $_save${LANES}($_PARAMS, idx at, idx stride, int count, ${$_NUMBER}$
 #endif
         $_scatter${LANES}($_PASS, at, stride, count, value);
 }
+#endif
 #endif
 #endif

@@ -114,4 +114,7 @@ typedef float${LANES}_t vec;
 #include "lib/integers.cl"
 #endif
 #include "lib/memory.cl"
+#ifdef QUANTISED_TYPES
+#include "lib/blocks.cl"
+#endif
 typedef ${VALUE_TYPE}${LANES}_t value_vec;

@@ -33,6 +33,24 @@ INLINE vec fn_quick_${name}(vec x)
 }
 #endfor
 
+INLINE float half_to_float(ushort bits)
+{
+    float value;
+    __asm__("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(bits));
+    return value;
+}
+
+// 2^15 plus each byte, by placing it in that float, which is four times as quick as a conversion.
+#define BYTES_BIAS 32768.0f
+INLINE float4 biased_bytes(uint bytes)
+{
+    uint lanes[4];
+#for i < 4
+    __asm__("prmt.b32 %0, %1, 0x47000000, 0x74${i}4;" : "=r"(lanes[${i}]) : "r"(bytes));
+#endfor
+    return as_float4((uint4)(lanes[0], lanes[1], lanes[2], lanes[3]));
+}
+
 #if GENERATION >= 80
 #include "nvidia/halves.cl"
 #endif

@@ -1,8 +1,8 @@
 // Attention with an online softmax. A work-group takes QUERIES queries through all keys, KEYS at a
 // time, and gives COLUMNS columns of their result. On a CPU it is one work-item, with wide vectors.
 #operands q k v [mask]
-#arguments [causal_shift]            // The last key that the first query sees.
-#constants QUERY_AXIS KEY_AXIS SCALE // Axes of the space, and the scores' factor.
+#constants QUERY_AXIS
+#constants SCALE [SOFT_CAP]          // The scores' factor, and their bound.
 #constants HIDING_MASK               // A mask of at most this takes its score's place.
 #constants DEPTH CHUNK               // Of q and k, and how much of it is in local memory at a time.
 #constants QUERY_ITEMS KEY_ITEMS     // A work-group's teams, and their members.
@@ -10,6 +10,7 @@
 #constants KEYS_EACH COLUMNS_EACH    // A member's keys of a tile, and columns of the result.
 #define mask_RUN ${QUERIES_EACH}
 //PREFIX
+#include "key_range.cl"
 
 #define QUERIES (QUERY_ITEMS * QUERIES_EACH)
 #define KEYS (KEY_ITEMS * KEYS_EACH)
@@ -52,23 +53,23 @@ INLINE void stage_queries(PARAMS, const idx *at, idx depth, local float *staged)
     }
 }
 
-INLINE void stage_keys(PARAMS, const idx *at, idx depth, local float4 *tile)
+INLINE void stage_keys(PARAMS, const idx *at, key_range range, idx depth, local float4 *tile)
 {
     for (int i = MY_ITEM; i < KEYS * CHUNK / 4; i += BLOCK_ITEMS) {
         const int key = i / (CHUNK / 4), vector = i % (CHUNK / 4);
         tile[key * TILE_VECTORS + vector] =
-            k_FOUR(k_STEP_${KEY_AXIS}, at[KEY_AXIS] + key < END_${KEY_AXIS}, key, depth + vector * 4, DEPTH);
+            k_FOUR(k_STEP_${KEY_AXIS}, at[KEY_AXIS] + key < range.length, key, depth + vector * 4, DEPTH);
     }
 }
 
 // Returns whether all that this work-item staged are finite.
-INLINE bool stage_values(PARAMS, const idx *at, local float4 *tile)
+INLINE bool stage_values(PARAMS, const idx *at, key_range range, local float4 *tile)
 {
     const idx columns = END_${LANE_AXIS} - at[LANE_AXIS];
     float4 zeros = 0.0f;
     for (int i = MY_ITEM; i < KEYS * COLUMNS / 4; i += BLOCK_ITEMS) {
         const int key = i / (COLUMNS / 4), vector = i % (COLUMNS / 4);
-        const float4 four = v_FOUR(v_STEP_${KEY_AXIS}, at[KEY_AXIS] + key < END_${KEY_AXIS}, key, vector * 4, columns);
+        const float4 four = v_FOUR(v_STEP_${KEY_AXIS}, at[KEY_AXIS] + key < range.length, key, vector * 4, columns);
         tile[key * TILE_VECTORS + vector] = four;
         zeros = as_float4(as_int4(zeros) | as_int4(four - four));
     }
@@ -94,12 +95,15 @@ INLINE void add_scores(by_query *scores, const local by_query *staged, const loc
 }
 
 // Scales and masks the scores of key number `key` of the tile.
-INLINE by_query adjust(PARAMS, by_query scores, const idx *at, int key)
+INLINE by_query adjust(PARAMS, by_query scores, const idx *at, key_range range, int key)
 {
-    if (at[KEY_AXIS] + key >= END_${KEY_AXIS})
+    if (at[KEY_AXIS] + key >= range.length)
         return -INFINITY;
     const idx first = at[QUERY_AXIS] + TEAM * QUERIES_EACH;
     scores *= SCALE;
+#ifdef SOFT_CAP
+    scores = SOFT_CAP * tanh(scores / SOFT_CAP);
+#endif
 #ifdef mask
     const idx step = mask_STEP_${QUERY_AXIS};
     if (first < END_${QUERY_AXIS}) {
@@ -113,8 +117,12 @@ INLINE by_query adjust(PARAMS, by_query scores, const idx *at, int key)
 #endif
 #ifdef causal_shift
     const float numbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
-    const float first_to_see = at[KEY_AXIS] + key - causal_shift - first;
+    const float first_to_see = at[KEY_AXIS] + key - range.shift - first;
     scores = vload${QUERIES_EACH}(0, numbers) < first_to_see ? (by_query)-INFINITY : scores;
+#endif
+#ifdef WINDOW
+    const float first_past = (long)at[KEY_AXIS] + key - range.shift - first + WINDOW;
+    scores = vload${QUERIES_EACH}(0, numbers) >= first_past ? (by_query)-INFINITY : scores;
 #endif
     return scores;
 }
@@ -168,10 +176,8 @@ KERNEL attention(
     if (HIDES && MY_ITEM == 0)
         has_garbage = false;
     LOCATE(MY_BLOCK);
-    idx keys_seen = END_${KEY_AXIS};
-#ifdef causal_shift
-    keys_seen = min(keys_seen, (idx)(at[QUERY_AXIS] + QUERIES + causal_shift));
-#endif
+    const key_range range = key_range_at(PASS, at);
+    const idx keys_seen = KEYS_END(range, at[QUERY_AXIS] + QUERIES - 1);
     // The maximum never falls to -inf, so that a masked key adds exp(-inf) and not NaN.
     by_query top = -FLT_MAX, total = 0.0f, sums[COLUMNS_EACH];
     UNROLL_LANES for (int i = 0; i < COLUMNS_EACH; i++)
@@ -179,7 +185,7 @@ KERNEL attention(
     if (DEPTH <= CHUNK)
         stage_queries(PASS, at, 0, (local float *)staged);
 
-    for (idx first_key = 0; first_key < keys_seen; first_key += KEYS) {
+    for (idx first_key = KEYS_BEGIN(range, at[QUERY_AXIS]); first_key < keys_seen; first_key += KEYS) {
         at[KEY_AXIS] = first_key;
         by_query scores[KEYS_EACH], new_top = top, share = 0.0f;
         UNROLL for (int i = 0; i < KEYS_EACH; i++)
@@ -187,17 +193,17 @@ KERNEL attention(
         for (idx depth = 0; depth < DEPTH; depth += CHUNK) {
             if (DEPTH > CHUNK)
                 stage_queries(PASS, at, depth, (local float *)staged);
-            stage_keys(PASS, at, depth, tile);
+            stage_keys(PASS, at, range, depth, tile);
             SYNC;
             add_scores(scores, staged, tile);
             SYNC;
         }
         UNROLL_LANES for (int i = 0; i < KEYS_EACH; i++) {
-            scores[i] = adjust(PASS, scores[i], at, MY_KEY(i));
+            scores[i] = adjust(PASS, scores[i], at, range, MY_KEY(i));
             new_top = scores[i] > new_top ? scores[i] : new_top;
         }
         of_member[MEMBER][TEAM] = new_top;
-        if (!stage_values(PASS, at, tile) && HIDES)
+        if (!stage_values(PASS, at, range, tile) && HIDES)
             has_garbage = true;
         SYNC;
 

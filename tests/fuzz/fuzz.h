@@ -3,6 +3,7 @@
 #define CLF_TESTS_FUZZ_H
 
 #include "spec/data.h"
+#include "spec/table.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -46,6 +47,22 @@ static inline void make_data(const data_source *source, const shape *dims, clf_d
         require(clf_data_make(source, dims, dtype, &elements, NULL) == CLF_OK ||
                 (source->kind == DATA_FILE && dtype_is_integer(dtype)));
     free(elements);
+}
+
+/* For .safetensors and .gguf files. */
+static inline void read_table(const uint8_t *data, size_t size)
+{
+    const fuzz_file file = as_file(data, size);
+    table_cache cache = {0};
+    const array_table *table = NULL;
+    stored_array array;
+    const bool opened = clf_table_open(&cache, file.path, &table, NULL) == CLF_OK;
+    for (int i = 0; opened && i < table->entry_count && i < 8; i++)
+        if (clf_table_find(&cache, table, table->entries[i].name, &array, NULL) == CLF_OK)
+            make_data(&(data_source){DATA_FILE, .file = array}, &array.shape,
+                      (clf_dtype)(CLF_F32 + size % (PLAIN_DTYPES - 1)));
+    clf_arena_free(&cache.pool);
+    (void)fclose(file.stream);
 }
 
 #endif

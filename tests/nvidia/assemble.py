@@ -47,6 +47,8 @@ SAMPLE = """
     tools/workloads/matmul/odd.json mma f16 f32
     tools/workloads/matmul/vector.json wgmma f16
     tools/workloads/models/bert-layer.json wgmma f16
+    docs/examples/decode-step.json wgmma f32
+    tests/small/blocks.json wgmma f32
 """
 
 

@@ -22,8 +22,9 @@ const flag flags[] = {
     {FLAGS_PLAN, TEXT, FIELD(dtype), {"--dtype", "f32|f16|bf16", "Override the type of the floats",
         "A float `dtype` on an op is overridden too. What 16 bits cannot hold stays in f32.", "op-spec.md#precision"}},
     {FLAGS_PLAN, TEXT, FIELD(layout), {"--layout", "nchw|nhwc", "Override the layout of every rank-4 tensor", NULL, NULL}},
-    {FLAGS_PLAN, TEXT, FIELD(math), {"--math", "exact|tf32", "Override the spec's `math`", NULL, NULL}},
+    {FLAGS_PLAN, TEXT, FIELD(math), {"--math", "exact|tf32|rounded", "Override the spec's `math`", NULL, NULL}},
     {FLAGS_PLAN, TEXT, FIELD(storage), {"--storage", "auto|buffer|image", "Override where float tensors and results are stored", NULL, NULL}},
+    {FLAGS_PLAN, LIST, FIELD(sizes), {"--size", "NAME=N", "Set one of the spec's named sizes", "It may be repeated.", "op-spec.md#named-sizes"}},
     {FLAGS_PLAN, POSITIVE, FIELD(max_image), {"--max-image", "N", "Lower the device's longest image side",
         "Small tensors are then tiled.", "tiling.md"}},
     {FLAGS_PLAN, POSITIVE, FIELD(max_alloc), {"--max-alloc", "BYTES", "Lower the device's largest allocation", NULL, NULL}},
@@ -89,6 +90,14 @@ int choice_index(const char *choices, const char *word)
     return -1;
 }
 
+static clf_status append_to_list(const char *name, const char *value, char *list, clf_error *error)
+{
+    const size_t length = strlen(list), room = LIST_BYTES - length;
+    if (!*value || (size_t)snprintf(list + length, room, "%s%s", length ? "," : "", value) >= room)
+        return INVALID(error, "the values of %s must have 1 to %d bytes", name, LIST_BYTES - 1);
+    return CLF_OK;
+}
+
 static clf_status set_flag(const flag *given, const char *value, options *out, clf_error *error)
 {
     const char *name = given->about.name, *takes = given->about.takes;
@@ -99,6 +108,8 @@ static clf_status set_flag(const flag *given, const char *value, options *out, c
         return INVALID(error, "%s is \"%s\", but must be one of %s", name, value, takes);
     if (given->kind == SWITCH)
         *(bool *)field = true;
+    else if (given->kind == LIST)
+        return append_to_list(name, value, field, error);
     else if (given->kind == TEXT || given->kind == CHOICE)
         *(const char **)field = value;
     else

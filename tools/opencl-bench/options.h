@@ -29,17 +29,19 @@ typedef struct topic {
     const char *link;    /* From docs/opencl-bench.md, or NULL. */
 } topic;
 
-typedef enum flag_kind { SWITCH, TEXT, CHOICE, POSITIVE, NOT_NEGATIVE } flag_kind;
+typedef enum flag_kind { SWITCH, TEXT, LIST, CHOICE, POSITIVE, NOT_NEGATIVE } flag_kind;
 
 typedef struct flag {
     unsigned set;
-    flag_kind kind; /* A CHOICE is one of the words in `about.takes`. */
+    flag_kind kind; /* A CHOICE is one of the words in `about.takes`. A LIST may be repeated. */
     size_t field;   /* Its offset in `options`. */
     topic about;
 } flag;
 
 extern const flag flags[];
 extern const int flag_count;
+
+enum { LIST_BYTES = 4096 }; /* For all of a LIST's values, with commas between. */
 
 /* Numbers are 0, and texts NULL, where their flag was not given. */
 typedef struct options {
@@ -50,6 +52,7 @@ typedef struct options {
 
     const char *device, *core, *dtype, *layout, *math, *storage, *templates, *cache_dir;
     int64_t max_image, max_alloc, max_work_group;
+    char sizes[LIST_BYTES];
     bool no_fuse;
 
     const char *save, *junit;

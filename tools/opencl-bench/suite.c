@@ -117,7 +117,8 @@ static clf_status load_spec(job *work)
     work->info.size = sizeof work->info;
     TRY(clf_spec_load(CLF_SPEC(.path = work->label, .text = work->suite->spec_text,
                                .dtype = settings->dtype, .layout = settings->layout,
-                               .math = settings->math, .storage = settings->storage),
+                               .math = settings->math, .storage = settings->storage,
+                               .sizes = settings->sizes),
                       &work->spec, &work->error));
     return clf_spec_describe(work->spec, &work->info, &work->error);
 }

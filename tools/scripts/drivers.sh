@@ -71,7 +71,7 @@ select_driver() {
 # Calls a command with each set of specs and flags. The last forces attention out of local memory.
 each_small_set() {
     local status=0 tiled=(--storage image --dtype f16 --layout nhwc --max-image 16)
-    "$@" tests/cases tests/small{,/long} docs/examples/{sharpen,distance}.json || status=1
+    "$@" tests/cases tests/small{,/long} docs/examples/{sharpen,distance,decode-step}.json || status=1
     "$@" tests/small "${tiled[@]}" || status=1
     "$@" tests/small/product*.json --core portable || status=1
     "$@" tests/small/product*.json --core cpu || status=1

@@ -49,6 +49,8 @@ static bool is_eligible(const builder *build, const attention *job)
     for (int i = 0; i < COUNT_OF(all); i++)
         if (all[i]->dtype != job->q.dtype || !clf_build_is_plain(build, all[i]))
             return false;
+    if (job->settings.lengths || job->settings.window || job->settings.soft_cap != 0)
+        return false;
     /* Without a mask, the largest score is found before it is scaled. */
     return dtype_bytes(job->q.dtype) == 2 && build->limits->max_work_group >= HOPPER_GROUP &&
            job->depth > 0 && max64(job->depth, job->value_depth) <= DEEPEST &&
@@ -68,7 +70,8 @@ static void define_sizes(stage *kernel, const attention *job, int64_t keys)
     clf_stage_define(kernel, "STAGES",
                      min64(room / (keys * max64(depth, value_depth) * 2), MOST_STAGES));
     clf_stage_define(kernel, "CAUSAL", job->settings.causal);
-    clf_stage_parameter(kernel, "causal_shift", job->settings.causal_shift);
+    if (!job->settings.causal)
+        clf_stage_parameter(kernel, "causal_shift", 0);
 }
 
 bool clf_wgmma_attention(builder *build, const attention *job)

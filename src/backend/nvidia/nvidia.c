@@ -47,6 +47,9 @@ static device_fit fit_wgmma(const device_limits *limits)
 tensor_math clf_tensor_math(const builder *build, const geometry *form)
 {
     const clf_dtype a = form->work.factors[0].view.dtype, b = form->work.factors[1].view.dtype;
+    if (build->options->math == CLF_MATH_ROUNDED &&
+        (dtype_is_quantised(a) || dtype_is_quantised(b)))
+        return (tensor_math){a == CLF_BF16 || b == CLF_BF16 ? CLF_BF16 : CLF_F16, false};
     /* tf32 holds any f16 or bf16 exactly. */
     const bool has_f32 = dtype_bytes(a) == 4 || dtype_bytes(b) == 4;
     return (tensor_math){a == b && !has_f32 ? a : CLF_F32,

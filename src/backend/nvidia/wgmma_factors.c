@@ -230,7 +230,9 @@ static bool is_eligible(const builder *build, const geometry *form)
 {
     for (int side = 0; side < 2; side++) {
         const factor *in = &form->work.factors[side];
-        if (!clf_build_is_plain(build, &in->view))
+        /* Three planes of f32 would be some twenty times the size of the blocks. */
+        if (!clf_build_is_plain(build, &in->view) ||
+            (dtype_is_quantised(in->view.dtype) && clf_tensor_math(build, form).in_planes))
             return false;
         for (int own = 0; own < in->view.shape.rank; own++)
             if (in->reach[own].divisor > 1 ||

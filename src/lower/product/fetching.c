@@ -14,7 +14,8 @@ void clf_fetching_repack(builder *build, geometry *form, int side, set_id set)
     const store *held = clf_build_store(build, &in->view);
     const int axis = innermost(form, set);
     if (!held->constant || held->tiling.storage != CLF_BUFFER || build->constant ||
-        form->work.space.dims[axis] == 1 || clf_factor_step(in, axis) == 1)
+        dtype_is_quantised(in->view.dtype) || form->work.space.dims[axis] == 1 ||
+        clf_factor_step(in, axis) == 1)
         return;
     const view packed = clf_build_scratch_for(build, &in->view, &in->view.shape, in->view.dtype,
                                               clf_factor_order(form, side, set));

@@ -1,0 +1,124 @@
+/* A product of few rows takes little longer than its launch. So it takes on the RMS norm before it,
+ * and its siblings: other products of the same rows. */
+#include "plan/planning.h"
+
+static const graph_node *head_of(const planning *work, const fused_group *group)
+{
+    return &work->graph->nodes[group->nodes[0]];
+}
+
+/* It can be read at any time in a step. */
+static bool is_steady(const planning *work, clf_value value)
+{
+    const graph_value *declared = &work->graph->values[value];
+    return declared->kind != VALUE_RESULT && !declared->update;
+}
+
+static bool has_few_rows(const planning *work, const graph_node *node)
+{
+    if (node->op != OP_matmul || node->input_count != 2 || node->settings.matmul.trans_a ||
+        !node->settings.matmul.trans_b)
+        return false;
+    const graph_value *b = &work->graph->values[node->inputs[1]];
+    const placement *placed = &work->boundaries[node->inputs[1]].placement;
+    return is_steady(work, node->inputs[1]) && b->shape.rank == 2 && clf_shape_count(&b->shape) &&
+           placed->view.strides[1] == 1 && placed->tiling.storage == CLF_BUFFER &&
+           !work->fused.uses[node->inputs[0]].constant &&
+           clf_dots_suit(&work->build,
+                         clf_shape_count(input_shape(work->graph, node, 0)) / b->shape.dims[1],
+                         b->shape.dims[1], b->dtype, true);
+}
+
+static bool is_only_stored(const planning *work, const fused_group *group)
+{
+    const clf_value result = head_of(work, group)->results[0];
+    return group->node_count == 1 && !work->graph->values[result].is_output &&
+           !work->replacements[result].updates;
+}
+
+static int reads_by_maps(const planning *work, const fused_group *group, clf_value value)
+{
+    int reads = 0;
+    for (int i = 1; i < group->node_count; i++)
+        for (int j = 0; j < work->graph->nodes[group->nodes[i]].input_count; j++)
+            reads += work->graph->nodes[group->nodes[i]].inputs[j] == value;
+    return reads;
+}
+
+static void adopt(planning *work, const fused_group *leader, const fused_group *sibling)
+{
+    product_family *family = &work->families[head_of(work, leader)->results[0]];
+    family->siblings[family->sibling_count++] = sibling->nodes;
+    work->families[head_of(work, sibling)->results[0]].is_adopted = true;
+}
+
+/* Either the later one moves up to the earlier; or, if only its maps read that, the earlier waits.
+ */
+static bool try_to_pair(planning *work, const fused_group *earlier, const fused_group *later)
+{
+    const graph_node *first = head_of(work, earlier), *second = head_of(work, later);
+    const int64_t columns = input_shape(work->graph, first, 1)->dims[0],
+                  later_columns = input_shape(work->graph, second, 1)->dims[0];
+    const int taken = work->families[first->results[0]].sibling_count;
+    if (is_only_stored(work, later) && earlier->has_readers && taken < MOST_SIBLINGS &&
+        later_columns <= columns) {
+        adopt(work, earlier, later);
+        return true;
+    }
+    if (is_only_stored(work, earlier) && !taken && later_columns == columns &&
+        reads_by_maps(work, later, first->results[0]) ==
+            work->fused.uses[first->results[0]].reader_count)
+        adopt(work, later, earlier);
+    return false;
+}
+
+void clf_planning_find_families(planning *work)
+{
+    const clf_graph *graph = work->graph;
+    const fusion *fused = &work->fused;
+    for (const fused_group *group = fused->groups;
+         group < fused->groups + fused->group_count && !work->build.options->no_fuse; group++) {
+        const graph_node *node = head_of(work, group);
+        if (node->op == OP_rms_norm && is_only_stored(work, group))
+            work->families[node->results[0]].may_fold =
+                node->input_count == 1 ||
+                (is_steady(work, node->inputs[1]) && input_shape(graph, node, 1)->rank == 1);
+        if (!has_few_rows(work, node))
+            continue;
+        product_family *rows = &work->families[node->inputs[0]];
+        rows->product_readers++;
+        if (!rows->latest_reader || !try_to_pair(work, rows->latest_reader, group))
+            rows->latest_reader = group;
+    }
+}
+
+bool clf_planning_is_folded_norm(const planning *work, clf_value value)
+{
+    const product_family *family = &work->families[value];
+    return family->may_fold && family->product_readers == work->fused.uses[value].reader_count;
+}
+
+const product_extras *clf_planning_gather_extras(planning *work, const graph_node *node)
+{
+    const clf_graph *graph = work->graph;
+    const product_family *family = &work->families[node->results[0]];
+    const bool normalises =
+        node->op == OP_matmul && clf_planning_is_folded_norm(work, node->inputs[0]);
+    if (!normalises && !family->sibling_count)
+        return NULL;
+    view *values = work->build.out->values;
+    product_extras *extras = BUILD_NEW(&work->build, product_extras, 1);
+    if (normalises) {
+        const graph_node *norm = &graph->nodes[graph->values[node->inputs[0]].producer];
+        *extras = (product_extras){true, norm->input_count > 1, norm->settings.norm.eps,
+                                   .gamma = values[norm->inputs[norm->input_count - 1]]};
+    }
+    extras->sibling_count = family->sibling_count;
+    for (int i = 0; i < family->sibling_count; i++) {
+        const graph_node *sibling = &graph->nodes[*family->siblings[i]];
+        extras->weights[i] = values[sibling->inputs[1]];
+        extras->results[i] = values[sibling->results[0]] =
+            clf_planning_place(work, sibling->results[0], sibling, false);
+    }
+    return extras;
+}

@@ -1,0 +1,202 @@
+/* Quantised tensors, parts of tensors, and archives. test_gguf.py checks the layouts themselves. */
+#include "spec/table.h"
+#include "support/compare.h"
+#include "support/specs.h"
+#include "tensor/blocks.h"
+
+#include <math.h>
+
+static clf_tensor *new_tensor(context_kind kind, const clf_tensor_params *params)
+{
+    clf_tensor *tensor;
+    ASSERT_OK(clf_tensor_create(test_context(kind), params, &tensor, &error));
+    return tensor;
+}
+
+/* Uniform values, rounded to L even levels, have an NMSE of 1 / L^2. Some formats' levels are
+ * uneven. */
+static void every_format_rounds_about_as_well_as_its_bits_allow(void **state)
+{
+    (void)state;
+    enum { COUNT = 4096 };
+    static const double levels[] = {16, 16, 32, 32, 255, 16, 9, 4, 8, 16, 32, 64, 16};
+    static float given[COUNT], kept[COUNT];
+    random_source random = random_start(0);
+    for (int i = 0; i < COUNT; i++)
+        given[i] = (float)random_real(&random, -3, 3);
+    for (clf_dtype dtype = CLF_Q4_0; dtype <= CLF_IQ4_XS; dtype++) {
+        clf_tensor *tensor =
+            new_tensor(CONTEXT_DEFAULT, CLF_TENSOR(CLF_SHAPE(8, 512), .dtype = dtype));
+        ASSERT_OK(clf_tensor_write(tensor, CLF_F32, given, COUNT, &error));
+        ASSERT_OK(clf_tensor_read(tensor, CLF_F32, kept, COUNT, &error));
+        const difference found = clf_difference_of(&(host_tensor){{1, {COUNT}}, CLF_F32, kept},
+                                                   &(host_tensor){{1, {COUNT}}, CLF_F32, given});
+        const double share = clf_difference_nmse(&found) * pow(levels[dtype - CLF_Q4_0], 2);
+        assert_in_range((int)(100 * share), 20, 200);
+        clf_tensor_release(tensor);
+    }
+}
+
+static void misuse_of_blocks_is_refused(void **state)
+{
+    (void)state;
+    clf_graph *graph = new_graph();
+    clf_value y;
+    ASSERT_FAILS(
+        clf_graph_input(graph, "w", CLF_TENSOR(CLF_SHAPE(4, 576), .dtype = CLF_Q4_K), &y, &error),
+        CLF_INVALID, "not whole blocks");
+    const clf_value w = ADD_INPUT(graph, CLF_SHAPE(4, 64), .dtype = CLF_Q4_0);
+    ASSERT_FAILS(clf_graph_op(graph, CLF_OP("softmax", CLF_INPUTS(w)), &y, &error), CLF_INVALID,
+                 "a map decodes it");
+    ASSERT_FAILS(clf_graph_op(graph,
+                              CLF_OP("map", CLF_INPUTS(w), CLF_ATTRS(CLF_TEXT("expr", "w")),
+                                     .dtype = CLF_Q8_0),
+                              &y, &error),
+                 CLF_INVALID, "only a scatter");
+    clf_graph_release(graph);
+}
+
+static void a_part_is_written_and_the_rest_is_kept(void **state)
+{
+    (void)state;
+    enum { ROWS = 700, COLUMNS = 96, COUNT = ROWS * COLUMNS };
+    static float all[COUNT], part[COUNT];
+    static const clf_dtype types[] = {CLF_F32, CLF_F16, CLF_Q8_0};
+    for (int form = 0; form < COUNT_OF(types); form++) {
+        const int first = form == 2 ? 32 : 5, width = form == 2 ? 32 : 70;
+        clf_tensor *tensor = new_tensor(CONTEXT_ALL_LIMITS,
+                                        CLF_TENSOR(CLF_SHAPE(ROWS, COLUMNS), .dtype = types[form],
+                                                   .storage = form == 1 ? CLF_IMAGE : CLF_BUFFER));
+        for (int i = 0; i < COUNT; i++) {
+            all[i] = 127;
+            part[i] = (float)(i % 32 ? i % 101 : -127);
+        }
+        const clf_part *middle = CLF_PART(.start = {3, first}, CLF_SHAPE(690, width));
+        ASSERT_OK(clf_tensor_write(tensor, CLF_F32, all, COUNT, &error));
+        ASSERT_OK(clf_tensor_write_part(tensor, middle, CLF_F32, part, (size_t)690 * (size_t)width,
+                                        &error));
+        ASSERT_OK(clf_tensor_read(tensor, CLF_F32, all, COUNT, &error));
+        for (int i = 0; i < COUNT; i++) {
+            const int row = i / COLUMNS - 3, column = i % COLUMNS - first;
+            assert_true(all[i] == (row >= 0 && row < 690 && column >= 0 && column < width
+                                       ? part[row * width + column]
+                                       : 127));
+        }
+        ASSERT_OK(clf_tensor_read_part(tensor, middle, CLF_F32, all, (size_t)690 * (size_t)width,
+                                       &error));
+        assert_memory_equal(all, part, sizeof(float) * 690 * (size_t)width);
+        ASSERT_FAILS(clf_tensor_read_part(tensor, CLF_PART(.start = {699}, CLF_SHAPE(2, 32)),
+                                          CLF_F32, all, 64, &error),
+                     CLF_INVALID, "its size is 700");
+        clf_tensor *seen;
+        ASSERT_FAILS(clf_tensor_view(tensor, middle, &seen, &error), CLF_UNSUPPORTED, "one buffer");
+        clf_tensor_release(tensor);
+    }
+}
+
+static void a_view_shares_memory_and_keeps_it(void **state)
+{
+    (void)state;
+    clf_tensor *whole = new_tensor(CONTEXT_DEFAULT, CLF_TENSOR(CLF_SHAPE(2, 3))), *corner;
+    float values[6] = {1, 2, 3, 4, 5, 6};
+    ASSERT_OK(clf_tensor_view(whole, CLF_PART(.start = {0, 1}, CLF_SHAPE(2, 2)), &corner, &error));
+    ASSERT_OK(clf_tensor_write(whole, CLF_F32, values, 6, &error));
+    clf_tensor_release(whole);
+    ASSERT_OK(clf_tensor_read(corner, CLF_F32, values, 4, &error));
+    assert_memory_equal(values, ((float[]){2, 3, 5, 6}), 4 * sizeof(float));
+    clf_tensor_release(corner);
+}
+
+/* It has more elements than go to the device at once. */
+static void a_large_tensor_is_loaded_in_parts(void **state)
+{
+    const shape dims = {3, {2, 2100, 2048}};
+    const size_t count = (size_t)clf_shape_count(&dims), bytes = clf_dtype_size(CLF_Q4_0, count);
+    unsigned char *blocks = test_malloc(2 * bytes);
+    for (size_t i = 0; i < bytes; i++)
+        blocks[i] = (unsigned char)(i % 251);
+    const scratch_path path = scratch_join(*state, "large.gguf");
+    ASSERT_OK(clf_gguf_write(path.text, &dims, CLF_Q4_0, blocks, &error));
+    clf_archive *archive;
+    clf_tensor_params *params = CLF_TENSOR(.rank = 0);
+    ASSERT_OK(clf_archive_open(path.text, &archive, &error));
+    ASSERT_OK(clf_archive_describe(archive, clf_archive_name(archive, 0), params, &error));
+    assert_null(clf_archive_name(archive, 1));
+    clf_tensor *tensor = new_tensor(CONTEXT_SMALL_ALLOC, params);
+    ASSERT_OK(clf_archive_load(archive, GGUF_ONLY_TENSOR, tensor, &error));
+    ASSERT_OK(clf_tensor_read(tensor, CLF_Q4_0, blocks + bytes, count, &error));
+    assert_memory_equal(blocks, blocks + bytes, bytes);
+    clf_tensor_release(tensor);
+    clf_archive_release(archive);
+    test_free(blocks);
+}
+
+static void the_other_formats_are_archives_too(void **state)
+{
+    static const char file[] =
+        "\x58\0\0\0\0\0\0\0{\"__metadata__\":{\"format\":\"pt\"},\"a\":{\"dtype\":\"I16\","
+        "\"shape\":[2],\"data_offsets\":[0,4]}}   \1\0\xfe\xff";
+    const scratch_path npy = scratch_join(*state, "a.npy");
+    ASSERT_OK(clf_npy_write(npy.text, &(host_tensor){{1, {2}}, CLF_F16, (float[]){1, -2}}, &error));
+    for (int is_npy = 0; is_npy < 2; is_npy++) {
+        clf_archive *archive;
+        float values[2];
+        const char *format = "";
+        ASSERT_OK(clf_archive_open(
+            is_npy ? npy.text : write_bytes(*state, "a.safetensors", file, sizeof file - 1).text,
+            &archive, &error));
+        ASSERT_OK(clf_archive_read(archive, is_npy ? "" : "a", CLF_F32, values, 2, &error));
+        assert_true(values[0] == 1 && values[1] == -2);
+        ASSERT_FAILS(clf_archive_read(archive, is_npy ? "" : "a", CLF_F32, values, 1, &error),
+                     CLF_INVALID, "room for 1");
+        assert_int_equal(
+            clf_archive_text(archive, clf_archive_key(archive, 0), 0, &format, NULL, NULL),
+            is_npy ? CLF_INVALID : CLF_OK);
+        assert_string_equal(format, is_npy ? "" : "pt");
+        clf_archive_release(archive);
+    }
+}
+
+static void a_step_with_blocks_is_recorded_and_replayed(void **state)
+{
+    static const char *const specs[] = {"docs/examples/decode-step.json", "tests/small/cache.json",
+                                        "tests/small/sampling.json", "tests/small/blocks.json"};
+    clf_context *context = test_context(CONTEXT_DEFAULT);
+    const scratch_path folder = scratch_join(*state, "recording");
+    ASSERT_OK(clf_context_record(context, CLF_RECORD(.folder = folder.text), &error));
+    for (int i = 0; i < COUNT_OF(specs); i++) {
+        clf_model *model = model_of(context, load_file(specs[i]));
+        ASSERT_OK(clf_model_run(model, NULL, &error));
+        clf_model_release(model);
+    }
+    ASSERT_OK(clf_context_record(context, CLF_RECORD(.folder = NULL), &error));
+    arena pool = {0};
+    path_info *entries;
+    size_t count, replayed = 0;
+    ASSERT_OK(clf_folder_list(folder.text, &pool, &entries, &count, &error));
+    for (size_t i = 0; i < count; i++) {
+        if (!strstr(entries[i].name, ".json"))
+            continue;
+        assert_file_passes(context,
+                           CLF_SPEC(.path = scratch_join(folder.text, entries[i].name).text));
+        replayed++;
+    }
+    assert_int_equal(replayed, COUNT_OF(specs));
+    clf_arena_free(&pool);
+    for (int i = 0; i < COUNT_OF(specs); i++)
+        assert_file_passes(context, CLF_SPEC(.path = specs[i]));
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(every_format_rounds_about_as_well_as_its_bits_allow),
+        cmocka_unit_test(misuse_of_blocks_is_refused),
+        cmocka_unit_test(a_part_is_written_and_the_rest_is_kept),
+        cmocka_unit_test(a_view_shares_memory_and_keeps_it),
+        cmocka_unit_test(a_large_tensor_is_loaded_in_parts),
+        cmocka_unit_test(the_other_formats_are_archives_too),
+        cmocka_unit_test(a_step_with_blocks_is_recorded_and_replayed),
+    };
+    return cmocka_run_group_tests(tests, scratch_folder_make, scratch_folder_remove);
+}
