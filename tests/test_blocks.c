@@ -56,6 +56,17 @@ static void misuse_of_blocks_is_refused(void **state)
     clf_graph_release(graph);
 }
 
+static void a_map_reads_blocks_across_the_parts_of_a_concat(void **state)
+{
+    (void)state;
+    static const char json[] = "{'version': 1, 'outputs': ['y'],"
+                               " 'tensors': {'a': {'shape': [3, 5]}, 'b': {'shape': [3, 59]}, 'w': "
+                               "{'shape': [3, 64], 'dtype': 'q4_1'}},"
+                               " 'ops': [{'op': 'concat', 'in': ['a', 'b'], 'out': 'c', 'axis': "
+                               "1}, {'op': 'map', 'out': 'y', 'expr': 'c + w'}]}";
+    assert_file_passes(test_context(CONTEXT_DEFAULT), CLF_SPEC(.text = requote(json).text));
+}
+
 static void a_part_is_written_and_the_rest_is_kept(void **state)
 {
     (void)state;
@@ -192,6 +203,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_format_rounds_about_as_well_as_its_bits_allow),
         cmocka_unit_test(misuse_of_blocks_is_refused),
+        cmocka_unit_test(a_map_reads_blocks_across_the_parts_of_a_concat),
         cmocka_unit_test(a_part_is_written_and_the_rest_is_kept),
         cmocka_unit_test(a_view_shares_memory_and_keeps_it),
         cmocka_unit_test(a_large_tensor_is_loaded_in_parts),

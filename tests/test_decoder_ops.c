@@ -202,11 +202,11 @@ static clf_value linear(clf_graph *graph, clf_value x, int64_t columns, clf_dtyp
     return ADD_OP(graph, "matmul", CLF_INPUTS(x, w), CLF_ATTRS(CLF_NUMBERS("trans_b", 1)));
 }
 
-/* Under the lowered limits the weights are in tiles, and the products run apart. */
+/* Where the results are in images, the products run apart. */
 static void products_of_one_row_share_a_launch_with_their_norm(void **state)
 {
     (void)state;
-    static const context_kind kinds[] = {CONTEXT_DEFAULT, CONTEXT_PORTABLE, CONTEXT_ALL_LIMITS};
+    static const context_kind kinds[] = {CONTEXT_DEFAULT, CONTEXT_PORTABLE, CONTEXT_SMALL_IMAGES};
     for (int i = 0; i < COUNT_OF(kinds); i++) {
         clf_graph *graph = new_graph();
         const clf_value x = ADD_INPUT(graph, CLF_SHAPE(1, 1, 200)),
@@ -221,8 +221,10 @@ static void products_of_one_row_share_a_launch_with_their_norm(void **state)
         const clf_value next =
             ADD_MAP(graph, "silu(gate) * up + x", gate, linear(graph, again, 200, CLF_F32), x);
         ASSERT_OK(clf_graph_update(graph, x, next, &error));
-        const size_t launches = FINISH(graph, .context = test_context(kinds[i]));
-        assert_true(kinds[i] == CONTEXT_ALL_LIMITS || launches == 2 + 3);
+        const size_t launches =
+            FINISH(graph, .context = test_context(kinds[i]),
+                   .plan = CLF_PLAN(.storage = i == 2 ? CLF_IMAGE : CLF_BUFFER));
+        assert_true(i == 2 || launches == 2 + 3);
     }
 }
 

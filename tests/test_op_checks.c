@@ -54,6 +54,10 @@ static const char *const accepted[][2] = {
     {"pad [2,5] pad=1,-2,0,4 mode=reflect", "f32 [3, 7]"},
     {"gather [2,9,4]bf16 [5,6]i32 axis=1", "bf16 [2, 5, 6, 4]"},
     {"gather [9]i32 []i32", "i32 []"},
+    {"scatter [9,4]f16 [2,3]i32 [2,3,4]", "f16 [9, 4]"},
+    {"matmul [5,1,1,8]f16 [3,8,7]f16 [5,2]i32", "f16 [5, 2, 1, 7]"},
+    {"attention [2,6,1,8] [2,3,9,8] [2,3,9,4] [2]i32", "f32 [2, 6, 1, 4]"},
+    {"cumsum [3]i32", "i64 [3]"},
 };
 
 /* An op, the attribute at fault, and part of the message. */
@@ -158,6 +162,17 @@ static const char *const refused[][3] = {
     {"pad [3] pad=-2,-2", "pad", "crops 4"},
     {"gather [3] [2]", "", "v2 is f32, but indices must be i32"},
     {"gather [1,1,1,1] [1,1,1,1]i32", "", "give rank 7"},
+    {"scatter [9,4] [2]i32 [2,3]", "", "values has shape [2, 3], but must be [2, 4]"},
+    {"scatter [9,4] [2,5]i32 [2,5] elements=1", "", "no longer on any other axis"},
+    {"scatter [9]i32 [2]i32 [2]", "", "values is f32, but base is i32"},
+    {"matmul [1,8] [8,7] [2]i32", "", "its rank must be 3"},
+    {"attention [2,6,1,8] [2,4,9,8] [2,4,9,8]", "", "do not broadcast"},
+    {"attention [2,1,8] [2,9,8] [2,9,8] [3]i32", "", "lengths has shape [3]"},
+    {"attention [1,8] [9,8] [9,8] window=3", "window", "needs causal"},
+    {"rope [4,7] [4]i32", "dims", "must be even"},
+    {"rope [4,8] [3]i32", "", "must broadcast to [4]"},
+    {"top_k [4] k=5", "k", "k is 5"},
+    {"random [2]i32 shape=3", "", "must have one element"},
 };
 
 static void results_have_the_right_types_and_shapes(void **state)

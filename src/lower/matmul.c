@@ -84,6 +84,7 @@ static bool try_with_extras(builder *build, const view *a, const view *b, produc
 static void build_apart(builder *build, const view *a, const view *b, const product_extras *extras,
                         const target *result)
 {
+    const int choices = build->out->choice_count;
     view rows = *a;
     if (extras->normalises) {
         rows = clf_build_scratch(build, &a->shape, CLF_F32, clf_order_row_major());
@@ -96,6 +97,8 @@ static void build_apart(builder *build, const view *a, const view *b, const prod
         clf_build_matmul(build, &rows, &weights, clf_into(build, &extras->results[i]));
     }
     clf_build_matmul(build, &rows, b, result);
+    /* Tuning runs a group on its own operands alone, which leaves out the siblings'. */
+    build->out->choice_count = choices;
 }
 
 void clf_lower_matmul(builder *build, const lowering *op)

@@ -1,5 +1,7 @@
 #include "plan/fusion.h"
 
+#include "tensor/dtype.h"
+
 enum {
     MAX_GROUP_NODES = 256,   /* Keeps a kernel quick to compile. */
     MAX_SEARCH_STEPS = 1024, /* Keeps planning linear. */
@@ -140,6 +142,16 @@ static bool spoils_free_group(const fuser *work, const fused_group *host, const 
     return false;
 }
 
+/* A scatter writes only some elements. And an op may slice its maps' operands anywhere, which a
+ * quantised block does not allow. */
+static bool can_follow(const clf_graph *graph, op_id head, const graph_node *map)
+{
+    for (int i = 0; i < map->input_count && head != OP_map; i++)
+        if (dtype_is_quantised(graph->values[map->inputs[i]].dtype))
+            return false;
+    return head != OP_scatter;
+}
+
 static bool can_join(fuser *work, int group, int index)
 {
     const clf_graph *graph = work->graph;
@@ -147,8 +159,7 @@ static bool can_join(fuser *work, int group, int index)
     const growing_group *host = &work->growing[group];
     const int tensors = host->tensor_count + added_tensors(work, group, node);
     const int arguments = work->options->limits.max_argument_bytes / 8 - RESERVED_ARGUMENTS;
-    /* A scatter writes only some elements. */
-    return graph->nodes[group].op != OP_scatter &&
+    return can_follow(graph, graph->nodes[group].op, node) &&
            clf_shape_equal(result_shape(graph, &graph->nodes[group]), result_shape(graph, node)) &&
            host->group.node_count < MAX_GROUP_NODES &&
            host->expr_nodes + node->settings.formula.node_count <= MAX_KERNEL_NODES &&

@@ -23,7 +23,7 @@ static bool has_few_rows(const planning *work, const graph_node *node)
     const placement *placed = &work->boundaries[node->inputs[1]].placement;
     return is_steady(work, node->inputs[1]) && b->shape.rank == 2 && clf_shape_count(&b->shape) &&
            placed->view.strides[1] == 1 && placed->tiling.storage == CLF_BUFFER &&
-           !work->fused.uses[node->inputs[0]].constant &&
+           clf_tile_count(&placed->tiling) == 1 && !work->fused.uses[node->inputs[0]].constant &&
            clf_dots_suit(&work->build,
                          clf_shape_count(input_shape(work->graph, node, 0)) / b->shape.dims[1],
                          b->shape.dims[1], b->dtype, true);
