@@ -1,5 +1,5 @@
-/* The specs in tests/cases, tests/models and tests/faults. The last has those that PyTorch's ops
- * answer differently. */
+/* The specs in tests/cases, tests/models and tests/faults. The last has those that the PyTorch peer
+ * lacks, or answers differently. */
 #include "base/path.h"
 #include "support/compare.h"
 #include "support/specs.h"

@@ -157,7 +157,7 @@ static void mark_visible(builder *build, const attention *job, const view *visib
 {
     stage kernel;
     clf_stage_start(build, &kernel, "visible_keys.cl", clf_into(build, visible));
-    const int query = visible->shape.rank - 2;
+    const int query = job->settings.lengths ? job->query_axis : 0;
     kernel.label = "causal";
     kernel.varying = AXIS(query) | AXIS(query + 1);
     clf_stage_key_range(&kernel, job, query, query + 1);

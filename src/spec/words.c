@@ -5,8 +5,8 @@
 
 const char *const clf_word_keys[WORD_KINDS] = {"dtype", "layout", "storage", "math"};
 const char *const clf_word_choices[WORD_KINDS] = {
-    "f32, f16, bf16, i32, i64, i8, u8, bool, or quantised: q4_0, q4_1, q5_0, q5_1, q8_0, iq4_nl, "
-    "mxfp4, q2_k, q3_k, q4_k, q5_k, q6_k or iq4_xs",
+    ("f32, f16, bf16, i32, i64, i8, u8, bool, or quantised: q4_0, q4_1, q5_0, q5_1, q8_0, iq4_nl, "
+     "mxfp4, q2_k, q3_k, q4_k, q5_k, q6_k or iq4_xs"),
     "nchw or nhwc", "auto, buffer or image", "exact, tf32 or rounded"};
 
 /* A type also goes by its own name, which is the one that is written. */
