@@ -4,11 +4,13 @@
 #operands [slot1 slot2 slot3]      // Written, beside the first slot in the result.
 #constants STATISTIC SLOTS         // One of those below, and the numbers that hold it.
 #constants OF_PARTIALS FINISHES    // Whether a pass came before, and whether this is the last.
-#constants DIVISOR EPS             // To finish a sum of floats, and moments.
+#arguments DIVISOR                 // To finish a sum of floats,
+#constants EPS                     // and moments.
 #constants WIDTH VECTOR_AXIS ALONG // Lanes read at once, their axis, and whether that is summed.
 #constants RAGGED                  // WIDTH does not divide that summed axis.
 #constants COLUMNS BATCH           // Teams side by side, and a work-item's loads in flight.
-#constants [PART_AXIS PARTED_SIZE] // The result's axis of parts, and the size that they share.
+#constants [PART_AXIS]             // The result's axis of parts,
+#arguments [PARTED_SIZE]           // and the size that they share.
 #for i < 4
 #define in${i}_RUN ${WIDTH}
 #endfor
@@ -152,10 +154,10 @@ INLINE state take_in(state total, state next)
 #endif
 }
 
-INLINE state finish(state total)
+INLINE state finish(PARAMS, state total)
 {
 #if STATISTIC == SUM && !in0_IS_INTEGER
-    total.slot[0] /= DIVISOR;
+    total.slot[0] /= (float)DIVISOR;
 #elif STATISTIC == MOMENTS
     total.SPREAD = rsqrt(total.SPREAD / total.COUNT + EPS);
 #endif
@@ -319,7 +321,7 @@ KERNEL reduce(
         return;
     }
     if (FINISHES)
-        total = finish(total);
+        total = finish(PASS, total);
 #for i < SLOTS
 #ifdef slot${i}
     slot${i}_SAVE_AT(at, NARROW(total.slot[${i}]));

@@ -2,7 +2,7 @@
 // read their row once, and keep it.
 #operands x [y]               // For SOFTMAX_GRAD, dy and y.
 #constants KIND EPS           // One of those below, and what a norm adds to its variance.
-#constants TURNS IN_REGISTERS // The vectors that a work-item keeps, and whether to unroll them.
+#constants TURNS IN_REGISTERS // The vectors that a work-item can keep, and whether to unroll them.
 #constants SHUFFLE_ITEMS      // 1, or the work-items that the dialect's shuffle_xor spans.
 //PREFIX
 
@@ -16,14 +16,12 @@
 #define RADIX 8
 
 #if IN_REGISTERS
-#define TURN_LOOP UNROLL for
+#define TURN_LOOP UNROLL for (int turn = 0; turn < TURNS; turn++)
 #else
-#define TURN_LOOP for
+#define TURN_LOOP for (int turn = 0; turn < CEIL_DIV(LENGTH, BLOCK_ITEMS * LANES); turn++)
 #endif
 // Moves `at` to each of this work-item's vectors.
-#define EACH_TURN                                  \
-    TURN_LOOP (int turn = 0; turn < TURNS; turn++) \
-        if (at[LANE_AXIS] = (turn * BLOCK_ITEMS + MY_ITEM) * LANES, at[LANE_AXIS] < LENGTH)
+#define EACH_TURN TURN_LOOP if (at[LANE_AXIS] = (turn * BLOCK_ITEMS + MY_ITEM) * LANES, at[LANE_AXIS] < LENGTH)
 
 #define COMBINE(a, b) (largest ? fmax(a, b) : (a) + (b))
 
@@ -58,9 +56,9 @@ INLINE float over_team(vec part, bool largest, local float *shared)
 }
 
 // Puts `filler` in the lanes that lie past the end of the row.
-INLINE vec padded(vec lanes, const idx *at, float filler)
+INLINE vec padded(PARAMS, vec lanes, const idx *at, float filler)
 {
-#if LENGTH % LANES
+#if !LANES_ARE_WHOLE
     const float numbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
     return vload${LANES}(0, numbers) < (float)(LENGTH - at[LANE_AXIS]) ? lanes : (vec)filler;
 #else
@@ -85,7 +83,7 @@ KERNEL row(
     // The maximum never falls to -inf, so that a masked element adds exp(-inf) and not NaN.
     vec largest = -FLT_MAX;
     EACH_TURN {
-        kept[turn] = padded(kept[turn], at, -INFINITY);
+        kept[turn] = padded(PASS, kept[turn], at, -INFINITY);
         largest = kept[turn] > largest ? kept[turn] : largest;
     }
     const float top = over_team(largest, true, shared);
@@ -106,11 +104,11 @@ KERNEL row(
     // Summing distances from an element makes the mean of a constant row exact. What is lost in
     // rounding the mean to a float shows in the distances from it, and is taken off too.
     EACH_TURN
-        sum += padded(kept[turn] - pivot, at, 0.0f);
+        sum += padded(PASS, kept[turn] - pivot, at, 0.0f);
     const float mean = pivot + over_team(sum, false, shared) * (1.0f / LENGTH);
     vec distances = 0.0f, squares = 0.0f;
     EACH_TURN {
-        kept[turn] = padded(kept[turn] - mean, at, 0.0f);
+        kept[turn] = padded(PASS, kept[turn] - mean, at, 0.0f);
         distances += kept[turn];
         squares += kept[turn] * kept[turn];
     }

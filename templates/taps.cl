@@ -20,7 +20,7 @@ typedef idx wide;
 #define NO_TAP INT_MAX
 #define IS_BACKWARD (RULE_COLUMN_SUM || RULE_MEAN_GRAD || RULE_MAX_GRAD)
 #for name in TAPS STRIDE DILATION PAD COUNTED_BEGIN COUNTED_END
-#constants [${name}_0 ${name}_1] // Of the window, down and across. A mean counts what is COUNTED.
+#arguments [${name}_0 ${name}_1] // Of the window, down and across. A mean counts what is COUNTED.
 #define WINDOW_${name}(axis) ((axis) ? ${name}_1 : ${name}_0)
 #endfor
 
@@ -57,16 +57,16 @@ INLINE void follow_reach(tap *found, const idx *at, int axis, wide size, bool ma
 }
 
 #if RULE_MEAN || RULE_MEAN_GRAD
-INLINE float counted_along(int axis, wide position)
+INLINE float counted_along(PARAMS, int axis, wide position)
 {
     const wide start = position * WINDOW_STRIDE(axis) - WINDOW_PAD(axis);
     const wide end = min((wide)(start + WINDOW_TAPS(axis)), (wide)WINDOW_COUNTED_END(axis));
     return max(end - max(start, (wide)WINDOW_COUNTED_BEGIN(axis)), (wide)1);
 }
 
-INLINE float window_area(const idx *at)
+INLINE float window_area(PARAMS, const idx *at)
 {
-    return counted_along(0, at[2]) * counted_along(1, at[3]);
+    return counted_along(PASS, 0, at[2]) * counted_along(PASS, 1, at[3]);
 }
 #endif
 
@@ -86,7 +86,7 @@ INLINE wide place_in_window(tap *found, const idx *at, int axis)
 }
 #endif
 
-INLINE tap find_tap(const idx *at)
+INLINE tap find_tap(PARAMS, const idx *at)
 {
     tap found;
     found.counts = true;
@@ -104,7 +104,7 @@ INLINE tap find_tap(const idx *at)
 #if RULE_ARGMAX || RULE_MAX_GRAD
     found.number = (uint)row * TAPS_1 + (uint)column;
 #elif RULE_MEAN_GRAD
-    found.weight = 1.0f / window_area(found.index);
+    found.weight = 1.0f / window_area(PASS, found.index);
 #elif RULE_COLUMN_SUM
     found.index[2] = row;
     found.index[3] = column;
@@ -151,7 +151,7 @@ INLINE void move_to_lane(idx *moved, const idx *at, int lane)
 
 INLINE total read_taps(PARAMS, const idx *at, int count)
 {
-    const tap first = find_tap(at);
+    const tap first = find_tap(PASS, at);
 #if LANES_SHARE_TAPS
     const value_vec term = IS_READ(first) ? TERM${LANES}(first, count) : (value_vec)FILL;
     return total_of(first.counts ? term : (value_vec)FILL, first.counts ? first.number : NO_TAP);
@@ -160,7 +160,7 @@ INLINE total read_taps(PARAMS, const idx *at, int count)
 #if IS_CPU && LANE_SCALE
     const wide last = first.index[X_LANE_AXIS] + (wide)(count - 1) * LANE_SCALE;
     move_to_lane(moved, at, count - 1);
-    const tap final = find_tap(moved);
+    const tap final = find_tap(PASS, moved);
     if (first.counts && final.counts && final.index[X_LANE_AXIS] == last)
         return total_of(TERM${LANES}(first, count), first.number);
 #endif
@@ -169,7 +169,7 @@ INLINE total read_taps(PARAMS, const idx *at, int count)
     UNROLL_LANES for (int lane = 0; lane < LANES; lane++)
     {
         move_to_lane(moved, at, min(lane, count - 1));
-        const tap own = find_tap(moved);
+        const tap own = find_tap(PASS, moved);
         const VALUE_TYPE term = IS_READ(own) ? TERM1(own, 1) : FILL;
         values[lane] = own.counts ? term : FILL;
         numbers[lane] = as_float(own.counts ? own.number : NO_TAP);
@@ -229,7 +229,7 @@ INLINE total combine_taps(PARAMS, const idx *at)
 }
 #endif
 
-INLINE value_vec finish(total sum, const idx *at)
+INLINE value_vec finish(PARAMS, total sum, const idx *at)
 {
 #if RULE_MEAN
     float areas[LANES];
@@ -237,7 +237,7 @@ INLINE value_vec finish(total sum, const idx *at)
     UNROLL for (int lane = 0; lane < LANES; lane++)
     {
         move_to_lane(moved, at, lane);
-        areas[lane] = window_area(moved);
+        areas[lane] = window_area(PASS, moved);
     }
     return sum.value / vload${LANES}(0, areas);
 #elif RULE_ARGMAX
@@ -285,7 +285,7 @@ KERNEL taps(
         return;
     }
 #endif
-    value_vec value = finish(sum, at);
+    value_vec value = finish(PASS, sum, at);
     //BINOP
     STORE(at, value);
 }

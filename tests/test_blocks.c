@@ -29,8 +29,8 @@ static void every_format_rounds_about_as_well_as_its_bits_allow(void **state)
             new_tensor(CONTEXT_DEFAULT, CLF_TENSOR(CLF_SHAPE(8, 512), .dtype = dtype));
         ASSERT_OK(clf_tensor_write(tensor, CLF_F32, given, COUNT, &error));
         ASSERT_OK(clf_tensor_read(tensor, CLF_F32, kept, COUNT, &error));
-        const difference found = clf_difference_of(&(host_tensor){{1, {COUNT}}, CLF_F32, kept},
-                                                   &(host_tensor){{1, {COUNT}}, CLF_F32, given});
+        const difference found = clf_difference_of(&(host_tensor){SHAPE(COUNT), CLF_F32, kept},
+                                                   &(host_tensor){SHAPE(COUNT), CLF_F32, given});
         const double share = clf_difference_nmse(&found) * pow(levels[dtype - CLF_Q4_0], 2);
         assert_in_range((int)(100 * share), 20, 200);
         clf_tensor_release(tensor);
@@ -121,7 +121,7 @@ static void a_view_shares_memory_and_keeps_it(void **state)
 /* It has more elements than go to the device at once. */
 static void a_large_tensor_is_loaded_in_parts(void **state)
 {
-    const shape dims = {3, {2, 2100, 2048}};
+    const shape dims = SHAPE(2, 2100, 2048);
     const size_t count = (size_t)clf_shape_count(&dims), bytes = clf_dtype_size(CLF_Q4_0, count);
     unsigned char *blocks = test_malloc(2 * bytes);
     for (size_t i = 0; i < bytes; i++)
@@ -148,7 +148,7 @@ static void the_other_formats_are_archives_too(void **state)
         "\x58\0\0\0\0\0\0\0{\"__metadata__\":{\"format\":\"pt\"},\"a\":{\"dtype\":\"I16\","
         "\"shape\":[2],\"data_offsets\":[0,4]}}   \1\0\xfe\xff";
     const scratch_path npy = scratch_join(*state, "a.npy");
-    ASSERT_OK(clf_npy_write(npy.text, &(host_tensor){{1, {2}}, CLF_F16, (float[]){1, -2}}, &error));
+    ASSERT_OK(clf_npy_write(npy.text, &(host_tensor){SHAPE(2), CLF_F16, (float[]){1, -2}}, &error));
     for (int is_npy = 0; is_npy < 2; is_npy++) {
         clf_archive *archive;
         float values[2];

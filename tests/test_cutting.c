@@ -187,7 +187,7 @@ static void boxes_fit_and_cover_the_space_once(void **state)
 static void whole_axes_and_sums_without_carries_are_never_cut(void **state)
 {
     (void)state;
-    stage described = {.space = {RANK, {4, 4, 4}}, .target.shape.rank = RANK - 1, .lanes = 1};
+    stage described = {.space = SHAPE(4, 4, 4), .target.shape.rank = RANK - 1, .lanes = 1};
     port operand = {.view = clf_view_dense(&described.space, CLF_F32, clf_order_row_major()),
                     .reach = {reach_axis(0), reach_axis(1), reach_axis(2)},
                     .store.tiling = {.elements = 64, .tile_elements = 2},

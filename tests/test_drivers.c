@@ -212,11 +212,11 @@ static void an_images_rows_lie_a_pitch_apart(void **state)
                           .row_pitch = 256,
                           .wrapped = true};
     device_memory buffer = {.bytes = 1024, .wrapped = true};
-    const clf_tensor image = {.placement = clf_place_in_picture(&(shape){4, {1, 4, 4, 2}}, CLF_F32),
+    const clf_tensor image = {.placement = clf_place_in_picture(&SHAPE(1, 4, 4, 2), CLF_F32),
                               .tiles = &rows,
                               .tile_count = 1};
     clf_tensor piece = {.placement = clf_place_in_buffer(
-                            &(view){.dtype = CLF_F32, .shape = {1, {4}}, .strides = {1}}),
+                            &(view){.dtype = CLF_F32, .shape = SHAPE(4), .strides = {1}}),
                         .tiles = &buffer,
                         .tile_count = 1};
     piece.offset = 3 * 256 / 4;

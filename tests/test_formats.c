@@ -116,7 +116,7 @@ static void written_npy_files_read_back(void **state)
     const scratch_path path = scratch_join(*state, "out.npy");
     for (clf_dtype dtype = CLF_F32; dtype <= CLF_BOOL; dtype++) {
         for (int rank = 0; rank <= 2; rank++) {
-            const shape dims = {rank, {3, 1500}};
+            const shape dims = {.rank = rank, .dims = {3, 1500}};
             host_tensor written, read;
             data_source file = {.kind = DATA_FILE};
             ASSERT_OK(clf_data_host(
@@ -219,7 +219,7 @@ static void a_files_integers_are_exact_or_refused(void **state)
     clf_spec *spec;
     host_tensor read;
     ASSERT_OK(load(*state, file, "", &spec, &error));
-    const shape dims = {1, {2}};
+    const shape dims = SHAPE(2);
     ASSERT_FAILS(clf_data_host(&spec->inputs->data, &dims, CLF_I32, &read, &error), CLF_INVALID,
                  "x.bin: element 1 is 9151314442816847873, but must be within the range of i32");
     ASSERT_OK(clf_data_host(&spec->inputs->data, &dims, CLF_I64, &read, &error));

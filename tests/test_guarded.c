@@ -9,7 +9,7 @@ static void stray_writes_show_and_outputs_start_as_nan(void **state)
     (void)state;
     random_source scatter = random_start(0);
     for (clf_dtype dtype = CLF_F32; dtype <= CLF_BF16; dtype++) {
-        const graph_value value = {.shape = {2, {3, 5}}, .dtype = dtype, .layout = CLF_NCHW};
+        const graph_value value = {.shape = SHAPE(3, 5), .dtype = dtype, .layout = CLF_NCHW};
         guarded_tensor guarded = guarded_create(test_context(CONTEXT_DEFAULT), &value, &scatter);
         const int64_t width = dtype_bytes(dtype), first = guarded.offset * width;
         const int64_t gap = first + guarded.strides[0] * width - 1;

@@ -119,11 +119,11 @@ static void a_reshape_is_a_view_exactly_when_strides_can_express_it(void **state
 static void empty_views_reshape_and_unequal_counts_do_not(void **state)
 {
     (void)state;
-    const view empty = clf_view_dense(&(shape){2, {3, 0}}, CLF_F32, clf_order_row_major());
+    const view empty = clf_view_dense(&SHAPE(3, 0), CLF_F32, clf_order_row_major());
     view got;
-    assert_true(clf_view_reshape(&empty, &(shape){3, {0, 5, 2}}, &got));
+    assert_true(clf_view_reshape(&empty, &SHAPE(0, 5, 2), &got));
     assert_int_equal(clf_view_span(&got), 0);
-    assert_false(clf_view_reshape(&(view){0}, &(shape){1, {2}}, &got));
+    assert_false(clf_view_reshape(&(view){0}, &SHAPE(2), &got));
 }
 
 static placement place(const shape *dims, clf_dtype dtype, clf_storage storage,
@@ -163,22 +163,20 @@ static void texels_hold_channels_or_the_last_axis(void **state)
 {
     (void)state;
     const device_limits phone = options_of_phone().limits;
-    const placement nchw = place(&(shape){4, {2, 5, 3, 7}}, CLF_F32, CLF_STORAGE_AUTO, &phone);
+    const placement nchw = place(&SHAPE(2, 5, 3, 7), CLF_F32, CLF_STORAGE_AUTO, &phone);
     assert_int_equal(nchw.tiling.storage, CLF_IMAGE);
     assert_memory_equal(nchw.view.strides, ((int64_t[]){168, 1, 56, 8}), 4 * sizeof(int64_t));
-    const placement rows = place(&(shape){3, {2, 3, 5}}, CLF_F16, CLF_IMAGE, &phone);
+    const placement rows = place(&SHAPE(2, 3, 5), CLF_F16, CLF_IMAGE, &phone);
     assert_memory_equal(rows.view.strides, ((int64_t[]){24, 8, 1}), 3 * sizeof(int64_t));
-    assert_int_equal(place(&(shape){1, {9}}, CLF_I32, CLF_IMAGE, &phone).tiling.storage,
-                     CLF_BUFFER);
-    assert_int_equal(place(&(shape){1, {0}}, CLF_F32, CLF_IMAGE, &phone).tiling.storage,
-                     CLF_BUFFER);
+    assert_int_equal(place(&SHAPE(9), CLF_I32, CLF_IMAGE, &phone).tiling.storage, CLF_BUFFER);
+    assert_int_equal(place(&SHAPE(0), CLF_F32, CLF_IMAGE, &phone).tiling.storage, CLF_BUFFER);
 }
 
 static void several_images_are_as_wide_as_the_device_allows(void **state)
 {
     (void)state;
     device_limits limits = options_of_h100().limits;
-    const shape dims = {2, {70000, 70000}};
+    const shape dims = SHAPE(70000, 70000);
     const placement placed = place(&dims, CLF_F16, CLF_IMAGE, &limits);
     assert_int_equal(clf_tile_count(&placed.tiling), 2);
     assert_int_equal(clf_tile_size(&placed.tiling, 1).width, 32768);

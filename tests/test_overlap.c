@@ -56,15 +56,15 @@ static void huge_interleaved_views_are_told_apart(void **state)
 {
     (void)state;
     const int64_t rows = 1 << 24, pitch = 100003;
-    const view left = {.dtype = CLF_F32, .shape = {2, {rows, 50000}}, .strides = {pitch, 1}};
-    const view right = {.dtype = CLF_F32, .shape = {2, {50003, rows}}, .strides = {1, pitch}};
+    const view left = {.dtype = CLF_F32, .shape = SHAPE(rows, 50000), .strides = {pitch, 1}};
+    const view right = {.dtype = CLF_F32, .shape = SHAPE(50003, rows), .strides = {1, pitch}};
     assert_false(clf_views_overlap(&left, 0, &right, INT64_C(4) * 50000));
     assert_true(clf_views_overlap(&left, 0, &right, INT64_C(4) * 49999));
     assert_true(clf_views_overlap(&left, 0, &right, INT64_C(4) * 50001));
     assert_false(clf_view_overlaps_itself(&right));
 
-    const view by_4 = {.dtype = CLF_F32, .shape = {1, {1 << 30}}, .strides = {4}};
-    const view by_6 = {.dtype = CLF_F32, .shape = {1, {1 << 30}}, .strides = {6}};
+    const view by_4 = {.dtype = CLF_F32, .shape = SHAPE(1 << 30), .strides = {4}};
+    const view by_6 = {.dtype = CLF_F32, .shape = SHAPE(1 << 30), .strides = {6}};
     assert_false(clf_views_overlap(&by_4, 0, &by_6, 4));
     assert_true(clf_views_overlap(&by_4, 0, &by_6, 8));
 }

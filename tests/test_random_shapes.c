@@ -93,7 +93,8 @@ static clf_value add_random_op(grower *work, clf_value x)
     }
     if (kind <= 5 && (dims.rank == 3 || dims.rank == 4)) {
         const int64_t groups = any_divisor(work, dims.dims[1], 4);
-        const shape filter = {dims.rank, {groups * draw(work, 1, 5), dims.dims[1] / groups, 3, 3}};
+        const shape filter = {.rank = dims.rank,
+                              .dims = {groups * draw(work, 1, 5), dims.dims[1] / groups, 3, 3}};
         return add(work, "conv", x, &filter, number("pad", 1), number("groups", groups));
     }
     dims.dims[axis] = 1;
@@ -103,7 +104,7 @@ static clf_value add_random_op(grower *work, clf_value x)
 static clf_graph *random_graph(int seed, int ops)
 {
     grower work = {random_start((uint64_t)seed), new_graph()};
-    shape dims = {4, {0}};
+    shape dims = {.rank = 4, .dims = {0}};
     for (int axis = 0; axis < dims.rank; axis++)
         dims.dims[axis] = draw(&work, 1, axis ? 36 : 3);
     clf_value value = any_input(&work, &dims);

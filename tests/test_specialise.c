@@ -99,8 +99,7 @@ static void assert_stage_starts(const char *left_out, const char *added, const c
     const plan_options options = options_of_cpu();
     schedule out = {0};
     builder build = {&out, &options, &options.limits, .error = &(clf_error){0}, .op_name = "test"};
-    const view sums =
-        clf_build_scratch(&build, &(shape){4, {2, 2, 2, 2}}, CLF_F32, clf_order_row_major());
+    const view sums = clf_build_scratch(&build, &SHAPE(2, 2, 2, 2), CLF_F32, clf_order_row_major());
     stage kernel;
     clf_stage_start(&build, &kernel, "sum_taps.cl", clf_into(&build, &sums));
     const char *const names[] = {"w",         "ROW_SCALE",    "COLUMN_SCALE",

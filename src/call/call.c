@@ -82,6 +82,7 @@ static clf_status make_plan(clf_context *context, const call *request, clf_plan 
     clf_graph *graph;
     clf_value results[CLF_MAX_RESULTS] = {0};
     TRY(clf_call_graph(request, &graph, results, error));
+    clf_plan_cache_mark_changing(context->kept, clf_call_family(request), graph);
     TRY(clf_plan_open(context, graph, &(clf_plan_params){.size = sizeof(clf_plan_params)}, plan,
                       error));
     memcpy((*plan)->call_results, results, sizeof results);

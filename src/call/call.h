@@ -34,3 +34,5 @@ bool clf_call_overwrites(const call *request, const clf_operand *operand);
 clf_status clf_call_graph(const call *request, clf_graph **graph, clf_value *results,
                           clf_error *error);
 plan_key clf_call_key(const call *request);
+/* The same for calls that differ only in sizes, but not in those of their weights. */
+hash128 clf_call_family(const call *request);

@@ -35,7 +35,7 @@ static bool names_file(const char *op_name, const clf_attr *attr)
     return definition && definition->kind == ATTR_PATH;
 }
 
-static void add_op(hasher *state, const call *request)
+static void add_work(hasher *state, const call *request)
 {
     hasher_add_text(state, request->op);
     HASHER_ADD_NUMBERS(state, request->input_count);
@@ -50,6 +50,10 @@ static void add_op(hasher *state, const call *request)
         if (names_file(request->op, attr))
             add_file(state, attr->text);
     }
+    for (int i = 0; i < MAX_CALL_MAPS; i++) {
+        hasher_add_text(state, request->maps[i] ? request->maps[i]->text : NULL);
+        HASHER_ADD_NUMBERS(state, request->maps[i] ? request->maps[i]->operand_count : 0);
+    }
 }
 
 plan_key clf_call_key(const call *request)
@@ -57,11 +61,8 @@ plan_key clf_call_key(const call *request)
     plan_key key = {{0, 0}, {0, 0}};
     hasher state;
     hasher_start(&state);
-    add_op(&state, request);
-    for (int i = 0; i < MAX_CALL_MAPS; i++) {
-        hasher_add_text(&state, request->maps[i] ? request->maps[i]->text : NULL);
-        HASHER_ADD_NUMBERS(&state, request->maps[i] ? request->maps[i]->operand_count : 0);
-    }
+    add_work(&state, request);
+
     for (int i = 0; i < CLF_MAX_RESULTS; i++)
         add_tensor(&state, request->results[i]);
     const size_t count = clf_call_operand_count(request);
@@ -76,4 +77,22 @@ plan_key clf_call_key(const call *request)
     }
     key.work = hasher_end(&state);
     return key;
+}
+
+hash128 clf_call_family(const call *request)
+{
+    const bool has_filter = request->op && (strcmp(request->op, "conv") == 0 ||
+                                            strcmp(request->op, "conv_transpose") == 0);
+    hasher state;
+    hasher_start(&state);
+    add_work(&state, request);
+    for (size_t i = 0; i < clf_call_operand_count(request); i++) {
+        const clf_tensor *tensor = clf_call_operand(request, i).tensor;
+        if (tensor && ((has_filter && i == 1) || clf_packs_wanted(tensor)))
+            add_tensor(&state, tensor);
+        else if (tensor)
+            HASHER_ADD_NUMBERS(&state, tensor->placement.view.dtype,
+                               tensor->placement.view.shape.rank);
+    }
+    return hasher_end(&state);
 }

@@ -1,5 +1,7 @@
 #include "call/plan_cache.h"
 
+#include "call/size_watch.h"
+
 #include <stdlib.h>
 
 enum { SMALL_PLAN_BYTES = 1 << 20 };
@@ -15,6 +17,7 @@ struct plan_cache {
     os_mutex lock;
     uint64_t bytes, max_bytes, uses;
     int count;
+    size_watch sizes;
     kept_plan entries[MAX_KEPT_PLANS]; /* In no order. */
 };
 
@@ -113,4 +116,17 @@ bool clf_plan_cache_make_room(clf_context *context)
         evict(cache, 1);
     clf_mutex_unlock(&cache->lock);
     return any;
+}
+
+void clf_plan_cache_mark_changing(plan_cache *cache, hash128 family, clf_graph *graph)
+{
+    shape *shapes[WATCHED_TENSORS];
+    int count = 0;
+    for (int outputs = 1; outputs >= 0; outputs--)
+        for (clf_value value = 1; value < graph->value_count && count < WATCHED_TENSORS; value++)
+            if (outputs ? graph->values[value].is_output : graph->values[value].kind == VALUE_INPUT)
+                shapes[count++] = &graph->values[value].shape;
+    clf_mutex_lock(&cache->lock);
+    clf_watch_sizes(&cache->sizes, family, shapes, count);
+    clf_mutex_unlock(&cache->lock);
 }

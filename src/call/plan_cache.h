@@ -24,3 +24,5 @@ clf_plan *clf_plan_cache_take(plan_cache *cache, const plan_key *key);
 void clf_plan_cache_put(plan_cache *cache, const plan_key *key, clf_plan *plan);
 /* Drops the plans that hold device memory, and returns whether there were any. */
 bool clf_plan_cache_make_room(clf_context *context);
+/* Marks the axes of a call's graph that keep changing among the calls of its family. */
+void clf_plan_cache_mark_changing(plan_cache *cache, hash128 family, clf_graph *graph);

@@ -143,7 +143,7 @@ static score_block make_block(builder *build, const attention *job)
     const axis_order order = clf_order_row_major();
     score_block block = {.scores = clf_build_scratch(build, &dims, CLF_F32, order)};
     block.weights = clf_build_scratch(build, &dims, decoded_type(job->v.dtype), order);
-    const shape matrix = {2, {dims.dims[job->query_axis], job->keys}};
+    const shape matrix = SHAPE(dims.dims[job->query_axis], job->keys);
     if (has_range(job))
         block.visible =
             clf_build_scratch(build, job->settings.lengths ? &dims : &matrix, CLF_F16, order);

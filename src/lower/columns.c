@@ -5,9 +5,8 @@ enum { COLUMN_TAP_AXIS = 2, COLUMN_POSITION_AXIS = 4 };
 
 static shape columns_of(const shape *image, const window_settings *window)
 {
-    return (shape){6,
-                   {image->dims[0], image->dims[1], window->kernel[0], window->kernel[1],
-                    window->positions[0], window->positions[1]}};
+    return SHAPE(image->dims[0], image->dims[1], window->kernel[0], window->kernel[1],
+                 window->positions[0], window->positions[1]);
 }
 
 void clf_lower_im2col(builder *build, const lowering *op)

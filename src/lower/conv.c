@@ -9,11 +9,14 @@ enum { GROUPED_RANK = 5, HEIGHT = 3, WIDTH = 4, SUM = 5, SUM_HEIGHT = 6, SUM_WID
 /* Splits axis `channels` into groups, and gives a 1-D tensor a height of 1. */
 static shape grouped_shape(const shape *dims, int channels, int64_t groups)
 {
-    shape grouped = {GROUPED_RANK,
-                     {dims->dims[0], 0, dims->dims[1], dims->rank == 4 ? dims->dims[2] : 1,
-                      dims->dims[dims->rank - 1]}};
+    shape grouped = {.rank = GROUPED_RANK,
+                     .dims = {dims->dims[0], 0, dims->dims[1], dims->rank == 4 ? dims->dims[2] : 1,
+                              dims->dims[dims->rank - 1]}};
     grouped.dims[channels] = groups;
     grouped.dims[channels + 1] = dims->dims[channels] / groups;
+    const axis_set spatial = dims->changing >> 2 << (GROUPED_RANK + 2 - dims->rank);
+    grouped.changing =
+        spatial | (axis_changes(dims, 0) ? AXIS(!channels) : 0) | (dims->changing & AXIS(1)) << 1;
     return grouped;
 }
 
@@ -33,7 +36,8 @@ static target with_bias(builder *build, const lowering *op)
     if (op->input_count < 3)
         return *op->results;
     const shape *dims = &op->results->shape;
-    const view bias = clf_view_as(&op->inputs[2], &(shape){dims->rank - 1, {dims->dims[1], 1, 1}});
+    const view bias = clf_view_as(&op->inputs[2],
+                                  &(shape){.rank = dims->rank - 1, .dims = {dims->dims[1], 1, 1}});
     return clf_target_prepend(build, op->results,
                               dtype_is_integer(bias.dtype) ? "integer_acc + bias" : "acc + bias",
                               &bias);
@@ -55,6 +59,8 @@ static void finish(builder *build, product *work, int side, int own_axis)
     work->space.dims[SUM] = summed->dims[own_axis];
     work->space.dims[SUM_HEIGHT] = summed->dims[HEIGHT];
     work->space.dims[SUM_WIDTH] = summed->dims[WIDTH];
+    work->space.changing |=
+        (axis_changes(summed, own_axis) ? AXIS(SUM) : 0) | summed->changing >> HEIGHT << SUM_HEIGHT;
     clf_build_product(build, work);
 }
 

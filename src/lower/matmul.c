@@ -12,10 +12,10 @@ static void fold_batches(builder *build, view *a, view *b, target *result)
     const int64_t rows = clf_shape_count(&result->shape) / columns;
     view flat;
     if (clf_shape_count(&a->shape) == rows * depth &&
-        clf_view_reshape(a, &(shape){2, {rows, depth}}, &flat) &&
-        clf_target_reshape(build, result, &(shape){2, {rows, columns}}, result)) {
+        clf_view_reshape(a, &SHAPE(rows, depth), &flat) &&
+        clf_target_reshape(build, result, &SHAPE(rows, columns), result)) {
         *a = flat;
-        (void)clf_view_reshape(b, &(shape){2, {depth, columns}}, b);
+        (void)clf_view_reshape(b, &SHAPE(depth, columns), b);
     }
 }
 
@@ -50,6 +50,7 @@ void clf_build_matmul(builder *build, const view *a, const view *b, const target
     work.space = work.result.shape;
     const int row = work.space.rank - 2, column = row + 1, sum = work.space.rank++;
     work.space.dims[sum] = depth;
+    work.space.changing |= axis_changes(&a->shape, a->shape.rank - 1) ? AXIS(sum) : 0;
     work.varying = of_integers ? 0 : AXIS(row);
     follow_batches(left, &work.result.shape);
     follow_batches(right, &work.result.shape);
@@ -74,9 +75,9 @@ static bool try_with_extras(builder *build, const view *a, const view *b, produc
     bool is_flat = flat.shape.rank == 2;
     for (int i = 0; is_flat && i < extras.sibling_count; i++) {
         extras.weights[i] = transposed_if(true, &extras.weights[i]);
-        is_flat = clf_view_reshape(
-            &extras.results[i], &(shape){2, {flat.shape.dims[0], extras.weights[i].shape.dims[1]}},
-            &extras.results[i]);
+        is_flat = clf_view_reshape(&extras.results[i],
+                                   &SHAPE(flat.shape.dims[0], extras.weights[i].shape.dims[1]),
+                                   &extras.results[i]);
     }
     return is_flat && clf_try_dots(build, &rows, &weights, NULL, &extras, &flat);
 }

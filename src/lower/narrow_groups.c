@@ -17,7 +17,7 @@ bool clf_try_narrow_groups(builder *build, const lowering *op, const target *res
     clf_stage_start(build, &kernel, "narrow_groups.cl", result);
     clf_stage_vectorise(build, &kernel, TEXEL_LANES);
     const view grouped =
-        clf_view_as(&op->inputs[0], &(shape){5, {in[0], window->groups, filter[1], in[2], in[3]}});
+        clf_view_as(&op->inputs[0], &SHAPE(in[0], window->groups, filter[1], in[2], in[3]));
     stage_operand *x = clf_stage_operand(&kernel, "x", &grouped);
     stage_operand *w = clf_stage_operand(&kernel, "w", &op->inputs[1]);
     x->reach[0] = reach_axis(0);

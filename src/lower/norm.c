@@ -76,7 +76,8 @@ void clf_lower_rms_norm(builder *build, const lowering *op)
 static view in_groups(const view *in, const lowering *op)
 {
     const int64_t groups = op->settings->norm.groups;
-    shape dims = {in->shape.rank + 1, {in->shape.dims[0], groups, in->shape.dims[1] / groups}};
+    shape dims = {.rank = in->shape.rank + 1,
+                  .dims = {in->shape.dims[0], groups, in->shape.dims[1] / groups}};
     for (int i = 2; i < in->shape.rank; i++)
         dims.dims[i + 1] = in->shape.dims[i];
     return clf_view_as(in, &dims);
@@ -125,7 +126,7 @@ static void normalise_by_channel(builder *build, const lowering *op, const view 
                                  const view *moments)
 {
     const int64_t *sizes = grouped->shape.dims;
-    const shape dims = {3, {sizes[0], sizes[1], sizes[2]}};
+    const shape dims = SHAPE(sizes[0], sizes[1], sizes[2]);
     view operands[4] = {op->inputs[0]};
     for (int i = 1; i < COUNT_OF(operands); i++)
         operands[i] = clf_build_scratch(build, &dims, CLF_F32, clf_order_row_major());
@@ -140,7 +141,7 @@ static void normalise_by_channel(builder *build, const lowering *op, const view 
     kernel.label = "coefficients";
     clf_stage_aligned_operand(&kernel, "scale", &operands[2])->written = true;
     clf_stage_aligned_operand(&kernel, "shift", &operands[3])->written = true;
-    clf_stage_norm_weights(&kernel, op, &(shape){3, {1, sizes[1], sizes[2]}});
+    clf_stage_norm_weights(&kernel, op, &SHAPE(1, sizes[1], sizes[2]));
     clf_stage_add(build, &kernel);
 
     shape against_x = operands[0].shape;

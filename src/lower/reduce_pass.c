@@ -31,7 +31,7 @@ static sharing share_out(const builder *build, const reduction *job, int64_t gat
     const int inner = in->shape.rank - 1;
     const int64_t inner_size = in->shape.dims[inner];
     sharing share = {.along = job->axes & AXIS(inner), .columns = 1};
-    share.width = lanes_for(build, in, inner_size);
+    share.width = lanes_for(build, in, size_for_lanes(&in->shape, inner));
     /* Short rows that start anywhere are best read an element at a time by neighbouring items. */
     if (works_in_teams(build) && share.along && inner_size < (int64_t)WARP_ITEMS * share.width &&
         inner_size % share.width)
@@ -77,7 +77,7 @@ static shape result_axes(const reduction *job, const target *result, reach *reac
         reaches[i] = reach_axis(dims.rank);
         dims.dims[dims.rank++] = result->shape.dims[i];
     }
-    return dims.rank ? dims : (shape){1, {1}};
+    return dims.rank ? dims : SHAPE(1);
 }
 
 static void add_summed_axes(stage *kernel, const shape *dims, const int64_t *lengths,
@@ -92,7 +92,7 @@ static void add_summed_axes(stage *kernel, const shape *dims, const int64_t *len
             continue;
         }
         clf_stage_define(kernel, "PART_AXIS", reaches[i].axis[0]);
-        clf_stage_define(kernel, "PARTED_SIZE", dims->dims[i]);
+        clf_stage_number(kernel, "PARTED_SIZE", dims->dims[i], axis_changes(dims, i));
         reaches[i] = reach_window(reaches[i].axis[0], lengths[i], summed, 1, 0);
     }
     if (kernel->space.rank == kernel->target.shape.rank)
@@ -131,7 +131,8 @@ static void arrange_work(const builder *build, stage *kernel, const reduction *j
     const bool batched = works_in_teams(build) && clf_build_is_plain(build, in);
     clf_stage_define(kernel, "ALONG", share.along);
     clf_stage_define(kernel, "RAGGED",
-                     share.along && in->shape.dims[in->shape.rank - 1] % share.width);
+                     share.along &&
+                         !clf_build_divides(build, share.width, &in->shape, in->shape.rank - 1));
     clf_stage_define(kernel, "VECTOR_AXIS", vector_axis);
     clf_stage_define(kernel, "WIDTH", share.width);
     clf_stage_define(kernel, "COLUMNS", share.columns);
@@ -159,7 +160,9 @@ void clf_reduce_pass(builder *build, const reduction *job, const int64_t *length
     clf_stage_define(&kernel, "FINISHES", finishes);
     kernel.integer_carries = dtype_is_integer(job->inputs[0].dtype);
     kernel.integer_value = kernel.integer_carries || (finishes && job->kind == STATISTIC_ARGMAX);
-    clf_stage_define_float(&kernel, "DIVISOR", finishes && job->divisor ? (double)job->divisor : 1);
+    const bool divides = finishes && job->divisor;
+    clf_stage_number(&kernel, "DIVISOR", divides ? job->divisor : 1,
+                     divides && job->inputs[0].shape.changing & job->axes);
     clf_stage_define_float(&kernel, "EPS", finishes ? job->eps : 0);
     clf_stage_add(build, &kernel);
 }

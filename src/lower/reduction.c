@@ -18,6 +18,7 @@ static shape reduced_shape(const reduction *job)
     shape dims = job->inputs[0].shape;
     for (int i = 0; i < dims.rank; i++)
         dims.dims[i] = job->axes & AXIS(i) ? 1 : dims.dims[i];
+    dims.changing &= ~job->axes;
     return dims;
 }
 
@@ -60,6 +61,7 @@ static bool join_inputs(reduction *job, int axis)
     shape dims = job->inputs[0].shape;
     dims.dims[axis] *= dims.dims[axis + 1];
     dims.rank--;
+    dims.changing = 0;
     for (int i = axis + 1; i < dims.rank; i++)
         dims.dims[i] = dims.dims[i + 1];
     if (!reshape_inputs(job, &dims))
@@ -87,7 +89,7 @@ static void sort_axes(builder *build, reduction *job, slot_targets *results)
 static void simplify(builder *build, reduction *job, slot_targets *results)
 {
     if (job->inputs[0].shape.rank == 0)
-        reshape_inputs(job, &(shape){1, {1}});
+        reshape_inputs(job, &SHAPE(1));
     shape reduced = reduced_shape(job);
     reshape_results(build, results, &reduced);
     sort_axes(build, job, results);

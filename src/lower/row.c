@@ -17,12 +17,14 @@ static bool try_rows(builder *build, row_kind kind, const view *inputs, int axis
 {
     const view *in = &inputs[0];
     const int64_t length = in->shape.dims[axis], largest = largest_team(build, sizeof(float));
-    const int lanes = lanes_for(build, in, length);
+    const int lanes = lanes_for(build, in, size_for_lanes(&in->shape, axis));
     const int64_t vectors = ceil_div(length, lanes), team = choose_team(build, vectors, largest);
-    const int64_t turns = ceil_div(vectors, team);
+    const int64_t most_turns = (works_in_teams(build) ? MAX_GPU_FLOATS : MAX_CPU_FLOATS) / lanes;
+    int64_t turns = ceil_div(vectors, team);
+    if (axis_changes(&in->shape, axis))
+        turns = max64(ceil_pow2(turns), works_in_teams(build) ? USUAL_TURNS : most_turns);
     const int unit_axis = clf_view_unit_axis(in);
-    if ((length > 1 && unit_axis >= 0 && in->strides[axis] > 1) ||
-        turns * lanes > (works_in_teams(build) ? MAX_GPU_FLOATS : MAX_CPU_FLOATS))
+    if ((length > 1 && unit_axis >= 0 && in->strides[axis] > 1) || turns > most_turns)
         return false;
 
     stage kernel;
@@ -54,7 +56,7 @@ bool clf_try_rows(builder *build, row_kind kind, const view *inputs, int axis, d
 {
     /* As a matrix, any number of rows in any arrangement share one program. */
     const int64_t length = result->shape.dims[axis];
-    const shape matrix = {2, {clf_shape_count(&result->shape) / length, length}};
+    const shape matrix = SHAPE(clf_shape_count(&result->shape) / length, length);
     view flat_inputs[2];
     target flat_result;
     bool flat = axis == result->shape.rank - 1;

@@ -12,7 +12,7 @@ static void add_operands(builder *build, stage *kernel, const lowering *op, int 
     const view values = clf_build_reshape(build, &op->inputs[2], &dims);
     const view indices = settings->elements
                              ? op->inputs[1]
-                             : clf_build_reshape(build, &op->inputs[1], &(shape){1, {count}});
+                             : clf_build_reshape(build, &op->inputs[1], &SHAPE(count));
     clf_stage_aligned_operand(kernel, "values", &values)->reach[settings->axis] =
         reach_axis(entry_axis);
     clf_stage_aligned_operand(kernel, "indices", &indices)

@@ -18,7 +18,7 @@ static const char *const rule_names[RULE_COUNT] = {
 
 static shape as_planes(const shape *dims)
 {
-    return dims->rank == 4 ? *dims : (shape){4, {dims->dims[0], dims->dims[1], 1, dims->dims[2]}};
+    return dims->rank == 4 ? *dims : SHAPE(dims->dims[0], dims->dims[1], 1, dims->dims[2]);
 }
 
 view clf_view_as_planes(const view *in)
@@ -39,7 +39,8 @@ target clf_target_as_planes(builder *build, const target *in)
 void clf_stage_vectorise_moves(const builder *build, stage *kernel, const view *source,
                                bool lanes_are_cheap)
 {
-    const int64_t size = kernel->space.dims[clf_target_lane_axis(build, &kernel->target)];
+    const int64_t size =
+        size_for_lanes(&kernel->space, clf_target_lane_axis(build, &kernel->target));
     const int lanes = lanes_are_cheap ? lanes_for(build, source, ceil_pow2(size)) : 1;
     clf_stage_vectorise(build, kernel, (int)max64(lanes, TEXEL_LANES));
 }
@@ -82,8 +83,9 @@ void clf_taps_visit_windows(tap_work *work, const window_settings *window)
 }
 
 /* Returns a bound on the numbers that the kernel works out from the window. */
-static double define_window(stage *kernel, const window_settings *window)
+static double define_window(stage *kernel, const tap_work *work)
 {
+    const window_settings *window = work->window;
     double largest = 0;
     for (int i = 0; i < 2; i++) {
         clf_stage_define_at(kernel, "TAPS", i, window->kernel[i]);
@@ -92,8 +94,11 @@ static double define_window(stage *kernel, const window_settings *window)
         clf_stage_define_at(kernel, "PAD", i, window->pad_begin[i]);
         clf_stage_define_at(kernel, "COUNTED_BEGIN", i,
                             window->count_pad ? -window->pad_begin[i] : 0);
-        clf_stage_define_at(kernel, "COUNTED_END", i,
-                            window->image[i] + (window->count_pad ? window->pad_end[i] : 0));
+        clf_stage_number(kernel, i ? "COUNTED_END_1" : "COUNTED_END_0",
+                         window->image[i] + (window->count_pad ? window->pad_end[i] : 0),
+                         (work->rule == RULE_MEAN || work->rule == RULE_MEAN_GRAD) &&
+                             (work->x.shape.changing | kernel->space.changing) &
+                                 AXIS(FIRST_SPATIAL_AXIS + i));
         largest += (double)window->positions[i] * (double)window->stride[i] +
                    (double)(window->kernel[i] * window->dilation[i]) +
                    (double)(window->image[i] + window->pad_begin[i] + window->pad_end[i]);
@@ -188,6 +193,7 @@ void clf_build_taps(builder *build, const tap_work *work, const target *result)
         clf_stage_sum_axis(&kernel, work->taps[0]);
         clf_stage_sum_axis(&kernel, work->taps[1]);
         kernel.carries = work->rule == RULE_ARGMAX ? 2 : 1;
+        kernel.fixed = AXIS(FIRST_TAP_AXIS) | AXIS(FIRST_TAP_AXIS + 1);
     }
     const int64_t taps = work->taps[0] * work->taps[1];
     const stage_operand *x = clf_stage_reached_operand(&kernel, "x", &work->x, work->reach);
@@ -195,7 +201,7 @@ void clf_build_taps(builder *build, const tap_work *work, const target *result)
     if (work->winners)
         clf_stage_reached_operand(&kernel, "winners", work->winners, work->reach);
     if (work->window)
-        largest = fmax(largest, define_window(&kernel, work->window));
+        largest = fmax(largest, define_window(&kernel, work));
     /* Mirroring doubles an index, so one bit is kept spare. */
     if (largest > (double)(INT64_MAX / 4))
         BUILD_FAIL(build, CLF_UNSUPPORTED, "finding elements of %s needs more than 64 bits",

@@ -38,6 +38,7 @@ void clf_lower_template(builder *build, const lowering *op)
     const template_settings *user = op->settings->user;
     stage kernel;
     clf_stage_start(build, &kernel, user->name, &op->results[0]);
+    kernel.fixed = ALL_AXES;
     kernel.user_source = user->source;
     kernel.integer_value = user->integer;
     for (int i = 0; i < op->input_count; i++)

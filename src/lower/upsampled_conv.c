@@ -27,7 +27,7 @@ static view sum_taps(builder *build, const view *weights, const window_settings 
                      const phase along[2])
 {
     const int64_t *given = weights->shape.dims;
-    shape dims = {4, {given[0], given[1], window->kernel[0], window->kernel[1]}};
+    shape dims = SHAPE(given[0], given[1], window->kernel[0], window->kernel[1]);
     const view taps = clf_view_as(weights, &dims);
     for (int i = 0; i < 2; i++)
         dims.dims[2 + i] = ceil_div(along[i].scale - 1 + window->kernel[i], along[i].scale);
@@ -47,7 +47,7 @@ static view sum_taps(builder *build, const view *weights, const window_settings 
     for (int i = 0; i < 2; i++)
         sums = clf_view_slice(&sums, 2 + i, 0, along[i].taps, 1);
     if (weights->shape.rank == 3)
-        (void)clf_view_reshape(&sums, &(shape){3, {given[0], given[1], along[1].taps}}, &sums);
+        (void)clf_view_reshape(&sums, &SHAPE(given[0], given[1], along[1].taps), &sums);
     return sums;
 }
 

@@ -147,7 +147,7 @@ clf_status clf_archive_numbers(const clf_archive *archive, const char *key, clf_
     if (found->texts)
         return INVALID(error, "\"%.200s\" does not hold numbers", key);
     data_source source = {DATA_FILE, .file = found->numbers};
-    source.file.shape = (shape){1, {found->count}};
+    source.file.shape = SHAPE(found->count);
     TRY_AT(read_all(&source, host_type, data, count, error), error, "\"%.200s\": ", key);
     return CLF_OK;
 }

@@ -138,8 +138,7 @@ static clf_status check_rope(op_check *op)
         return BAD_ATTR(op, "dims", "dims is %" PRId64 ", but must be even, and at most %d",
                         settings->dims, MAX_ROTATED);
     if (op->node->input_count == 3)
-        TRY(clf_check_shape(op, "factors", operand_shape(op, 2),
-                            &(shape){1, {settings->dims / 2}}));
+        TRY(clf_check_shape(op, "factors", operand_shape(op, 2), &SHAPE(settings->dims / 2)));
     settings->interleaved = clf_attr_number(op, "interleaved", 0) != 0;
     op->results[0] = *x;
     TRY(read_positive(op, "base", 10000, &settings->base));

@@ -7,7 +7,7 @@ static clf_status unfold(op_check *op, const shape *image, shape *columns)
 {
     const window_settings *window = &op->node->settings.window;
     TRY(clf_window_slide(op, image));
-    *columns = (shape){3, {image->dims[0]}};
+    *columns = (shape){.rank = 3, .dims = {image->dims[0]}};
     if (!checked_mul(image->dims[1], window->kernel[0] * window->kernel[1], &columns->dims[1]) ||
         !checked_mul(window->positions[0], window->positions[1], &columns->dims[2]))
         return BAD_OP(op, "the columns of an image of shape %s are past the limit of 2^48 elements",
@@ -38,8 +38,8 @@ static clf_status check_col2im(op_check *op)
                         "kernel has %" PRId64 " elements, but must divide the %" PRId64
                         " rows of x",
                         taps, x->dims[1]);
-    op->results[0] =
-        (shape){2 + size.rank, {x->dims[0], x->dims[1] / taps, size.dims[0], size.dims[1]}};
+    op->results[0] = (shape){.rank = 2 + size.rank,
+                             .dims = {x->dims[0], x->dims[1] / taps, size.dims[0], size.dims[1]}};
     TRY(unfold(op, &op->results[0], &columns));
     if (columns.dims[2] != x->dims[2])
         return BAD_ATTR(op, "size",

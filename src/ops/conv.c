@@ -23,7 +23,7 @@ static clf_status check_bias(op_check *op)
 {
     if (op->node->input_count < 3)
         return CLF_OK;
-    return clf_check_shape(op, "bias", operand_shape(op, 2), &(shape){1, {op->results[0].dims[1]}});
+    return clf_check_shape(op, "bias", operand_shape(op, 2), &SHAPE(op->results[0].dims[1]));
 }
 
 /* x [N, C, ...] and w [K, C / groups, ...] give y [N, K, ...]. */

@@ -86,7 +86,10 @@ clf_status clf_graph_sized_shape(const clf_graph *graph, const char *formulas, s
 /* Sets the entries of `all`, one for each of the graph's sizes, that `changed` names. */
 clf_status clf_graph_change_sizes(const clf_graph *graph, const clf_size *changed, size_t count,
                                   int64_t *all, clf_error *error);
-/* A copy with these values for its sizes, in which every op that they reach is checked again. */
+/* Marks the axes that are seen to change with the named sizes. */
+void clf_graph_find_changing(clf_graph *graph);
+/* A copy with these values for its sizes, in which every op that they reach is checked again. Any
+ * axis that differs is marked as changing. */
 clf_status clf_graph_resized(const clf_graph *graph, const int64_t *all, clf_graph **copy,
                              clf_error *error);
 /* Multiplications and additions, counted apart, that the op's definition calls for. */

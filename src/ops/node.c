@@ -127,8 +127,7 @@ static clf_status check_and_append(clf_graph *graph, op_check *op, const clf_op_
     TRY(take_operands(op, definition, params));
     TRY(clf_attrs_take(op, params->attrs, params->attr_count));
     op->dtype = type_of_operands(op, definition->types);
-    TRY(clf_check_format(&(shape){1, {0}}, params->dtype, params->layout, params->storage,
-                         op->error));
+    TRY(clf_check_format(&SHAPE(0), params->dtype, params->layout, params->storage, op->error));
     op->named_dtype = op->node->named_dtype = params->dtype;
     TRY(definition->check(op));
     if (dtype_is_quantised(params->dtype) && params->dtype != op->dtype)

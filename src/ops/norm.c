@@ -17,7 +17,7 @@ static clf_status check_norm(op_check *op)
         return BAD_ATTR(op, "eps", "eps is %s, but must be a finite f32 that is not negative",
                         clf_number_name(settings->eps).text);
     TRY(clf_attr_integer(op, "groups", 1, MAX_ATTR_INTEGER, &settings->groups));
-    const shape channels = {1, {x->dims[grouped ? 1 : x->rank - 1]}};
+    const shape channels = SHAPE(x->dims[grouped ? 1 : x->rank - 1]);
     if (channels.dims[0] % settings->groups)
         return BAD_ATTR(op, "groups",
                         "groups is %" PRId64 ", but must divide the %" PRId64 " channels of x",

@@ -157,6 +157,10 @@ static clf_status resize(const clf_graph *old, const int64_t *all, clf_graph *gr
         if (node->sized_attrs || reads_changed(old, graph, node))
             TRY_AT(clf_graph_check_again(graph, node, error), error,
                    "%s, for %s: ", clf_op_name(node->op), values[node->results[0]].name);
+    for (clf_value value = 1; value < graph->value_count; value++)
+        values[value].shape.changing =
+            old->values[value].shape.changing |
+            clf_shape_difference(&old->values[value].shape, &values[value].shape);
     for (const graph_value *input = values; input < end; input++)
         if (input->update)
             TRY(clf_check_update(input, &values[input->update], error));
@@ -169,4 +173,19 @@ clf_status clf_graph_resized(const clf_graph *graph, const int64_t *all, clf_gra
     clf_graph *made;
     TRY(clf_graph_copy(graph, &made, error));
     RETURN_MADE(resize(graph, all, made, error), made, copy, clf_graph_release);
+}
+
+/* Doubling or halving keeps most of the ops' rules. What it misses shows at the first resize. */
+void clf_graph_find_changing(clf_graph *graph)
+{
+    clf_graph *other = NULL;
+    for (int halves = 0; graph->size_count && !other && halves < 2; halves++) {
+        int64_t all[MAX_NAMED_SIZES];
+        for (int i = 0; i < graph->size_count; i++)
+            all[i] = halves ? graph->sizes[i].value / 2 : max64(2 * graph->sizes[i].value, 2);
+        (void)clf_graph_resized(graph, all, &other, NULL);
+    }
+    for (clf_value value = 1; other && value < graph->value_count; value++)
+        graph->values[value].shape.changing = other->values[value].shape.changing;
+    clf_graph_release(other);
 }

@@ -15,8 +15,7 @@ static inline void spatial_sizes(const shape *dims, int64_t pair[2])
 
 static inline shape spatial_shape(int rank, int64_t batch, int64_t channels, const int64_t pair[2])
 {
-    return rank == 4 ? (shape){4, {batch, channels, pair[0], pair[1]}}
-                     : (shape){3, {batch, channels, pair[1]}};
+    return rank == 4 ? SHAPE(batch, channels, pair[0], pair[1]) : SHAPE(batch, channels, pair[1]);
 }
 
 /* Reads one number, or one for each spatial axis. The rest of `pair` is left alone. */

@@ -96,6 +96,7 @@ static void make_target(planning *work, const fused_group *group, target *result
             views[result->written_count++] = store_result(work, group, value);
     }
     result->view_count = result->written_count;
+    result->shape.changing |= views[0].shape.changing;
     for (int i = 1 - shift; i <= last; i++) {
         const graph_node *node = &graph->nodes[group->nodes[i]];
         expr formula = node->settings.formula;
@@ -194,10 +195,13 @@ static bool takes_view(planning *work, const fused_group *group)
     const graph_node *node = &work->graph->nodes[group->nodes[0]];
     const graph_value *result = &work->graph->values[node->results[0]];
     view *values = work->build.out->values;
-    return clf_result_order(node->op) == ORDER_VIEW && group->node_count == 1 &&
-           !result->is_output && result->dtype == values[node->inputs[0]].dtype &&
-           clf_view_of_op(node->op, &node->settings, &values[node->inputs[0]], &result->shape,
-                          &values[node->results[0]]);
+    if (clf_result_order(node->op) != ORDER_VIEW || group->node_count > 1 || result->is_output ||
+        result->dtype != values[node->inputs[0]].dtype ||
+        !clf_view_of_op(node->op, &node->settings, &values[node->inputs[0]], &result->shape,
+                        &values[node->results[0]]))
+        return false;
+    values[node->results[0]].shape.changing = result->shape.changing;
+    return true;
 }
 
 /* Outputs are written in every step, since the caller may have changed them. */

@@ -63,7 +63,9 @@ view clf_planning_add_tensor(planning *work, const placement *placed, clf_value 
                          .constant = constant,
                          .lane_size =
                              dims->rank ? dims->dims[dims->rank == 4 ? 1 : dims->rank - 1] : 1};
-    return clf_build_add_store(&work->build, &added, &placed->view);
+    view layout = placed->view;
+    clf_view_set_changing(&layout, (value ? &work->graph->values[value].shape : dims)->changing);
+    return clf_build_add_store(&work->build, &added, &layout);
 }
 
 view clf_planning_place(planning *work, clf_value value, const graph_node *producer, bool constant)

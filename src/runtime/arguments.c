@@ -43,8 +43,8 @@ static clf_status set_argument(const executor *self, const binding *bindings, co
         ready->packed[index / 2] = offset;
         return CLF_OK;
     }
-    const device_memory *tile = tensor ? &tensor->tiles[argument->number]
-                                       : &self->objects[array->objects[argument->number]];
+    const device_memory *tile =
+        tensor ? &tensor->tiles[argument->number] : self->objects[array->objects[argument->number]];
     if (!wanted->library)
         return clf_kernel_set(kernel, index, address ? &(cl_mem){NULL} : &tile->handle,
                               sizeof(cl_mem), error);
@@ -102,7 +102,7 @@ static clf_status ask_addresses(executor *self, clf_error *error)
             const clf_tensor *tensor = self->tensors[index];
             if (!one->arguments[i].by_address || (tensor && !memory_is_private(tensor->tiles)))
                 continue;
-            buffers[index] = tensor ? tensor->tiles : &self->objects[*steps->stores[index].objects];
+            buffers[index] = tensor ? tensor->tiles : self->objects[*steps->stores[index].objects];
             self->stores[index].located_identity = self->stores[index].identity;
             any = self->stores[index].asked = true;
         }

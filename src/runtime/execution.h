@@ -31,7 +31,11 @@ struct executor {
     device_session *session;
     const schedule *steps;
     arena pool;
-    device_memory *objects;
+    device_memory **objects; /* Each is the same one of `own_objects`, or is borrowed. */
+    device_memory *own_objects;
+    uint64_t own_bytes;
+    shared_scratch *shared;
+    unsigned replacements; /* Of that, when it borrowed. */
     ready_launch *launches;
     store_state *stores;  /* Indexed as the schedule's. */
     clf_tensor **tensors; /* The same: this step's bound tensor or pack, or else NULL. */

@@ -13,8 +13,8 @@ void clf_executor_release(executor *self)
     clf_addresses_close(self->session, &self->query);
     for (int i = 0; self->launches && i < self->steps->launch_count; i++)
         clf_kernel_release(&self->launches[i].kernel);
-    for (int i = 0; self->objects && i < self->steps->object_count; i++)
-        clf_memory_release(self->session, &self->objects[i]);
+    for (int i = 0; self->own_objects && i < self->steps->object_count; i++)
+        clf_memory_release(self->session, &self->own_objects[i]);
     clf_arena_free(&self->pool);
     free(self);
 }
@@ -77,18 +77,39 @@ uint64_t clf_schedule_bytes(const schedule *steps)
 
 static clf_status allocate_objects(executor *self, clf_error *error)
 {
+    enum { SCRATCH, LASTING, PACK };
     const schedule *steps = self->steps;
-    bool *is_pack = ARENA_NEW(&self->pool, bool, steps->object_count);
-    TRY_ALLOC(is_pack, error);
-    for (int i = 0; i < steps->pack_count; i++) {
-        const store *packed = &steps->stores[steps->packs[i].store];
-        for (int64_t tile = 0; tile < clf_tile_count(&packed->tiling); tile++)
-            is_pack[packed->objects[tile]] = true;
+    char *kinds = ARENA_NEW(&self->pool, char, steps->object_count);
+    TRY_ALLOC(kinds, error);
+    for (int i = 0; i < steps->store_count + steps->pack_count; i++) {
+        const bool is_pack = i >= steps->store_count;
+        const store *held =
+            &steps->stores[is_pack ? steps->packs[i - steps->store_count].store : i];
+        for (int64_t tile = 0; held->lasting && tile < clf_tile_count(&held->tiling); tile++)
+            kinds[held->objects[tile]] = is_pack ? PACK : LASTING;
     }
-    for (int i = 0; i < steps->object_count; i++)
-        if (!is_pack[i])
-            TRY(clf_tile_allocate(self->session, &steps->objects[i], &self->objects[i], error));
+    for (int i = 0, borrowed = 0; i < steps->object_count; i++) {
+        const tile_size *size = &steps->objects[i];
+        self->objects[i] = &self->own_objects[i];
+        if (self->shared && kinds[i] == SCRATCH && size->storage == CLF_BUFFER)
+            TRY(clf_scratch_lend(self->session, self->shared, borrowed++, *size, &self->objects[i],
+                                 error));
+        else if (kinds[i] != PACK)
+            TRY(clf_tile_allocate(self->session, size, self->objects[i], error));
+        self->own_bytes += self->own_objects[i].bytes;
+    }
+    self->replacements = self->shared ? self->shared->replacements : 0;
     return CLF_OK;
+}
+
+bool clf_executor_has_scratch(const executor *self)
+{
+    return !self->shared || self->replacements == self->shared->replacements;
+}
+
+uint64_t clf_executor_own_bytes(const executor *self)
+{
+    return self->own_bytes;
 }
 
 static clf_status set_up(executor *self, group_limit *refused, clf_error *error)
@@ -98,12 +119,14 @@ static clf_status set_up(executor *self, group_limit *refused, clf_error *error)
         return FAIL(error, CLF_NO_MEMORY,
                     "the plan needs %" PRIu64 " bytes of its own, but the device has %" PRIu64,
                     clf_schedule_bytes(steps), self->session->info.memory_bytes);
-    self->objects = ARENA_NEW(&self->pool, device_memory, steps->object_count);
+    self->objects = ARENA_NEW(&self->pool, device_memory *, steps->object_count);
+    self->own_objects = ARENA_NEW(&self->pool, device_memory, steps->object_count);
     self->launches = ARENA_NEW(&self->pool, ready_launch, steps->launch_count);
     self->stores = ARENA_NEW(&self->pool, store_state, steps->store_count);
     self->bound = ARENA_NEW(&self->pool, int, steps->store_count);
     self->tensors = ARENA_NEW(&self->pool, clf_tensor *, steps->store_count);
-    TRY_ALLOC(self->objects && self->launches && self->stores && self->bound && self->tensors,
+    TRY_ALLOC(self->objects && self->own_objects && self->launches && self->stores && self->bound &&
+                  self->tensors,
               error);
     for (int i = 0; i < steps->store_count; i++) {
         self->stores[i].stale = steps->stores[i].lasting;
@@ -122,12 +145,17 @@ static clf_status set_up(executor *self, group_limit *refused, clf_error *error)
 }
 
 clf_status clf_executor_create(device_session *session, const schedule *steps, cl_event *last,
-                               executor **out, group_limit *refused, clf_error *error)
+                               shared_scratch *shared, executor **out, group_limit *refused,
+                               clf_error *error)
 {
     executor *self = calloc(1, sizeof *self);
     TRY_ALLOC(self, error);
-    *self = (executor){
-        .session = session, .steps = steps, .last = last, .arguments_stale = true, .any_due = true};
+    *self = (executor){.session = session,
+                       .steps = steps,
+                       .last = last,
+                       .shared = shared,
+                       .arguments_stale = true,
+                       .any_due = true};
     RETURN_MADE(set_up(self, refused, error), self, out, clf_executor_release);
 }
 
@@ -148,7 +176,7 @@ clf_status clf_executor_read(const executor *self, const view *stored, clf_dtype
     device_memory *tiles = calloc((size_t)count, sizeof *tiles);
     TRY_ALLOC(tiles, error);
     for (int64_t i = 0; i < count; i++)
-        tiles[i] = self->objects[array->objects[i]];
+        tiles[i] = *self->objects[array->objects[i]];
     const device_array own = {*stored, array->tiling.tile_elements, tiles, false, false};
     const clf_status status = clf_array_read(self->session, &own, host_type, data, error);
     free(tiles);

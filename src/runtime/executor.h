@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/packs.h"
+#include "runtime/scratch.h"
 #include "runtime/transfer.h"
 
 typedef struct executor executor;
@@ -14,11 +15,16 @@ uint64_t clf_schedule_bytes(const schedule *steps);
  * otherwise left alone.
  *
  * On an out-of-order queue each command follows the event in `last`, if any, and then takes its
- * place there. The caller releases the final one. */
+ * place there. The caller releases the final one. `shared` may be NULL. */
 clf_status clf_executor_create(device_session *session, const schedule *steps, cl_event *last,
-                               executor **out, group_limit *refused, clf_error *error);
+                               shared_scratch *shared, executor **out, group_limit *refused,
+                               clf_error *error);
 /* Accepts NULL. */
 void clf_executor_release(executor *self);
+
+/* Whether the shared scratch that it borrowed is still there. */
+bool clf_executor_has_scratch(const executor *self);
+uint64_t clf_executor_own_bytes(const executor *self);
 
 /* A step is one begin, enqueues that cover the launches in order, and one end. A step that fails
  * is simply not ended. Tensors are used only during the step. There is a claim for each of the

@@ -121,7 +121,7 @@ static view footprint(const clf_tensor *tensor, int64_t tile)
     const int64_t rows = held->texel ? (int64_t)held->height : 1,
                   width = (int64_t)held->bytes / rows;
     return (view){.dtype = CLF_U8,
-                  .shape = {2, {rows, width}},
+                  .shape = SHAPE(rows, width),
                   .strides = {max64((int64_t)held->row_pitch, width), 1}};
 }
 

@@ -54,6 +54,8 @@ void clf_plan_close(clf_plan *plan)
         return;
     (void)clf_plan_drop_parked(plan);
     clf_plan_drop_schedule(plan);
+    clf_scratch_clear(plan->context->session, &plan->scratch);
+    clf_arena_free(&plan->sources.pool);
     clf_graph_release(plan->declared);
     clf_event_release(plan->last);
     clf_graph_release(plan->graph);
@@ -76,6 +78,7 @@ clf_status clf_plan_create(clf_context *context, const clf_graph *graph,
         return INVALID(error, "plan: storage is %d, which is no clf_storage", (int)own.storage);
     clf_graph *copy;
     TRY(clf_graph_copy(graph, &copy, error));
+    clf_graph_find_changing(copy);
     TRY(clf_plan_open(context, copy, &own, plan, error));
     clf_context_retain(context);
     return CLF_OK;
@@ -101,6 +104,7 @@ clf_status clf_plan_ensure_schedule(clf_plan *plan, clf_error *error)
     plan_options options;
     plan->winner_changes = atomic_load(&plan->context->winners.changes);
     TRY(clf_plan_options(plan, &options, error));
+    options.sources = plan->graph->size_count ? &plan->sources : NULL;
     TRY(clf_plan_schedule(plan->graph, plan->boundaries, &options, &plan->schedule, error));
     plan->scheduled = true;
     atomic_fetch_add(&plan->context->plans_made, 1);
@@ -128,8 +132,11 @@ static clf_status attempt_executor(void *user, clf_error *error)
     for (;;) {
         group_limit limit = {0};
         TRY(clf_plan_ensure_schedule(plan, error));
-        const clf_status status = clf_executor_create(plan->context->session, &plan->schedule,
-                                                      &plan->last, &plan->executor, &limit, error);
+        const clf_status status = clf_executor_create(
+            plan->context->session, &plan->schedule, &plan->last,
+            plan->graph->size_count ? &plan->scratch : NULL, &plan->executor, &limit, error);
+        if (status != CLF_OK)
+            clf_scratch_clear(plan->context->session, &plan->scratch);
         if (status == CLF_NO_MEMORY && clf_plan_drop_parked(plan))
             continue;
         if (status == CLF_OK || !clf_plan_take_refusal(plan, limit))

@@ -2,7 +2,8 @@
  */
 #include "runtime/plan.h"
 
-/* Parked plans keep their scratch, in up to this part of the device's memory. */
+/* What parked plans do not share, such as images, may take up to this part of the device's memory.
+ */
 enum { PARKED_SHARE = 16 };
 
 static parked_plan exchange(clf_plan *plan, const parked_plan *next)
@@ -47,7 +48,7 @@ static uint64_t parked_bytes(const clf_plan *plan)
 {
     uint64_t bytes = 0;
     for (const parked_plan *one = plan->parked; one < plan->parked + plan->parked_count; one++)
-        bytes += one->executor ? clf_schedule_bytes(&one->schedule) : 0;
+        bytes += one->executor ? clf_executor_own_bytes(one->executor) : 0;
     return bytes;
 }
 
@@ -98,6 +99,10 @@ static clf_status resize(clf_plan *plan, const clf_size *sizes, size_t count, cl
         plan->bindings[*value].tensor = NULL;
     }
     plan->parked[plan->parked_count++] = exchange(plan, &next);
+    if (plan->executor && !clf_executor_has_scratch(plan->executor)) {
+        clf_executor_release(plan->executor);
+        plan->executor = NULL;
+    }
     plan->settled = plan->complete = false;
     while (plan->parked_count > MOST_PARKED ||
            parked_bytes(plan) > plan->context->session->info.memory_bytes / PARKED_SHARE)

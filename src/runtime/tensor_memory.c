@@ -120,7 +120,7 @@ static clf_status wrap_picture(const clf_tensor_params *params, const shape *giv
         return INVALID(error, "storage is CLF_BUFFER, but memory is an image");
     if (params->offset || params->strides)
         return INVALID(error, "offset and strides describe a buffer, but memory is an image");
-    shape whole = {4, {1, TEXEL_LANES, (int64_t)image->height, (int64_t)image->width}};
+    shape whole = SHAPE(1, TEXEL_LANES, (int64_t)image->height, (int64_t)image->width);
     if (given->rank == 4)
         whole.dims[1] = clamp64(given->dims[1], 1, TEXEL_LANES);
     if (given->rank && !clf_shape_equal(given, &whole))

@@ -42,7 +42,7 @@ device_array clf_array_of(const clf_tensor *tensor)
 /* Drops axes of size 1, and joins neighbours that run on in the device's memory. */
 static block whole_block(const view *in)
 {
-    view joined = {.offset = in->offset, .shape = {0, {1}}, .strides = {1}};
+    view joined = {.offset = in->offset, .shape.dims = {1}, .strides = {1}};
     int last = -1;
     for (int i = 0; i < in->shape.rank; i++) {
         const int64_t size = in->shape.dims[i];

@@ -70,6 +70,9 @@ bool clf_build_is_plain(const builder *build, const view *in);
 /* The most elements, a power of two up to 16, that divide the view's offset and all its strides but
  * that of its unit axis. */
 int clf_build_alignment(const builder *build, const view *in);
+/* Whether a kernel may count on `divisor` dividing an axis. A CPU gains too little from that to
+ * have a second program for an axis that changes. */
+bool clf_build_divides(const builder *build, int64_t divisor, const shape *dims, int axis);
 
 /* Its source must last. Gives its index, old or new. */
 int clf_build_add_program(builder *build, const program_source *added);
@@ -137,6 +140,8 @@ void clf_stage_define_float(stage *kernel, const char *name, double number);
 void clf_stage_define_long(stage *kernel, const char *name, int64_t number);
 /* A kernel argument of type `idx`, for a number that should stay out of the source. */
 void clf_stage_parameter(stage *kernel, const char *name, int64_t number);
+/* A parameter if the number changes with a size, and else a constant. */
+void clf_stage_number(stage *kernel, const char *name, int64_t number, bool changes);
 
 /* Cuts the stage into launches and appends them; an empty result adds none. Returns false, having
  * added nothing, if even the smallest box needs more tiles or arguments than a launch can take. */

@@ -39,6 +39,24 @@ static void free_varying(port *operand, axis_set varying)
     }
 }
 
+/* Returns the axes of the space that the port's changing axes follow. */
+static axis_set free_changing(port *operand)
+{
+    const view *in = &operand->view;
+    axis_set followed = 0;
+    for (int i = 0; i < in->shape.rank; i++) {
+        const bool changes = axis_changes(&in->shape, i);
+        if (changes && operand->reach[i].scale[0])
+            followed |= AXIS(operand->reach[i].axis[0]);
+        operand->varying |= changes ? AXIS(i) : 0;
+        operand->free_dims |= changes && operand->sized ? AXIS(i) : 0;
+        if (in->steady_stride && in->strides[i] > in->steady_stride &&
+            (changes || in->shape.dims[i] > 1))
+            operand->free_strides |= AXIS(i);
+    }
+    return followed;
+}
+
 static void list_ports(builder *build, form *kernel)
 {
     const stage *described = kernel->stage;
@@ -60,8 +78,11 @@ static void list_ports(builder *build, form *kernel)
                                                   described->integer_carries ? CLF_I64 : CLF_F32);
         add_port(build, kernel, BUILD_NAME(build, "carry%d", i), &carry, true);
     }
+    kernel->varying = described->varying;
+    for (int i = 0; kernel->follows_changes && i < kernel->port_count; i++)
+        kernel->varying |= free_changing(&kernel->ports[i]) & ~described->fixed;
     for (int i = 0; i < kernel->port_count; i++)
-        free_varying(&kernel->ports[i], described->varying);
+        free_varying(&kernel->ports[i], kernel->varying);
 }
 
 static int count_axes(axis_set axes)
@@ -102,7 +123,7 @@ static bool needs_wide_indices(const form *kernel)
 static int count_numbers(const form *kernel)
 {
     const stage *described = kernel->stage;
-    int count = described->parameter_count + count_axes(described->varying) +
+    int count = described->parameter_count + count_axes(kernel->varying) +
                 count_axes(described->varying_blocks) + 2 * kernel->carried;
     bool tiled = false;
     for (int i = 0; i < kernel->port_count; i++) {
@@ -161,7 +182,7 @@ static void list_numbers(builder *build, form *kernel)
         add_number(kernel, described->parameters[i].name, NUMBER_FIXED,
                    described->parameters[i].number);
     for (int i = 0; i < described->space.rank; i++) {
-        if (described->varying & AXIS(i))
+        if (kernel->varying & AXIS(i))
             add_number(kernel, BUILD_NAME(build, "SIZE_%d", i), NUMBER_FIXED,
                        described->space.dims[i]);
         if (described->varying_blocks & AXIS(i))
@@ -189,9 +210,17 @@ static void list_numbers(builder *build, form *kernel)
 static bool try_attempt(builder *build, form *kernel, const struct attempt *tried)
 {
     kernel->carried = tried->carried && kernel->stage->carries > 0;
+    kernel->follows_changes = kernel->stage->fixed != ALL_AXES;
+    const build_mark mark = clf_build_mark(build);
     list_ports(build, kernel);
     kernel->wide = needs_wide_indices(kernel);
     int slots = tried->slots;
+    /* A program for each size is better than more launches, or none. */
+    if (kernel->follows_changes && !take_slots(build->limits, kernel, slots)) {
+        kernel->follows_changes = false;
+        clf_build_undo(build, mark);
+        list_ports(build, kernel);
+    }
     while (slots > 0 && !take_slots(build->limits, kernel, slots))
         slots--;
     return slots > 0 && clf_form_cut(build, kernel, tried->most_launches);

@@ -15,7 +15,7 @@ typedef struct port {
     bool written;
     bool sized;                       /* The template knows it by name, and may ask its sizes. */
     int slots;                        /* The tiles that one launch takes. */
-    axis_set varying;                 /* Its axes that follow one that varies. */
+    axis_set varying;                 /* Its axes that change, or follow one that varies. */
     axis_set free_dims, free_strides; /* Those that are arguments, not constants. */
 } port;
 
@@ -35,7 +35,9 @@ typedef struct number_argument {
 
 typedef struct form {
     const stage *stage;
-    port *ports; /* The stage's operands, then the target's views, then any carries. */
+    axis_set varying;     /* The stage's, and those that change. */
+    bool follows_changes; /* Changing sizes and strides are arguments. */
+    port *ports;          /* The stage's operands, then the target's views, then any carries. */
     int port_count;
     bool carried;
     box *boxes;

@@ -46,7 +46,7 @@ static bool try_map(builder *build, const target *result, int most_lanes)
     const int across = crossing_axis(&kernel.target, lane_axis);
     int lanes = dtype_lanes(kernel.target.views[0].dtype);
     lanes = (int)min64(build->limits->is_cpu ? 16 : lanes, most_lanes);
-    lanes = (int)min64(lanes, ceil_pow2(kernel.space.dims[lane_axis]));
+    lanes = (int)min64(lanes, ceil_pow2(size_for_lanes(&kernel.space, lane_axis)));
     if (lanes < TEXEL_LANES)
         lanes = clf_target_has_images(build, result) ? TEXEL_LANES : 1;
     clf_stage_vectorise(build, &kernel, lanes);

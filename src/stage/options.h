@@ -1,6 +1,7 @@
 /* All that a schedule depends on, beside its graph and the placement of inputs and outputs. */
 #pragma once
 
+#include "base/arena.h"
 #include "base/hash.h"
 #include "base/limits.h"
 
@@ -28,6 +29,13 @@ typedef struct group_limit_list {
     int count;
 } group_limit_list;
 
+/* The sources that a plan's earlier sizes had, by a hash of their text before expansion. */
+typedef struct source_table {
+    arena pool;
+    struct known_source *items;
+    int count;
+} source_table;
+
 /* A product that a library could take first chooses between it and this. */
 #define OWN_KERNEL_NAME "clfuse"
 
@@ -41,6 +49,7 @@ typedef struct plan_options {
     bool no_mirrors; /* For tuning, in which each value has one tensor. */
     bool no_memos; /* For tests: finds every answer anew, such as the source of a repeated stage. */
     const char *templates_dir; /* NULL for the embedded templates. */
+    source_table *sources;     /* May be NULL. Planning adds to it, which changes no result. */
     const tuned_choice *tuned;
     int tuned_count;
     group_limit_list refused;

@@ -65,18 +65,19 @@ static void add_types(const form *kernel, text *out)
 }
 
 /* The first, in the order of the blocks, that can have more than one. */
-static int outermost_axis(const stage *described)
+static int outermost_axis(const form *kernel)
 {
+    const stage *described = kernel->stage;
     for (int i = 0; i < described->space.rank; i++) {
         const int axis = described->order.axes[i];
         if (described->block[axis] &&
-            (described->space.dims[axis] > 1 || described->varying & AXIS(axis)))
+            (described->space.dims[axis] > 1 || kernel->varying & AXIS(axis)))
             return axis;
     }
     return -1;
 }
 
-static void add_space(const form *kernel, text *out)
+static void add_space(const builder *build, const form *kernel, text *out)
 {
     const stage *described = kernel->stage;
     const shape *space = &described->space;
@@ -84,13 +85,14 @@ static void add_space(const form *kernel, text *out)
     define(out, "", "RESULT_RANK", described->target.shape.rank);
     define(out, "", "LANES", described->lanes);
     define(out, "", "LANE_AXIS", described->lane_axis);
-    define(out, "", "LANES_ARE_WHOLE", space->dims[described->lane_axis] % described->lanes == 0);
+    define(out, "", "LANES_ARE_WHOLE",
+           clf_build_divides(build, described->lanes, space, described->lane_axis));
     define(out, "", "BLOCK_ITEMS", described->block_items);
     define(out, "", "GROUP_SIZE", described->group_size);
     define(out, "", "CARRIED", kernel->carried);
-    define(out, "", "OUTERMOST_AXIS", outermost_axis(described));
+    define(out, "", "OUTERMOST_AXIS", outermost_axis(kernel));
     for (int i = 0; i < space->rank; i++) {
-        if (!(described->varying & AXIS(i)))
+        if (!(kernel->varying & AXIS(i)))
             define_axis(out, "", "SIZE_", i, space->dims[i]);
         if (!(kernel->cut & AXIS(i)))
             clf_text_format(out, "#define BEGIN_%d 0\n#define END_%d SIZE_%d\n", i, i, i);
@@ -197,7 +199,10 @@ static int64_t useful_alignment(const builder *build, const port *operand)
         return known < TEXEL_LANES ? 1 : TEXEL_LANES;
     if (clf_tile_count(tiles) > 1 || dtype_is_quantised(tiles->dtype))
         return known;
-    return build->limits->is_cpu ? 1 : min64(known, VECTOR_BYTES / dtype_bytes(tiles->dtype));
+    const int64_t full = VECTOR_BYTES / dtype_bytes(tiles->dtype);
+    return build->limits->is_cpu || (operand->view.steady_stride && known < full)
+               ? 1
+               : min64(known, full);
 }
 
 static void add_storage(const builder *build, const port *operand, text *out)
@@ -246,7 +251,7 @@ void clf_form_prefix(const builder *build, const form *kernel, text *out)
 {
     add_device(build, kernel, out);
     add_types(kernel, out);
-    add_space(kernel, out);
+    add_space(build, kernel, out);
     clf_text_add(out, "#include \"lib/prelude.cl\"\n");
     for (int i = 0; i < kernel->port_count; i++) {
         const port *operand = &kernel->ports[i];

@@ -9,7 +9,8 @@ void clf_hash_view(hasher *state, const builder *build, const view *in)
     HASHER_ADD_NUMBERS(state, in->dtype, in->shape.rank, clf_build_alignment(build, in),
                        tiles->storage, tiles->dtype, tiles->elements, tiles->tile_elements,
                        tiles->image_width, tiles->picture, tiles->misaligned, held->is_scalar,
-                       held->constant, held->lane_size, held->value != 0);
+                       held->constant, held->lane_size, held->value != 0, in->shape.changing,
+                       in->steady_stride);
     for (int i = 0; i < in->shape.rank; i++)
         HASHER_ADD_NUMBERS(state, in->shape.dims[i], in->strides[i]);
 }
@@ -54,10 +55,10 @@ static hash128 key_of(const builder *build, const form *kernel)
     HASHER_ADD_NUMBERS(&state, build->in_place, described->space.rank, result->shape.rank,
                        result->view_count, result->written_count, result->step_count,
                        described->lanes, described->lane_axis, described->block_items,
-                       described->group_size, described->varying, described->varying_blocks,
-                       described->carries, kernel->port_count, kernel->carried, kernel->cut,
-                       kernel->wide, kernel->packed, described->integer_value,
-                       described->integer_carries);
+                       described->group_size, kernel->varying, kernel->follows_changes,
+                       described->space.changing, described->varying_blocks, described->carries,
+                       kernel->port_count, kernel->carried, kernel->cut, kernel->wide,
+                       kernel->packed, described->integer_value, described->integer_carries);
     for (int i = 0; i < described->space.rank; i++)
         HASHER_ADD_NUMBERS(&state, described->space.dims[i], described->block[i],
                            described->order.axes[i]);

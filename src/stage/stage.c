@@ -29,7 +29,7 @@ void clf_stage_start(builder *build, stage *kernel, const char *template_name, c
             min64(limits->is_cpu ? CPU_GROUP_SIZE : GPU_GROUP_SIZE, limits->max_work_group),
     };
     if (result->shape.rank == 0)
-        (void)clf_target_reshape(build, result, &(shape){1, {1}}, &kernel->target);
+        (void)clf_target_reshape(build, result, &SHAPE(1), &kernel->target);
     kernel->space = kernel->target.shape;
     kernel->order = clf_order_of(&kernel->space, kernel->target.views[0].strides);
     for (int i = 0; i < kernel->space.rank; i++)
@@ -113,6 +113,11 @@ void clf_stage_define_long(stage *kernel, const char *name, int64_t number)
 void clf_stage_parameter(stage *kernel, const char *name, int64_t number)
 {
     kernel->parameters[kernel->parameter_count++] = (stage_parameter){name, number};
+}
+
+void clf_stage_number(stage *kernel, const char *name, int64_t number, bool changes)
+{
+    (changes ? clf_stage_parameter : clf_stage_define)(kernel, name, number);
 }
 
 void clf_stage_read_across(const builder *build, stage *kernel, int axis)

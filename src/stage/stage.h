@@ -84,6 +84,9 @@ typedef struct stage {
     bool integer_value, integer_carries; /* They are longs, not floats. */
     axis_set varying; /* Axes whose sizes stay out of the source, so that many sizes share it. */
     axis_set varying_blocks; /* Those of them whose blocks do too. */
+    /* An axis also varies if a view changes along it, unless it is among these. With ALL_AXES, the
+     * operands' sizes and strides stay in the source too. */
+    axis_set fixed;
 
     bool ignores_group_limit; /* The driver understates the work-group that the kernel can have. */
     binary_rewrite *rewrite;  /* The back end's build step, if its binary needs that. */

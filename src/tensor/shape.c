@@ -33,6 +33,14 @@ bool clf_shape_equal(const shape *a, const shape *b)
     return equal;
 }
 
+axis_set clf_shape_difference(const shape *a, const shape *b)
+{
+    axis_set axes = 0;
+    for (int i = 0; i < a->rank; i++)
+        axes |= a->dims[i] != b->dims[i] ? AXIS(i) : 0;
+    return axes;
+}
+
 bool clf_shape_broadcast(const shape *a, const shape *b, shape *result)
 {
     shape both = {.rank = a->rank > b->rank ? a->rank : b->rank};

@@ -10,9 +10,12 @@ typedef struct view {
     shape shape;
     int64_t strides[MAX_AXES]; /* In elements, none negative. */
     int64_t offset;
+    int64_t steady_stride; /* Unless 0, the strides above it change with a size. */
 } view;
 
 view clf_view_dense(const shape *dims, clf_dtype dtype, axis_order order);
+/* Notes which axes change, in a view of a whole tensor. */
+void clf_view_set_changing(view *whole, axis_set axes);
 /* One more than the largest offset from the first element; 0 for an empty view. */
 int64_t clf_view_span(const view *in);
 /* The axis of size over 1 whose stride is 1, or -1. */

@@ -58,8 +58,7 @@ static clf_status fill(const rig *self, clf_value root, const data_source *sourc
     device_array array = clf_array_of(tensor);
     /* A buffer's strides may overlap, so it is filled from end to end. */
     if (tiles->storage == CLF_BUFFER)
-        array.view =
-            clf_view_dense(&(shape){1, {tiles->elements}}, tiles->dtype, clf_order_row_major());
+        array.view = clf_view_dense(&SHAPE(tiles->elements), tiles->dtype, clf_order_row_major());
     void *elements;
     TRY(clf_data_make(source, &array.view.shape, array.view.dtype, &elements, error));
     const clf_status status =
@@ -182,7 +181,7 @@ clf_status clf_rig_load(rig *self, const schedule *whole, rig_kernel *kernel, cl
         if (self->bindings[value].tensor || self->bindings[value].has_scalar)
             part->stores[whole->values[value].store].value = value;
     size_objects(whole, part);
-    return clf_executor_create(self->session, part, &kernel->last, &kernel->executor,
+    return clf_executor_create(self->session, part, &kernel->last, NULL, &kernel->executor,
                                &(group_limit){0}, error);
 }
 

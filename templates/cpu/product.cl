@@ -1,14 +1,14 @@
 // The product core for CPUs. One work-item owns a block of the result. It does not prefetch: that
 // gains about 2%, and needs a compiler's built-in.
-#arguments BLOCK_ROWS
-#constants MOST_ROWS BLOCK_COLUMNS  // Of a block.
+#arguments BLOCK_ROWS BLOCK_COLUMNS
+#constants MOST_ROWS MOST_COLUMNS   // Of a block.
 #constants DEPTH                    // Terms of both factors that are packed at a time.
 #constants PANEL_ROWS PANEL_VECTORS // The vectors of 16 that are summed in registers.
 //PREFIX
 #include "product/space.cl"
 
 #define PANEL_COLUMNS (16 * PANEL_VECTORS)
-#define PANELS (BLOCK_COLUMNS / PANEL_COLUMNS)
+#define PANELS (MOST_COLUMNS / PANEL_COLUMNS)
 // a is packed in the direction that it is read in, since it is only ever broadcast.
 #define A_PITCH (MOST_ROWS + 16)
 #define A_AT(row, k) (a_ALONG_SUM ? (row) * DEPTH + (k) : (k) * A_PITCH + (row))
@@ -74,7 +74,7 @@ KERNEL product(
 {
     float a_packed[DEPTH * A_PITCH] __attribute__((aligned(64)));
     float16 b_packed[PANELS][DEPTH * PANEL_VECTORS], block[PANELS][MOST_ROWS * PANEL_VECTORS];
-    cursor a_lines[A_PITCH], b_lines[BLOCK_COLUMNS];
+    cursor a_lines[A_PITCH], b_lines[MOST_COLUMNS];
     idx at[RANK] = {0}, first_row, first_column;
     place_block(PASS, get_global_id(0), BLOCK_ROWS, BLOCK_COLUMNS, at, &first_row, &first_column);
     const int rows = min((idx)BLOCK_ROWS, (idx)(ROW_COUNT - first_row));

@@ -229,6 +229,13 @@ static compare_counts count_launches(trial *run)
 compare_counts compare_graph(clf_graph *graph, const compare_params *params)
 {
     default_outputs(graph);
+    random_source axes = random_start(params->seed);
+    for (clf_value value = 1; value < graph->value_count; value++) {
+        shape *dims = &graph->values[value].shape;
+        dims->changing = params->changing || getenv("CLFUSE_TEST_CHANGING")
+                             ? (axis_set)random_integer(&axes, 0, AXIS(dims->rank) - 1)
+                             : 0;
+    }
     trial run = {.graph = graph, .params = params};
     run.context = params->context ? params->context : test_context(CONTEXT_DEFAULT);
     run.want = ARENA_NEW(&run.pool, host_tensor, graph->value_count);

@@ -66,8 +66,9 @@ typedef struct compare_params {
     /* Binds inputs and outputs as offset, non-contiguous views of larger buffers. Images, and
      * tensors too large for one allocation, are always the library's own. */
     bool views;
-    bool twice; /* Runs again, and demands the same bits. Not for graphs with updates. */
-    bool exact; /* Demands the reference's very values, as from ops that only move elements. */
+    bool twice;    /* Runs again, and demands the same bits. Not for graphs with updates. */
+    bool changing; /* Plans as if random axes had named sizes. */
+    bool exact;    /* Demands the reference's very values, as from ops that only move elements. */
 } compare_params;
 
 typedef struct compare_counts {

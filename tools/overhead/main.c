@@ -40,9 +40,10 @@ double median(double *values, size_t count)
 int main(int count, char **arguments)
 {
     const bool calls = count == 1 || strcmp(arguments[1], "calls") == 0,
-               planning = count == 1 || strcmp(arguments[1], "planning") == 0;
-    if (count > 2 || !(calls || planning)) {
-        (void)fputs("Usage: clfuse-overhead [calls|planning]\n", stderr);
+               planning = count == 1 || strcmp(arguments[1], "planning") == 0,
+               sizes = count == 1 || strcmp(arguments[1], "sizes") == 0;
+    if (count > 2 || !(calls || planning || sizes)) {
+        (void)fputs("Usage: clfuse-overhead [calls|planning|sizes]\n", stderr);
         return 2;
     }
     clf_device_info device = {.size = sizeof device};
@@ -53,6 +54,8 @@ int main(int count, char **arguments)
         measure_calls();
     if (planning)
         measure_planning();
+    if (sizes)
+        measure_sizes();
     clf_context_release(context);
     return 0;
 }

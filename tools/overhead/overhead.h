@@ -16,5 +16,6 @@ double median(double *values, size_t count);
 /* Each prints a table. */
 void measure_calls(void);
 void measure_planning(void);
+void measure_sizes(void);
 
 #endif

@@ -1,4 +1,4 @@
-/* The time to plan a large graph: a stack of transformer layers. No program is built. */
+/* The time to plan a large graph: a stack of transformer layers; and to resize it. */
 #include "overhead.h"
 
 #include <stdio.h>
@@ -56,8 +56,8 @@ static clf_value swap_heads_and_tokens(clf_value x)
 
 static clf_value split_heads(clf_value x)
 {
-    return swap_heads_and_tokens(add(CLF_OP(
-        "reshape", CLF_INPUTS(x), CLF_ATTRS(CLF_NUMBERS("shape", 1, TOKENS, HEADS, DEPTH)))));
+    return swap_heads_and_tokens(add(
+        CLF_OP("reshape", CLF_INPUTS(x), CLF_ATTRS(CLF_NUMBERS("shape", 1, -1, HEADS, DEPTH)))));
 }
 
 /* BERT-base's layer, without the biases of the keys and values: 21 nodes. */
@@ -67,7 +67,7 @@ static clf_value layer(clf_value x)
     const clf_value k = split_heads(linear(x, WIDTH, WIDTH));
     const clf_value v = split_heads(linear(x, WIDTH, WIDTH));
     clf_value y = swap_heads_and_tokens(add(CLF_OP("attention", CLF_INPUTS(q, k, v))));
-    y = add(CLF_OP("reshape", CLF_INPUTS(y), CLF_ATTRS(CLF_NUMBERS("shape", 1, TOKENS, WIDTH))));
+    y = add(CLF_OP("reshape", CLF_INPUTS(y), CLF_ATTRS(CLF_NUMBERS("shape", 1, -1, WIDTH))));
     x = add_and_norm(linear(y, WIDTH, WIDTH), x);
     y = with_bias("gelu(x + b)", linear(x, WIDTH, 4 * WIDTH), 4 * WIDTH);
     return add_and_norm(linear(y, 4 * WIDTH, WIDTH), x);
@@ -84,13 +84,52 @@ static double plan_ms(clf_context *planner, size_t *launches)
     return spent / 1e3;
 }
 
-void measure_planning(void)
+static void build_layers(bool sized)
 {
+    char sizes[32];
+    (void)snprintf(sizes, sizeof sizes, "1, tokens, %d", WIDTH);
+    nodes = 0;
     check(clf_graph_create(&graph, &error));
-    clf_value x = input(CLF_TENSOR(CLF_SHAPE(1, TOKENS, WIDTH)), false);
+    check(sized ? clf_graph_size(graph, "tokens", TOKENS, &error) : CLF_OK);
+    clf_value x =
+        input(sized ? CLF_TENSOR(.sizes = sizes) : CLF_TENSOR(CLF_SHAPE(1, TOKENS, WIDTH)), false);
     for (int i = 0; i < LAYERS; i++)
         x = layer(x);
     check(clf_graph_output(graph, x, &error));
+}
+
+static double resize_ms(clf_plan *plan, int tokens)
+{
+    const double start = now_us();
+    check(clf_plan_resize(plan, CLF_SIZES({"tokens", tokens}), &error));
+    check(clf_plan_compile(plan, &error));
+    return (now_us() - start) / 1e3;
+}
+
+/* Until the plan is ready to run: with its kernels and its scratch. */
+static void measure_resizing(void)
+{
+    clf_plan *plan;
+    build_layers(true);
+    check(clf_plan_create(context, graph, NULL, &plan, &error));
+    clf_graph_release(graph);
+    check(clf_plan_compile(plan, &error));
+    double times[2][ROUNDS];
+    for (int seen = 0; seen < 2; seen++)
+        for (int round = 0; round < ROUNDS; round++)
+            times[seen][round] = resize_ms(plan, TOKENS - 1 - 3 * round);
+    size_t launches;
+    check(clf_plan_launch_count(plan, &launches, &error));
+    clf_plan_release(plan);
+    for (int seen = 0; seen < 2; seen++)
+        printf("%-32s %8d %12zu %12.2f\n",
+               seen ? "resized to a size seen before" : "resized to a new size", nodes, launches,
+               median(times[seen], ROUNDS));
+}
+
+void measure_planning(void)
+{
+    build_layers(false);
 
     /* A context may remember what it has planned, so each round has a new one. */
     double first[ROUNDS], again[ROUNDS];
@@ -109,4 +148,5 @@ void measure_planning(void)
     for (int i = 0; i < 2; i++)
         printf("%-32s %8d %12zu %12.2f\n", names[i], nodes, launches,
                median(i ? again : first, ROUNDS));
+    measure_resizing();
 }

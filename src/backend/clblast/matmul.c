@@ -12,7 +12,7 @@ static bool describe(const builder *build, const view *in, const shape *result, 
     view stack = clf_view_broadcast(in, &stretched);
     if (in->dtype != CLF_F32 || !clf_build_is_plain(build, in) || tiles->misaligned ||
         tiles->elements > MAX_GEMM_ELEMENTS ||
-        !clf_view_reshape(&stack, &(shape){3, {batches, rows, columns}}, &stack))
+        !clf_view_reshape(&stack, &SHAPE(batches, rows, columns), &stack))
         return false;
     const bool by_columns = columns > 1 && stack.strides[2] != 1;
     const int along = by_columns ? 1 : 2, across = 3 - along;

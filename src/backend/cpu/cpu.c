@@ -78,6 +78,9 @@ static bool product_in_blocks(builder *build, const geometry *given)
     clf_fetching_choose_run(build, &form, 0, LANES);
     clf_fetching_choose_run(build, &form, 1, LANES);
 
+    bool columns_change = false;
+    for (int i = 0; i < form.sets[SET_COLUMN].count; i++)
+        columns_change |= axis_changes(&form.work.space, form.sets[SET_COLUMN].axes[i]);
     const int64_t vectors = clf_geometry_count(&form, SET_COLUMN, NULL) / LANES;
     const int64_t width = panel_vectors(limits, vectors), panels = ceil_div(vectors, width);
     const cpu_blocks blocks = choose_blocks(limits, &form, width);
@@ -97,7 +100,9 @@ static bool product_in_blocks(builder *build, const geometry *given)
     clf_stage_define(&kernel, "PANEL_VECTORS", width);
     clf_stage_define(&kernel, "DEPTH", blocks.depth);
     clf_stage_define(&kernel, "MOST_ROWS", blocks.rows);
-    clf_stage_define(&kernel, "BLOCK_COLUMNS", grid.columns);
+    clf_stage_define(&kernel, "MOST_COLUMNS",
+                     columns_change ? most_panels * width * LANES : grid.columns);
+    clf_stage_number(&kernel, "BLOCK_COLUMNS", grid.columns, columns_change);
     clf_stage_parameter(&kernel, "BLOCK_ROWS", grid.rows);
     clf_stage_add(build, &kernel);
     clf_fetching_sum_parts(build, &split, &given->work.result);

@@ -82,6 +82,7 @@ bool clf_wgmma_attention(builder *build, const attention *job)
     const int query = job->query_axis, column = query + 1;
     stage kernel;
     const int key = clf_stage_start_attention(build, &kernel, "nvidia/attention.cl", job);
+    kernel.fixed = ALL_AXES;
     const int depth = clf_stage_sum_axis(&kernel, job->depth);
     kernel.lanes = 8;
     kernel.block[query] = QUERIES;

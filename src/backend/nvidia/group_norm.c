@@ -22,8 +22,7 @@ typedef struct held_norm {
 static bool is_dense(const view *in)
 {
     view flat;
-    return clf_view_reshape(in, &(shape){1, {clf_shape_count(&in->shape)}}, &flat) &&
-           flat.strides[0] == 1;
+    return clf_view_reshape(in, &SHAPE(clf_shape_count(&in->shape)), &flat) && flat.strides[0] == 1;
 }
 
 /* Where channels are not last, each group is a sample of its own, one vector wide. */
@@ -32,7 +31,7 @@ static bool find_samples(builder *build, const lowering *op, held_norm *norm)
     const view *x = &op->inputs[0];
     const int64_t batch = x->shape.dims[0], channels = x->shape.dims[1],
                   pixels = clf_shape_count(&x->shape) / batch / channels;
-    const shape flat = {3, {batch, channels, pixels}};
+    const shape flat = SHAPE(batch, channels, pixels);
     if (!clf_view_reshape(x, &flat, &norm->x) ||
         !clf_target_reshape(build, &op->results[0], &flat, &norm->result))
         return false;
@@ -81,7 +80,7 @@ static view add_exchange(builder *build, const held_norm *norm)
     const int64_t entries =
         norm->samples * norm->groups * (norm->parts + 1) + (int64_t)MOST_POLLS * WARP_ITEMS;
     const int64_t floats = entries * ENTRY_FLOATS + norm->samples * norm->parts;
-    return clf_build_state(build, &(shape){1, {round_up(floats, ENTRY_FLOATS)}});
+    return clf_build_state(build, &SHAPE(round_up(floats, ENTRY_FLOATS)));
 }
 
 static void define_sizes(stage *kernel, const held_norm *norm)
@@ -111,6 +110,7 @@ static bool add_stage(builder *build, const lowering *op, const held_norm *norm)
         return false;
     stage kernel;
     clf_stage_start(build, &kernel, "nvidia/group_norm.cl", &norm->result);
+    kernel.fixed = ALL_AXES;
     clf_stage_vectorise(build, &kernel, norm->lanes);
     kernel.order = clf_order_row_major();
     kernel.label = "held";
@@ -124,8 +124,7 @@ static bool add_stage(builder *build, const lowering *op, const held_norm *norm)
         clf_stage_operand(&kernel, "exchange", &exchange)->written = true;
     const int64_t channels = op->inputs[0].shape.dims[1];
     clf_stage_norm_weights(&kernel, op,
-                           norm->channels_last ? &(shape){3, {1, 1, channels}}
-                                               : &(shape){3, {1, channels, 1}});
+                           norm->channels_last ? &SHAPE(1, 1, channels) : &SHAPE(1, channels, 1));
     define_sizes(&kernel, norm);
     clf_stage_define_float(&kernel, "EPS", op->settings->norm.eps);
     return clf_stage_try(build, &kernel);

@@ -16,8 +16,7 @@ bool clf_wgmma_reserve_partials(builder *build, const view *result, int64_t grou
         (2 * count / samples < FEWEST_SAMPLE_BYTES && !build->options->core_forced))
         return false;
     const int64_t warps = launches * build->limits->compute_units * WARPS_IN_SM;
-    *partials =
-        clf_build_state(build, &(shape){4, {samples, channels / lanes, warps, PARTIAL_FLOATS}});
+    *partials = clf_build_state(build, &SHAPE(samples, channels / lanes, warps, PARTIAL_FLOATS));
     return clf_build_is_plain(build, partials);
 }
 
@@ -26,6 +25,7 @@ void clf_wgmma_merge_partials(builder *build, stage *kernel, const view *partial
 {
     const int64_t *dims = partials->shape.dims;
     clf_stage_start(build, kernel, "nvidia/norm_of_partials.cl", result);
+    kernel->fixed = ALL_AXES;
     kernel->order = clf_order_row_major();
     kernel->block[2] = 0;
     kernel->block_items = kernel->group_size = ITEMS;

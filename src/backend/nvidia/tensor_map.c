@@ -21,10 +21,11 @@ bool clf_map_can_describe(const builder *build, const view *in, int unit_axis)
 
 static view write_map(builder *build, const view *in, const map_box *boxed)
 {
-    view map = clf_build_constant_scratch(build, &(shape){1, {MAP_FLOATS}}, CLF_F32);
+    view map = clf_build_constant_scratch(build, &SHAPE(MAP_FLOATS), CLF_F32);
     map.shape.rank = 0; /* One work-item writes it all. */
     stage kernel;
     clf_stage_start(build, &kernel, "nvidia/tensor_map.cl", clf_into(build, &map));
+    kernel.fixed = ALL_AXES;
     /* All sizes are arguments, so that one program writes every map. */
     clf_stage_operand(&kernel, "tensor",
                       &(view){.store = in->store, .dtype = in->dtype, .offset = in->offset});

@@ -194,6 +194,7 @@ static bool add_stage(builder *build, const wgmma_work *whole, const wgmma_tile 
 
     stage kernel;
     clf_geometry_start_stage(build, &kernel, "nvidia/wgmma.cl", form);
+    kernel.fixed = ALL_AXES;
     kernel.lanes = dtype_lanes(form->work.result.views[0].dtype);
     for (int axis = 0; axis < whole->form.work.result.shape.rank; axis++)
         kernel.block[axis] = tile->boxes[axis];

@@ -75,6 +75,7 @@ static view split_into_planes(builder *build, const geometry *form, int side)
                third = plane_of(&planes, 2);
     stage kernel;
     clf_stage_start(build, &kernel, "nvidia/split_f32.cl", clf_into(build, &first));
+    kernel.fixed = ALL_AXES;
     clf_stage_vectorise(build, &kernel, 4);
     if (clf_view_unit_axis(in) >= 0 && clf_view_unit_axis(in) != kernel.lane_axis)
         clf_stage_read_across(build, &kernel, clf_view_unit_axis(in));

@@ -10,7 +10,7 @@ enum { MOST_UNROLLED_TERMS = 32, FEWEST_REPEATS = 4, GPU_GROUP = 128 };
 static int direct_lanes(const builder *build, const geometry *form, int lane_axis)
 {
     const product *work = &form->work;
-    const int64_t size = work->space.dims[lane_axis];
+    const int64_t size = size_for_lanes(&work->space, lane_axis);
     int lanes = (int)min64(build->limits->is_cpu ? 16 : dtype_lanes(work->result.views[0].dtype),
                            ceil_pow2(size));
     if (lanes == 8 && size % 8 == 4)
@@ -49,8 +49,8 @@ static int64_t inner_terms(const builder *build, const geometry *form)
     if (build->limits->is_cpu || form->split_axis >= 0 ||
         !clf_geometry_has_plain_factors(build, form))
         return terms;
-    for (int i = 0;
-         i < sums->count && terms * form->work.space.dims[sums->axes[i]] <= MOST_UNROLLED_TERMS;
+    for (int i = 0; i < sums->count && !axis_changes(&form->work.space, sums->axes[i]) &&
+                    terms * form->work.space.dims[sums->axes[i]] <= MOST_UNROLLED_TERMS;
          i++)
         terms *= form->work.space.dims[sums->axes[i]];
     return terms;
@@ -125,8 +125,8 @@ void clf_product_direct(builder *build, const geometry *given)
     clf_stage_define(&kernel, "REPEATS", repeats);
     clf_stage_define(&kernel, "REPEAT_AXIS", repeats > 1 ? along : lane_axis);
     clf_stage_define(&kernel, "REPEATS_ARE_WHOLE",
-                     repeats == 1 ||
-                         (in_whole_repeats && form.work.space.dims[along] % repeats == 0));
+                     repeats == 1 || (in_whole_repeats &&
+                                      clf_build_divides(build, repeats, &form.work.space, along)));
     clf_stage_define(&kernel, "INNER_TERMS", unrolled);
     clf_stage_add(build, &kernel);
     clf_fetching_sum_parts(build, &split, &given->work.result);

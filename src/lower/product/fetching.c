@@ -38,7 +38,10 @@ void clf_fetching_choose_run(const builder *build, geometry *form, int side, int
     const set_id set = along_sum < along_line ? SET_SUM : (set_id)side;
     axis_list *list = &form->sets[set];
     const int axis = list->axes[0];
-    const int64_t size = form->work.space.dims[axis];
+    /* Lone axes are padded anyway, and short ones are not worth the programs. */
+    const int64_t given = form->work.space.dims[axis],
+                  size = axis_changes(&form->work.space, axis) ? max64(given, 8 * (int64_t)longest)
+                                                               : given;
     const bool in_texels =
         clf_build_store(build, &form->work.factors[side].view)->tiling.storage == CLF_IMAGE;
     int length = clf_factor_step(&form->work.factors[side], axis) == 1 ? longest : 1;
@@ -96,11 +99,11 @@ static void define_set(builder *build, stage *kernel, const geometry *form, set_
     clf_stage_define_for(kernel, names[set], "AXIS", list->axes[0]);
     clf_stage_define_for(kernel, names[set], "PAD", list->pad);
     clf_stage_define_for(kernel, names[set], "IS_WHOLE",
-                         form->work.space.dims[list->axes[0]] % list->pad == 0);
+                         clf_build_divides(build, list->pad, &form->work.space, list->axes[0]));
     kernel->grain[list->axes[0]] = list->pad;
 }
 
-static void define_factor(stage *kernel, const geometry *form, int side)
+static void define_factor(const builder *build, stage *kernel, const geometry *form, int side)
 {
     const char *name = side ? "b" : "a";
     const factor *in = &form->work.factors[side];
@@ -123,7 +126,7 @@ static void define_factor(stage *kernel, const geometry *form, int side)
     clf_stage_define_for(kernel, name, "RUN_AXIS", run.axis);
     clf_stage_define_for(kernel, name, "ALONG_SUM", run.axis >= form->work.result.shape.rank);
     clf_stage_define_for(kernel, name, "RUN_IS_WHOLE",
-                         form->work.space.dims[run.axis] % run.length == 0);
+                         clf_build_divides(build, run.length, &form->work.space, run.axis));
     clf_stage_define_for(kernel, name, "RUN_IS_ALIGNED", aligned && !run_is_checked);
     clf_stage_define_for(kernel, name, "RUN_IS_CHECKED", run_is_checked);
     clf_stage_define_for(kernel, name, "IS_DIVIDED", divided);
@@ -140,8 +143,8 @@ void clf_fetching_start(builder *build, stage *kernel, const char *template_name
         define_set(build, kernel, form, (set_id)set);
     clf_stage_define_list(kernel, "BATCH_AXES", form->sets[SET_BATCH].axes,
                           form->sets[SET_BATCH].count);
-    define_factor(kernel, form, 0);
-    define_factor(kernel, form, 1);
+    define_factor(build, kernel, form, 0);
+    define_factor(build, kernel, form, 1);
     if (grid) {
         kernel->count_items = count_items;
         kernel->context = grid;

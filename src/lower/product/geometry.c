@@ -136,6 +136,7 @@ geometry clf_geometry_split(builder *build, const geometry *form, int64_t parts,
         work->space.dims[axis] = work->space.dims[axis - 1];
     work->space.dims[added] = parts;
     work->varying |= AXIS(added);
+    work->space.changing += work->space.changing >> added << added;
     for (int side = 0; side < 2; side++) {
         split.runs[side].axis = shifted(form->runs[side].axis, added);
         for (int i = 0; i < MAX_AXES; i++)
@@ -149,6 +150,7 @@ geometry clf_geometry_split(builder *build, const geometry *form, int64_t parts,
 
     shape dims = work->space;
     dims.rank = added + 1;
+    dims.changing &= AXIS(added) - 1;
     const axis_order inner = clf_order_of(&out->shape, out->strides);
     axis_order order = {{added}};
     for (int i = 0; i < added; i++)

@@ -90,6 +90,7 @@ bool clf_product_sliding(builder *build, const geometry *given)
     clf_fetching_start(build, &kernel, "product/sliding.cl", &form, NULL);
     kernel.label = BUILD_NAME(build, "sliding %dx%d", way.places, way.run);
     kernel.lane_axis = lane_axis;
+    kernel.fixed = AXIS(window->axis[1]);
     kernel.block[lane_axis] = kernel.lanes = across_channels ? way.run : lanes;
     kernel.block[axis] = way.places;
     kernel.group_size = min64(kernel.group_size, GPU_GROUP);
