@@ -1,19 +1,31 @@
 // Writes or adds values at indices along one axis of the result. Each place has one owner among a
 // block's work-items, which takes its values in order, so repeated indices need no atomics.
-#operands values indices // The summed axis counts their entries.
-#constants SCATTER_AXIS ADDS
+#operands values0 indices0        // The summed axis counts their entries.
+#operands [values1 indices1 out1] // Of a sibling.
+#constants SCATTER_AXIS ADDS PARTS
+#constants [ROTATED]              // The part whose values are.
 //PREFIX
 
-#ifdef out0_BLOCK_LENGTH
+#define ENTRY ${RESULT_RANK}
+#for p < PARTS
+#if defined(ROTATED) && p == ROTATED
+#include "rotation.cl" values${p}
+#define VALUES${p}(at) values${p}_rotated(PASS, at, LANES_INSIDE(at))
+#else
+#define VALUES${p}(at) values${p}_LOAD_AT(at)
+#endif
+
+#ifdef out${p}_BLOCK_LENGTH
 // q8_0: a half, and 32 signed bytes.
-INLINE void save_block(PARAMS, const idx *at)
+INLINE void save${p}(PARAMS, idx *at)
 {
     float given[32], largest = 0.0f;
-    UNROLL_LANES for (int i = 0; i < 32; i++) {
-        given[i] = values_READ(values_REACHED(at) + i * values_STEP_${RESULT_RANK - 1});
+    global uchar *block = out${p}_FIND(out${p}_REACHED(at));
+    UNROLL_LANES for (int i = 0; i < 32; i += LANES, at[LANE_AXIS] += LANES)
+        vstore${LANES}(VALUES${p}(at), 0, given + i);
+    at[LANE_AXIS] -= 32;
+    UNROLL_LANES for (int i = 0; i < 32; i++)
         largest = fabs(given[i]) > largest || isnan(given[i]) ? fabs(given[i]) : largest;
-    }
-    global uchar *block = out0_FIND(out0_REACHED(at));
     ushort bits;
     vstore_half_rte(largest * (1.0f / 127), 0, (half *)&bits);
     *(global ushort *)block = bits;
@@ -21,27 +33,30 @@ INLINE void save_block(PARAMS, const idx *at)
     UNROLL_LANES for (int i = 0; i < 32; i++)
         block[2 + i] = as_uchar(convert_char(unit != 0.0f ? fmin(fmax(round(given[i] / unit), -127.0f), 127.0f) : 0.0f));
 }
+#else
+INLINE void save${p}(PARAMS, idx *at)
+{
+    value_vec value = VALUES${p}(at);
+#if ADDS
+    value += out${p}_LOAD_AT(at);
 #endif
+    out${p}_SAVE_AT(at, value);
+}
+#endif
+#endfor
 
 KERNEL scatter(
 //ARGS
 )
 {
     LOCATE(MY_BLOCK);
-    for (at[RESULT_RANK] = BEGIN_${RESULT_RANK}; inside && at[RESULT_RANK] < END_${RESULT_RANK}; at[RESULT_RANK]++) {
-        const long given = indices_READ(indices_REACHED(at));
-        const long index = given < 0 ? given + (long)SIZE_${SCATTER_AXIS} : given;
-        if (index < BEGIN_${SCATTER_AXIS} || index >= END_${SCATTER_AXIS} || index % BLOCK_ITEMS != MY_ITEM)
-            continue;
-        at[SCATTER_AXIS] = (idx)index;
-#ifdef out0_BLOCK_LENGTH
-        save_block(PASS, at);
-#else
-        value_vec value = values_LOAD_AT(at);
-#if ADDS
-        value += out0_LOAD_AT(at);
-#endif
-        STORE(at, value);
-#endif
+    for (at[ENTRY] = BEGIN_${ENTRY}; inside && at[ENTRY] < END_${ENTRY}; at[ENTRY]++) {
+#for p < PARTS
+        const long given${p} = indices${p}_READ(indices${p}_REACHED(at));
+        const long index${p} = given${p} < 0 ? given${p} + (long)SIZE_${SCATTER_AXIS} : given${p};
+        at[SCATTER_AXIS] = (idx)index${p};
+        if (index${p} >= BEGIN_${SCATTER_AXIS} && index${p} < END_${SCATTER_AXIS} && index${p} % BLOCK_ITEMS == MY_ITEM)
+            save${p}(PASS, at);
+#endfor
     }
 }

@@ -144,6 +144,65 @@ static void attention_sees_only_the_keys_in_use(void **state)
         assert_attends(cases[i]);
 }
 
+typedef struct step_case {
+    context_kind kind;
+    int rows, depth, rotated;
+    bool advances, reads_keys_early; /* The step updates its positions; a map reads the new keys. */
+    size_t launches;
+} step_case;
+
+static clf_value rotated_rows(clf_graph *graph, const step_case *of, int heads, clf_value positions)
+{
+    const clf_value inputs[] = {ADD_INPUT(graph, CLF_SHAPE(heads, of->rows, of->depth)), positions,
+                                ADD_INPUT(graph, CLF_SHAPE(of->rotated / 2))};
+    return ADD_OP(
+        graph, "rope", .inputs = inputs, .input_count = of->rows > 1 ? 3 : 2,
+        CLF_ATTRS(CLF_NUMBERS("dims", of->rotated), CLF_NUMBERS("interleaved", of->rows % 2)));
+}
+
+static clf_value cached(clf_graph *graph, const step_case *of, clf_value positions, clf_value rows)
+{
+    const clf_value cache = ADD_INPUT(graph, CLF_SHAPE(2, 24, of->depth));
+    const clf_value filled =
+        ADD_OP(graph, "scatter", CLF_INPUTS(cache, positions, rows), CLF_ATTRS(AXIS_IS(1)));
+    ASSERT_OK(clf_graph_update(graph, cache, filled, &error));
+    return filled;
+}
+
+static void ropes_and_writes_to_caches_share_launches(void **state)
+{
+    (void)state;
+    static const step_case cases[] = {
+        {CONTEXT_DEFAULT, 1, 64, 64, false, false, 2},
+        {CONTEXT_PORTABLE, 3, 22, 12, false, false, 2},
+        {CONTEXT_DEFAULT, 2, 22, 22, true, false, 3},
+        {CONTEXT_DEFAULT, 1, 64, 64, false, true, 4},
+        {CONTEXT_DEFAULT, 1, 288, 32, false, false, 3}, /* Too deep for a lone query. */
+        {CONTEXT_DEFAULT, 5, 64, 64, false, false, 5}};
+    for (const step_case *of = cases; of < cases + COUNT_OF(cases); of++) {
+        clf_graph *graph = new_graph();
+        const clf_value positions = ADD_INPUT(graph, CLF_SHAPE(of->rows), .dtype = CLF_I32),
+                        used = ADD_INPUT(graph, CLF_SHAPE(1), .dtype = CLF_I32);
+        const clf_value q = rotated_rows(graph, of, 6, positions),
+                        new_keys = rotated_rows(graph, of, 2, positions);
+        const clf_value k = cached(graph, of, positions, new_keys);
+        if (of->reads_keys_early)
+            add_output(graph, ADD_MAP(graph, "2 * k", k));
+        const clf_value v =
+            cached(graph, of, positions, ADD_INPUT(graph, CLF_SHAPE(2, of->rows, of->depth)));
+        if (of->advances)
+            ASSERT_OK(
+                clf_graph_update(graph, positions,
+                                 ADD_OP(graph, "map", CLF_INPUTS(positions),
+                                        CLF_ATTRS(CLF_TEXT("expr", "p + 7")), .dtype = CLF_I32),
+                                 &error));
+        add_output(graph, ADD_OP(graph, "attention", CLF_INPUTS(q, k, v, used)));
+        assert_int_equal(FINISH(graph, .context = test_context(of->kind), .views = of->rows > 1,
+                                FILLS(RANGE(positions, 0, 19), RANGE(used, 20, 20))),
+                         of->launches);
+    }
+}
+
 static void sorting_is_stable_and_puts_nan_last(void **state)
 {
     (void)state;
@@ -251,6 +310,7 @@ int main(void)
         cmocka_unit_test(scatter_keeps_a_base_that_is_still_read),
         cmocka_unit_test(rope_is_exact_at_far_positions),
         cmocka_unit_test(attention_sees_only_the_keys_in_use),
+        cmocka_unit_test(ropes_and_writes_to_caches_share_launches),
         cmocka_unit_test(sorting_is_stable_and_puts_nan_last),
         cmocka_unit_test(cumsum_carries_across_runs),
         cmocka_unit_test(random_numbers_follow_their_seed),

@@ -33,7 +33,8 @@ static view in_groups(const view *in, int64_t group, bool is_shared)
 static void group_heads(builder *build, attention *job)
 {
     const int64_t group = job->settings.group;
-    view *const all[] = {&job->k, &job->v, &job->q, &job->mask, &job->lengths};
+    view *const all[] = {&job->k,    &job->v,       &job->q,
+                         &job->mask, &job->lengths, &job->rotation.positions};
     for (int i = 0; i < COUNT_OF(all); i++)
         if (all[i]->shape.rank)
             *all[i] = in_groups(all[i], group, i < 2);
@@ -73,6 +74,10 @@ static attention describe(builder *build, const lowering *op)
         job.mask = as_matrices(&op->inputs[job.settings.mask], *dims, job.queries, job.keys);
     if (job.settings.lengths)
         job.lengths = lengths_by_row(&op->inputs[job.settings.lengths], dims);
+    if (op->extras) {
+        job.rotation = op->extras->rotation;
+        job.rotation.positions = as_matrices(&job.rotation.positions, *dims, job.queries, 1);
+    }
     if (job.settings.group > 1)
         group_heads(build, &job);
     /* No query sees the rest of a cache. */
@@ -254,10 +259,15 @@ static void attend_in_blocks(builder *build, const attention *job, const score_b
 
 void clf_lower_attention(builder *build, const lowering *op)
 {
-    const attention job = describe(build, op);
+    attention job = describe(build, op);
     if (job.keys == 0) {
         clf_build_map(build, "0", NULL, &job.result);
         return;
+    }
+    if (op->extras) {
+        RETURN_IF_BACKEND_TAKES(rotating_attention, build, &job);
+        job.q = clf_build_rotated(build, &job.q, &job.rotation);
+        job.rotation.settings = NULL;
     }
     RETURN_IF_BACKEND_TAKES(attention, build, &job);
     const score_block block = make_block(build, &job);

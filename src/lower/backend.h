@@ -21,6 +21,7 @@ typedef struct backend {
      */
     bool (*product)(builder *build, const geometry *form);
     bool (*attention)(builder *build, const attention *job);
+    bool (*rotating_attention)(builder *build, const attention *job); /* It applies a rope to q. */
     bool (*group_norm)(builder *build, const lowering *op);
     const struct backend *fallback;
 

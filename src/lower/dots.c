@@ -27,7 +27,7 @@ static stage_operand *add_matrices(stage *kernel, const char *name, const view *
 }
 
 /* Returns whether all that it adds can be taken by one launch. */
-static bool add_extras(builder *build, stage *kernel, const product_extras *extras, int depth_axis)
+static bool add_extras(builder *build, stage *kernel, const op_extras *extras, int depth_axis)
 {
     bool plain = clf_target_is_plain(build, &kernel->target);
     if (extras->normalises)
@@ -66,7 +66,7 @@ static void share_sums(builder *build, stage *kernel, const view *b, int64_t tot
 }
 
 bool clf_try_dots(builder *build, const view *a, const view *b, const view *picks,
-                  const product_extras *extras, const target *result)
+                  const op_extras *extras, const target *result)
 {
     stage kernel;
     clf_stage_start(build, &kernel, "product/dots.cl", result);

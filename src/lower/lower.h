@@ -6,15 +6,32 @@
 
 enum { MOST_SIBLINGS = 2, MOST_DOT_ROWS = 4 };
 
-/* What else the launch of a matmul with few rows takes on. Its b, and its siblings', have trans_b.
- */
-typedef struct product_extras {
+/* A rope, less its x. */
+typedef struct rotation {
+    const rope_settings *settings; /* NULL for none. */
+    view positions;                /* Of the shape of x, with a last axis of 1. */
+    view factors;                  /* Of rank 0 if there are none. */
+} rotation;
+
+/* The operands of a scatter. */
+typedef struct scattered {
+    view indices, values;
+    rotation rotation; /* Of the values. */
+} scattered;
+
+/* What else the launch of an op with few rows takes on. */
+typedef struct op_extras {
+    /* For a matmul, whose b, and its siblings', have trans_b: */
     bool normalises, has_gamma; /* An RMS norm of a comes first. */
     double eps;
     view gamma;
     int sibling_count; /* Products of the same a, with no more columns, that are only stored. */
     view weights[MOST_SIBLINGS], results[MOST_SIBLINGS];
-} product_extras;
+    /* For attention's q, or a scatter's values: */
+    rotation rotation;
+    /* For a scatter with a sibling, which has its shapes and settings and updates results[0]: */
+    scattered sibling;
+} op_extras;
 
 /* At least one result has elements; an input may have none. */
 typedef struct lowering {
@@ -25,14 +42,15 @@ typedef struct lowering {
     const target *results;
     /* The partial sums that a conv is asked to leave, or has left for this group norm; or NULL. */
     const view *partials;
-    const product_extras *extras;
+    const op_extras *extras;
 } lowering;
 
 /* The views all have the result's leading axes. There is at least one key. */
 typedef struct attention {
     view q, k, v;
-    view mask;    /* [..., queries, keys] */
-    view lengths; /* [..., 1, 1] */
+    view mask;         /* [..., queries, keys] */
+    view lengths;      /* [..., 1, 1] */
+    rotation rotation; /* Of q, for the one hook that takes it. */
     bool masked;
     attention_settings settings;
     target result;
@@ -65,6 +83,12 @@ void clf_lower_upsampled_conv(builder *build, const lowering *op);
 bool clf_try_narrow_groups(builder *build, const lowering *op, const target *result);
 /* Adds the norm's gamma and beta, as far as it has them, in this shape. */
 void clf_stage_norm_weights(stage *kernel, const lowering *op, const shape *dims);
+/* `inputs` are those of a rope. */
+rotation clf_rotation_of(const rope_settings *settings, const view *inputs, int input_count);
+/* Gives a kernel what templates/rotation.cl takes, and returns the positions. */
+stage_operand *clf_stage_rotation(stage *kernel, const rotation *turn);
+/* The rotated x in scratch, or x itself if there is no rotation. */
+view clf_build_rotated(builder *build, const view *x, const rotation *turn);
 /* Gives a kernel what templates/key_range.cl takes. */
 void clf_stage_key_range(stage *kernel, const attention *job, int query_axis, int key_axis);
 /* Starts a kernel that does all of the attention, and returns the keys' axis, which is summed. */
@@ -80,7 +104,7 @@ void clf_build_matmul(builder *build, const view *a, const view *b, const target
  * at a time. With `picks`, b is [matrices, K, N]. Either pointer may be NULL, and extras need
  * matrices of rank 2. Returns false, having added nothing, if no launch can take it. */
 bool clf_try_dots(builder *build, const view *a, const view *b, const view *picks,
-                  const product_extras *extras, const target *result);
+                  const op_extras *extras, const target *result);
 /* Whether that is the quickest way for a product with such a b. */
 bool clf_dots_suit(const builder *build, int64_t rows, int64_t depth, clf_dtype b,
                    bool saves_launches);

@@ -66,7 +66,7 @@ static view transposed_if(bool transposed, const view *in)
     return transposed ? clf_view_swap(in, in->shape.rank - 2, in->shape.rank - 1) : *in;
 }
 
-static bool try_with_extras(builder *build, const view *a, const view *b, product_extras extras,
+static bool try_with_extras(builder *build, const view *a, const view *b, op_extras extras,
                             const target *result)
 {
     view rows = *a, weights = *b;
@@ -82,7 +82,7 @@ static bool try_with_extras(builder *build, const view *a, const view *b, produc
     return is_flat && clf_try_dots(build, &rows, &weights, NULL, &extras, &flat);
 }
 
-static void build_apart(builder *build, const view *a, const view *b, const product_extras *extras,
+static void build_apart(builder *build, const view *a, const view *b, const op_extras *extras,
                         const target *result)
 {
     const int choices = build->out->choice_count;

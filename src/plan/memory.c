@@ -27,6 +27,17 @@ static void extend(life *lives, int held, int first, int last)
     span->last = (int)max64(span->last, last);
 }
 
+static void extend_operands(const planning *work, life *lives, const graph_node *node, int first,
+                            int last)
+{
+    for (int i = 0; i < node->input_count; i++) {
+        const graph_node *rope = clf_planning_folded_rope(work, node->inputs[i]);
+        extend(lives, clf_planning_operand(work, node->inputs[i])->store, first, last);
+        if (rope)
+            extend_operands(work, lives, rope, first, last);
+    }
+}
+
 /* A graph's values last for whole groups, so that a group can be checked once it has run. */
 static void find_lives(const planning *work, life *lives)
 {
@@ -43,8 +54,7 @@ static void find_lives(const planning *work, life *lives)
                   last = first + (int)max64(group->launch_count - 1, 0);
         for (int j = 0; j < group->node_count; j++) {
             const graph_node *node = &work->graph->nodes[group->nodes[j]];
-            for (int k = 0; k < node->input_count; k++)
-                extend(lives, clf_planning_operand(work, node->inputs[k])->store, first, last);
+            extend_operands(work, lives, node, first, last);
             for (int k = 0; k < node->result_count; k++)
                 extend(lives, out->values[node->results[k]].store, first, last);
         }

@@ -62,8 +62,7 @@ static void run_groups(planning *work)
     /* Groups that wait move to the front of the list, which has been run, and then run last. */
     for (int i = 0, waiting = 0; i < count + waiting; i++) {
         const fused_group *group = &groups[i % count];
-        const product_family *family =
-            &work->families[work->graph->nodes[*group->nodes].results[0]];
+        const op_family *family = &work->families[work->graph->nodes[*group->nodes].results[0]];
         if (family->is_adopted)
             continue;
         if (i < count && clf_planning_should_wait(work, group)) {
@@ -89,13 +88,14 @@ static void plan(planning *work)
     work->bound = ARENA_NEW(&work->pool, view, graph->value_count);
     work->statistics = ARENA_NEW(&work->pool, norm_statistics, graph->value_count);
     work->replacements = ARENA_NEW(&work->pool, replacement, graph->value_count);
-    work->families = ARENA_NEW(&work->pool, product_family, graph->value_count);
+    work->families = ARENA_NEW(&work->pool, op_family, graph->value_count);
     clf_fuse(graph, build->options, &work->pool, &work->fused);
     out->values[0].store = -1;
     bind_values(work);
     clf_planning_find_norms(work);
     clf_planning_find_updates(work);
     clf_planning_find_families(work);
+    clf_planning_find_decoding(work);
     clf_planning_count_reads(work);
     run_groups(work);
     clf_planning_end_step(work);

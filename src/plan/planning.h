@@ -20,9 +20,9 @@ typedef struct replacement {
     bool is_updated;   /* An input, already. */
 } replacement;
 
-/* What plan/siblings.c knows of a value. */
-typedef struct product_family {
-    /* As the result of a product: */
+/* What plan/siblings.c and plan/decoding.c know of a value. */
+typedef struct op_family {
+    /* As the result of a product or a scatter: */
     int *siblings[MOST_SIBLINGS]; /* The nodes that its launch computes too. */
     int sibling_count;
     bool is_adopted; /* It is such a one itself. */
@@ -30,7 +30,8 @@ typedef struct product_family {
     int product_readers;
     const fused_group *latest_reader; /* Until the groups start to run. */
     bool may_fold;                    /* It is an RMS norm that need not be stored. */
-} product_family;
+    bool is_folded_rope;              /* Its reader rotates its operand. */
+} op_family;
 
 enum { MOST_REPEATED_STORES = 32 };
 
@@ -45,13 +46,18 @@ typedef struct planning {
     arena pool; /* Lasts until planning ends. */
     fusion fused;
     builder build;
-    device_limits limits;         /* The builder's: the options', but for a refused work-group. */
-    view *bound;                  /* By value: the tensor of an input or output. */
-    norm_statistics *statistics;  /* By value. */
-    product_family *families;     /* By value. */
-    const product_extras *extras; /* Of the present group, or NULL. */
-    replacement *replacements;    /* By value. */
+    device_limits limits;        /* The builder's: the options', but for a refused work-group. */
+    view *bound;                 /* By value: the tensor of an input or output. */
+    norm_statistics *statistics; /* By value. */
+    op_family *families;         /* By value. */
+    const op_extras *extras;     /* Of the present group, or NULL. */
+    replacement *replacements;   /* By value. */
 } planning;
+
+static inline const graph_node *head_of(const planning *work, const fused_group *group)
+{
+    return &work->graph->nodes[group->nodes[0]];
+}
 
 /* Adds a store for a placed tensor. `value` is 0 for one that the schedule owns. */
 view clf_planning_add_tensor(planning *work, const placement *placed, clf_value value,
@@ -63,16 +69,25 @@ view clf_planning_place(planning *work, clf_value value, const graph_node *produ
 const graph_node *clf_planning_only_reader(const planning *work, clf_value value, op_id op);
 /* The product of an upsample's scales, or 0 unless they are whole. */
 int64_t clf_count_phases(const shape *from, const shape *to);
-/* Whether the value is an upsample or a norm that is never stored, since its readers take the
- * operand. */
+/* Whether the value is an upsample, a norm or a rope that is never stored, since its readers take
+ * the operand. */
 bool clf_planning_is_folded(const planning *work, clf_value value);
 /* What a reader of the value reads: the value itself, or the operand of a folded one. */
 const view *clf_planning_operand(const planning *work, clf_value value);
 
+/* Whether the group has no maps, and its result is neither an output nor an update. */
+bool clf_planning_is_only_stored(const planning *work, const fused_group *group);
+void clf_planning_adopt(planning *work, const fused_group *leader, const fused_group *sibling);
 void clf_planning_find_families(planning *work);
 bool clf_planning_is_folded_norm(const planning *work, clf_value value);
 /* What the node's launch takes on, or NULL. It gives the siblings their stores. */
-const product_extras *clf_planning_gather_extras(planning *work, const graph_node *node);
+const op_extras *clf_planning_gather_extras(planning *work, const graph_node *node);
+
+void clf_planning_find_decoding(planning *work);
+/* The rope that gives the value, if that is folded into its reader; or else NULL. */
+const graph_node *clf_planning_folded_rope(const planning *work, clf_value value);
+/* As clf_planning_gather_extras, for a scatter or an attention. */
+const op_extras *clf_planning_decoding_extras(planning *work, const graph_node *node);
 
 void clf_planning_find_norms(planning *work);
 /* Room for the partial sums of a group's stored `result`, or NULL. `node` heads the group. The

@@ -14,17 +14,33 @@ static void add_view(builder *build, hasher *state, lowered_group *own, const vi
     HASHER_ADD_NUMBERS(state, place, in->offset);
 }
 
-static void add_extras(builder *build, hasher *state, lowered_group *own,
-                       const product_extras *extras)
+static void add_rotation(builder *build, hasher *state, lowered_group *own, const rotation *turn)
+{
+    HASHER_ADD_NUMBERS(state, turn->settings != NULL, turn->factors.shape.rank);
+    if (!turn->settings)
+        return;
+    hasher_add(state, turn->settings, sizeof *turn->settings);
+    add_view(build, state, own, &turn->positions);
+    if (turn->factors.shape.rank)
+        add_view(build, state, own, &turn->factors);
+}
+
+static void add_extras(builder *build, hasher *state, lowered_group *own, op_id op,
+                       const op_extras *extras)
 {
     HASHER_ADD_NUMBERS(state, extras->normalises, extras->has_gamma, extras->sibling_count);
     hasher_add(state, &extras->eps, sizeof extras->eps);
     if (extras->has_gamma)
         add_view(build, state, own, &extras->gamma);
     for (int i = 0; i < extras->sibling_count; i++) {
-        add_view(build, state, own, &extras->weights[i]);
+        add_view(build, state, own,
+                 op == OP_scatter ? &extras->sibling.values : &extras->weights[i]);
         add_view(build, state, own, &extras->results[i]);
+        if (op == OP_scatter)
+            add_view(build, state, own, &extras->sibling.indices);
     }
+    add_rotation(build, state, own, &extras->rotation);
+    add_rotation(build, state, own, &extras->sibling.rotation);
 }
 
 static hash128 key_of(planning *work, const graph_node *node, const target *results,
@@ -40,7 +56,7 @@ static hash128 key_of(planning *work, const graph_node *node, const target *resu
     for (int i = 0; i < node->input_count; i++)
         add_view(build, &state, own, clf_planning_operand(work, node->inputs[i]));
     if (work->extras)
-        add_extras(build, &state, own, work->extras);
+        add_extras(build, &state, own, node->op, work->extras);
     for (int i = 0; i < node->result_count; i++)
         for (int j = 0; j < results[i].view_count; j++)
             add_view(build, &state, own, &results[i].views[j]);

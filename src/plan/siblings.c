@@ -2,11 +2,6 @@
  * and its siblings: other products of the same rows. */
 #include "plan/planning.h"
 
-static const graph_node *head_of(const planning *work, const fused_group *group)
-{
-    return &work->graph->nodes[group->nodes[0]];
-}
-
 /* It can be read at any time in a step. */
 static bool is_steady(const planning *work, clf_value value)
 {
@@ -29,7 +24,7 @@ static bool has_few_rows(const planning *work, const graph_node *node)
                          b->shape.dims[1], b->dtype, true);
 }
 
-static bool is_only_stored(const planning *work, const fused_group *group)
+bool clf_planning_is_only_stored(const planning *work, const fused_group *group)
 {
     const clf_value result = head_of(work, group)->results[0];
     return group->node_count == 1 && !work->graph->values[result].is_output &&
@@ -45,9 +40,9 @@ static int reads_by_maps(const planning *work, const fused_group *group, clf_val
     return reads;
 }
 
-static void adopt(planning *work, const fused_group *leader, const fused_group *sibling)
+void clf_planning_adopt(planning *work, const fused_group *leader, const fused_group *sibling)
 {
-    product_family *family = &work->families[head_of(work, leader)->results[0]];
+    op_family *family = &work->families[head_of(work, leader)->results[0]];
     family->siblings[family->sibling_count++] = sibling->nodes;
     work->families[head_of(work, sibling)->results[0]].is_adopted = true;
 }
@@ -60,15 +55,15 @@ static bool try_to_pair(planning *work, const fused_group *earlier, const fused_
     const int64_t columns = input_shape(work->graph, first, 1)->dims[0],
                   later_columns = input_shape(work->graph, second, 1)->dims[0];
     const int taken = work->families[first->results[0]].sibling_count;
-    if (is_only_stored(work, later) && earlier->has_readers && taken < MOST_SIBLINGS &&
+    if (clf_planning_is_only_stored(work, later) && earlier->has_readers && taken < MOST_SIBLINGS &&
         later_columns <= columns) {
-        adopt(work, earlier, later);
+        clf_planning_adopt(work, earlier, later);
         return true;
     }
-    if (is_only_stored(work, earlier) && !taken && later_columns == columns &&
+    if (clf_planning_is_only_stored(work, earlier) && !taken && later_columns == columns &&
         reads_by_maps(work, later, first->results[0]) ==
             work->fused.uses[first->results[0]].reader_count)
-        adopt(work, later, earlier);
+        clf_planning_adopt(work, later, earlier);
     return false;
 }
 
@@ -79,13 +74,13 @@ void clf_planning_find_families(planning *work)
     for (const fused_group *group = fused->groups;
          group < fused->groups + fused->group_count && !work->build.options->no_fuse; group++) {
         const graph_node *node = head_of(work, group);
-        if (node->op == OP_rms_norm && is_only_stored(work, group))
+        if (node->op == OP_rms_norm && clf_planning_is_only_stored(work, group))
             work->families[node->results[0]].may_fold =
                 node->input_count == 1 ||
                 (is_steady(work, node->inputs[1]) && input_shape(graph, node, 1)->rank == 1);
         if (!has_few_rows(work, node))
             continue;
-        product_family *rows = &work->families[node->inputs[0]];
+        op_family *rows = &work->families[node->inputs[0]];
         rows->product_readers++;
         if (!rows->latest_reader || !try_to_pair(work, rows->latest_reader, group))
             rows->latest_reader = group;
@@ -94,24 +89,26 @@ void clf_planning_find_families(planning *work)
 
 bool clf_planning_is_folded_norm(const planning *work, clf_value value)
 {
-    const product_family *family = &work->families[value];
+    const op_family *family = &work->families[value];
     return family->may_fold && family->product_readers == work->fused.uses[value].reader_count;
 }
 
-const product_extras *clf_planning_gather_extras(planning *work, const graph_node *node)
+const op_extras *clf_planning_gather_extras(planning *work, const graph_node *node)
 {
+    if (node->op == OP_scatter || node->op == OP_attention)
+        return clf_planning_decoding_extras(work, node);
     const clf_graph *graph = work->graph;
-    const product_family *family = &work->families[node->results[0]];
+    const op_family *family = &work->families[node->results[0]];
     const bool normalises =
         node->op == OP_matmul && clf_planning_is_folded_norm(work, node->inputs[0]);
     if (!normalises && !family->sibling_count)
         return NULL;
     view *values = work->build.out->values;
-    product_extras *extras = BUILD_NEW(&work->build, product_extras, 1);
+    op_extras *extras = BUILD_NEW(&work->build, op_extras, 1);
     if (normalises) {
         const graph_node *norm = &graph->nodes[graph->values[node->inputs[0]].producer];
-        *extras = (product_extras){true, norm->input_count > 1, norm->settings.norm.eps,
-                                   .gamma = values[norm->inputs[norm->input_count - 1]]};
+        *extras = (op_extras){true, norm->input_count > 1, norm->settings.norm.eps,
+                              .gamma = values[norm->inputs[norm->input_count - 1]]};
     }
     extras->sibling_count = family->sibling_count;
     for (int i = 0; i < family->sibling_count; i++) {

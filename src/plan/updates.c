@@ -47,12 +47,23 @@ void clf_planning_count_reads(planning *work)
     }
 }
 
+/* A folded rope reads when its reader does. */
+static void note_reads_of(planning *work, const graph_node *node)
+{
+    for (int i = 0; i < node->input_count; i++) {
+        const graph_node *rope = clf_planning_folded_rope(work, node->inputs[i]);
+        work->replacements[work->replacements[node->inputs[i]].root].reads_left--;
+        if (rope)
+            note_reads_of(work, rope);
+    }
+}
+
 void clf_planning_note_reads(planning *work, const fused_group *group)
 {
     for (int i = 0; i < group->node_count; i++) {
         const graph_node *node = &work->graph->nodes[group->nodes[i]];
-        for (int j = 0; j < node->input_count; j++)
-            work->replacements[work->replacements[node->inputs[j]].root].reads_left--;
+        if (!clf_planning_folded_rope(work, node->results[0]))
+            note_reads_of(work, node);
     }
 }
 

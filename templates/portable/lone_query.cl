@@ -9,6 +9,9 @@
 //PREFIX
 #include "key_range.cl"
 #include "lib/lanes.cl"
+#ifdef positions
+#include "rotation.cl" q
+#endif
 
 #define SHARES (BLOCK_ITEMS / ACROSS)
 #define MY_COLUMN(i) (((i) * ACROSS + MY_ITEM % ACROSS) * LANES)
@@ -41,8 +44,17 @@ KERNEL attention(
 {
     local vec query[CEIL_DIV(DEPTH, LANES)], scores[KEYS / LANES], weights[KEYS / LANES], shared_sums[VECTORS_EACH][BLOCK_ITEMS];
     LOCATE(MY_BLOCK);
-    for (int i = MY_ITEM * LANES; i < DEPTH; i += BLOCK_ITEMS * LANES)
+    for (int i = MY_ITEM * LANES; i < DEPTH; i += BLOCK_ITEMS * LANES) {
+#ifdef positions
+        at[LANE_AXIS] = i;
+        query[i / LANES] = q_rotated(PASS, at, COUNT_FROM(i, DEPTH));
+        at[LANE_AXIS] = 0;
+        for (int spare = DEPTH; spare < i + LANES; spare++)
+            ((local float *)query)[spare] = 0.0f;
+#else
         query[i / LANES] = q_load${LANES}(q_PASS, q_REACHED(at) + i * q_STRIDE_${LANE_AXIS}, q_STRIDE_${LANE_AXIS}, COUNT_FROM(i, DEPTH), true);
+#endif
+    }
     // The maximum never falls to -inf, so that a masked key adds exp(-inf) and not NaN.
     float top = -FLT_MAX;
     vec totals = 0.0f, sums[VECTORS_EACH];

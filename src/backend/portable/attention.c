@@ -93,7 +93,7 @@ static void add_operands(stage *kernel, const attention *job, int key_axis)
 }
 
 /* A step of decoding would fill few lanes of a tile of queries. */
-static bool try_lone_queries(builder *build, const attention *job)
+bool clf_portable_lone_queries(builder *build, const attention *job)
 {
     const int lanes = works_in_teams(build) ? dtype_lanes(job->v.dtype) : CPU_LANES;
     const int64_t items = largest_team(build, (int64_t)sizeof(float) * lanes * 4);
@@ -111,6 +111,8 @@ static bool try_lone_queries(builder *build, const attention *job)
     kernel.whole = AXIS(kernel.lane_axis);
     kernel.group_size = kernel.block_items = items;
     add_operands(&kernel, job, key_axis);
+    if (job->rotation.settings)
+        clf_stage_rotation(&kernel, &job->rotation);
     clf_stage_define(&kernel, "KEYS", max64(items, FEWEST_LONE_KEYS));
     clf_stage_define(&kernel, "ACROSS", across);
     clf_stage_define(&kernel, "VECTORS_EACH", ceil_div(vectors, across));
@@ -119,7 +121,7 @@ static bool try_lone_queries(builder *build, const attention *job)
 
 bool clf_portable_attention(builder *build, const attention *job)
 {
-    if (try_lone_queries(build, job))
+    if (clf_portable_lone_queries(build, job))
         return true;
     const flash_tile tile = choose_tile(build, job);
     const bool deep = max64(job->depth, job->value_depth) > DEEP_HEAD && !job->settings.lengths &&

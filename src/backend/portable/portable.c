@@ -46,4 +46,5 @@ const backend clf_backend_portable = {.name = "portable",
                                       .core = CLF_CORE_PORTABLE,
                                       .fit = fit,
                                       .product = product_in_tiles,
-                                      .attention = clf_portable_attention};
+                                      .attention = clf_portable_attention,
+                                      .rotating_attention = clf_portable_lone_queries};

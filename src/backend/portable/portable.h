@@ -7,3 +7,4 @@ extern const backend clf_backend_portable;
 
 /* One launch with an online softmax. */
 bool clf_portable_attention(builder *build, const attention *job);
+bool clf_portable_lone_queries(builder *build, const attention *job);
