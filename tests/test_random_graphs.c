@@ -82,6 +82,7 @@ static void results_match_fused_apart_and_tiled(void **state)
         const int way = round % COUNT_OF(ways);
         clf_graph *graph = random_graph((uint64_t)round, 7, ways[way].side, ways[way].storage);
         COMPARE(graph, .context = test_context(ways[way].context), .seed = (uint64_t)round,
+                .changing = round % 3 == 1,
                 .plan = CLF_PLAN(.no_fuse = ways[way].no_fuse, .storage = ways[way].storage));
         clf_graph_release(graph);
     }

@@ -122,7 +122,7 @@ static void results_match_under_small_limits(void **state)
     for (int round = 0; round < test_rounds(5); round++) {
         clf_graph *graph = random_graph(round, 5);
         COMPARE(graph, .context = test_context(CONTEXT_ALL_LIMITS), .seed = (uint64_t)round,
-                .views = round % 2);
+                .views = round % 2, .changing = round % 3 == 1);
         clf_graph_release(graph);
     }
 }

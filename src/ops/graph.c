@@ -161,12 +161,16 @@ clf_status clf_graph_copy(const clf_graph *graph, clf_graph **copy, clf_error *e
     TRY(clf_graph_create(&made, error));
     made->source = (clf_graph *)graph;
     atomic_fetch_add(&made->source->references, 1);
-    bool copied = true;
-    for (clf_value value = 1; copied && value < graph->value_count; value++)
-        copied = ARENA_PUSH(&made->pool, made->values, made->value_count, graph->values[value]);
-    for (int i = 0; copied && i < graph->node_count; i++)
-        copied = ARENA_PUSH(&made->pool, made->nodes, made->node_count, graph->nodes[i]);
-    for (int i = 0; copied && i < graph->size_count; i++)
-        copied = ARENA_PUSH(&made->pool, made->sizes, made->size_count, graph->sizes[i]);
+    arena *pool = &made->pool;
+    made->value_count = graph->value_count;
+    made->node_count = graph->node_count;
+    made->size_count = graph->size_count;
+    made->values =
+        clf_arena_copy(pool, graph->values, (size_t)graph->value_count, sizeof *made->values);
+    made->nodes =
+        clf_arena_copy(pool, graph->nodes, (size_t)graph->node_count, sizeof *made->nodes);
+    made->sizes =
+        clf_arena_copy(pool, graph->sizes, (size_t)graph->size_count, sizeof *made->sizes);
+    const bool copied = made->values && made->nodes && made->sizes;
     RETURN_MADE(copied ? CLF_OK : OUT_OF_MEMORY(error), made, copy, clf_graph_release);
 }

@@ -36,10 +36,10 @@ static clf_status find_shape(op_check *op, const expr *formula)
         if (!clf_shape_broadcast(result, operand_shape(op, i), result))
             return refuse_shapes(op, i);
     TRY(clf_attr_shape(op, "shape", &given));
-    const shape_name of_operands = clf_shape_name(result);
+
     if (!clf_shape_broadcast(result, &given, result))
         return BAD_ATTR(op, "shape", "shape is %s, which does not broadcast with the operands' %s",
-                        clf_shape_name(&given).text, of_operands.text);
+                        clf_shape_name(&given).text, clf_shape_name(result).text);
     for (int i = 0; i < formula->index_count; i++)
         if (formula->index_axes[i] < -result->rank || formula->index_axes[i] >= result->rank)
             return BAD_ATTR(op, "expr", "index(%d) names no axis of the result's shape, %s",
@@ -50,6 +50,8 @@ static clf_status find_shape(op_check *op, const expr *formula)
 static clf_status check_map(op_check *op)
 {
     expr *formula = &op->node->settings.formula;
+    if (formula->nodes) /* It is checked again, for other sizes. */
+        return find_shape(op, formula);
     op->fault = "expr";
     TRY_AT(clf_expr_parse(clf_attr_find(op, "expr")->text, op->pool, formula, op->error), op->error,
            "expr: ");

@@ -151,7 +151,8 @@ clf_status clf_graph_check_again(clf_graph *graph, graph_node *node, clf_error *
                    .named_dtype = node->named_dtype,
                    .error = error};
     op.dtype = type_of_operands(&op, definition->types);
-    memset(&node->settings, 0, sizeof node->settings);
+    if (node->op != OP_map)
+        memset(&node->settings, 0, sizeof node->settings);
     const size_t count = (size_t)node->attr_count;
     if (node->sized_attrs) {
         node->attr_count = 0;

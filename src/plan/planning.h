@@ -9,7 +9,7 @@
 /* Of a value that a group norm reads. */
 typedef struct norm_statistics {
     int64_t groups; /* Of the first such norm, or 0. */
-    view partials;
+    view *partials;
     bool gathered;
 } norm_statistics;
 

@@ -8,7 +8,8 @@ void clf_planning_find_norms(planning *work)
     for (int i = 0; i < work->fused.group_count && !work->build.options->no_fuse; i++) {
         const graph_node *node = &work->graph->nodes[work->fused.groups[i].nodes[0]];
         if (node->op == OP_group_norm && !work->statistics[node->inputs[0]].groups)
-            work->statistics[node->inputs[0]].groups = node->settings.norm.groups;
+            work->statistics[node->inputs[0]] = (norm_statistics){
+                node->settings.norm.groups, ARENA_NEW(&work->pool, view, 1), false};
     }
 }
 
@@ -28,8 +29,8 @@ const view *clf_planning_ask_partials(planning *work, const graph_node *node, cl
     if (core->reserve_partials && node->op == OP_conv && node->settings.window.groups == 1 &&
         wanted->groups && !build->constant &&
         core->reserve_partials(build, &build->out->values[result], wanted->groups,
-                               count_launches(work, node), &wanted->partials))
-        return &wanted->partials;
+                               count_launches(work, node), wanted->partials))
+        return wanted->partials;
     return NULL;
 }
 
@@ -48,7 +49,7 @@ bool clf_planning_keep_partials(planning *work, clf_value result, build_mark sin
     wanted->gathered = !work->build.target_refused;
     for (int i = since.launches; i < out->launch_count; i++)
         if (takes(&out->launches[i], out->values[result].store))
-            wanted->gathered &= takes(&out->launches[i], wanted->partials.store);
+            wanted->gathered &= takes(&out->launches[i], wanted->partials->store);
     return wanted->gathered;
 }
 
@@ -57,6 +58,5 @@ const view *clf_planning_partials_for(const planning *work, const graph_node *no
     if (node->op != OP_group_norm)
         return NULL;
     const norm_statistics *left = &work->statistics[node->inputs[0]];
-    return left->gathered && left->groups % node->settings.norm.groups == 0 ? &left->partials
-                                                                            : NULL;
+    return left->gathered && left->groups % node->settings.norm.groups == 0 ? left->partials : NULL;
 }

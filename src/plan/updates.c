@@ -131,7 +131,7 @@ void clf_planning_end_step(planning *work)
     const clf_graph *graph = work->graph;
     builder *build = &work->build;
     const view *values = build->out->values;
-    view *sources = ARENA_NEW(&work->pool, view, graph->value_count);
+    const view **sources = ARENA_NEW(&work->pool, const view *, graph->value_count);
     bool *replaced = ARENA_NEW(&work->pool, bool, graph->value_count);
     build->op_name = "update";
     build->constant = build->in_place = false;
@@ -139,20 +139,21 @@ void clf_planning_end_step(planning *work)
         const graph_value *declared = &graph->values[value];
         const bool is_due =
             declared->update && declared->update != value && !work->replacements[value].is_updated;
-        sources[value] = values[is_due ? declared->update : value];
+        sources[value] = &values[is_due ? declared->update : value];
         replaced[value] |= is_due;
         if (declared->is_output && work->boundaries[value].same_as)
             replaced[work->boundaries[value].same_as] = true;
     }
     for (clf_value value = 1; value < graph->value_count; value++) {
-        const view from = sources[value];
-        const clf_value holder = clf_build_store(build, &from)->value;
+        const view *from = sources[value];
+        const clf_value holder = clf_build_store(build, from)->value;
         if (!graph->values[value].update || !replaced[value] || !replaced[holder])
             continue;
-        sources[value] = clf_build_scratch(build, &from.shape, from.dtype, clf_order_row_major());
-        add_copy(work, &from, &sources[value], value);
+        view *aside = ARENA_NEW(&work->pool, view, 1);
+        *aside = clf_build_scratch(build, &from->shape, from->dtype, clf_order_row_major());
+        add_copy(work, from, sources[value] = aside, value);
     }
     for (clf_value value = 1; value < graph->value_count; value++)
-        if (work->bound[value].store >= 0 && sources[value].store != work->bound[value].store)
-            add_copy(work, &sources[value], &work->bound[value], value);
+        if (work->bound[value].store >= 0 && sources[value]->store != work->bound[value].store)
+            add_copy(work, sources[value], &work->bound[value], value);
 }

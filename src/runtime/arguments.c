@@ -63,8 +63,9 @@ static clf_status refresh_arguments(executor *self, const binding *bindings, int
         const bool rebound =
             !ready->set_in || (argument->kind != ARGUMENT_INTEGER &&
                                self->stores[argument->store].changed_in > ready->set_in);
-        if (rebound || (argument->by_address &&
-                        self->stores[argument->store].readdressed_in > ready->set_in)) {
+        if (rebound || self->arguments_lost ||
+            (argument->by_address &&
+             self->stores[argument->store].readdressed_in > ready->set_in)) {
             TRY(set_argument(self, bindings, wanted, ready, i, error));
             touched = true;
         }
@@ -225,7 +226,7 @@ clf_status clf_executor_begin(executor *self, const binding *bindings, const pac
     self->located = true;
     for (int i = 0; self->arguments_stale && i < self->steps->launch_count; i++)
         TRY(refresh_arguments(self, bindings, i, error));
-    self->arguments_stale = false;
+    self->arguments_stale = self->arguments_lost = false;
     return CLF_OK;
 }
 

@@ -34,8 +34,9 @@ struct executor {
     device_memory **objects; /* Each is the same one of `own_objects`, or is borrowed. */
     device_memory *own_objects;
     uint64_t own_bytes;
-    shared_scratch *shared;
+    plan_commons *shared;
     unsigned replacements; /* Of that, when it borrowed. */
+    device_program **programs;
     ready_launch *launches;
     store_state *stores;  /* Indexed as the schedule's. */
     clf_tensor **tensors; /* The same: this step's bound tensor or pack, or else NULL. */
@@ -45,6 +46,7 @@ struct executor {
     int address_launch_count;
     address_query query;
     uint64_t step;
+    bool arguments_lost; /* Another executor has had the kernels. */
     bool arguments_stale, any_due, located;
     cl_event *last;
     const launch *refused;

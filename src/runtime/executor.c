@@ -11,8 +11,11 @@ void clf_executor_release(executor *self)
     if (!self)
         return;
     clf_addresses_close(self->session, &self->query);
-    for (int i = 0; self->launches && i < self->steps->launch_count; i++)
+    /* PoCL looks for each among the program's kernels, from the newest. */
+    for (int i = self->steps->launch_count - 1; self->launches && i >= 0; i--)
         clf_kernel_release(&self->launches[i].kernel);
+    for (int i = 0; self->programs && i < self->steps->program_count; i++)
+        clf_program_release(self->programs[i]);
     for (int i = 0; self->own_objects && i < self->steps->object_count; i++)
         clf_memory_release(self->session, &self->own_objects[i]);
     clf_arena_free(&self->pool);
@@ -28,14 +31,13 @@ static bool may_blame_group(const executor *self, const program_source *source,
             strstr(error->message, "group size"));
 }
 
-static clf_status create_kernel(executor *self, int index, device_program **programs,
-                                group_limit *refused, clf_error *error)
+static clf_status create_kernel(executor *self, int index, group_limit *refused, clf_error *error)
 {
     const launch *wanted = &self->steps->launches[index];
     if (wanted->library)
         return CLF_OK;
     const program_source *source = &self->steps->programs[wanted->program];
-    device_program **program = &programs[wanted->program];
+    device_program **program = &self->programs[wanted->program];
     const clf_status status =
         *program ? CLF_OK : clf_program_get(self->session, source, program, error);
     if (status != CLF_OK && may_blame_group(self, source, error))
@@ -48,21 +50,17 @@ static clf_status create_kernel(executor *self, int index, device_program **prog
                     "%s needs work-groups of %zu, but the driver allows this kernel %zu",
                     wanted->label, wanted->group_size, limit);
     }
-    return clf_kernel_create(*program, &self->launches[index].kernel, error);
+    return clf_commons_kernel(self->shared, index, *program, &self->launches[index].kernel, error);
 }
 
 static clf_status create_kernels(executor *self, group_limit *refused, clf_error *error)
 {
-    device_program **programs =
-        ARENA_NEW(&self->pool, device_program *, self->steps->program_count);
-    TRY_ALLOC(programs, error);
-    clf_prebuild(self->session, self->steps, programs);
-    clf_status status = CLF_OK;
-    for (int i = 0; status == CLF_OK && i < self->steps->launch_count; i++)
-        status = create_kernel(self, i, programs, refused, error);
-    for (int i = 0; i < self->steps->program_count; i++)
-        clf_program_release(programs[i]);
-    return status;
+    TRY_ALLOC(self->programs = ARENA_NEW(&self->pool, device_program *, self->steps->program_count),
+              error);
+    clf_prebuild(self->session, self->steps, self->programs);
+    for (int i = 0; i < self->steps->launch_count; i++)
+        TRY(create_kernel(self, i, refused, error));
+    return CLF_OK;
 }
 
 uint64_t clf_schedule_bytes(const schedule *steps)
@@ -92,7 +90,7 @@ static clf_status allocate_objects(executor *self, clf_error *error)
         const tile_size *size = &steps->objects[i];
         self->objects[i] = &self->own_objects[i];
         if (self->shared && kinds[i] == SCRATCH && size->storage == CLF_BUFFER)
-            TRY(clf_scratch_lend(self->session, self->shared, borrowed++, *size, &self->objects[i],
+            TRY(clf_commons_lend(self->session, self->shared, borrowed++, *size, &self->objects[i],
                                  error));
         else if (kinds[i] != PACK)
             TRY(clf_tile_allocate(self->session, size, self->objects[i], error));
@@ -102,9 +100,19 @@ static clf_status allocate_objects(executor *self, clf_error *error)
     return CLF_OK;
 }
 
-bool clf_executor_has_scratch(const executor *self)
+void clf_executor_park(executor *self)
 {
-    return !self->shared || self->replacements == self->shared->replacements;
+    for (int i = 0; i < self->steps->launch_count; i++)
+        clf_commons_keep(self->shared, i, &self->launches[i].kernel);
+    self->arguments_lost = self->arguments_stale = true;
+}
+
+bool clf_executor_resume(executor *self)
+{
+    bool is_ready = self->replacements == self->shared->replacements;
+    for (int i = 0; is_ready && i < self->steps->launch_count; i++)
+        is_ready = create_kernel(self, i, &(group_limit){0}, NULL) == CLF_OK;
+    return is_ready;
 }
 
 uint64_t clf_executor_own_bytes(const executor *self)
@@ -145,7 +153,7 @@ static clf_status set_up(executor *self, group_limit *refused, clf_error *error)
 }
 
 clf_status clf_executor_create(device_session *session, const schedule *steps, cl_event *last,
-                               shared_scratch *shared, executor **out, group_limit *refused,
+                               plan_commons *shared, executor **out, group_limit *refused,
                                clf_error *error)
 {
     executor *self = calloc(1, sizeof *self);

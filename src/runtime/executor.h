@@ -1,8 +1,8 @@
 /* Carries out a schedule on a device. For one thread at a time. */
 #pragma once
 
+#include "runtime/commons.h"
 #include "runtime/packs.h"
-#include "runtime/scratch.h"
 #include "runtime/transfer.h"
 
 typedef struct executor executor;
@@ -17,13 +17,15 @@ uint64_t clf_schedule_bytes(const schedule *steps);
  * On an out-of-order queue each command follows the event in `last`, if any, and then takes its
  * place there. The caller releases the final one. `shared` may be NULL. */
 clf_status clf_executor_create(device_session *session, const schedule *steps, cl_event *last,
-                               shared_scratch *shared, executor **out, group_limit *refused,
+                               plan_commons *shared, executor **out, group_limit *refused,
                                clf_error *error);
 /* Accepts NULL. */
 void clf_executor_release(executor *self);
 
-/* Whether the shared scratch that it borrowed is still there. */
-bool clf_executor_has_scratch(const executor *self);
+/* Leaves its kernels in the commons, while the plan has other sizes. */
+void clf_executor_park(executor *self);
+/* Takes them back. If that fails, or its scratch has been replaced, it can only be released. */
+bool clf_executor_resume(executor *self);
 uint64_t clf_executor_own_bytes(const executor *self);
 
 /* A step is one begin, enqueues that cover the launches in order, and one end. A step that fails

@@ -54,7 +54,7 @@ void clf_plan_close(clf_plan *plan)
         return;
     (void)clf_plan_drop_parked(plan);
     clf_plan_drop_schedule(plan);
-    clf_scratch_clear(plan->context->session, &plan->scratch);
+    clf_commons_clear(plan->context->session, &plan->commons);
     clf_arena_free(&plan->sources.pool);
     clf_graph_release(plan->declared);
     clf_event_release(plan->last);
@@ -134,9 +134,9 @@ static clf_status attempt_executor(void *user, clf_error *error)
         TRY(clf_plan_ensure_schedule(plan, error));
         const clf_status status = clf_executor_create(
             plan->context->session, &plan->schedule, &plan->last,
-            plan->graph->size_count ? &plan->scratch : NULL, &plan->executor, &limit, error);
+            plan->graph->size_count ? &plan->commons : NULL, &plan->executor, &limit, error);
         if (status != CLF_OK)
-            clf_scratch_clear(plan->context->session, &plan->scratch);
+            clf_commons_clear(plan->context->session, &plan->commons);
         if (status == CLF_NO_MEMORY && clf_plan_drop_parked(plan))
             continue;
         if (status == CLF_OK || !clf_plan_take_refusal(plan, limit))

@@ -47,7 +47,7 @@ struct clf_plan {
     clf_graph *declared;     /* What other sizes are worked out from, once there have been any. */
     parked_plan *parked;     /* The latest last. */
     int parked_count;
-    shared_scratch scratch;
+    plan_commons commons;
     source_table sources;
     cl_event last; /* Outlives executors, so that runs stay in order when it is planned anew. */
 };

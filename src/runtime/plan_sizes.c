@@ -98,8 +98,10 @@ static clf_status resize(clf_plan *plan, const clf_size *sizes, size_t count, cl
         clf_tensor_release(plan->bindings[*value].tensor);
         plan->bindings[*value].tensor = NULL;
     }
+    if (plan->executor)
+        clf_executor_park(plan->executor);
     plan->parked[plan->parked_count++] = exchange(plan, &next);
-    if (plan->executor && !clf_executor_has_scratch(plan->executor)) {
+    if (plan->executor && !clf_executor_resume(plan->executor)) {
         clf_executor_release(plan->executor);
         plan->executor = NULL;
     }

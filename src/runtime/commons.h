@@ -1,0 +1,27 @@
+/* What all sizes of one plan have in common: scratch buffers, each of which grows to the most that
+ * any size has needed; and kernels, since PoCL takes longer to release one the more there are. */
+#pragma once
+
+#include "device/memory.h"
+#include "device/queue.h"
+#include "tensor/placement.h"
+
+typedef struct plan_commons {
+    arena pool;
+    device_memory **buffers;
+    int count;
+    unsigned replacements;  /* An executor from before the latest must not run again. */
+    device_kernel *kernels; /* By launch, while no executor has them. */
+    int kernel_count;
+} plan_commons;
+
+/* Lends buffer number `index`, which is at most `count`, with at least this size. */
+clf_status clf_commons_lend(device_session *session, plan_commons *self, int index, tile_size size,
+                            device_memory **buffer, clf_error *error);
+/* Takes over the kernel of a launch, and leaves `kernel` empty. */
+void clf_commons_keep(plan_commons *self, int index, device_kernel *kernel);
+/* Gives that kernel back if it is of this program, or else creates one. `self` may be NULL. */
+clf_status clf_commons_kernel(plan_commons *self, int index, device_program *program,
+                              device_kernel *kernel, clf_error *error);
+/* Frees all that it holds. */
+void clf_commons_clear(device_session *session, plan_commons *self);
