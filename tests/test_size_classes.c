@@ -104,9 +104,9 @@ static void sizes_share_their_scratch(void **state)
 {
     (void)state;
     static const char spec[] =
-        "{'version': 1, 'sizes': {'length': 4000}, 'outputs': ['y'], 'tensors': {},"
-        " 'ops': [{'op': 'map', 'expr': 'index(0)', 'shape': ['length'], 'out': 'x', 'dtype': "
-        "'f32'},"
+        "{'version': 1, 'sizes': {'length': 4000}, 'outputs': ['y'],"
+        " 'tensors': {'step': {'shape': [1], 'fill': 1}},"
+        " 'ops': [{'op': 'map', 'expr': 'step * index(0)', 'shape': ['length'], 'out': 'x'},"
         "         {'op': 'reduce', 'in': ['x'], 'kind': 'mean', 'out': 'y'}]}";
     clf_context *context = test_context(CONTEXT_DEFAULT);
     clf_model *model = model_of(context, load_text(spec));

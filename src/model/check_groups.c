@@ -113,8 +113,10 @@ static clf_status after_group(void *user, const clf_plan *plan, const launch_gro
     self->needed_count = 0;
     if (has_reference)
         TRY(check_results(self, group, error));
+    /* A folded op reads late, when an updated input could not be fetched again. */
     for (int i = 0; i < self->needed_count; i++)
-        if (self->states[self->needed[i]].readers <= 0)
+        if (self->states[self->needed[i]].readers <= 0 &&
+            !self->graph->values[self->needed[i]].update)
             clf_host_free(&self->values[self->needed[i]]);
     return CLF_OK;
 }
