@@ -67,6 +67,41 @@ static void a_map_reads_blocks_across_the_parts_of_a_concat(void **state)
     assert_file_passes(test_context(CONTEXT_DEFAULT), CLF_SPEC(.text = requote(json).text));
 }
 
+/* Each 32 elements are rounded by their own largest, which here is 0, tiny, huge or NaN. */
+static void rounded_rows_keep_any_size_of_number(void **state)
+{
+    (void)state;
+    enum { DEPTH = 64 };
+    static const double sizes[] = {0, 1e-30, 1e33, NAN};
+    clf_context *context = test_context(CONTEXT_DEFAULT);
+    float weights[DEPTH];
+    for (int i = 0; i < DEPTH; i++)
+        weights[i] = 127;
+    clf_graph *graph = new_graph();
+    const clf_value x = ADD_INPUT(graph, CLF_SHAPE(4, DEPTH)),
+                    w = ADD_INPUT(graph, CLF_SHAPE(1, DEPTH), .dtype = CLF_Q8_0);
+    const clf_value y = add_output(
+        graph, ADD_OP(graph, "matmul", CLF_INPUTS(x, w), CLF_ATTRS(CLF_NUMBERS("trans_b", 1))));
+    clf_plan *plan;
+    ASSERT_OK(clf_plan_create(context, graph, CLF_PLAN(.math = CLF_MATH_ROUNDED), &plan, &error));
+    clf_graph_release(graph);
+    float rows[4][DEPTH] = {{0}}, sums[4];
+    for (int row = 0; row < 4; row++)
+        rows[row][3] = rows[row][40] = (float)sizes[row];
+    clf_tensor *tensor;
+    ASSERT_OK(clf_plan_tensor(plan, x, &tensor, &error));
+    ASSERT_OK(clf_tensor_write(tensor, CLF_F32, rows, (size_t)4 * DEPTH, &error));
+    ASSERT_OK(clf_plan_tensor(plan, w, &tensor, &error));
+    ASSERT_OK(clf_tensor_write(tensor, CLF_F32, weights, DEPTH, &error));
+    ASSERT_OK(clf_plan_run(plan, NULL, &error));
+    ASSERT_OK(clf_plan_tensor(plan, y, &tensor, &error));
+    ASSERT_OK(clf_tensor_read(tensor, CLF_F32, sums, 4, &error));
+    for (int row = 0; row < 3; row++)
+        assert_true(fabs(sums[row] - 254 * sizes[row]) <= 0.01 * sizes[row]);
+    assert_true(isnan(sums[3]));
+    clf_plan_release(plan);
+}
+
 static void a_part_is_written_and_the_rest_is_kept(void **state)
 {
     (void)state;
@@ -204,6 +239,7 @@ int main(void)
         cmocka_unit_test(every_format_rounds_about_as_well_as_its_bits_allow),
         cmocka_unit_test(misuse_of_blocks_is_refused),
         cmocka_unit_test(a_map_reads_blocks_across_the_parts_of_a_concat),
+        cmocka_unit_test(rounded_rows_keep_any_size_of_number),
         cmocka_unit_test(a_part_is_written_and_the_rest_is_kept),
         cmocka_unit_test(a_view_shares_memory_and_keeps_it),
         cmocka_unit_test(a_large_tensor_is_loaded_in_parts),

@@ -82,6 +82,15 @@ class Blocks(ScriptTest):
     def test_a_row_times_every_format(self) -> None:
         self.command(BENCH, "replay", self.products(FORMATS, 1))
 
+    def test_rounded_rows_times_every_format(self) -> None:
+        spec = self.products(FORMATS, 2, 37, math="rounded")
+        # A CPU keeps 16 bits of the rows, far within the limit of that math.
+        strict = json.loads(spec.read_text())
+        for entry in strict["expect"].values():
+            entry["nmse"] = 1e-8
+        spec.write_text(json.dumps(strict))
+        self.command(BENCH, "replay", spec, "--core", "cpu")
+
     def test_every_core_decodes_as_it_loads(self) -> None:
         self.command(BENCH, "replay", self.products("q5_1 q3_k", 37))
         self.command(BENCH, "replay", self.products("q4_k mxfp4", 37), "--core", "portable")

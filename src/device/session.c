@@ -93,6 +93,16 @@ static clf_status make_queue(device_session *session, const clf_context_params *
     return cl_check(code, "create a queue", error);
 }
 
+/* It is on unless the variable is 0. */
+static clf_status read_switch(const char *name, bool *is_on, clf_error *error)
+{
+    const char *given = clf_os_variable(name);
+    *is_on = !given || strcmp(given, "1") == 0;
+    return *is_on || strcmp(given, "0") == 0
+               ? CLF_OK
+               : INVALID(error, "%s is \"%.40s\", but must be 0 or 1", name, given);
+}
+
 static clf_status start(device_session *session, const clf_context_params *params, clf_error *error)
 {
     device_facts facts;
@@ -103,10 +113,10 @@ static clf_status start(device_session *session, const clf_context_params *param
                     "%s has no 64-bit integers, which clfuse's kernels need: its profile is "
                     "EMBEDDED_PROFILE, without cles_khr_int64",
                     facts.info.name);
-    const char *addresses = clf_os_variable("CLFUSE_ADDRESSES");
-    if (addresses && strcmp(addresses, "0") != 0 && strcmp(addresses, "1") != 0)
-        return INVALID(error, "CLFUSE_ADDRESSES is \"%.40s\", but must be 0 or 1", addresses);
-    session->distrusts_addresses = addresses && *addresses == '0';
+    bool trusts_addresses;
+    TRY(read_switch("CLFUSE_ADDRESSES", &trusts_addresses, error));
+    TRY(read_switch("CLFUSE_PREFETCH", &facts.limits.prefetches, error));
+    session->distrusts_addresses = !trusts_addresses;
     session->info = facts.info;
     session->limits = facts.limits;
     session->build_options = facts.build_options;

@@ -2,6 +2,8 @@
 #include "lower/team.h"
 
 enum { GPU_COLUMNS = 2, CPU_COLUMNS = 4, GPU_TURNS = 4, FEWEST_TERMS = 64, MOST_TERMS = 1 << 16 };
+/* The prepared rows take up to 400 KB of a thread's stack. */
+enum { STRIP_GRAIN = 32, MOST_STRIP_TERMS = 1 << 14, STRIPS_A_THREAD = 2 };
 
 bool clf_dots_suit(const builder *build, int64_t rows, int64_t depth, clf_dtype b,
                    bool saves_launches)
@@ -46,8 +48,13 @@ static bool add_extras(builder *build, stage *kernel, const op_extras *extras, i
 
 /* On a GPU, as many work-items share each sum as then have a few turns each.
  */
-static void share_sums(builder *build, stage *kernel, const view *b, int64_t totals)
+static void share_sums(builder *build, stage *kernel, const view *b, int products)
 {
+    const int term = kernel->target.shape.rank;
+    kernel->block[term - 1] = works_in_teams(build) ? GPU_COLUMNS : CPU_COLUMNS;
+    kernel->grain[term] = LONGEST_BLOCK;
+    kernel->carries = 1;
+    const int64_t totals = kernel->block[term - 2] * (products * kernel->block[term - 1] + 1);
     const int64_t depth = b->shape.dims[b->shape.rank - 2],
                   run = works_in_teams(build) ? dtype_lanes(b->dtype) : CPU_LANES;
     const bool shuffles = build->limits->has_shuffles && works_in_teams(build) &&
@@ -65,28 +72,67 @@ static void share_sums(builder *build, stage *kernel, const view *b, int64_t tot
     clf_stage_define(kernel, "UNROLLED", works_in_teams(build) ? GPU_TURNS : 1);
 }
 
-bool clf_try_dots(builder *build, const view *a, const view *b, const view *picks,
-                  const op_extras *extras, const target *result)
+/* On a CPU, a work-item takes a strip of columns, and steps through their blocks by pointer. */
+static bool suits_strips(const builder *build, const view *b)
 {
+    const int64_t depth = b->shape.dims[b->shape.rank - 2];
+    return build->options->core->works_alone && depth % STRIP_GRAIN == 0 && depth &&
+           depth <= MOST_STRIP_TERMS && clf_shape_count(&b->shape) &&
+           clf_view_unit_axis(b) == b->shape.rank - 2 &&
+           (!dtype_is_quantised(b->dtype) || clf_build_is_plain(build, b));
+}
+
+static void take_strips(builder *build, stage *kernel, int term)
+{
+    const shape *space = &kernel->space;
+    const int column = term - 1, row = term - 2;
+    const int64_t stacks = clf_shape_count(&kernel->target.shape) / space->dims[column] /
+                           space->dims[row] * ceil_div(space->dims[row], kernel->block[row]);
+    const int64_t strips =
+        ceil_div(STRIPS_A_THREAD * (int64_t)build->limits->compute_units, stacks);
+    kernel->lanes = CPU_LANES;
+    kernel->lane_axis = column;
+    kernel->block[column] = round_up(ceil_div(space->dims[column], strips), CPU_LANES);
+    kernel->varying_blocks = AXIS(column);
+    kernel->group_size = 1;
+    bool has_blocks = false;
+    for (int i = 0; i < kernel->operand_count; i++)
+        has_blocks |= dtype_is_quantised(kernel->operands[i].view.dtype);
+    clf_stage_define(kernel, "ROUNDS", has_blocks && build->options->math == CLF_MATH_ROUNDED);
+    clf_stage_define(
+        kernel, "MOST_TERMS",
+        axis_changes(&kernel->operands[0].view.shape, kernel->operands[0].view.shape.rank - 1)
+            ? MOST_STRIP_TERMS
+            : space->dims[term]);
+    clf_stage_define(kernel, "PREFETCHES", build->limits->prefetches);
+}
+
+typedef struct dots {
+    const view *a, *b, *picks;
+    const op_extras *extras;
+    const target *result;
+} dots;
+
+static bool try_dots(builder *build, const dots *job, bool in_strips)
+{
+    const target *result = job->result;
+    const op_extras *extras = job->extras;
     stage kernel;
-    clf_stage_start(build, &kernel, "product/dots.cl", result);
+    clf_stage_start(build, &kernel, in_strips ? "cpu/dots.cl" : "product/dots.cl", result);
     const int column = result->shape.rank - 1, row = column - 1;
-    const int depth = clf_stage_sum_axis(&kernel, a->shape.dims[a->shape.rank - 1]);
+    const int depth = clf_stage_sum_axis(&kernel, job->a->shape.dims[job->a->shape.rank - 1]);
     kernel.label = "dots";
     kernel.flops = 2 * (double)clf_shape_count(&kernel.space);
     kernel.block[row] = min64(ceil_pow2(result->shape.dims[row]), MOST_DOT_ROWS);
-    kernel.block[column] = works_in_teams(build) ? GPU_COLUMNS : CPU_COLUMNS;
-    kernel.grain[depth] = LONGEST_BLOCK;
     kernel.order = clf_order_row_major();
     kernel.varying = kernel.block[row] > 1 ? AXIS(row) : 0;
-    kernel.carries = 1;
-    add_matrices(&kernel, "a", a, row, depth);
-    stage_operand *weights = add_matrices(&kernel, "b0", b, depth, column);
-    if (picks) {
-        weights->reach[0] = reach_axis(clf_stage_sum_axis(&kernel, b->shape.dims[0]));
+    add_matrices(&kernel, "a", job->a, row, depth);
+    stage_operand *weights = add_matrices(&kernel, "b0", job->b, depth, column);
+    if (job->picks) {
+        weights->reach[0] = reach_axis(clf_stage_sum_axis(&kernel, job->b->shape.dims[0]));
         shape batch = result->shape;
         batch.rank -= 2;
-        const view each = clf_view_broadcast(picks, &batch);
+        const view each = clf_view_broadcast(job->picks, &batch);
         clf_stage_aligned_operand(&kernel, "picks", &each);
     }
     const int products = 1 + (extras ? extras->sibling_count : 0);
@@ -96,15 +142,25 @@ bool clf_try_dots(builder *build, const view *a, const view *b, const view *pick
     if (extras && !add_extras(build, &kernel, extras, depth))
         return false;
     clf_stage_define(&kernel, "PRODUCTS", products);
-    share_sums(build, &kernel, b, kernel.block[row] * (products * kernel.block[column] + 1));
+    if (in_strips)
+        take_strips(build, &kernel, depth);
+    else
+        share_sums(build, &kernel, job->b, products);
     /* The maps may read what the same work-item has just stored for a sibling. */
     const bool in_place = build->in_place;
     build->in_place |= products > 1 && result->view_count > result->written_count;
     bool fits = true;
-    if (picks)
+    if (job->picks && !in_strips)
         clf_stage_add(build, &kernel);
     else
         fits = clf_stage_try(build, &kernel);
     build->in_place = in_place;
     return fits;
+}
+
+bool clf_try_dots(builder *build, const view *a, const view *b, const view *picks,
+                  const op_extras *extras, const target *result)
+{
+    const dots job = {a, b, picks, extras, result};
+    return (suits_strips(build, b) && try_dots(build, &job, true)) || try_dots(build, &job, false);
 }

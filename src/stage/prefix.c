@@ -91,6 +91,8 @@ static void add_space(const builder *build, const form *kernel, text *out)
     define(out, "", "GROUP_SIZE", described->group_size);
     define(out, "", "CARRIED", kernel->carried);
     define(out, "", "OUTERMOST_AXIS", outermost_axis(kernel));
+    define(out, "", "USES_RECIPROCALS",
+           build->limits->is_cpu && !kernel->wide && kernel->varying != described->varying);
     for (int i = 0; i < space->rank; i++) {
         if (!(kernel->varying & AXIS(i)))
             define_axis(out, "", "SIZE_", i, space->dims[i]);

@@ -52,13 +52,13 @@ static hash128 key_of(const builder *build, const form *kernel)
     hasher_add_text(&state, described->template_name);
     hasher_add_text(&state, described->user_source);
     hasher_add_text(&state, described->defines.data);
-    HASHER_ADD_NUMBERS(&state, build->in_place, described->space.rank, result->shape.rank,
-                       result->view_count, result->written_count, result->step_count,
-                       described->lanes, described->lane_axis, described->block_items,
-                       described->group_size, kernel->varying, kernel->follows_changes,
-                       described->space.changing, described->varying_blocks, described->carries,
-                       kernel->port_count, kernel->carried, kernel->cut, kernel->wide,
-                       kernel->packed, described->integer_value, described->integer_carries);
+    HASHER_ADD_NUMBERS(
+        &state, build->in_place, described->space.rank, result->shape.rank, result->view_count,
+        result->written_count, result->step_count, described->lanes, described->lane_axis,
+        described->block_items, described->group_size, described->varying, kernel->varying,
+        kernel->follows_changes, described->space.changing, described->varying_blocks,
+        described->carries, kernel->port_count, kernel->carried, kernel->cut, kernel->wide,
+        kernel->packed, described->integer_value, described->integer_carries);
     for (int i = 0; i < described->space.rank; i++)
         HASHER_ADD_NUMBERS(&state, described->space.dims[i], described->block[i],
                            described->order.axes[i]);

@@ -1,6 +1,6 @@
 // A half, and 32 indices of 4 bits into a table of levels. A dollar sign stands for the lanes.
 #constants // None.
-INLINE float$_t decode$_iq4_nl(block_pointer block, uint i)
+INLINE decoded$_t decode$_iq4_nl(block_pointer block, uint i)
 {
-    return HALF_AT(block) * looked_up$(FIELD$(block + 2, 4, 16, i), NONLINEAR_LEVELS);
+    return looked_up$(HALF_AT(block), FIELD$(block + 2, 4, 16, i), NONLINEAR_LEVELS);
 }

@@ -1,7 +1,7 @@
 // Scales and mins of 4 bits for 16 parts, 256 levels of 2 bits, and two halves. A dollar sign stands for the lanes.
 #constants // None.
-INLINE float$_t decode$_q2_k(block_pointer block, uint i)
+INLINE decoded$_t decode$_q2_k(block_pointer block, uint i)
 {
     const uint both = block[i / 16];
-    return HALF_AT(block + 80) * (both & 15) * floats$(FIELD$(block + 16, 2, 32, i), 0) - HALF_AT(block + 82) * (both >> 4);
+    return raised$(HALF_AT(block + 80) * (both & 15), FIELD$(block + 16, 2, 32, i), -HALF_AT(block + 82) * (both >> 4));
 }

@@ -7,6 +7,7 @@
 #constants GROUP_SIZE BLOCK_ITEMS          // Work-items in a work-group, and for a block.
 #constants AXES_OUTWARD OUTERMOST_AXIS     // The order of the blocks; the last axis that has several.
 #constants CARRIED                         // Summed axes are cut.
+#constants USES_RECIPROCALS                // For sizes that are arguments, on a CPU.
 #constants VALUE_TYPE CARRY_TYPE           // Of the kernel's value and its carries: float or long.
 #constants HAS_MAPS HAS_INTEGERS           // Without them, their functions are not even read.
 #for axis < RANK
@@ -52,6 +53,14 @@ typedef float${LANES}_t vec;
 #define QUOTIENT(a, b) ((idx)((u${INDEX_TYPE})(a) / (u${INDEX_TYPE})(b)))
 #define REMAINDER(a, b) ((idx)((u${INDEX_TYPE})(a) % (u${INDEX_TYPE})(b)))
 
+#if USES_RECIPROCALS
+// A CPU runs a work-group as a loop, before which it finds this reciprocal once. It is exact below 2^31.
+#define RECIPROCAL_SHIFT(b) (63 - clz((uint)(b) - 1))
+#define GROUP_QUOTIENT(a, b) (idx)((ulong)(a) * ((1ul << RECIPROCAL_SHIFT(b)) / (uint)(b) + 1) >> RECIPROCAL_SHIFT(b))
+#else
+#define GROUP_QUOTIENT QUOTIENT
+#endif
+
 // The block that this work-item belongs to, and its place among that block's BLOCK_ITEMS.
 // Some drivers work out get_global_id in 32 bits.
 #define MY_BLOCK ((idx)(((ulong)get_group_id(0) * GROUP_SIZE + get_local_id(0)) / BLOCK_ITEMS))
@@ -68,9 +77,10 @@ typedef float${LANES}_t vec;
 // The outermost axis needs no division, which is dear where its size is an argument.
 #define LOCATE_AXIS(axis, begin, end, length, is_outermost) { \
     const idx size = length ? length : 1, blocks = length ? CEIL_DIV(end - begin, size) : 1; \
-    const idx block = is_outermost ? min(blocks_left, (idx)(blocks - 1)) : REMAINDER(blocks_left, blocks); \
+    const idx outer = is_outermost ? 0 : GROUP_QUOTIENT(blocks_left, blocks); \
+    const idx block = is_outermost ? min(blocks_left, (idx)(blocks - 1)) : blocks_left - outer * blocks; \
     at[axis] = begin + block * size; \
-    blocks_left = is_outermost ? blocks_left - block : QUOTIENT(blocks_left, blocks); }
+    blocks_left = is_outermost ? blocks_left - block : outer; }
 // For a work-item that owns one vector of its block: declares `at`, or returns.
 #if BLOCK_ITEMS == 1
 #define LOCATE_VECTOR() LOCATE(MY_BLOCK); if (!inside) return

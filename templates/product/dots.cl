@@ -93,8 +93,8 @@ INLINE void add_run${p}(PARAMS, const idx *rows, const idx *columns, idx first, 
     }
     UNROLL for (int j = 0; j < COLUMNS; j++) {
         const run weights =
-#ifdef b${p}_GET_AHEAD${RUN}
-            b${p}_STEP_${TERM} == 1 && TURN % b${p}_BLOCK_LENGTH == 0 ? b${p}_GET_AHEAD${RUN}(columns[j] + first, ahead) :
+#if defined(b${p}_GET_AHEAD${RUN}) && TURN % b${p}_BLOCK_LENGTH == 0
+            b${p}_STEP_${TERM} == 1 ? b${p}_GET_AHEAD${RUN}(columns[j] + first, ahead) :
 #endif
             b${p}_load${RUN}(b${p}_PASS, columns[j] + term * b${p}_STEP_${TERM}, b${p}_STEP_${TERM}, count, true);
         UNROLL for (int i = 0; i < ROWS; i++)

@@ -13,7 +13,7 @@ enum { CHUNK = 64, MOST_INPUTS = 4096, TOP_K = 40 };
 typedef struct options {
     int count, capacity, seed;
     double temperature;
-    bool prints_ids, quantises_cache;
+    bool prints_ids, quantises_cache, is_exact;
 } options;
 
 typedef struct model {
@@ -239,7 +239,9 @@ static void build_step(step *self, model *of, int length)
     self->next = choose(self, RESHAPE(LINEAR(x, output), -1));
     MUST(clf_graph_output(self->graph, self->next, &error));
 
-    MUST(clf_plan_create(of->context, self->graph, NULL, &self->plan, &error));
+    MUST(clf_plan_create(of->context, self->graph,
+                         CLF_PLAN(.math = of->options.is_exact ? CLF_MATH_EXACT : CLF_MATH_ROUNDED),
+                         &self->plan, &error));
     for (int i = 0; i < self->input_count; i++)
         MUST(clf_plan_bind(self->plan, self->inputs[i], of->tensors[i], &error));
     MUST(clf_plan_compile(self->plan, &error));
@@ -288,9 +290,13 @@ static void print_token(const model *self, int32_t token)
 
 static double seconds(void)
 {
+#ifdef _WIN32 /* There this is the time that has passed, and timespec_get may be missing. */
+    return (double)clock() / CLOCKS_PER_SEC;
+#else
     struct timespec now = {0};
     (void)timespec_get(&now, TIME_UTC);
     return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+#endif
 }
 
 static void generate(model *self, const int32_t *prompt, int length)
@@ -322,7 +328,7 @@ static double number_in(const char *text)
     const double number = text ? strtod(text, &end) : -1;
     check(!(number >= 0 && number <= 1 << 24) || end == text || *end,
           "usage: clfuse-generate MODEL.gguf [--count N] [--temperature T] [--seed N] [--capacity "
-          "N] [--q8-cache] [--ids] TOKEN...");
+          "N] [--q8-cache] [--exact] [--ids] TOKEN...");
     return number;
 }
 
@@ -344,6 +350,8 @@ int main(int argc, char **argv)
             given->capacity = (int)number_in(argv[++i]);
         else if (strcmp(argv[i], "--q8-cache") == 0)
             given->quantises_cache = true;
+        else if (strcmp(argv[i], "--exact") == 0)
+            given->is_exact = true;
         else if (strcmp(argv[i], "--ids") == 0)
             given->prints_ids = true;
         else

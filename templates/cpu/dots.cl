@@ -1,0 +1,194 @@
+// A product of few rows on a CPU. A work-item prepares the rows once, and then reads a strip of b's
+// columns from end to end. 32 divides the depth.
+#operands a b0
+#operands [picks]                    // Which matrix of b0 each batch takes; that axis is summed too.
+#constants PRODUCTS                  // With those of the same a and other weights, which are only stored:
+#operands [b1 sibling1 b2 sibling2]
+#constants [EPS]                     // If a is first divided by its root mean square,
+#operands [gamma]                    // and multiplied by this.
+#constants MOST_TERMS                // Of a row.
+#constants ROUNDS                    // Whether a may be rounded to 16 bits, for integer products with blocks.
+#constants PREFETCHES                // Whether the compiler's own prefetch may be used.
+//PREFIX
+#include "lib/lanes.cl"
+
+#define ROW ${RESULT_RANK - 2}
+#define COLUMN ${RESULT_RANK - 1}
+#define TERM ${RESULT_RANK}
+#define ROWS ${BLOCK_${ROW}}
+#define PAIRS (SIZE_${TERM} / 32)
+#for x in a gamma b0 b1 b2
+#define ${x}_SIXTEEN(start, run) ${x}_load16(${x}_PASS, start + (run) * 16 * ${x}_STEP_${TERM}, ${x}_STEP_${TERM}, 16, true)
+#endfor
+
+// PoCL ignores OpenCL's prefetch. The directives with a space are for the driver's compiler.
+INLINE void prefetch_ahead(size_t address)
+{
+#if PREFETCHES
+# if defined(__has_builtin) && (defined(__x86_64__) || defined(__aarch64__))
+# if __has_builtin(__builtin_prefetch)
+    __builtin_prefetch((const void *)(address + 4096));
+# endif
+# endif
+#endif
+}
+
+// Each pair of runs is also `unit` times its levels.
+typedef struct {
+    float16 runs[MOST_TERMS / 16];
+#if ROUNDS
+    short16 levels[MOST_TERMS / 16];
+    float totals[MOST_TERMS / 16], units[MOST_TERMS / 32];
+#endif
+    float scale;
+} prepared_row;
+
+#if ROUNDS
+// Adding this leaves the nearest integer in a float's low bits.
+#define ROUNDER 12582912.0f
+#define MOST_LEVEL 32000.0f
+
+INLINE void round_pair(prepared_row *row, idx pair)
+{
+    const float16 *runs = row->runs + 2 * pair;
+    // As integers, NaN is the largest of all, and so reaches the result.
+    const int16 sizes = max(as_int16(runs[0]) & INT_MAX, as_int16(runs[1]) & INT_MAX);
+    const int8 eight = max(sizes.lo, sizes.hi);
+    const int4 four = max(eight.lo, eight.hi);
+    const float largest = as_float(max(max(max(four.x, four.y), max(four.z, four.w)), as_int(FLT_MIN)));
+    row->units[pair] = largest * (1.0f / MOST_LEVEL);
+    UNROLL for (int i = 0; i < 2; i++) {
+        row->levels[2 * pair + i] = convert_short16(as_int16(runs[i] * (1.0f / largest) * MOST_LEVEL + ROUNDER));
+        row->totals[2 * pair + i] = add_lanes16(runs[i]);
+    }
+}
+
+// In this form, compilers find the instruction that multiplies and adds neighbours.
+INLINE int8 add_neighbouring_products(short16 x, short16 y)
+{
+    const int16 products = convert_int16(x) * convert_int16(y);
+    return products.even + products.odd;
+}
+#endif
+
+INLINE void prepare(PARAMS, idx start, prepared_row *row)
+{
+    float16 squares = 0.0f;
+    for (idx run = 0; run < 2 * PAIRS; run++) {
+        float16 x = a_SIXTEEN(start, run);
+        squares += x * x;
+#ifdef gamma
+        x *= gamma_SIXTEEN(0, run);
+#endif
+        row->runs[run] = x;
+    }
+#ifdef EPS
+    row->scale = rsqrt(add_lanes16(squares) / SIZE_${TERM} + EPS);
+#else
+    row->scale = 1.0f;
+#endif
+#if ROUNDS
+    for (idx pair = 0; pair < PAIRS; pair++)
+        round_pair(row, pair);
+#endif
+}
+
+#for p < PRODUCTS
+#ifdef b${p}_BLOCK_LENGTH
+#define PAIRS_A_BLOCK${p} ${b${p}_BLOCK_LENGTH / 32}
+#else
+#define PAIRS_A_BLOCK${p} 1
+#endif
+
+INLINE void add_pair${p}(PARAMS, const prepared_row *rows, idx start, idx pair, int within, float16 *sums, float *leasts)
+{
+#ifdef b${p}_BLOCK_LENGTH
+    const block_pointer block = b${p}_FIND(start) + (pair - within) / PAIRS_A_BLOCK${p} * b${p}_BLOCK_BYTES;
+    if (within % 2 == 0)
+        prefetch_ahead((size_t)(block + within * b${p}_BLOCK_BYTES / PAIRS_A_BLOCK${p}));
+#elif b${p}_IS_PLAIN
+    prefetch_ahead((size_t)b${p}_FIND(start + pair * 32));
+#endif
+#if defined(b${p}_BLOCK_LENGTH) && ROUNDS
+    const decoded_parts_t low = decode_parts_${b${p}_TYPE}(block, 32 * within), high = decode_parts_${b${p}_TYPE}(block, 32 * within + 16);
+    UNROLL for (int i = 0; i < ROWS; i++) {
+        const int8 first = add_neighbouring_products(low.levels, rows[i].levels[2 * pair]);
+        const int8 second = add_neighbouring_products(high.levels, rows[i].levels[2 * pair + 1]);
+        sums[i].lo += convert_float8(first) * (low.unit * rows[i].units[pair]);
+        sums[i].hi += convert_float8(second) * (high.unit * rows[i].units[pair]);
+        if (low.least != 0.0f || high.least != 0.0f)
+            leasts[i] += low.least * rows[i].totals[2 * pair] + high.least * rows[i].totals[2 * pair + 1];
+    }
+#else
+#ifdef b${p}_BLOCK_LENGTH
+    const float16 low = decode16_${b${p}_TYPE}(block, 32 * within), high = decode16_${b${p}_TYPE}(block, 32 * within + 16);
+#else
+    const float16 low = b${p}_SIXTEEN(start, 2 * pair), high = b${p}_SIXTEEN(start, 2 * pair + 1);
+#endif
+    UNROLL for (int i = 0; i < ROWS; i++) {
+        const float16 *x = rows[i].runs + 2 * pair;
+        sums[i] += x[0] * low;
+        sums[i] += x[1] * high;
+    }
+#endif
+}
+
+// The results of 16 columns from `at`. Those from `end` on are not read. One at a time, they make a single
+// stream, which the processor fetches best.
+INLINE void multiply${p}(PARAMS, const prepared_row *rows, const idx *at, idx end, float results[ROWS][16])
+{
+    for (int column = 0; column < 16; column++) {
+        const idx start = b${p}_REACHED(at) + column * b${p}_STEP_${COLUMN};
+        float16 sums[ROWS] = {0};
+        float leasts[ROWS] = {0};
+        if (at[COLUMN] + column < end)
+            _Pragma("unroll ${PAIRS_A_BLOCK${p} > 1 ? 1 : 4}") for (idx pair = 0; pair < PAIRS; pair += PAIRS_A_BLOCK${p})
+                UNROLL for (int within = 0; within < PAIRS_A_BLOCK${p}; within++)
+                    add_pair${p}(PASS, rows, start, pair + within, within, sums, leasts);
+        UNROLL for (int i = 0; i < ROWS; i++)
+            results[i][column] = (add_lanes16(sums[i]) + leasts[i]) * rows[i].scale;
+    }
+}
+#endfor
+
+KERNEL product(
+//ARGS
+)
+{
+    prepared_row rows[ROWS];
+    float results[ROWS][16];
+    LOCATE(MY_BLOCK);
+    at[TERM] = 0;
+    const idx first_row = at[ROW], first = at[COLUMN], end = min((idx)(first + BLOCK_${COLUMN}), (idx)END_${COLUMN});
+    const int count = min((idx)ROWS, (idx)(END_${ROW} - first_row));
+    for (int i = 0; i < ROWS; i++)
+        prepare(PASS, a_REACHED(at) + min(i, count - 1) * a_STEP_${ROW}, &rows[i]);
+#ifdef picks
+    const long given = picks_READ(picks_REACHED(at)), pick = given < 0 ? given + (long)SIZE_${TERM + 1} : given;
+    at[TERM + 1] = (idx)clamp(pick, 0l, (long)SIZE_${TERM + 1} - 1);
+    for (int i = 0; i < ROWS && at[TERM + 1] != pick; i++)
+        rows[i].scale = NAN;
+#endif
+
+    // Each work-item takes the same share of a sibling's columns. They come first, since the maps may read them.
+#for p < PRODUCTS
+#if p > 0
+#define SHARE${p}(column) (idx)(((long)(column) * b${p}_DIM_1 / SIZE_${COLUMN} + 15) / 16 * 16)
+    for (at[COLUMN] = SHARE${p}(first); at[COLUMN] < SHARE${p}(end); at[COLUMN] += 16) {
+        at[ROW] = first_row;
+        multiply${p}(PASS, rows, at, b${p}_DIM_1, results);
+        for (int i = 0; i < count; i++, at[ROW]++)
+            sibling${p}_save16(sibling${p}_PASS, sibling${p}_REACHED(at), sibling${p}_STEP_${COLUMN}, min((idx)16, (idx)(b${p}_DIM_1 - at[COLUMN])), vload16(0, results[i]));
+    }
+#endif
+#endfor
+    for (at[COLUMN] = first; at[COLUMN] < end; at[COLUMN] += 16) {
+        at[ROW] = first_row;
+        multiply0(PASS, rows, at, end, results);
+        for (int i = 0; i < count; i++, at[ROW]++) {
+            vec value = vload16(0, results[i]);
+            //BINOP
+            STORE(at, value);
+        }
+    }
+}
