@@ -139,6 +139,9 @@ static void any_device_can_plan_them(void **state)
             options.limits.max_alloc = 65536;
         }
         clf_graph *graph = random_graph(round, 10);
+        for (clf_value value = 1; round % 5 < 2 && value < graph->value_count; value++)
+            graph->values[value].shape.changing =
+                (axis_set)(round / 5 + value) % AXIS(graph->values[value].shape.rank);
         schedule planned = plan_for(graph, &options);
         assert_true(count_step_launches(&planned) > 0);
         clf_arena_free(&planned.pool);

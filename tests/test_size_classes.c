@@ -46,14 +46,17 @@ static clf_graph *graph_of(const struct sized_op *op, int64_t width)
     return graph;
 }
 
-static int count_programs(const struct sized_op *op, const plan_options *options)
+/* plan_for checks that the sources which are remembered are those that would be written. */
+static int count_programs(const struct sized_op *op, plan_options options)
 {
+    source_table known = {0};
+    options.sources = &known;
     hash128 seen[MOST_PROGRAMS];
     int count = 0;
     for (int width = NARROWEST; width < NARROWEST + WIDTHS; width++) {
         clf_graph *graph = graph_of(op, width);
         clf_graph_find_changing(graph);
-        schedule planned = plan_for(graph, options);
+        schedule planned = plan_for(graph, &options);
         for (int i = 0; i < planned.program_count && count < MOST_PROGRAMS; i++) {
             int place = 0;
             for (seen[count] = planned.programs[i].hash; !hash_equal(seen[place], seen[count]);)
@@ -63,6 +66,7 @@ static int count_programs(const struct sized_op *op, const plan_options *options
         clf_arena_free(&planned.pool);
         clf_graph_release(graph);
     }
+    clf_arena_free(&known.pool);
     return count;
 }
 
@@ -73,8 +77,8 @@ static void a_hundred_widths_take_a_few_programs(void **state)
     gpu.core = options_of_phone().core;
     const plan_options cpu = options_of_cpu();
     for (const struct sized_op *op = ops; op < ops + COUNT_OF(ops); op++) {
-        assert_in_range(count_programs(op, &cpu), 1, 6);
-        assert_in_range(count_programs(op, &gpu), 1, 6);
+        assert_in_range(count_programs(op, cpu), 1, 6);
+        assert_in_range(count_programs(op, gpu), 1, 6);
     }
 }
 

@@ -131,8 +131,7 @@ static void arrange_work(const builder *build, stage *kernel, const reduction *j
     const bool batched = works_in_teams(build) && clf_build_is_plain(build, in);
     clf_stage_define(kernel, "ALONG", share.along);
     clf_stage_define(kernel, "RAGGED",
-                     share.along &&
-                         !clf_build_divides(build, share.width, &in->shape, in->shape.rank - 1));
+                     share.along && in->shape.dims[in->shape.rank - 1] % share.width);
     clf_stage_define(kernel, "VECTOR_AXIS", vector_axis);
     clf_stage_define(kernel, "WIDTH", share.width);
     clf_stage_define(kernel, "COLUMNS", share.columns);

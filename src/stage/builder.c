@@ -95,12 +95,6 @@ int clf_build_alignment(const builder *build, const view *in)
     return (int)(bits & -bits);
 }
 
-bool clf_build_divides(const builder *build, int64_t divisor, const shape *dims, int axis)
-{
-    return dims->dims[axis] % divisor == 0 &&
-           (divisor == 1 || !build->limits->is_cpu || !axis_changes(dims, axis));
-}
-
 build_mark clf_build_mark(const builder *build)
 {
     const schedule *out = build->out;

@@ -70,9 +70,6 @@ bool clf_build_is_plain(const builder *build, const view *in);
 /* The most elements, a power of two up to 16, that divide the view's offset and all its strides but
  * that of its unit axis. */
 int clf_build_alignment(const builder *build, const view *in);
-/* Whether a kernel may count on `divisor` dividing an axis. A CPU gains too little from that to
- * have a second program for an axis that changes. */
-bool clf_build_divides(const builder *build, int64_t divisor, const shape *dims, int axis);
 
 /* Its source must last. Gives its index, old or new. */
 int clf_build_add_program(builder *build, const program_source *added);

@@ -29,7 +29,7 @@ typedef struct group_limit_list {
     int count;
 } group_limit_list;
 
-/* The sources that a plan's earlier sizes had, by a hash of their text before expansion. */
+/* The sources that a plan's earlier sizes had, by a hash of their stage's form. */
 typedef struct source_table {
     arena pool;
     struct known_source *items;

@@ -85,8 +85,7 @@ static void add_space(const builder *build, const form *kernel, text *out)
     define(out, "", "RESULT_RANK", described->target.shape.rank);
     define(out, "", "LANES", described->lanes);
     define(out, "", "LANE_AXIS", described->lane_axis);
-    define(out, "", "LANES_ARE_WHOLE",
-           clf_build_divides(build, described->lanes, space, described->lane_axis));
+    define(out, "", "LANES_ARE_WHOLE", space->dims[described->lane_axis] % described->lanes == 0);
     define(out, "", "BLOCK_ITEMS", described->block_items);
     define(out, "", "GROUP_SIZE", described->group_size);
     define(out, "", "CARRIED", kernel->carried);

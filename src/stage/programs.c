@@ -17,9 +17,20 @@ void clf_hash_view(hasher *state, const builder *build, const view *in)
 
 static void add_port(hasher *state, const builder *build, const port *operand)
 {
+    const view *in = &operand->view;
+    const tiling *tiles = &operand->store.tiling;
     hasher_add_text(state, operand->name);
-    clf_hash_view(state, build, &operand->view);
-    HASHER_ADD_NUMBERS(state, operand->written, operand->sized, operand->slots);
+    HASHER_ADD_NUMBERS(state, in->dtype, in->shape.rank, clf_build_alignment(build, in),
+                       in->steady_stride != 0, tiles->storage, tiles->dtype,
+                       clf_tile_count(tiles) > 1 ? tiles->tile_elements : 0, tiles->image_width,
+                       tiles->picture, operand->store.is_scalar, operand->store.value != 0,
+                       operand->written, operand->sized, operand->slots, operand->varying,
+                       operand->free_dims, operand->free_strides);
+    for (int i = 0; i < in->shape.rank; i++) {
+        const bool shows_size = operand->sized && !(operand->free_dims & AXIS(i));
+        HASHER_ADD_NUMBERS(state, shows_size ? in->shape.dims[i] : in->shape.dims[i] == 1,
+                           operand->free_strides & AXIS(i) ? 0 : in->strides[i]);
+    }
     for (const reach *along = operand->reach; along < operand->reach + operand->view.shape.rank;
          along++)
         HASHER_ADD_NUMBERS(state, along->axis[0], along->axis[1], along->scale[0], along->scale[1],
@@ -42,7 +53,8 @@ void clf_hash_step(hasher *state, const epilogue_step *step)
     }
 }
 
-/* Covers all that clf_form_source reads and that can differ within one schedule. */
+/* Covers all that clf_form_source reads and that can differ within one plan, but no number that is
+ * an argument. */
 static hash128 key_of(const builder *build, const form *kernel)
 {
     const stage *described = kernel->stage;
@@ -52,15 +64,18 @@ static hash128 key_of(const builder *build, const form *kernel)
     hasher_add_text(&state, described->template_name);
     hasher_add_text(&state, described->user_source);
     hasher_add_text(&state, described->defines.data);
-    HASHER_ADD_NUMBERS(
-        &state, build->in_place, described->space.rank, result->shape.rank, result->view_count,
-        result->written_count, result->step_count, described->lanes, described->lane_axis,
-        described->block_items, described->group_size, described->varying, kernel->varying,
-        kernel->follows_changes, described->space.changing, described->varying_blocks,
-        described->carries, kernel->port_count, kernel->carried, kernel->cut, kernel->wide,
-        kernel->packed, described->integer_value, described->integer_carries);
+    HASHER_ADD_NUMBERS(&state, build->in_place, described->space.rank, result->shape.rank,
+                       result->view_count, result->written_count, result->step_count,
+                       described->lanes, described->lane_axis, described->block_items,
+                       described->group_size, described->varying, kernel->varying,
+                       described->space.dims[described->lane_axis] % described->lanes == 0,
+                       described->varying_blocks, described->carries, kernel->port_count,
+                       kernel->carried, kernel->cut, kernel->wide, kernel->packed,
+                       described->integer_value, described->integer_carries);
     for (int i = 0; i < described->space.rank; i++)
-        HASHER_ADD_NUMBERS(&state, described->space.dims[i], described->block[i],
+        HASHER_ADD_NUMBERS(&state, kernel->varying & AXIS(i) ? 0 : described->space.dims[i],
+                           described->varying_blocks & AXIS(i) ? described->block[i] != 0
+                                                               : described->block[i],
                            described->order.axes[i]);
     for (int i = 0; i < kernel->port_count; i++)
         add_port(&state, build, &kernel->ports[i]);
@@ -80,18 +95,56 @@ int clf_build_add_program(builder *build, const program_source *added)
     return build->out->program_count - 1;
 }
 
-int clf_form_program(builder *build, const form *kernel)
+struct known_source {
+    hash128 key;
+    program_source program;
+};
+
+static source_table *known_sources(const plan_options *options)
+{
+    return options->templates_dir || options->no_memos ? NULL : options->sources;
+}
+
+static void remember(source_table *known, hash128 key, program_source program)
+{
+    enum { MOST_KNOWN = 256 };
+    if (known->count == MOST_KNOWN) {
+        clf_arena_free(&known->pool);
+        *known = (source_table){0};
+    }
+    program.source = clf_arena_string(&known->pool, program.source);
+    if (program.source)
+        (void)ARENA_PUSH(&known->pool, known->items, known->count,
+                         (struct known_source){key, program});
+}
+
+/* Its source lasts until the next is found. */
+static program_source find_program(builder *build, const form *kernel, hash128 key)
 {
     const stage *described = kernel->stage;
-    program_source *program = clf_build_memo(build, key_of(build, kernel), sizeof *program);
-    if (!program->source) {
-        const text source = clf_form_source(build, kernel);
-        const hash128 hash = clf_hash(source.data, source.length);
-        /* Forms that differ only in sizes which are arguments share their text. */
-        const char **kept = clf_build_memo(build, hash, sizeof *kept);
-        *kept = *kept ? *kept : clf_arena_string(&build->out->pool, clf_text_string(&source));
-        *program = (program_source){*kept, hash, described->ignores_group_limit, described->rewrite,
+    source_table *known = known_sources(build->options);
+    for (int i = 0; known && i < known->count; i++)
+        if (hash_equal(known->items[i].key, key))
+            return known->items[i].program;
+    const text source = clf_form_source(build, kernel);
+    const program_source program = {clf_text_string(&source), clf_hash(source.data, source.length),
+                                    described->ignores_group_limit, described->rewrite,
                                     described->user_source != NULL};
+    if (known)
+        remember(known, key, program);
+    return program;
+}
+
+int clf_form_program(builder *build, const form *kernel)
+{
+    const hash128 key = key_of(build, kernel);
+    program_source *program = clf_build_memo(build, key, sizeof *program);
+    if (!program->source) {
+        *program = find_program(build, kernel, key);
+        /* Forms that differ only in what their kernel does not use share their text. */
+        const char **kept = clf_build_memo(build, program->hash, sizeof *kept);
+        *kept = *kept ? *kept : clf_arena_string(&build->out->pool, program->source);
+        program->source = *kept;
     }
     return clf_build_add_program(build, program);
 }

@@ -62,29 +62,6 @@ static void check_all_declared(listing *names, const char *file, const stage *de
         check_declared(names, file, clf_first_word(at + strlen("#define "), defines.end));
 }
 
-struct known_source {
-    hash128 key;
-    text source;
-};
-
-/* The operands' and the arguments' names are in the text, so it is all that counts. */
-static hash128 key_of(const char *name, const text *marked)
-{
-    return clf_hash_more(clf_hash(marked->data, marked->length), name, strlen(name));
-}
-
-static void remember(source_table *known, hash128 key, const text *source)
-{
-    enum { MOST_KNOWN = 256 };
-    if (known->count == MOST_KNOWN) {
-        clf_arena_free(&known->pool);
-        *known = (source_table){0};
-    }
-    struct known_source added = {key, *source};
-    if ((added.source.data = clf_arena_string(&known->pool, source->data)))
-        (void)ARENA_PUSH(&known->pool, known->items, known->count, added);
-}
-
 text clf_form_source(builder *build, const form *kernel)
 {
     clf_arena_clear(&build->source_pool);
@@ -98,11 +75,6 @@ text clf_form_source(builder *build, const form *kernel)
     /* The opening checks these, so they come first; but not before a user's text. */
     clf_text_add(&marked, user_source ? "" : clf_text_string(&described->defines));
     replace_markers(build, kernel, source, &marked);
-    source_table *known = build->options->templates_dir ? NULL : build->options->sources;
-    const hash128 key = known ? key_of(name, &marked) : (hash128){0, 0};
-    for (int i = 0; known && i < known->count; i++)
-        if (hash_equal(known->items[i].key, key))
-            return known->items[i].source;
 
     listing names = clf_listing_start(build, kernel->port_count, &out);
     for (int i = 0; i < described->operand_count; i++)
@@ -112,7 +84,5 @@ text clf_form_source(builder *build, const form *kernel)
     clf_template_expand(&names, name, marked.data);
     check_all_declared(&names, name, described);
     clf_listing_finish(&names);
-    if (known)
-        remember(known, key, &out);
     return out;
 }

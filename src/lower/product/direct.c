@@ -125,8 +125,8 @@ void clf_product_direct(builder *build, const geometry *given)
     clf_stage_define(&kernel, "REPEATS", repeats);
     clf_stage_define(&kernel, "REPEAT_AXIS", repeats > 1 ? along : lane_axis);
     clf_stage_define(&kernel, "REPEATS_ARE_WHOLE",
-                     repeats == 1 || (in_whole_repeats &&
-                                      clf_build_divides(build, repeats, &form.work.space, along)));
+                     repeats == 1 ||
+                         (in_whole_repeats && form.work.space.dims[along] % repeats == 0));
     clf_stage_define(&kernel, "INNER_TERMS", unrolled);
     clf_stage_add(build, &kernel);
     clf_fetching_sum_parts(build, &split, &given->work.result);

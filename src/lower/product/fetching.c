@@ -99,11 +99,11 @@ static void define_set(builder *build, stage *kernel, const geometry *form, set_
     clf_stage_define_for(kernel, names[set], "AXIS", list->axes[0]);
     clf_stage_define_for(kernel, names[set], "PAD", list->pad);
     clf_stage_define_for(kernel, names[set], "IS_WHOLE",
-                         clf_build_divides(build, list->pad, &form->work.space, list->axes[0]));
+                         form->work.space.dims[list->axes[0]] % list->pad == 0);
     kernel->grain[list->axes[0]] = list->pad;
 }
 
-static void define_factor(const builder *build, stage *kernel, const geometry *form, int side)
+static void define_factor(stage *kernel, const geometry *form, int side)
 {
     const char *name = side ? "b" : "a";
     const factor *in = &form->work.factors[side];
@@ -126,7 +126,7 @@ static void define_factor(const builder *build, stage *kernel, const geometry *f
     clf_stage_define_for(kernel, name, "RUN_AXIS", run.axis);
     clf_stage_define_for(kernel, name, "ALONG_SUM", run.axis >= form->work.result.shape.rank);
     clf_stage_define_for(kernel, name, "RUN_IS_WHOLE",
-                         clf_build_divides(build, run.length, &form->work.space, run.axis));
+                         form->work.space.dims[run.axis] % run.length == 0);
     clf_stage_define_for(kernel, name, "RUN_IS_ALIGNED", aligned && !run_is_checked);
     clf_stage_define_for(kernel, name, "RUN_IS_CHECKED", run_is_checked);
     clf_stage_define_for(kernel, name, "IS_DIVIDED", divided);
@@ -143,8 +143,8 @@ void clf_fetching_start(builder *build, stage *kernel, const char *template_name
         define_set(build, kernel, form, (set_id)set);
     clf_stage_define_list(kernel, "BATCH_AXES", form->sets[SET_BATCH].axes,
                           form->sets[SET_BATCH].count);
-    define_factor(build, kernel, form, 0);
-    define_factor(build, kernel, form, 1);
+    define_factor(kernel, form, 0);
+    define_factor(kernel, form, 1);
     if (grid) {
         kernel->count_items = count_items;
         kernel->context = grid;
