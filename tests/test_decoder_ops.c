@@ -1,6 +1,6 @@
 /* Scatter, rope, attention over a cache, and what picks among scores. */
 #include "base/integer.h"
-#include "support/compare.h"
+#include "support/planning.h"
 
 #include <math.h>
 
@@ -257,7 +257,9 @@ static void random_numbers_follow_their_seed(void **state)
 
 static clf_value linear(clf_graph *graph, clf_value x, int64_t columns, clf_dtype dtype)
 {
-    const clf_value w = ADD_INPUT(graph, CLF_SHAPE(columns, 200), .dtype = dtype, .constant = true);
+    const shape dims = graph->values[x].shape;
+    const clf_value w = ADD_INPUT(graph, CLF_SHAPE(columns, dims.dims[dims.rank - 1]),
+                                  .dtype = dtype, .constant = true);
     return ADD_OP(graph, "matmul", CLF_INPUTS(x, w), CLF_ATTRS(CLF_NUMBERS("trans_b", 1)));
 }
 
@@ -284,6 +286,29 @@ static void products_of_one_row_share_a_launch_with_their_norm(void **state)
             FINISH(graph, .context = test_context(kinds[i]),
                    .plan = CLF_PLAN(.storage = i == 2 ? CLF_IMAGE : CLF_BUFFER));
         assert_true(i == 2 || launches == 2 + 3);
+    }
+}
+
+/* The step replaces an operand of the map, which the second product must still see as it was. */
+static void a_map_before_few_rows_is_a_prologue(void **state)
+{
+    (void)state;
+    for (clf_storage storage = CLF_BUFFER; storage <= CLF_IMAGE; storage++) {
+        clf_graph *graph = new_graph();
+        const clf_value gain = ADD_INPUT(graph, CLF_SHAPE(96), .storage = storage),
+                        x = ADD_INPUT(graph, CLF_SHAPE(1, 3, 96)), level = add_scalar(graph);
+        const clf_value rows = ADD_MAP(graph, "silu(gain * x) + (x > level)", gain, x, level);
+        add_output(graph, linear(graph, rows, 40, CLF_F32));
+        const clf_value next = ADD_MAP(graph, "2 * x", x);
+        ASSERT_OK(clf_graph_update(graph, x, next, &error));
+        add_output(graph, ADD_MAP(graph, "-next", next));
+        add_output(graph, linear(graph, rows, 50, CLF_F32));
+        const plan_options cpu = options_of_cpu();
+        schedule planned = plan_for(graph, &cpu);
+        assert_true(planned.values[rows].store < 0);
+        assert_int_equal(count_labelled(&planned, "matmul"), storage == CLF_BUFFER ? 2 : 4);
+        clf_arena_free(&planned.pool);
+        FINISH(graph, .views = true);
     }
 }
 
@@ -315,6 +340,7 @@ int main(void)
         cmocka_unit_test(cumsum_carries_across_runs),
         cmocka_unit_test(random_numbers_follow_their_seed),
         cmocka_unit_test(products_of_one_row_share_a_launch_with_their_norm),
+        cmocka_unit_test(a_map_before_few_rows_is_a_prologue),
         cmocka_unit_test(a_matmul_picks_its_weights),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -32,6 +32,10 @@ static stage_operand *add_matrices(stage *kernel, const char *name, const view *
 static bool add_extras(builder *build, stage *kernel, const op_extras *extras, int depth_axis)
 {
     bool plain = clf_target_is_plain(build, &kernel->target);
+    for (int i = 1; extras->prologue && i < extras->prologue->name_count; i++)
+        add_matrices(kernel, BUILD_NAME(build, "a%d", i), &extras->mapped[i], 0, depth_axis);
+    if (extras->prologue)
+        clf_stage_prologue(build, kernel, extras->prologue);
     if (extras->normalises)
         clf_stage_define_float(kernel, "EPS", extras->eps);
     if (extras->has_gamma)
@@ -42,7 +46,8 @@ static bool add_extras(builder *build, stage *kernel, const op_extras *extras, i
             ->written = true;
     }
     for (int i = 0; i < kernel->operand_count; i++)
-        plain &= clf_build_is_plain(build, &kernel->operands[i].view);
+        plain &= clf_build_is_plain(build, &kernel->operands[i].view) ||
+                 clf_build_store(build, &kernel->operands[i].view)->is_scalar;
     return plain;
 }
 
@@ -72,13 +77,17 @@ static void share_sums(builder *build, stage *kernel, const view *b, int product
     clf_stage_define(kernel, "UNROLLED", works_in_teams(build) ? GPU_TURNS : 1);
 }
 
+bool clf_dots_take_strips(const builder *build, int64_t depth)
+{
+    return build->options->core->works_alone && depth && depth % STRIP_GRAIN == 0 &&
+           depth <= MOST_STRIP_TERMS;
+}
+
 /* On a CPU, a work-item takes a strip of columns, and steps through their blocks by pointer. */
 static bool suits_strips(const builder *build, const view *b)
 {
-    const int64_t depth = b->shape.dims[b->shape.rank - 2];
-    return build->options->core->works_alone && depth % STRIP_GRAIN == 0 && depth &&
-           depth <= MOST_STRIP_TERMS && clf_shape_count(&b->shape) &&
-           clf_view_unit_axis(b) == b->shape.rank - 2 &&
+    return clf_dots_take_strips(build, b->shape.dims[b->shape.rank - 2]) &&
+           clf_shape_count(&b->shape) && clf_view_unit_axis(b) == b->shape.rank - 2 &&
            (!dtype_is_quantised(b->dtype) || clf_build_is_plain(build, b));
 }
 
@@ -162,5 +171,6 @@ bool clf_try_dots(builder *build, const view *a, const view *b, const view *pick
                   const op_extras *extras, const target *result)
 {
     const dots job = {a, b, picks, extras, result};
-    return (suits_strips(build, b) && try_dots(build, &job, true)) || try_dots(build, &job, false);
+    return (suits_strips(build, b) && try_dots(build, &job, true)) ||
+           (!(extras && extras->prologue) && try_dots(build, &job, false));
 }

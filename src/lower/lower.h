@@ -4,7 +4,7 @@
 #include "ops/graph.h"
 #include "stage/builder.h"
 
-enum { MOST_SIBLINGS = 2, MOST_DOT_ROWS = 4 };
+enum { MOST_SIBLINGS = 2, MOST_DOT_ROWS = 4, MOST_PROLOGUE_OPERANDS = 3 };
 
 /* A rope, less its x. */
 typedef struct rotation {
@@ -22,7 +22,9 @@ typedef struct scattered {
 /* What else the launch of an op with few rows takes on. */
 typedef struct op_extras {
     /* For a matmul, whose b, and its siblings', have trans_b: */
-    bool normalises, has_gamma; /* An RMS norm of a comes first. */
+    const expr *prologue; /* Unless NULL, a is this map of `mapped`, which have its shape. */
+    view mapped[MOST_PROLOGUE_OPERANDS];
+    bool normalises, has_gamma; /* Or an RMS norm of a comes first. */
     double eps;
     view gamma;
     int sibling_count; /* Products of the same a, with no more columns, that are only stored. */
@@ -108,3 +110,5 @@ bool clf_try_dots(builder *build, const view *a, const view *b, const view *pick
 /* Whether that is the quickest way for a product with such a b. */
 bool clf_dots_suit(const builder *build, int64_t rows, int64_t depth, clf_dtype b,
                    bool saves_launches);
+/* Whether a work-item would prepare the rows for many columns, so that a prologue costs little. */
+bool clf_dots_take_strips(const builder *build, int64_t depth);

@@ -73,6 +73,8 @@ static bool try_with_extras(builder *build, const view *a, const view *b, op_ext
     target flat = *result;
     fold_batches(build, &rows, &weights, &flat);
     bool is_flat = flat.shape.rank == 2;
+    for (int i = 1; is_flat && extras.prologue && i < extras.prologue->name_count; i++)
+        is_flat = clf_view_reshape(&extras.mapped[i], &rows.shape, &extras.mapped[i]);
     for (int i = 0; is_flat && i < extras.sibling_count; i++) {
         extras.weights[i] = transposed_if(true, &extras.weights[i]);
         is_flat = clf_view_reshape(&extras.results[i],
@@ -82,13 +84,28 @@ static bool try_with_extras(builder *build, const view *a, const view *b, op_ext
     return is_flat && clf_try_dots(build, &rows, &weights, NULL, &extras, &flat);
 }
 
+static void build_prologue(builder *build, const op_extras *extras, const view *rows)
+{
+    view views[1 + MOST_PROLOGUE_OPERANDS] = {*rows};
+    int sources[MOST_PROLOGUE_OPERANDS];
+    const int count = extras->prologue->name_count;
+    for (int i = 0; i < count; i++)
+        views[sources[i] = i + 1] = extras->mapped[i];
+    const epilogue_step steps[] = {{.rounding = CLF_F32, .stored_in = -1},
+                                   {*extras->prologue, sources, .rounding = CLF_F32}};
+    clf_build_epilogue(build, &(target){rows->shape, views, 1 + count, 1, steps, COUNT_OF(steps)});
+}
+
 static void build_apart(builder *build, const view *a, const view *b, const op_extras *extras,
                         const target *result)
 {
     const int choices = build->out->choice_count;
     view rows = *a;
-    if (extras->normalises) {
+    if (extras->normalises || extras->prologue)
         rows = clf_build_scratch(build, &a->shape, CLF_F32, clf_order_row_major());
+    if (extras->prologue)
+        build_prologue(build, extras, &rows);
+    if (extras->normalises) {
         clf_lower_rms_norm(build, &(lowering){OP_rms_norm, &(op_settings){.norm.eps = extras->eps},
                                               (view[]){*a, extras->gamma}, 1 + extras->has_gamma,
                                               .results = clf_into(build, &rows)});
@@ -104,7 +121,8 @@ static void build_apart(builder *build, const view *a, const view *b, const op_e
 
 void clf_lower_matmul(builder *build, const lowering *op)
 {
-    const view a = transposed_if(op->settings->matmul.trans_a, &op->inputs[0]);
+    const view *rows = op->extras && op->extras->prologue ? op->extras->mapped : op->inputs;
+    const view a = transposed_if(op->settings->matmul.trans_a, rows);
     const view b = transposed_if(op->settings->matmul.trans_b, &op->inputs[1]);
     if (op->input_count == 3)
         (void)clf_try_dots(build, &a, &b, &op->inputs[2], NULL, op->results);

@@ -56,8 +56,8 @@ static bool may_pair(const planning *work, const graph_node *first, const graph_
            graph->values[first->results[0]].dtype == graph->values[second->results[0]].dtype &&
            first->settings.scatter.axis == second->settings.scatter.axis &&
            first->settings.scatter.add == second->settings.scatter.add &&
-           !(work->families[first->inputs[SCATTERED_VALUES]].is_folded_rope &&
-             work->families[second->inputs[SCATTERED_VALUES]].is_folded_rope);
+           !(work->families[first->inputs[SCATTERED_VALUES]].is_late &&
+             work->families[second->inputs[SCATTERED_VALUES]].is_late);
 }
 
 static bool reads(const planning *work, const fused_group *group, clf_value value)
@@ -78,7 +78,7 @@ void clf_planning_find_decoding(planning *work)
          group < fused->groups + fused->group_count && !work->build.options->no_fuse; group++) {
         const graph_node *node = head_of(work, group);
         if (node->op == OP_rope)
-            work->families[node->results[0]].is_folded_rope = may_fold_rope(work, group);
+            work->families[node->results[0]].is_late = may_fold_rope(work, group);
         if (waiting && reads(work, group, head_of(work, waiting)->results[0]))
             waiting = NULL;
         if (!writes_cache(work, group))
@@ -90,14 +90,14 @@ void clf_planning_find_decoding(planning *work)
     }
 }
 
-const graph_node *clf_planning_folded_rope(const planning *work, clf_value value)
+const graph_node *clf_planning_late_op(const planning *work, clf_value value)
 {
-    return work->families[value].is_folded_rope ? producer_of(work, value) : NULL;
+    return work->families[value].is_late ? producer_of(work, value) : NULL;
 }
 
 static rotation rotation_before(const planning *work, clf_value value)
 {
-    const graph_node *rope = clf_planning_folded_rope(work, value);
+    const graph_node *rope = clf_planning_late_op(work, value);
     if (!rope)
         return (rotation){0};
     view inputs[3];
@@ -110,7 +110,7 @@ const op_extras *clf_planning_decoding_extras(planning *work, const graph_node *
 {
     const op_family *family = &work->families[node->results[0]];
     const clf_value rows = node->inputs[node->op == OP_scatter ? SCATTERED_VALUES : 0];
-    if (!family->sibling_count && !work->families[rows].is_folded_rope)
+    if (!family->sibling_count && !work->families[rows].is_late)
         return NULL;
     op_extras *extras = BUILD_NEW(&work->build, op_extras, 1);
     extras->rotation = rotation_before(work, rows);

@@ -243,7 +243,7 @@ void clf_planning_run_group(planning *work, const fused_group *group)
     /* Partial sums tie a group to another one. */
     const bool may_repeat =
         node->input_count + results->view_count + node->result_count +
-                (work->extras ? 1 + 2 * MOST_SIBLINGS : 0) <=
+                (work->extras ? MOST_PROLOGUE_OPERANDS + 2 * MOST_SIBLINGS : 0) <=
             MOST_REPEATED_STORES &&
         !work->statistics[result_of(work, group, group->node_count - 1)].groups &&
         !clf_planning_partials_for(work, node);

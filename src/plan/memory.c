@@ -31,10 +31,10 @@ static void extend_operands(const planning *work, life *lives, const graph_node 
                             int last)
 {
     for (int i = 0; i < node->input_count; i++) {
-        const graph_node *rope = clf_planning_folded_rope(work, node->inputs[i]);
+        const graph_node *late = clf_planning_late_op(work, node->inputs[i]);
         extend(lives, clf_planning_operand(work, node->inputs[i])->store, first, last);
-        if (rope)
-            extend_operands(work, lives, rope, first, last);
+        if (late)
+            extend_operands(work, lives, late, first, last);
     }
 }
 

@@ -30,7 +30,9 @@ typedef struct op_family {
     int product_readers;
     const fused_group *latest_reader; /* Until the groups start to run. */
     bool may_fold;                    /* It is an RMS norm that need not be stored. */
-    bool is_folded_rope;              /* Its reader rotates its operand. */
+    /* It is a rope or a map that is never stored: its readers compute it from its operands. */
+    bool is_late;
+    int late_reads; /* By those that have run. */
 } op_family;
 
 enum { MOST_REPEATED_STORES = 32 };
@@ -69,8 +71,8 @@ view clf_planning_place(planning *work, clf_value value, const graph_node *produ
 const graph_node *clf_planning_only_reader(const planning *work, clf_value value, op_id op);
 /* The product of an upsample's scales, or 0 unless they are whole. */
 int64_t clf_count_phases(const shape *from, const shape *to);
-/* Whether the value is an upsample, a norm or a rope that is never stored, since its readers take
- * the operand. */
+/* Whether the value is an upsample, a norm or a late op that is never stored, since its readers
+ * take the operand. */
 bool clf_planning_is_folded(const planning *work, clf_value value);
 /* What a reader of the value reads: the value itself, or the operand of a folded one. */
 const view *clf_planning_operand(const planning *work, clf_value value);
@@ -84,8 +86,8 @@ bool clf_planning_is_folded_norm(const planning *work, clf_value value);
 const op_extras *clf_planning_gather_extras(planning *work, const graph_node *node);
 
 void clf_planning_find_decoding(planning *work);
-/* The rope that gives the value, if that is folded into its reader; or else NULL. */
-const graph_node *clf_planning_folded_rope(const planning *work, clf_value value);
+/* The node that gives the value, if that is late; or else NULL. */
+const graph_node *clf_planning_late_op(const planning *work, clf_value value);
 /* As clf_planning_gather_extras, for a scatter or an attention. */
 const op_extras *clf_planning_decoding_extras(planning *work, const graph_node *node);
 

@@ -30,6 +30,11 @@ static void add_extras(builder *build, hasher *state, lowered_group *own, op_id 
 {
     HASHER_ADD_NUMBERS(state, extras->normalises, extras->has_gamma, extras->sibling_count);
     hasher_add(state, &extras->eps, sizeof extras->eps);
+    for (int i = 0; extras->prologue && i < extras->prologue->name_count; i++)
+        add_view(build, state, own, &extras->mapped[i]);
+    if (extras->prologue)
+        clf_hash_step(state, &(epilogue_step){*extras->prologue, (int[MOST_PROLOGUE_OPERANDS]){0},
+                                              .rounding = CLF_F32});
     if (extras->has_gamma)
         add_view(build, state, own, &extras->gamma);
     for (int i = 0; i < extras->sibling_count; i++) {

@@ -1,5 +1,5 @@
-/* A product of few rows takes little longer than its launch. So it takes on the RMS norm before it,
- * and its siblings: other products of the same rows. */
+/* A product of few rows takes little longer than its launch. So it takes on the RMS norm or the map
+ * before it, and its siblings: other products of the same rows. */
 #include "plan/planning.h"
 
 /* It can be read at any time in a step. */
@@ -67,6 +67,26 @@ static bool try_to_pair(planning *work, const fused_group *earlier, const fused_
     return false;
 }
 
+static bool suits_prologue(const planning *work, const fused_group *group)
+{
+    enum { MOST_PROLOGUE_NODES = 32 };
+    const clf_graph *graph = work->graph;
+    const graph_node *map = head_of(work, group);
+    const graph_value *rows = &graph->values[map->results[0]];
+    if (map->op != OP_map || !clf_planning_is_only_stored(work, group) || !group->has_readers ||
+        !dtype_is_float(rows->dtype) ||
+        work->families[map->results[0]].product_readers !=
+            work->fused.uses[map->results[0]].reader_count)
+        return false;
+    for (int i = 0; i < map->input_count; i++)
+        if (!dtype_is_float(graph->values[map->inputs[i]].dtype))
+            return false;
+    return map->input_count >= 1 && map->input_count <= MOST_PROLOGUE_OPERANDS &&
+           !map->settings.formula.index_count &&
+           map->settings.formula.node_count <= MOST_PROLOGUE_NODES &&
+           clf_dots_take_strips(&work->build, rows->shape.dims[rows->shape.rank - 1]);
+}
+
 void clf_planning_find_families(planning *work)
 {
     const clf_graph *graph = work->graph;
@@ -85,6 +105,9 @@ void clf_planning_find_families(planning *work)
         if (!rows->latest_reader || !try_to_pair(work, rows->latest_reader, group))
             rows->latest_reader = group;
     }
+    for (const fused_group *group = fused->groups; group < fused->groups + fused->group_count;
+         group++)
+        work->families[head_of(work, group)->results[0]].is_late = suits_prologue(work, group);
 }
 
 bool clf_planning_is_folded_norm(const planning *work, clf_value value)
@@ -101,15 +124,22 @@ const op_extras *clf_planning_gather_extras(planning *work, const graph_node *no
     const op_family *family = &work->families[node->results[0]];
     const bool normalises =
         node->op == OP_matmul && clf_planning_is_folded_norm(work, node->inputs[0]);
-    if (!normalises && !family->sibling_count)
+    const graph_node *map =
+        node->op == OP_matmul ? clf_planning_late_op(work, node->inputs[0]) : NULL;
+    if (!normalises && !map && !family->sibling_count)
         return NULL;
     view *values = work->build.out->values;
     op_extras *extras = BUILD_NEW(&work->build, op_extras, 1);
     if (normalises) {
         const graph_node *norm = &graph->nodes[graph->values[node->inputs[0]].producer];
-        *extras = (op_extras){true, norm->input_count > 1, norm->settings.norm.eps,
+        *extras = (op_extras){.normalises = true,
+                              .has_gamma = norm->input_count > 1,
+                              .eps = norm->settings.norm.eps,
                               .gamma = values[norm->inputs[norm->input_count - 1]]};
     }
+    extras->prologue = map ? &map->settings.formula : NULL;
+    for (int i = 0; map && i < map->input_count; i++)
+        extras->mapped[i] = clf_view_broadcast(&values[map->inputs[i]], result_shape(graph, map));
     extras->sibling_count = family->sibling_count;
     for (int i = 0; i < family->sibling_count; i++) {
         const graph_node *sibling = &graph->nodes[*family->siblings[i]];

@@ -47,14 +47,15 @@ void clf_planning_count_reads(planning *work)
     }
 }
 
-/* A folded rope reads when its reader does. */
+/* A late op reads until its last reader has. */
 static void note_reads_of(planning *work, const graph_node *node)
 {
     for (int i = 0; i < node->input_count; i++) {
-        const graph_node *rope = clf_planning_folded_rope(work, node->inputs[i]);
+        const graph_node *late = clf_planning_late_op(work, node->inputs[i]);
         work->replacements[work->replacements[node->inputs[i]].root].reads_left--;
-        if (rope)
-            note_reads_of(work, rope);
+        if (late && ++work->families[node->inputs[i]].late_reads ==
+                        work->fused.uses[node->inputs[i]].reader_count)
+            note_reads_of(work, late);
     }
 }
 
@@ -62,7 +63,7 @@ void clf_planning_note_reads(planning *work, const fused_group *group)
 {
     for (int i = 0; i < group->node_count; i++) {
         const graph_node *node = &work->graph->nodes[group->nodes[i]];
-        if (!clf_planning_folded_rope(work, node->results[0]))
+        if (!clf_planning_late_op(work, node->results[0]))
             note_reads_of(work, node);
     }
 }

@@ -1,4 +1,4 @@
-/* Prints the fused maps, and the STORE that follows them. */
+/* Prints the fused maps, before a kernel's work and after it, and the STORE that follows. */
 #include "stage/form.h"
 
 static const char *variable_of(builder *build, int source)
@@ -73,4 +73,17 @@ void clf_form_binop(builder *build, const form *kernel, text *out)
     for (int i = 0; i < result->step_count; i++)
         print_step(build, kernel->stage, i, out);
     clf_text_add(out, "    }\n");
+}
+
+void clf_stage_prologue(builder *build, stage *kernel, const expr *formula)
+{
+    const char **names = BUILD_NEW(build, const char *, formula->name_count);
+    for (int i = 0; i < formula->name_count; i++)
+        names[i] = BUILD_NAME(build, "x%d", i);
+    text lines = {.pool = &build->pool};
+    clf_expr_print(formula, names, "x", conversion(expr_gives_integer(formula), CLF_F32), &lines);
+    for (char *end = lines.data; (end = strchr(end, '\n'));)
+        *end = ' ';
+    clf_text_format(&kernel->defines, "#define PROLOGUE %s\n", lines.data);
+    kernel->prologue = formula;
 }

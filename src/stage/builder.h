@@ -140,6 +140,9 @@ void clf_stage_parameter(stage *kernel, const char *name, int64_t number);
 /* A parameter if the number changes with a size, and else a constant. */
 void clf_stage_number(stage *kernel, const char *name, int64_t number, bool changes);
 
+/* Defines PROLOGUE: statements that set the `vec x` to a formula of x0, x1 and so on. */
+void clf_stage_prologue(builder *build, stage *kernel, const expr *formula);
+
 /* Cuts the stage into launches and appends them; an empty result adds none. Returns false, having
  * added nothing, if even the smallest box needs more tiles or arguments than a launch can take. */
 bool clf_stage_try(builder *build, stage *kernel);

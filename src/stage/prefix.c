@@ -36,6 +36,14 @@ static void add_device(const builder *build, const form *kernel, text *out)
     define(out, "", "IN_PLACE", build->in_place);
 }
 
+static bool computes_integers(const expr *formula)
+{
+    for (int i = 0; i < formula->node_count; i++)
+        if (formula->nodes[i].is_integer)
+            return true;
+    return false;
+}
+
 /* Of the operands, and of the values between maps. */
 static void add_types(const form *kernel, text *out)
 {
@@ -48,10 +56,10 @@ static void add_types(const form *kernel, text *out)
     bool has_integers = kernel->stage->integer_value || kernel->stage->user_source ||
                         (types & (AXIS(PLAIN_DTYPES) - 1)) >> CLF_I32;
     for (int i = 1; i < result->step_count; i++)
-        for (int j = 0; j < result->steps[i].formula.node_count; j++)
-            has_integers |= result->steps[i].formula.nodes[j].is_integer;
+        has_integers |= computes_integers(&result->steps[i].formula);
+    has_integers |= kernel->stage->prologue && computes_integers(kernel->stage->prologue);
     define(out, "", "HAS_INTEGERS", has_integers);
-    define(out, "", "HAS_MAPS", result->step_count > 1);
+    define(out, "", "HAS_MAPS", result->step_count > 1 || kernel->stage->prologue);
     clf_text_format(out, "#define VALUE_TYPE %s\n#define CARRY_TYPE %s\n#define TYPES",
                     number_type(kernel->stage->integer_value),
                     number_type(kernel->stage->integer_carries));

@@ -58,6 +58,7 @@ typedef struct stage {
     const char *label;         /* Follows the op's name in reports; may be NULL. */
     text defines;
     target target;
+    const expr *prologue; /* Set by clf_stage_prologue. */
     shape space;
     stage_operand operands[MAX_STAGE_OPERANDS];
     int operand_count;

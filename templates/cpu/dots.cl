@@ -6,6 +6,8 @@
 #operands [b1 sibling1 b2 sibling2]
 #constants [EPS]                     // If a is first divided by its root mean square,
 #operands [gamma]                    // and multiplied by this.
+#constants [PROLOGUE]                // Or if the rows are a map of a,
+#operands [a1 a2]                    // and of these.
 #constants MOST_TERMS                // Of a row.
 #constants ROUNDS                    // Whether a may be rounded to 16 bits, for integer products with blocks.
 #constants PREFETCHES                // Whether the compiler's own prefetch may be used.
@@ -17,7 +19,7 @@
 #define TERM ${RESULT_RANK}
 #define ROWS ${BLOCK_${ROW}}
 #define PAIRS (SIZE_${TERM} / 32)
-#for x in a gamma b0 b1 b2
+#for x in a a1 a2 gamma b0 b1 b2
 #define ${x}_SIXTEEN(start, run) ${x}_load16(${x}_PASS, start + (run) * 16 * ${x}_STEP_${TERM}, ${x}_STEP_${TERM}, 16, true)
 #endfor
 
@@ -71,11 +73,20 @@ INLINE int8 add_neighbouring_products(short16 x, short16 y)
 }
 #endif
 
-INLINE void prepare(PARAMS, idx start, prepared_row *row)
+INLINE void prepare(PARAMS, const idx *at, prepared_row *row)
 {
     float16 squares = 0.0f;
     for (idx run = 0; run < 2 * PAIRS; run++) {
-        float16 x = a_SIXTEEN(start, run);
+        float16 x = a_SIXTEEN(a_REACHED(at), run);
+#ifdef PROLOGUE
+        const float16 x0 = x;
+#for i in 1 2
+#ifdef a${i}
+        const float16 x${i} = a${i}_SIXTEEN(a${i}_REACHED(at), run);
+#endif
+#endfor
+        PROLOGUE
+#endif
         squares += x * x;
 #ifdef gamma
         x *= gamma_SIXTEEN(0, run);
@@ -161,8 +172,10 @@ KERNEL product(
     at[TERM] = 0;
     const idx first_row = at[ROW], first = at[COLUMN], end = min((idx)(first + BLOCK_${COLUMN}), (idx)END_${COLUMN});
     const int count = min((idx)ROWS, (idx)(END_${ROW} - first_row));
-    for (int i = 0; i < ROWS; i++)
-        prepare(PASS, a_REACHED(at) + min(i, count - 1) * a_STEP_${ROW}, &rows[i]);
+    for (int i = 0; i < ROWS; i++) {
+        at[ROW] = first_row + min(i, count - 1);
+        prepare(PASS, at, &rows[i]);
+    }
 #ifdef picks
     const long given = picks_READ(picks_REACHED(at)), pick = given < 0 ? given + (long)SIZE_${TERM + 1} : given;
     at[TERM + 1] = (idx)clamp(pick, 0l, (long)SIZE_${TERM + 1} - 1);

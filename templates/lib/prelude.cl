@@ -57,8 +57,10 @@ typedef float${LANES}_t vec;
 // A CPU runs a work-group as a loop, before which it finds this reciprocal once. It is exact below 2^31.
 #define RECIPROCAL_SHIFT(b) (63 - clz((uint)(b) - 1))
 #define GROUP_QUOTIENT(a, b) (idx)((ulong)(a) * ((1ul << RECIPROCAL_SHIFT(b)) / (uint)(b) + 1) >> RECIPROCAL_SHIFT(b))
+#define GROUP_REMAINDER(a, b) ((a) - GROUP_QUOTIENT(a, b) * (b))
 #else
 #define GROUP_QUOTIENT QUOTIENT
+#define GROUP_REMAINDER REMAINDER
 #endif
 
 // The block that this work-item belongs to, and its place among that block's BLOCK_ITEMS.
@@ -77,10 +79,9 @@ typedef float${LANES}_t vec;
 // The outermost axis needs no division, which is dear where its size is an argument.
 #define LOCATE_AXIS(axis, begin, end, length, is_outermost) { \
     const idx size = length ? length : 1, blocks = length ? CEIL_DIV(end - begin, size) : 1; \
-    const idx outer = is_outermost ? 0 : GROUP_QUOTIENT(blocks_left, blocks); \
-    const idx block = is_outermost ? min(blocks_left, (idx)(blocks - 1)) : blocks_left - outer * blocks; \
+    const idx block = is_outermost ? min(blocks_left, (idx)(blocks - 1)) : GROUP_REMAINDER(blocks_left, blocks); \
     at[axis] = begin + block * size; \
-    blocks_left = is_outermost ? blocks_left - block : outer; }
+    blocks_left = is_outermost ? blocks_left - block : GROUP_QUOTIENT(blocks_left, blocks); }
 // For a work-item that owns one vector of its block: declares `at`, or returns.
 #if BLOCK_ITEMS == 1
 #define LOCATE_VECTOR() LOCATE(MY_BLOCK); if (!inside) return

@@ -36,6 +36,8 @@ CORES = ("wgmma", "mma")
 SAMPLE = """
     tests/nvidia/attention.json wgmma f16 bf16
     tests/nvidia/conv-norm.json wgmma f16
+    tests/nvidia/sizes.json wgmma f16
+    tests/nvidia/sizes.json mma f16 tf32
     tools/workloads/conv/01.json wgmma f16 tf32
     tools/workloads/conv/01.json mma f16 tf32
     tools/workloads/fused/depthwise-relu6.json wgmma f16

@@ -41,13 +41,16 @@ int main(int count, char **words)
     options.core = clf_backend_of(strcmp(words[CORE], "mma") == 0 ? CLF_CORE_MMA : CLF_CORE_WGMMA);
     options.math = info.math;
     options.templates_dir = words[TEMPLATES];
-    /* A spec has outputs, so planning leaves its graph as it is. */
-    schedule planned = plan_for((clf_graph *)info.graph, &options);
+    clf_graph *graph;
+    ASSERT_OK(clf_graph_copy(info.graph, &graph, &error));
+    clf_graph_find_changing(graph);
+    schedule planned = plan_for(graph, &options);
 
     bool ok = true;
     for (int i = 0; ok && i < planned.program_count; i++)
         ok = write_source(words[FOLDER], i, &planned.programs[i]);
     clf_arena_free(&planned.pool);
+    clf_graph_release(graph);
     clf_spec_release(spec);
     return !ok;
 }

@@ -114,17 +114,26 @@ static void measure_resizing(void)
     check(clf_plan_create(context, graph, NULL, &plan, &error));
     clf_graph_release(graph);
     check(clf_plan_compile(plan, &error));
-    double times[2][ROUNDS];
-    for (int seen = 0; seen < 2; seen++)
+    /* New sizes first take fresh memory, and later that of the sizes which the plan forgets. */
+    static const struct {
+        const char *name;
+        int longest;
+    } kinds[] = {{"resized to its first sizes", TOKENS - 1},
+                 {"resized to a size seen before", TOKENS - 1},
+                 {NULL, TOKENS - 1 - ROUNDS},
+                 {NULL, TOKENS - 1 - 2 * ROUNDS},
+                 {"resized to later new sizes", TOKENS - 1 - 3 * ROUNDS}};
+    for (size_t kind = 0; kind < sizeof kinds / sizeof *kinds; kind++) {
+        double times[ROUNDS];
+        size_t launches;
         for (int round = 0; round < ROUNDS; round++)
-            times[seen][round] = resize_ms(plan, TOKENS - 1 - 3 * round);
-    size_t launches;
-    check(clf_plan_launch_count(plan, &launches, &error));
+            times[round] = resize_ms(plan, kinds[kind].longest - round);
+        check(clf_plan_launch_count(plan, &launches, &error));
+        if (kinds[kind].name)
+            printf("%-32s %8d %12zu %12.2f\n", kinds[kind].name, nodes, launches,
+                   median(times, ROUNDS));
+    }
     clf_plan_release(plan);
-    for (int seen = 0; seen < 2; seen++)
-        printf("%-32s %8d %12zu %12.2f\n",
-               seen ? "resized to a size seen before" : "resized to a new size", nodes, launches,
-               median(times[seen], ROUNDS));
 }
 
 void measure_planning(void)
