@@ -73,7 +73,7 @@ INLINE int8 add_neighbouring_products(short16 x, short16 y)
 }
 #endif
 
-INLINE void prepare(PARAMS, const idx *at, prepared_row *row)
+APART void prepare(PARAMS, const idx *at, prepared_row *row)
 {
     float16 squares = 0.0f;
     for (idx run = 0; run < 2 * PAIRS; run++) {
@@ -146,7 +146,7 @@ INLINE void add_pair${p}(PARAMS, const prepared_row *rows, idx start, idx pair, 
 
 // The results of 16 columns from `at`. Those from `end` on are not read. One at a time, they make a single
 // stream, which the processor fetches best.
-INLINE void multiply${p}(PARAMS, const prepared_row *rows, const idx *at, idx end, float results[ROWS][16])
+APART void multiply${p}(PARAMS, const prepared_row *rows, const idx *at, idx end, float results[ROWS][16])
 {
     for (int column = 0; column < 16; column++) {
         const idx start = b${p}_REACHED(at) + column * b${p}_STEP_${COLUMN};
