@@ -22,7 +22,7 @@ static view store_result(planning *work, const fused_group *group, clf_value val
     const clf_value replaced = work->boundaries[value].same_as;
     view *stored = &work->build.out->values[value];
     if (is_output && (!replaced || clf_planning_overwrite(work, group, value, replaced)))
-        *stored = work->bound[value];
+        *stored = *work->bound[value];
     else if (is_output || !clf_planning_update_in_place(work, group, value, stored))
         *stored = clf_planning_place(work, value, &work->graph->nodes[group->nodes[0]],
                                      work->build.constant);

@@ -4,19 +4,22 @@ static void bind_values(planning *work)
 {
     for (clf_value value = 1; value < work->graph->value_count; value++) {
         const graph_value *declared = &work->graph->values[value];
-        view *bound = &work->bound[value];
+        view *bound = &work->build.out->values[value];
         bound->store = -1;
+        if (declared->kind == VALUE_RESULT && !declared->is_output)
+            continue;
+        if (declared->kind == VALUE_RESULT)
+            bound = ARENA_NEW(&work->pool, view, 1);
+        work->bound[value] = bound;
         if (declared->kind == VALUE_SCALAR) {
             const store scalar = {.tiling = clf_tiling_of_buffers(CLF_F32, 1, work->build.limits),
                                   .value = value,
                                   .is_scalar = true};
             *bound = clf_build_add_store(&work->build, &scalar, &(view){.dtype = CLF_F32});
-        } else if (declared->kind != VALUE_RESULT || declared->is_output) {
+        } else {
             *bound = clf_planning_add_tensor(work, &work->boundaries[value].placement, value,
                                              declared->kind == VALUE_CONSTANT);
         }
-        work->build.out->values[value] =
-            declared->kind == VALUE_RESULT ? (view){.store = -1} : *bound;
     }
 }
 
@@ -85,7 +88,7 @@ static void plan(planning *work)
     schedule *out = build->out;
     out->values = ARENA_NEW(&out->pool, view, graph->value_count);
     out->groups = ARENA_NEW(&out->pool, launch_group, graph->node_count + 2 * graph->value_count);
-    work->bound = ARENA_NEW(&work->pool, view, graph->value_count);
+    work->bound = ARENA_NEW(&work->pool, view *, graph->value_count);
     work->statistics = ARENA_NEW(&work->pool, norm_statistics, graph->value_count);
     work->replacements = ARENA_NEW(&work->pool, replacement, graph->value_count);
     work->families = ARENA_NEW(&work->pool, op_family, graph->value_count);

@@ -49,7 +49,7 @@ typedef struct planning {
     fusion fused;
     builder build;
     device_limits limits;        /* The builder's: the options', but for a refused work-group. */
-    view *bound;                 /* By value: the tensor of an input or output. */
+    view **bound;                /* By value: the tensor of an input or output, or else NULL. */
     norm_statistics *statistics; /* By value. */
     op_family *families;         /* By value. */
     const op_extras *extras;     /* Of the present group, or NULL. */

@@ -155,6 +155,6 @@ void clf_planning_end_step(planning *work)
         add_copy(work, from, sources[value] = aside, value);
     }
     for (clf_value value = 1; value < graph->value_count; value++)
-        if (work->bound[value].store >= 0 && sources[value]->store != work->bound[value].store)
-            add_copy(work, sources[value], &work->bound[value], value);
+        if (work->bound[value] && sources[value]->store != work->bound[value]->store)
+            add_copy(work, sources[value], work->bound[value], value);
 }

@@ -1,4 +1,5 @@
-/* clfuse-overhead: times the library's work on the host. CLFUSE_DEVICE picks the device. */
+/* clfuse-overhead: times the library's work on the host, and named sizes. CLFUSE_DEVICE picks the
+ * device. */
 #include "overhead.h"
 
 #include <stdio.h>

@@ -90,9 +90,11 @@ static clf_plan *make_plan(const struct sized_op *op, int width, clf_plan *like)
     clf_plan *plan;
     check(clf_plan_create(context, graph, NULL, &plan, &error));
     clf_graph_release(graph);
-    for (clf_value value = 1; value < result; value++) {
+    /* Where memory lies changes the time, so both plans get the same tensors. */
+    for (clf_value value = 1; value <= result; value++) {
         clf_tensor *tensor;
-        check(clf_plan_tensor(plan, value, &tensor, &error));
+        check(clf_plan_tensor(like ? like : plan, value, &tensor, &error));
+        check(clf_plan_bind(plan, value, tensor, &error));
         check(clf_map(context, CLF_MAP(.y = tensor, .expr = CLF_ACTIVATION("index(0) / 64")),
                       &error));
     }
