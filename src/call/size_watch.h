@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/hash.h"
-#include "tensor/shape.h"
+#include "ops/graph.h"
 
 enum { WATCHED_FAMILIES = 64, WATCHED_TENSORS = 8, MOST_FIXED_SIZES = 5 };
 

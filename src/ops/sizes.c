@@ -180,7 +180,7 @@ void clf_graph_find_changing(clf_graph *graph)
 {
     clf_graph *other = NULL;
     for (int halves = 0; graph->size_count && !other && halves < 2; halves++) {
-        int64_t all[MAX_NAMED_SIZES];
+        int64_t all[MAX_NAMED_SIZES] = {0};
         for (int i = 0; i < graph->size_count; i++)
             all[i] = halves ? graph->sizes[i].value / 2 : max64(2 * graph->sizes[i].value, 2);
         (void)clf_graph_resized(graph, all, &other, NULL);

@@ -10,9 +10,11 @@ clf_status clf_commons_lend(device_session *session, plan_commons *self, int ind
 {
     if (index == self->count) {
         device_memory *added = ARENA_NEW(&self->pool, device_memory, 1);
-        TRY_ALLOC(added && ARENA_PUSH(&self->pool, self->buffers, self->count, added), error);
+        TRY_ALLOC(added && ARENA_PUSH(&self->pool, self->buffers, self->count,
+                                      (struct lent_buffer){added}),
+                  error);
     }
-    device_memory *held = *buffer = self->buffers[index];
+    device_memory *held = *buffer = self->buffers[index].memory;
     const int64_t bytes = (int64_t)held->bytes;
     if (held->handle && bytes >= size.bytes)
         return CLF_OK;
@@ -48,7 +50,7 @@ void clf_commons_clear(device_session *session, plan_commons *self)
 {
 
     for (int i = 0; i < self->count; i++)
-        clf_memory_release(session, self->buffers[i]);
+        clf_memory_release(session, self->buffers[i].memory);
     for (int i = self->kernel_count - 1; i >= 0; i--)
         clf_kernel_release(&self->kernels[i]);
     clf_arena_free(&self->pool);

@@ -8,7 +8,9 @@
 
 typedef struct plan_commons {
     arena pool;
-    device_memory **buffers;
+    struct lent_buffer {
+        device_memory *memory; /* It stays where it is as the list grows. */
+    } * buffers;
     int count;
     unsigned replacements;  /* An executor from before the latest must not run again. */
     device_kernel *kernels; /* By launch, while no executor has them. */
