@@ -109,6 +109,13 @@ class Blocks(ScriptTest):
         spec = self.write_spec(tensors, ops, {"y": values["q2_k"][[899, 0, 411]]})
         self.command(BENCH, "replay", spec, "--max-alloc", "65536")
 
+    def test_an_empty_tensor_may_lie_past_the_end(self) -> None:
+        header = struct.pack("<4sIQQ", b"GGUF", 3, 1, 0)
+        entry = struct.pack("<Q1sIQIQ", 1, b"w", 1, 0, Type.F32, 1 << 61)
+        (self.folder / "w.gguf").write_bytes(header + entry)
+        spec = self.write_spec({"w": {"file": "w.gguf", "key": "w"}}, [], {"w": np.zeros(0)})
+        self.command(BENCH, "replay", spec)
+
     def test_a_damaged_file_names_its_tensor(self) -> None:
         spec = self.products("q4_0 q8_0", 1)
         path = self.folder / "w.gguf"

@@ -177,8 +177,11 @@ static int by_offset(const void *a, const void *b)
 /* A wrong type or size shows as a tensor that runs into the next. */
 static clf_status place_tensors(const gguf_reader *in, uint64_t data_start, array_table *out)
 {
-    for (int i = 0; i < out->entry_count; i++)
-        out->entries[i].array.offset += data_start;
+    /* An empty tensor may lie past the end of the file. */
+    for (int i = 0; i < out->entry_count; i++) {
+        stored_array *array = &out->entries[i].array;
+        array->offset = clf_shape_count(&array->shape) ? array->offset + data_start : 0;
+    }
     table_entry *sorted =
         clf_arena_copy(in->pool, out->entries, (size_t)out->entry_count, sizeof *sorted);
     TRY_ALLOC(sorted, in->error);
