@@ -22,7 +22,9 @@ if(TARGET opencl-bench)
 endif()
 if(CLFUSE_SANITIZE)
   # LLVM replaces the signal stack of a thread that compiles, and ASan would then unmap the wrong one.
-  list(APPEND environment CLFUSE_SANITIZE=${CLFUSE_SANITIZE} ASAN_OPTIONS=use_sigaltstack=0
+  # Up to GCC 13, the leak check may misread a driver's thread-local block, and crash.
+  list(APPEND environment CLFUSE_SANITIZE=${CLFUSE_SANITIZE}
+       ASAN_OPTIONS=use_sigaltstack=0:intercept_tls_get_addr=0
        LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/drivers.supp:print_suppressions=0)
 endif()
 
