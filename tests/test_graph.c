@@ -130,7 +130,7 @@ static void a_copy_outlives_its_source_and_can_grow(void **state)
     add_output(graph, last);
     ASSERT_OK(clf_graph_copy(graph, &copy, &error));
     clf_graph_release(graph);
-    assert_int_equal(copy->value_count, OPS + 2);
+    assert_int_equal(ADD_MAP(copy, "-x", last), OPS + 2);
     const graph_node *node = &copy->nodes[copy->values[last].producer];
     assert_true(copy->values[last].is_output);
     assert_int_equal(node->inputs[0], last - 1);

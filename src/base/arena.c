@@ -1,5 +1,7 @@
 #include "base/arena.h"
 
+#include "base/integer.h"
+
 #include <stdint.h>
 #include <stdlib.h>
 
@@ -49,6 +51,13 @@ void *clf_arena_grow(arena *pool, void *items, size_t count, size_t size)
         return items;
     void *larger = clf_arena_alloc(pool, count ? 2 * count : SMALLEST_ARRAY, size);
     return larger && count ? memcpy(larger, items, count * size) : larger;
+}
+
+void *clf_arena_copy_growable(arena *pool, const void *items, size_t count, size_t size)
+{
+    void *copy =
+        clf_arena_alloc(pool, (size_t)max64(ceil_pow2((int64_t)count), SMALLEST_ARRAY), size);
+    return copy && count ? memcpy(copy, items, count * size) : copy;
 }
 
 void clf_arena_clear(arena *pool)

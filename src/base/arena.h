@@ -15,9 +15,11 @@ typedef struct arena {
 void *clf_arena_alloc(arena *pool, size_t count, size_t size);
 void *clf_arena_copy(arena *pool, const void *items, size_t count, size_t size);
 char *clf_arena_string(arena *pool, const char *string);
-/* Makes room for one more zeroed item in an array of `count` that only this function has grown, and
- * returns the array, which may have moved; or NULL, with the old array still good. */
+/* Makes room for one more zeroed item in an array of `count` that only these two functions have
+ * made, and returns the array, which may have moved; or NULL, with the old array still good. */
 void *clf_arena_grow(arena *pool, void *items, size_t count, size_t size);
+/* A copy that clf_arena_grow can go on with. */
+void *clf_arena_copy_growable(arena *pool, const void *items, size_t count, size_t size);
 /* Empties it, but may keep a block for what comes next. */
 void clf_arena_clear(arena *pool);
 void clf_arena_free(arena *pool);

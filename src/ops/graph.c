@@ -165,12 +165,12 @@ clf_status clf_graph_copy(const clf_graph *graph, clf_graph **copy, clf_error *e
     made->value_count = graph->value_count;
     made->node_count = graph->node_count;
     made->size_count = graph->size_count;
-    made->values =
-        clf_arena_copy(pool, graph->values, (size_t)graph->value_count, sizeof *made->values);
+    made->values = clf_arena_copy_growable(pool, graph->values, (size_t)graph->value_count,
+                                           sizeof *made->values);
     made->nodes =
-        clf_arena_copy(pool, graph->nodes, (size_t)graph->node_count, sizeof *made->nodes);
+        clf_arena_copy_growable(pool, graph->nodes, (size_t)graph->node_count, sizeof *made->nodes);
     made->sizes =
-        clf_arena_copy(pool, graph->sizes, (size_t)graph->size_count, sizeof *made->sizes);
+        clf_arena_copy_growable(pool, graph->sizes, (size_t)graph->size_count, sizeof *made->sizes);
     const bool copied = made->values && made->nodes && made->sizes;
     RETURN_MADE(copied ? CLF_OK : OUT_OF_MEMORY(error), made, copy, clf_graph_release);
 }

@@ -73,7 +73,7 @@ clf_status clf_check_update(const graph_value *old, const graph_value *fresh, cl
 
 const char *clf_op_name(op_id op);
 /* The same values and nodes under the same numbers. What they point to never changes, so the copy
- * shares that, and keeps it alive. Nothing may be added to it. */
+ * shares that, and keeps it alive. */
 clf_status clf_graph_copy(const clf_graph *graph, clf_graph **copy, clf_error *error);
 /* The place of a named size, or -1. */
 int clf_graph_find_size(const clf_graph *graph, const char *name);

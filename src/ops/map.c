@@ -36,7 +36,6 @@ static clf_status find_shape(op_check *op, const expr *formula)
         if (!clf_shape_broadcast(result, operand_shape(op, i), result))
             return refuse_shapes(op, i);
     TRY(clf_attr_shape(op, "shape", &given));
-
     if (!clf_shape_broadcast(result, &given, result))
         return BAD_ATTR(op, "shape", "shape is %s, which does not broadcast with the operands' %s",
                         clf_shape_name(&given).text, clf_shape_name(result).text);

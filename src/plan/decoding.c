@@ -4,11 +4,6 @@
 
 enum { SCATTERED_VALUES = 2 };
 
-static const graph_node *producer_of(const planning *work, clf_value value)
-{
-    return &work->graph->nodes[work->graph->values[value].producer];
-}
-
 /* Whole rows, at a few indices. */
 static bool scatters_few_rows(const clf_graph *graph, const graph_node *node)
 {
@@ -60,26 +55,17 @@ static bool may_pair(const planning *work, const graph_node *first, const graph_
              work->families[second->inputs[SCATTERED_VALUES]].is_late);
 }
 
-static bool reads(const planning *work, const fused_group *group, clf_value value)
-{
-    for (int i = 0; i < group->node_count; i++)
-        for (int j = 0; j < work->graph->nodes[group->nodes[i]].input_count; j++)
-            if (work->graph->nodes[group->nodes[i]].inputs[j] == value)
-                return true;
-    return false;
-}
-
 void clf_planning_find_decoding(planning *work)
 {
     const fusion *fused = &work->fused;
-    const fused_group *waiting =
-        NULL; /* The latest write to a cache that nothing has read since. */
+    /* The latest write to a cache that nothing has read since. */
+    const fused_group *waiting = NULL;
     for (const fused_group *group = fused->groups;
          group < fused->groups + fused->group_count && !work->build.options->no_fuse; group++) {
         const graph_node *node = head_of(work, group);
         if (node->op == OP_rope)
             work->families[node->results[0]].is_late = may_fold_rope(work, group);
-        if (waiting && reads(work, group, head_of(work, waiting)->results[0]))
+        if (waiting && clf_planning_reads_by(work, group, head_of(work, waiting)->results[0]))
             waiting = NULL;
         if (!writes_cache(work, group))
             continue;
@@ -92,7 +78,8 @@ void clf_planning_find_decoding(planning *work)
 
 const graph_node *clf_planning_late_op(const planning *work, clf_value value)
 {
-    return work->families[value].is_late ? producer_of(work, value) : NULL;
+    return work->families[value].is_late ? &work->graph->nodes[work->graph->values[value].producer]
+                                         : NULL;
 }
 
 static rotation rotation_before(const planning *work, clf_value value)

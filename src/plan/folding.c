@@ -46,7 +46,7 @@ static bool pays(const planning *work, const graph_node *conv, const shape *x, i
 
 bool clf_planning_is_folded(const planning *work, clf_value value)
 {
-    if (clf_planning_is_folded_norm(work, value) || clf_planning_late_op(work, value))
+    if (clf_planning_late_op(work, value))
         return true;
     const clf_graph *graph = work->graph;
     const graph_value *big = &graph->values[value];

@@ -24,8 +24,7 @@ static view store_result(planning *work, const fused_group *group, clf_value val
     if (is_output && (!replaced || clf_planning_overwrite(work, group, value, replaced)))
         *stored = *work->bound[value];
     else if (is_output || !clf_planning_update_in_place(work, group, value, stored))
-        *stored = clf_planning_place(work, value, &work->graph->nodes[group->nodes[0]],
-                                     work->build.constant);
+        *stored = clf_planning_place(work, value, head_of(work, group), work->build.constant);
     return *stored;
 }
 
@@ -139,7 +138,7 @@ static void lower(planning *work, const graph_node *node, const target *results,
 /* Returns false, having added nothing, unless the group gathers a later norm's statistics. */
 static bool lower_with_partials(planning *work, const fused_group *group, const target *results)
 {
-    const graph_node *node = &work->graph->nodes[group->nodes[0]];
+    const graph_node *node = head_of(work, group);
     const clf_value result = result_of(work, group, group->node_count - 1);
     const build_mark mark = clf_build_mark(&work->build);
     const view *partials = clf_planning_ask_partials(work, node, result);
@@ -177,7 +176,7 @@ static void lower_through_scratch(planning *work, const graph_node *node, const 
 
 static void lower_group(planning *work, const fused_group *group, const target *results)
 {
-    const graph_node *node = &work->graph->nodes[group->nodes[0]];
+    const graph_node *node = head_of(work, group);
     const build_mark mark = clf_build_mark(&work->build);
     work->statistics[result_of(work, group, group->node_count - 1)].gathered = false;
     if (!lower_with_partials(work, group, results))
@@ -192,7 +191,7 @@ static void lower_group(planning *work, const fused_group *group, const target *
 
 static bool takes_view(planning *work, const fused_group *group)
 {
-    const graph_node *node = &work->graph->nodes[group->nodes[0]];
+    const graph_node *node = head_of(work, group);
     const graph_value *result = &work->graph->values[node->results[0]];
     view *values = work->build.out->values;
     if (clf_result_order(node->op) != ORDER_VIEW || group->node_count > 1 || result->is_output ||
@@ -224,7 +223,7 @@ static bool runs_once(const planning *work, const fused_group *group)
 void clf_planning_run_group(planning *work, const fused_group *group)
 {
     builder *build = &work->build;
-    const graph_node *node = &work->graph->nodes[group->nodes[0]];
+    const graph_node *node = head_of(work, group);
     if (takes_view(work, group) || clf_planning_is_folded(work, node->results[0]))
         return;
     build->op_name = clf_op_name(node->op);

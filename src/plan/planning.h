@@ -29,8 +29,8 @@ typedef struct op_family {
     /* As the rows of products: */
     int product_readers;
     const fused_group *latest_reader; /* Until the groups start to run. */
-    bool may_fold;                    /* It is an RMS norm that need not be stored. */
-    /* It is a rope or a map that is never stored: its readers compute it from its operands. */
+    /* It is an RMS norm, a rope or a map that is never stored: its readers compute it from its
+     * operands. */
     bool is_late;
     int late_reads; /* By those that have run. */
 } op_family;
@@ -71,7 +71,7 @@ view clf_planning_place(planning *work, clf_value value, const graph_node *produ
 const graph_node *clf_planning_only_reader(const planning *work, clf_value value, op_id op);
 /* The product of an upsample's scales, or 0 unless they are whole. */
 int64_t clf_count_phases(const shape *from, const shape *to);
-/* Whether the value is an upsample, a norm or a late op that is never stored, since its readers
+/* Whether the value is an upsample or a late op that is never stored, since its readers
  * take the operand. */
 bool clf_planning_is_folded(const planning *work, clf_value value);
 /* What a reader of the value reads: the value itself, or the operand of a folded one. */
@@ -81,7 +81,8 @@ const view *clf_planning_operand(const planning *work, clf_value value);
 bool clf_planning_is_only_stored(const planning *work, const fused_group *group);
 void clf_planning_adopt(planning *work, const fused_group *leader, const fused_group *sibling);
 void clf_planning_find_families(planning *work);
-bool clf_planning_is_folded_norm(const planning *work, clf_value value);
+/* How many operands of the group's nodes are this value. */
+int clf_planning_reads_by(const planning *work, const fused_group *group, clf_value value);
 /* What the node's launch takes on, or NULL. It gives the siblings their stores. */
 const op_extras *clf_planning_gather_extras(planning *work, const graph_node *node);
 

@@ -31,10 +31,10 @@ bool clf_planning_is_only_stored(const planning *work, const fused_group *group)
            !work->replacements[result].updates;
 }
 
-static int reads_by_maps(const planning *work, const fused_group *group, clf_value value)
+int clf_planning_reads_by(const planning *work, const fused_group *group, clf_value value)
 {
     int reads = 0;
-    for (int i = 1; i < group->node_count; i++)
+    for (int i = 0; i < group->node_count; i++)
         for (int j = 0; j < work->graph->nodes[group->nodes[i]].input_count; j++)
             reads += work->graph->nodes[group->nodes[i]].inputs[j] == value;
     return reads;
@@ -61,43 +61,46 @@ static bool try_to_pair(planning *work, const fused_group *earlier, const fused_
         return true;
     }
     if (clf_planning_is_only_stored(work, earlier) && !taken && later_columns == columns &&
-        reads_by_maps(work, later, first->results[0]) ==
+        clf_planning_reads_by(work, later, first->results[0]) ==
             work->fused.uses[first->results[0]].reader_count)
         clf_planning_adopt(work, later, earlier);
     return false;
 }
 
-static bool suits_prologue(const planning *work, const fused_group *group)
+static bool map_suits_prologue(const planning *work, const graph_node *map)
 {
     enum { MOST_PROLOGUE_NODES = 32 };
     const clf_graph *graph = work->graph;
-    const graph_node *map = head_of(work, group);
     const graph_value *rows = &graph->values[map->results[0]];
-    if (map->op != OP_map || !clf_planning_is_only_stored(work, group) || !group->has_readers ||
-        !dtype_is_float(rows->dtype) ||
-        work->families[map->results[0]].product_readers !=
-            work->fused.uses[map->results[0]].reader_count)
-        return false;
     for (int i = 0; i < map->input_count; i++)
         if (!dtype_is_float(graph->values[map->inputs[i]].dtype))
             return false;
-    return map->input_count >= 1 && map->input_count <= MOST_PROLOGUE_OPERANDS &&
-           !map->settings.formula.index_count &&
+    return dtype_is_float(rows->dtype) && map->input_count >= 1 &&
+           map->input_count <= MOST_PROLOGUE_OPERANDS && !map->settings.formula.index_count &&
            map->settings.formula.node_count <= MOST_PROLOGUE_NODES &&
            clf_dots_take_strips(&work->build, rows->shape.dims[rows->shape.rank - 1]);
 }
 
+/* Whether only products of few rows read the group's result, and they can compute it. */
+static bool suits_prologue(const planning *work, const fused_group *group)
+{
+    const graph_node *node = head_of(work, group);
+    const int readers = work->families[node->results[0]].product_readers;
+    if (!readers || readers != work->fused.uses[node->results[0]].reader_count ||
+        !clf_planning_is_only_stored(work, group))
+        return false;
+    if (node->op == OP_rms_norm)
+        return node->input_count == 1 ||
+               (is_steady(work, node->inputs[1]) && input_shape(work->graph, node, 1)->rank == 1);
+    return node->op == OP_map && map_suits_prologue(work, node);
+}
+
 void clf_planning_find_families(planning *work)
 {
-    const clf_graph *graph = work->graph;
     const fusion *fused = &work->fused;
     for (const fused_group *group = fused->groups;
          group < fused->groups + fused->group_count && !work->build.options->no_fuse; group++) {
         const graph_node *node = head_of(work, group);
-        if (node->op == OP_rms_norm && clf_planning_is_only_stored(work, group))
-            work->families[node->results[0]].may_fold =
-                node->input_count == 1 ||
-                (is_steady(work, node->inputs[1]) && input_shape(graph, node, 1)->rank == 1);
         if (!has_few_rows(work, node))
             continue;
         op_family *rows = &work->families[node->inputs[0]];
@@ -110,36 +113,29 @@ void clf_planning_find_families(planning *work)
         work->families[head_of(work, group)->results[0]].is_late = suits_prologue(work, group);
 }
 
-bool clf_planning_is_folded_norm(const planning *work, clf_value value)
-{
-    const op_family *family = &work->families[value];
-    return family->may_fold && family->product_readers == work->fused.uses[value].reader_count;
-}
-
 const op_extras *clf_planning_gather_extras(planning *work, const graph_node *node)
 {
     if (node->op == OP_scatter || node->op == OP_attention)
         return clf_planning_decoding_extras(work, node);
     const clf_graph *graph = work->graph;
     const op_family *family = &work->families[node->results[0]];
-    const bool normalises =
-        node->op == OP_matmul && clf_planning_is_folded_norm(work, node->inputs[0]);
-    const graph_node *map =
+    const graph_node *before =
         node->op == OP_matmul ? clf_planning_late_op(work, node->inputs[0]) : NULL;
-    if (!normalises && !map && !family->sibling_count)
+    if (!before && !family->sibling_count)
         return NULL;
     view *values = work->build.out->values;
     op_extras *extras = BUILD_NEW(&work->build, op_extras, 1);
-    if (normalises) {
-        const graph_node *norm = &graph->nodes[graph->values[node->inputs[0]].producer];
+    if (before && before->op == OP_rms_norm) {
         *extras = (op_extras){.normalises = true,
-                              .has_gamma = norm->input_count > 1,
-                              .eps = norm->settings.norm.eps,
-                              .gamma = values[norm->inputs[norm->input_count - 1]]};
+                              .has_gamma = before->input_count > 1,
+                              .eps = before->settings.norm.eps,
+                              .gamma = values[before->inputs[before->input_count - 1]]};
+    } else if (before) {
+        extras->prologue = &before->settings.formula;
+        for (int i = 0; i < before->input_count; i++)
+            extras->mapped[i] =
+                clf_view_broadcast(&values[before->inputs[i]], result_shape(graph, before));
     }
-    extras->prologue = map ? &map->settings.formula : NULL;
-    for (int i = 0; map && i < map->input_count; i++)
-        extras->mapped[i] = clf_view_broadcast(&values[map->inputs[i]], result_shape(graph, map));
     extras->sibling_count = family->sibling_count;
     for (int i = 0; i < family->sibling_count; i++) {
         const graph_node *sibling = &graph->nodes[*family->siblings[i]];

@@ -48,7 +48,6 @@ clf_status clf_commons_kernel(plan_commons *self, int index, device_program *pro
 
 void clf_commons_clear(device_session *session, plan_commons *self)
 {
-
     for (int i = 0; i < self->count; i++)
         clf_memory_release(session, self->buffers[i].memory);
     for (int i = self->kernel_count - 1; i >= 0; i--)

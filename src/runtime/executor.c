@@ -73,19 +73,23 @@ uint64_t clf_schedule_bytes(const schedule *steps)
     return bytes;
 }
 
+static void mark_objects(const store *held, char kind, char *kinds)
+{
+    for (int64_t tile = 0; tile < clf_tile_count(&held->tiling); tile++)
+        kinds[held->objects[tile]] = kind;
+}
+
 static clf_status allocate_objects(executor *self, clf_error *error)
 {
     enum { SCRATCH, LASTING, PACK };
     const schedule *steps = self->steps;
     char *kinds = ARENA_NEW(&self->pool, char, steps->object_count);
     TRY_ALLOC(kinds, error);
-    for (int i = 0; i < steps->store_count + steps->pack_count; i++) {
-        const bool is_pack = i >= steps->store_count;
-        const store *held =
-            &steps->stores[is_pack ? steps->packs[i - steps->store_count].store : i];
-        for (int64_t tile = 0; held->lasting && tile < clf_tile_count(&held->tiling); tile++)
-            kinds[held->objects[tile]] = is_pack ? PACK : LASTING;
-    }
+    for (int i = 0; i < steps->store_count; i++)
+        if (steps->stores[i].lasting)
+            mark_objects(&steps->stores[i], LASTING, kinds);
+    for (int i = 0; i < steps->pack_count; i++)
+        mark_objects(&steps->stores[steps->packs[i].store], PACK, kinds);
     for (int i = 0, borrowed = 0; i < steps->object_count; i++) {
         const tile_size *size = &steps->objects[i];
         self->objects[i] = &self->own_objects[i];

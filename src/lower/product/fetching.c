@@ -38,7 +38,7 @@ void clf_fetching_choose_run(const builder *build, geometry *form, int side, int
     const set_id set = along_sum < along_line ? SET_SUM : (set_id)side;
     axis_list *list = &form->sets[set];
     const int axis = list->axes[0];
-    /* Lone axes are padded anyway, and short ones are not worth the programs. */
+    /* A changing axis counts as long, so that all its sizes get one length. */
     const int64_t given = form->work.space.dims[axis],
                   size = axis_changes(&form->work.space, axis) ? max64(given, 8 * (int64_t)longest)
                                                                : given;

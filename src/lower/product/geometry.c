@@ -136,6 +136,7 @@ geometry clf_geometry_split(builder *build, const geometry *form, int64_t parts,
         work->space.dims[axis] = work->space.dims[axis - 1];
     work->space.dims[added] = parts;
     work->varying |= AXIS(added);
+    /* The marks of the summed axes move up by one with them. */
     work->space.changing += work->space.changing >> added << added;
     for (int side = 0; side < 2; side++) {
         split.runs[side].axis = shifted(form->runs[side].axis, added);
