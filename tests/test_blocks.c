@@ -5,6 +5,7 @@
 #include "tensor/blocks.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 static clf_tensor *new_tensor(context_kind kind, const clf_tensor_params *params)
 {
@@ -100,6 +101,21 @@ static void rounded_rows_keep_any_size_of_number(void **state)
         assert_true(fabs(sums[row] - 254 * sizes[row]) <= 0.01 * sizes[row]);
     assert_true(isnan(sums[3]));
     clf_plan_release(plan);
+}
+
+static void rounded_products_are_right_without_the_compilers_extensions(void **state)
+{
+    (void)state;
+    clf_context *context;
+    setenv("CLFUSE_EXTENSIONS", "0", 1);
+    ASSERT_OK(clf_context_create(NULL, &context, &error));
+    unsetenv("CLFUSE_EXTENSIONS");
+    static const char json[] =
+        "{'version': 1, 'math': 'rounded', 'outputs': ['y'], 'tensors': {'x': {'shape': [2, 96]}, "
+        "'w': {'shape': [37, 96], 'dtype': 'iq4_nl'}},"
+        " 'ops': [{'op': 'matmul', 'in': ['x', 'w'], 'out': 'y', 'trans_b': true}]}";
+    assert_file_passes(context, CLF_SPEC(.text = requote(json).text));
+    clf_context_release(context);
 }
 
 static void a_part_is_written_and_the_rest_is_kept(void **state)
@@ -240,6 +256,7 @@ int main(void)
         cmocka_unit_test(misuse_of_blocks_is_refused),
         cmocka_unit_test(a_map_reads_blocks_across_the_parts_of_a_concat),
         cmocka_unit_test(rounded_rows_keep_any_size_of_number),
+        cmocka_unit_test(rounded_products_are_right_without_the_compilers_extensions),
         cmocka_unit_test(a_part_is_written_and_the_rest_is_kept),
         cmocka_unit_test(a_view_shares_memory_and_keeps_it),
         cmocka_unit_test(a_large_tensor_is_loaded_in_parts),

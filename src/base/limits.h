@@ -4,10 +4,10 @@
 #include <clfuse/common.h>
 
 typedef struct device_limits {
-    bool is_cpu;         /* Few wide threads: a work-item should do much, with vectors. */
-    bool short_loops;    /* llvmpipe stops a work-item's loops after about 65,535 turns in all. */
-    bool prefers_images; /* Adreno. */
-    bool prefetches;     /* Kernels may use the compiler's own prefetch, if it has one. */
+    bool is_cpu;          /* Few wide threads: a work-item should do much, with vectors. */
+    bool short_loops;     /* llvmpipe stops a work-item's loops after about 65,535 turns in all. */
+    bool prefers_images;  /* Adreno. */
+    bool uses_extensions; /* Kernels may use Clang's, where the driver's compiler has them. */
     /* A back end that recognises the driver sets these five. */
     const char *dialect; /* The folder of templates that only this driver compiles, or NULL. */
     int generation;      /* Of the hardware, as its vendor counts. */

@@ -115,7 +115,7 @@ static clf_status start(device_session *session, const clf_context_params *param
                     facts.info.name);
     bool trusts_addresses;
     TRY(read_switch("CLFUSE_ADDRESSES", &trusts_addresses, error));
-    TRY(read_switch("CLFUSE_PREFETCH", &facts.limits.prefetches, error));
+    TRY(read_switch("CLFUSE_EXTENSIONS", &facts.limits.uses_extensions, error));
     session->distrusts_addresses = !trusts_addresses;
     session->info = facts.info;
     session->limits = facts.limits;

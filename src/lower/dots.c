@@ -113,7 +113,7 @@ static void take_strips(builder *build, stage *kernel, int term)
         axis_changes(&kernel->operands[0].view.shape, kernel->operands[0].view.shape.rank - 1)
             ? MOST_STRIP_TERMS
             : space->dims[term]);
-    clf_stage_define(kernel, "PREFETCHES", build->limits->prefetches);
+    clf_stage_define(kernel, "USES_EXTENSIONS", build->limits->uses_extensions);
 }
 
 typedef struct dots {

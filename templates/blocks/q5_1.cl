@@ -2,6 +2,6 @@
 #constants // None.
 INLINE decoded$_t decode$_q5_1(block_pointer block, uint i)
 {
-    const levels$_t levels = FIELD$(block + 8, 4, 16, i) | spread$(bytes4(block + 4, true) >> i) << 4;
+    const levels$_t levels = FIELD$(block + 8, 4, 16, i) | BITS$(bytes4(block + 4, true), i) << 4;
     return raised$(HALF_AT(block), levels, HALF_AT(block + 2));
 }

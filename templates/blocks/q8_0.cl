@@ -2,5 +2,5 @@
 #constants // None.
 INLINE decoded$_t decode$_q8_0(block_pointer block, uint i)
 {
-    return scaled$(HALF_AT(block), bytes$(block + 2 + i, true) ^ 0x80808080u, 128);
+    return signed_bytes$(HALF_AT(block), FIELD$(block + 2, 8, 32, i));
 }

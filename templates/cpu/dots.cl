@@ -10,9 +10,12 @@
 #operands [a1 a2]                    // and of these.
 #constants MOST_TERMS                // Of a row.
 #constants ROUNDS                    // Whether a may be rounded to 16 bits, for integer products with blocks.
-#constants PREFETCHES                // Whether the compiler's own prefetch may be used.
+#constants USES_EXTENSIONS           // Whether Clang's own may be used.
 //PREFIX
 #include "lib/lanes.cl"
+#if ROUNDS
+#include "cpu/block_parts.cl"
+#endif
 
 #define ROW ${RESULT_RANK - 2}
 #define COLUMN ${RESULT_RANK - 1}
@@ -26,7 +29,7 @@
 // PoCL ignores OpenCL's prefetch. The directives with a space are for the driver's compiler.
 INLINE void prefetch_ahead(size_t address)
 {
-#if PREFETCHES
+#if USES_EXTENSIONS
 # if defined(__has_builtin) && (defined(__x86_64__) || defined(__aarch64__))
 # if __has_builtin(__builtin_prefetch)
     __builtin_prefetch((const void *)(address + 4096));
@@ -35,12 +38,13 @@ INLINE void prefetch_ahead(size_t address)
 #endif
 }
 
-// Each pair of runs is also `unit` times its levels.
+// Each pair of runs is also `unit` times its levels. A total is of four neighbouring levels.
 typedef struct {
     float16 runs[MOST_TERMS / 16];
 #if ROUNDS
-    short16 levels[MOST_TERMS / 16];
-    float totals[MOST_TERMS / 16], units[MOST_TERMS / 32];
+    short16 even[MOST_TERMS / 32], odd[MOST_TERMS / 32];
+    float8 totals[MOST_TERMS / 32];
+    float units[MOST_TERMS / 32];
 #endif
     float scale;
 } prepared_row;
@@ -59,10 +63,12 @@ INLINE void round_pair(prepared_row *row, idx pair)
     const int4 four = max(eight.lo, eight.hi);
     const float largest = as_float(max(max(max(four.x, four.y), max(four.z, four.w)), as_int(FLT_MIN)));
     row->units[pair] = largest * (1.0f / MOST_LEVEL);
-    UNROLL for (int i = 0; i < 2; i++) {
-        row->levels[2 * pair + i] = convert_short16(as_int16(runs[i] * (1.0f / largest) * MOST_LEVEL + ROUNDER));
-        row->totals[2 * pair + i] = add_lanes16(runs[i]);
-    }
+    const float16 even = (float16)(runs[0].even, runs[1].even) * (1.0f / largest) * MOST_LEVEL + ROUNDER;
+    const float16 odd = (float16)(runs[0].odd, runs[1].odd) * (1.0f / largest) * MOST_LEVEL + ROUNDER;
+    const float16 twos = (even - ROUNDER) + (odd - ROUNDER);
+    row->even[pair] = convert_short16(as_int16(even));
+    row->odd[pair] = convert_short16(as_int16(odd));
+    row->totals[pair] = twos.even + twos.odd;
 }
 
 // In this form, compilers find the instruction that multiplies and adds neighbours.
@@ -72,6 +78,24 @@ INLINE int8 add_neighbouring_products(short16 x, short16 y)
     return products.even + products.odd;
 }
 #endif
+
+typedef struct {
+    float16 products; // With integers, those of the even levels and then those of the odd.
+    float8 offsets;   // What the blocks' least or zero adds, once it is multiplied by this constant:
+    float factor;
+} column_sum;
+
+// Lane i is the sum of vector i. Adding up each alone is a long chain, which stalls the loop around it.
+INLINE float16 add_lanes_of_each(const float8 *vectors)
+{
+    float16 sums[8];
+    UNROLL for (int i = 0; i < 8; i++)
+        sums[i] = (float16)(vectors[2 * i], vectors[2 * i + 1]);
+    UNROLL for (int count = 4; count > 0; count /= 2)
+        UNROLL for (int i = 0; i < count; i++)
+            sums[i] = (float16)(sums[2 * i].even, sums[2 * i + 1].even) + (float16)(sums[2 * i].odd, sums[2 * i + 1].odd);
+    return sums[0];
+}
 
 APART void prepare(PARAMS, const idx *at, prepared_row *row)
 {
@@ -111,7 +135,7 @@ APART void prepare(PARAMS, const idx *at, prepared_row *row)
 #define PAIRS_A_BLOCK${p} 1
 #endif
 
-INLINE void add_pair${p}(PARAMS, const prepared_row *rows, idx start, idx pair, int within, float16 *sums, float *leasts)
+INLINE void add_pair${p}(PARAMS, const prepared_row *rows, idx start, idx pair, int within, column_sum *sums)
 {
 #ifdef b${p}_BLOCK_LENGTH
     const block_pointer block = b${p}_FIND(start) + (pair - within) / PAIRS_A_BLOCK${p} * b${p}_BLOCK_BYTES;
@@ -122,13 +146,14 @@ INLINE void add_pair${p}(PARAMS, const prepared_row *rows, idx start, idx pair, 
 #endif
 #if defined(b${p}_BLOCK_LENGTH) && ROUNDS
     const decoded_parts_t low = decode_parts_${b${p}_TYPE}(block, 32 * within), high = decode_parts_${b${p}_TYPE}(block, 32 * within + 16);
+    const float8 units = (float8)((float4)low.unit, (float4)high.unit), leasts = (float8)((float4)low.least, (float4)high.least);
     UNROLL for (int i = 0; i < ROWS; i++) {
-        const int8 first = add_neighbouring_products(low.levels, rows[i].levels[2 * pair]);
-        const int8 second = add_neighbouring_products(high.levels, rows[i].levels[2 * pair + 1]);
-        sums[i].lo += convert_float8(first) * (low.unit * rows[i].units[pair]);
-        sums[i].hi += convert_float8(second) * (high.unit * rows[i].units[pair]);
-        if (low.least != 0.0f || high.least != 0.0f)
-            leasts[i] += low.least * rows[i].totals[2 * pair] + high.least * rows[i].totals[2 * pair + 1];
+        const float8 unit = units * rows[i].units[pair];
+        sums[i].products.lo += convert_float8(add_neighbouring_products(low.even, rows[i].even[pair])) * unit;
+        sums[i].products.hi += convert_float8(add_neighbouring_products(low.odd, rows[i].odd[pair])) * unit;
+        if (low.zero != 0.0f || low.has_least)
+            sums[i].offsets += (low.has_least ? leasts * rows[i].units[pair] : unit) * rows[i].totals[pair];
+        sums[i].factor = low.has_least ? 1.0f : -low.zero;
     }
 #else
 #ifdef b${p}_BLOCK_LENGTH
@@ -138,27 +163,33 @@ INLINE void add_pair${p}(PARAMS, const prepared_row *rows, idx start, idx pair, 
 #endif
     UNROLL for (int i = 0; i < ROWS; i++) {
         const float16 *x = rows[i].runs + 2 * pair;
-        sums[i] += x[0] * low;
-        sums[i] += x[1] * high;
+        sums[i].products += x[0] * low;
+        sums[i].products += x[1] * high;
     }
 #endif
 }
 
 // The results of 16 columns from `at`. Those from `end` on are not read. One at a time, they make a single
 // stream, which the processor fetches best.
-APART void multiply${p}(PARAMS, const prepared_row *rows, const idx *at, idx end, float results[ROWS][16])
+APART void multiply${p}(PARAMS, const prepared_row *rows, const idx *at, idx end, float16 *results)
 {
+    float8 eights[ROWS][16];
     for (int column = 0; column < 16; column++) {
         const idx start = b${p}_REACHED(at) + column * b${p}_STEP_${COLUMN};
-        float16 sums[ROWS] = {0};
-        float leasts[ROWS] = {0};
+        column_sum sums[ROWS] = {0};
         if (at[COLUMN] + column < end)
             _Pragma("unroll ${PAIRS_A_BLOCK${p} > 1 ? 1 : 4}") for (idx pair = 0; pair < PAIRS; pair += PAIRS_A_BLOCK${p})
                 UNROLL for (int within = 0; within < PAIRS_A_BLOCK${p}; within++)
-                    add_pair${p}(PASS, rows, start, pair + within, within, sums, leasts);
+                    add_pair${p}(PASS, rows, start, pair + within, within, sums);
         UNROLL for (int i = 0; i < ROWS; i++)
-            results[i][column] = (add_lanes16(sums[i]) + leasts[i]) * rows[i].scale;
+#if defined(b${p}_BLOCK_LENGTH) && ROUNDS
+            eights[i][column] = sums[i].products.lo + (sums[i].products.hi * (1.0f / 256) + sums[i].factor * sums[i].offsets);
+#else
+            eights[i][column] = sums[i].products.lo + sums[i].products.hi;
+#endif
     }
+    for (int i = 0; i < ROWS; i++)
+        results[i] = add_lanes_of_each(eights[i]) * rows[i].scale;
 }
 #endfor
 
@@ -167,7 +198,7 @@ KERNEL product(
 )
 {
     prepared_row rows[ROWS];
-    float results[ROWS][16];
+    float16 results[ROWS];
     LOCATE(MY_BLOCK);
     at[TERM] = 0;
     const idx first_row = at[ROW], first = at[COLUMN], end = min((idx)(first + BLOCK_${COLUMN}), (idx)END_${COLUMN});
@@ -191,7 +222,7 @@ KERNEL product(
         at[ROW] = first_row;
         multiply${p}(PASS, rows, at, b${p}_DIM_1, results);
         for (int i = 0; i < count; i++, at[ROW]++)
-            sibling${p}_save16(sibling${p}_PASS, sibling${p}_REACHED(at), sibling${p}_STEP_${COLUMN}, min((idx)16, (idx)(b${p}_DIM_1 - at[COLUMN])), vload16(0, results[i]));
+            sibling${p}_save16(sibling${p}_PASS, sibling${p}_REACHED(at), sibling${p}_STEP_${COLUMN}, min((idx)16, (idx)(b${p}_DIM_1 - at[COLUMN])), results[i]);
     }
 #endif
 #endfor
@@ -199,7 +230,7 @@ KERNEL product(
         at[ROW] = first_row;
         multiply0(PASS, rows, at, end, results);
         for (int i = 0; i < count; i++, at[ROW]++) {
-            vec value = vload16(0, results[i]);
+            vec value = results[i];
             //BINOP
             STORE(at, value);
         }

@@ -49,6 +49,7 @@ INLINE float2 scale_and_min(block_pointer block, uint part)
 #define FIELD_BYTE(bits, span, i) (i / span * bits / 8 * span + i % span)
 #define FIELD_IN(bytes, bits, span, i) (bytes >> i / span * bits % 8 & ((1 << bits) - 1) * 0x01010101u)
 #for n in 1 4 8 16
+#define BITS${n}(bits, i) spread${n}((bits) >> i)
 #define FIELD${n}(p, bits, span, i) FIELD_IN(bytes${n}(p + FIELD_BYTE(bits, span, i), true), bits, span, i)
 #define ODD_FIELD${n}(p, bits, span, i) FIELD_IN(bytes${n}(p + FIELD_BYTE(bits, span, i), false), bits, span, i)
 #endfor
@@ -71,6 +72,7 @@ INLINE float${n}_t scaled${n}(float unit, levels${n}_t levels, int zero) { retur
 
 typedef float${n}_t decoded${n}_t;
 INLINE float${n}_t centred${n}(float unit, levels${n}_t levels, int zero) { return unit * floats${n}(levels, zero); }
+#define signed_bytes${n}(unit, levels) scaled${n}(unit, (levels) ^ 0x80808080u, 128)
 INLINE float${n}_t raised${n}(float unit, levels${n}_t levels, float least) { return unit * floats${n}(levels, 0) + least; }
 
 // Looks the levels up in a table of 16 signed bytes.
@@ -86,27 +88,7 @@ INLINE float${n}_t looked_up${n}(float unit, levels${n}_t levels, uint4 table)
 #endfor
 #define NONLINEAR_LEVELS (uint4)(0xbfad9881, 0xf6eaddcf, 0x26190d01, 0x71594535)
 
-// With `_parts` for the lanes, a decoder leaves 16 elements as unit * levels + least, for integer products.
-typedef struct {
-    short16 levels;
-    float unit, least;
-} decoded_parts_t;
-typedef levels16_t levels_parts_t;
-#for name in bytes spread FIELD ODD_FIELD
-#define ${name}_parts ${name}16
-#endfor
-#define PARTS_OF(levels, unit, least) (decoded_parts_t){levels, unit, least}
-#define SHORTS(levels) convert_short16(as_uchar16(levels))
-INLINE decoded_parts_t centred_parts(float unit, uint4 levels, int zero) { return PARTS_OF(SHORTS(levels) - (short)zero, unit, 0.0f); }
-INLINE decoded_parts_t raised_parts(float unit, uint4 levels, float least) { return PARTS_OF(SHORTS(levels), unit, least); }
-#define scaled_parts centred_parts
-INLINE decoded_parts_t looked_up_parts(float unit, uint4 levels, uint4 table)
-{
-    const int16 at = WIDENED16(levels);
-    return PARTS_OF(convert_short16(TABLE_ENTRIES(at, as_int4(table))), unit, 0.0f);
-}
-
 #for type in QUANTISED_TYPES
 typedef uchar ${type}_t;
-#include "blocks/${type}.cl" 1 4 8 16 _parts
+#include "blocks/${type}.cl" 1 4 8 16
 #endfor
