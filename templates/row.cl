@@ -5,6 +5,7 @@
 #constants TURNS IN_REGISTERS // The vectors that a work-item can keep, and whether to unroll them.
 #constants SHUFFLE_ITEMS      // 1, or the work-items that the dialect's shuffle_xor spans.
 //PREFIX
+#include "lib/exp.cl"
 
 #define SOFTMAX 0
 #define LOG_SOFTMAX 1
@@ -60,6 +61,10 @@ INLINE vec padded(PARAMS, vec lanes, const idx *at, float filler)
 {
 #if !LANES_ARE_WHOLE
     const float numbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+#if !IN_REGISTERS
+    if (LANES_INSIDE(at) == LANES)
+        return lanes;
+#endif
     return vload${LANES}(0, numbers) < (float)(LENGTH - at[LANE_AXIS]) ? lanes : (vec)filler;
 #else
     return lanes;
@@ -88,7 +93,7 @@ KERNEL row(
     }
     const float top = over_team(largest, true, shared);
     EACH_TURN {
-        const vec weight = exp(kept[turn] - top);
+        const vec weight = exp_of_nonpositive(kept[turn] - top);
         kept[turn] = KIND == SOFTMAX ? weight : kept[turn] - top;
         sum += weight;
     }

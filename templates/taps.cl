@@ -11,6 +11,7 @@
 #constants X_LANE_AXIS LANE_SCALE // Their taps' axis in x, and even spacing there or 0.
 #constants X_IS_EMPTY NEEDS_LONG  // The latter for places, where idx would not do.
 //PREFIX
+#include "lib/sweep.cl"
 
 #if NEEDS_LONG
 typedef long wide;
@@ -86,7 +87,7 @@ INLINE wide place_in_window(tap *found, const idx *at, int axis)
 }
 #endif
 
-INLINE tap find_tap(PARAMS, const idx *at)
+INLINE tap find_tap(PARAMS, const idx *at, bool is_interior)
 {
     tap found;
     found.counts = true;
@@ -94,7 +95,7 @@ INLINE tap find_tap(PARAMS, const idx *at)
     found.number = 0;
 #for axis < x_RANK
 #constants MAY_LEAVE_${axis} DIVISOR_${axis} // Of the reach of x.
-    follow_reach(&found, at, ${axis}, x_DIM_${axis}, MAY_LEAVE_${axis}, x_INDEX_${axis}(at), DIVISOR_${axis});
+    follow_reach(&found, at, ${axis}, x_DIM_${axis}, MAY_LEAVE_${axis} && !is_interior, x_INDEX_${axis}(at), DIVISOR_${axis});
 #endfor
 #if IS_BACKWARD || SCANS_IMAGE
     const wide row = place_in_window(&found, at, 0), column = place_in_window(&found, at, 1);
@@ -149,9 +150,9 @@ INLINE void move_to_lane(idx *moved, const idx *at, int lane)
     UNROLL for (int i = 0; i < RANK; i++) moved[i] = at[i] + (i == LANE_AXIS ? lane : 0);
 }
 
-INLINE total read_taps(PARAMS, const idx *at, int count)
+INLINE total read_taps(PARAMS, const idx *at, int count, bool is_interior)
 {
-    const tap first = find_tap(PASS, at);
+    const tap first = find_tap(PASS, at, is_interior);
 #if LANES_SHARE_TAPS
     const value_vec term = IS_READ(first) ? TERM${LANES}(first, count) : (value_vec)FILL;
     return total_of(first.counts ? term : (value_vec)FILL, first.counts ? first.number : NO_TAP);
@@ -160,7 +161,7 @@ INLINE total read_taps(PARAMS, const idx *at, int count)
 #if IS_CPU && LANE_SCALE
     const wide last = first.index[X_LANE_AXIS] + (wide)(count - 1) * LANE_SCALE;
     move_to_lane(moved, at, count - 1);
-    const tap final = find_tap(PASS, moved);
+    const tap final = find_tap(PASS, moved, false);
     if (first.counts && final.counts && final.index[X_LANE_AXIS] == last)
         return total_of(TERM${LANES}(first, count), first.number);
 #endif
@@ -169,7 +170,7 @@ INLINE total read_taps(PARAMS, const idx *at, int count)
     UNROLL_LANES for (int lane = 0; lane < LANES; lane++)
     {
         move_to_lane(moved, at, min(lane, count - 1));
-        const tap own = find_tap(PASS, moved);
+        const tap own = find_tap(PASS, moved, false);
         const VALUE_TYPE term = IS_READ(own) ? TERM1(own, 1) : FILL;
         values[lane] = own.counts ? term : FILL;
         numbers[lane] = as_float(own.counts ? own.number : NO_TAP);
@@ -206,8 +207,24 @@ INLINE total combine(total a, total b, bool in_order)
     return a;
 }
 
+// Whether no tap leaves x. Reaches are linear, so the first and the last tap tell.
+INLINE bool stays_inside(PARAMS, const idx *at)
+{
+    idx last[RANK];
+    move_to_lane(last, at, 0);
+    last[4] = END_4 - 1;
+    last[5] = END_5 - 1;
+    bool stays = true;
+#for axis < x_RANK
+#if MAY_LEAVE_${axis}
+    stays &= min((wide)x_INDEX_${axis}(at), (wide)x_INDEX_${axis}(last)) >= 0 && max((wide)x_INDEX_${axis}(at), (wide)x_INDEX_${axis}(last)) < (wide)x_DIM_${axis} * DIVISOR_${axis};
+#endif
+#endfor
+    return stays;
+}
+
 // This work-item's share of the launch's taps.
-INLINE total combine_taps(PARAMS, const idx *at)
+INLINE total combine_taps(PARAMS, const idx *at, bool is_interior)
 {
     total sum = total_of(FILL, NO_TAP);
     idx point[RANK];
@@ -223,7 +240,7 @@ INLINE total combine_taps(PARAMS, const idx *at)
             continue;
         point[4] = BEGIN_4 + i / EXTENT_5;
         point[5] = BEGIN_5 + i % EXTENT_5;
-        sum = combine(sum, read_taps(PASS, point, LANES_INSIDE(at)), true);
+        sum = combine(sum, read_taps(PASS, point, LANES_INSIDE(at), is_interior), true);
     }
     return sum;
 }
@@ -251,41 +268,51 @@ KERNEL taps(
 //ARGS
 )
 {
+#if BLOCK_ITEMS > 1
+    local total shares[BLOCK_ITEMS];
+#endif
     LOCATE(MY_BLOCK);
     if (BLOCK_ITEMS == 1 && !inside)
         return;
-#if RULE_COPY
-    const total sum = read_taps(PASS, at, LANES_INSIDE(at));
+    const idx first_lane = at[LANE_AXIS];
+#if BLOCK_${LANE_AXIS} > LANES && !RULE_COPY
+    const bool is_interior = stays_inside(PASS, at);
 #else
-    total sum = combine_taps(PASS, at);
+    const bool is_interior = false;
+#endif
+    do {
+#if RULE_COPY
+        const total sum = read_taps(PASS, at, LANES_INSIDE(at), false);
+#else
+        total sum = is_interior ? combine_taps(PASS, at, true) : combine_taps(PASS, at, false);
 #if BLOCK_ITEMS > 1
-    local total shares[BLOCK_ITEMS];
-    shares[MY_ITEM] = sum;
-    for (int half_left = BLOCK_ITEMS / 2; half_left > 0; half_left /= 2) {
-        barrier(CLK_LOCAL_MEM_FENCE);
-        if (MY_ITEM < half_left)
-            shares[MY_ITEM] = combine(shares[MY_ITEM], shares[MY_ITEM + half_left], false);
-    }
-    if (MY_ITEM > 0 || !inside)
-        return;
-    sum = shares[0];
+        shares[MY_ITEM] = sum;
+        for (int half_left = BLOCK_ITEMS / 2; half_left > 0; half_left /= 2) {
+            barrier(CLK_LOCAL_MEM_FENCE);
+            if (MY_ITEM < half_left)
+                shares[MY_ITEM] = combine(shares[MY_ITEM], shares[MY_ITEM + half_left], false);
+        }
+        if (MY_ITEM > 0 || !inside)
+            return;
+        sum = shares[0];
 #endif
-    if (!IS_FIRST_CUT) {
-        total before = total_of(carry0_LOAD_AT(at), NO_TAP);
+        if (!IS_FIRST_CUT) {
+            total before = total_of(carry0_LOAD_AT(at), NO_TAP);
 #if RULE_ARGMAX
-        before.number = carry1_LOAD_AT(at);
+            before.number = carry1_LOAD_AT(at);
 #endif
-        sum = combine(before, sum, false);
-    }
-    if (!IS_LAST_CUT) {
-        carry0_SAVE_AT(at, sum.value);
+            sum = combine(before, sum, false);
+        }
+        if (!IS_LAST_CUT) {
+            carry0_SAVE_AT(at, sum.value);
 #if RULE_ARGMAX
-        carry1_SAVE_AT(at, sum.number);
+            carry1_SAVE_AT(at, sum.number);
 #endif
-        return;
-    }
+            continue;
+        }
 #endif
-    value_vec value = finish(PASS, sum, at);
-    //BINOP
-    STORE(at, value);
+        value_vec value = finish(PASS, sum, at);
+        //BINOP
+        STORE(at, value);
+    } while (NEXT_VECTOR(at, first_lane));
 }

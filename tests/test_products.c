@@ -72,6 +72,40 @@ static void wide_windows_slide(void **state)
     }
 }
 
+/* Whole and partial vectors, in one block or two, at places inside and on the border. */
+static void depthwise_windows_with_channels_last(void **state)
+{
+    (void)state;
+    static const int64_t counts[] = {5, 16, 40, 300};
+    random_source source = random_start(21);
+    const plan_options options = options_of_cpu();
+    for (int turn = 0; turn < test_rounds(8); turn++) {
+        const int64_t channels = counts[turn % COUNT_OF(counts)];
+        const clf_dtype dtype = turn % 5 == 4 ? CLF_F16 : CLF_F32;
+        clf_graph *graph = new_graph();
+        const clf_value x =
+            ADD_INPUT(graph, CLF_SHAPE(2, channels, 9, random_integer(&source, 9, 20)),
+                      .dtype = dtype, .layout = CLF_NHWC);
+        const clf_value w = ADD_INPUT(
+            graph,
+            CLF_SHAPE(channels, 1, random_integer(&source, 1, 3), random_integer(&source, 2, 5)),
+            .dtype = dtype, .constant = turn % 3);
+        const clf_value y =
+            ADD_OP(graph, turn % 3 == 2 ? "conv_transpose" : "conv", CLF_INPUTS(x, w),
+                   CLF_ATTRS(CLF_NUMBERS("groups", (double)channels),
+                             CLF_NUMBERS("stride", (double)random_integer(&source, 1, 2)),
+                             CLF_NUMBERS("dilation", (double)random_integer(&source, 1, 2)),
+                             CLF_NUMBERS("pad", (double)random_integer(&source, 0, 2))));
+        ADD_MAP(graph, "relu(y + bias)", y,
+                ADD_INPUT(graph, CLF_SHAPE(channels, 1, 1), .dtype = dtype));
+        schedule planned = plan_for(graph, &options);
+        assert_true(count_labelled(&planned, "depthwise") >= 1);
+        clf_arena_free(&planned.pool);
+        COMPARE(graph, .views = turn % 5 == 3, .changing = turn % 2);
+        clf_graph_release(graph);
+    }
+}
+
 static void images(void **state)
 {
     (void)state;
@@ -197,6 +231,7 @@ int main(void)
         cmocka_unit_test(few_channels),
         cmocka_unit_test(the_portable_core),
         cmocka_unit_test(wide_windows_slide),
+        cmocka_unit_test(depthwise_windows_with_channels_last),
         cmocka_unit_test(images),
         cmocka_unit_test(many_small_images),
         cmocka_unit_test(many_small_buffers),

@@ -46,6 +46,17 @@ static void masks_nans_and_large_values(void **state)
     }
 }
 
+/* The logarithm gives the smallest weights as much say as the largest. */
+static void tiny_weights_keep_their_precision(void **state)
+{
+    (void)state;
+    clf_graph *graph = new_graph();
+    const clf_value x = ADD_INPUT(graph, CLF_SHAPE(9, 200));
+    ADD_MAP(graph, "log(y) - x", ADD_OP(graph, "softmax", CLF_INPUTS(x)), x);
+    COMPARE(graph, FILLS(RANGE(x, -75, 5)));
+    clf_graph_release(graph);
+}
+
 static void rows_of_hundreds_of_tiles(void **state)
 {
     (void)state;
@@ -63,6 +74,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(random_shapes),
         cmocka_unit_test(masks_nans_and_large_values),
+        cmocka_unit_test(tiny_weights_keep_their_precision),
         cmocka_unit_test(rows_of_hundreds_of_tiles),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

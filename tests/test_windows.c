@@ -234,6 +234,27 @@ static void strides_and_pads_near_the_limit_do_not_overflow(void **state)
     check_window("max_pool_grad", "max_pool", &plain, window, NULL);
 }
 
+/* A CPU's work-item takes several vectors of channels, and tests no tap of a window that is inside.
+ */
+static void small_pools_of_many_channels(void **state)
+{
+    (void)state;
+    static const char *const ops[] = {"avg_pool", "max_pool", "avg_pool_grad", "max_pool_grad"};
+    for (int turn = 0; turn < COUNT_OF(ops); turn++) {
+        clf_graph *graph = new_graph();
+        const int64_t channels = turn % 2 ? 300 : 48;
+        const clf_value x = ADD_INPUT(graph, CLF_SHAPE(2, channels, 9, 11), .layout = CLF_NHWC);
+        const clf_value dy =
+            turn < 2 ? 0 : ADD_INPUT(graph, CLF_SHAPE(2, channels, 5, 6), .layout = CLF_NHWC);
+        ADD_OP(
+            graph, ops[turn], .inputs = turn < 2 ? &x : (clf_value[]){dy, x},
+            .input_count = turn < 2 ? 1 : 2,
+            CLF_ATTRS(CLF_NUMBERS("kernel", 3), CLF_NUMBERS("stride", 2), CLF_NUMBERS("pad", 1)));
+        COMPARE(graph, .changing = turn % 3 == 0);
+        clf_graph_release(graph);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -251,6 +272,7 @@ int main(void)
         cmocka_unit_test(an_empty_image_gives_empty_windows),
         cmocka_unit_test(a_window_may_be_far_larger_than_the_image),
         cmocka_unit_test(strides_and_pads_near_the_limit_do_not_overflow),
+        cmocka_unit_test(small_pools_of_many_channels),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -6,6 +6,7 @@
 
 enum {
     FEW_TAPS = 4,
+    MOST_UNROLLED_ON_CPU = 9,
     MOST_TAPS_ALONE = 256, /* More than these are shared among a work-group. */
     MOST_TAPS_ALONE_ON_CPU = 4096,
     FEWEST_TAPS_IN_A_SHARE = 16,
@@ -153,6 +154,8 @@ static void choose_lanes(const builder *build, stage *kernel, const tap_work *wo
     const bool loads_vectors = shared || (scale && build->limits->is_cpu);
     clf_stage_vectorise_moves(build, kernel, &work->x,
                               loads_vectors || work->taps[0] * work->taps[1] <= FEW_TAPS);
+    if (shared && !works_in_teams(build) && work->taps[0] * work->taps[1] <= MOST_UNROLLED_ON_CPU)
+        clf_stage_sweep_lanes(build, kernel);
 }
 
 /* Even a CPU shares very many taps, since one long sum would lose precision. */

@@ -213,7 +213,7 @@ static bool try_attempt(builder *build, form *kernel, const struct attempt *trie
     kernel->follows_changes = kernel->stage->fixed != ALL_AXES;
     const build_mark mark = clf_build_mark(build);
     list_ports(build, kernel);
-    kernel->wide = needs_wide_indices(kernel);
+    kernel->wide = kernel->stage->wants_long_indices || needs_wide_indices(kernel);
     int slots = tried->slots;
     /* A program for each size is better than more launches, or none. */
     if (kernel->follows_changes && !take_slots(build->limits, kernel, slots)) {

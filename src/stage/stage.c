@@ -73,6 +73,21 @@ void clf_stage_vectorise(const builder *build, stage *kernel, int lanes)
     kernel->block[kernel->lane_axis] = lanes;
 }
 
+bool clf_stage_sweep_lanes(const builder *build, stage *kernel)
+{
+    enum { MOST_VECTORS = 16 };
+    const int axis = kernel->lane_axis;
+    const int64_t vectors = ceil_div(kernel->space.dims[axis], kernel->lanes);
+    bool sweeps = vectors > 1 && !axis_changes(&kernel->space, axis) &&
+                  clf_target_is_plain(build, &kernel->target);
+    for (int i = 0; i < kernel->operand_count; i++)
+        sweeps &= clf_build_is_plain(build, &kernel->operands[i].view);
+    kernel->wants_long_indices = sweeps;
+    if (sweeps)
+        kernel->block[axis] = ceil_div(vectors, ceil_div(vectors, MOST_VECTORS)) * kernel->lanes;
+    return sweeps;
+}
+
 void clf_stage_define(stage *kernel, const char *name, int64_t number)
 {
     clf_text_format(&kernel->defines, "#define %s %" PRId64 "\n", name, number);

@@ -89,6 +89,7 @@ typedef struct stage {
      * operands' sizes and strides stay in the source too. */
     axis_set fixed;
 
+    bool wants_long_indices;  /* Then a CPU need not widen each offset in a loop. */
     bool ignores_group_limit; /* The driver understates the work-group that the kernel can have. */
     binary_rewrite *rewrite;  /* The back end's build step, if its binary needs that. */
     bool uses_addresses_only; /* Runs when its operands are rebound, not in each step. */

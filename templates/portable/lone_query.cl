@@ -8,6 +8,7 @@
 #constants ACROSS VECTORS_EACH // The work-items that take one value, and the vectors of it that each has.
 //PREFIX
 #include "key_range.cl"
+#include "lib/exp.cl"
 #include "lib/lanes.cl"
 #ifdef positions
 #include "rotation.cl" q
@@ -76,7 +77,7 @@ KERNEL attention(
         const float new_top = largest_lane${LANES}(tops), fade = exp(top - new_top);
         // What is hidden has the weight -0, and is left out, since 0 times it may be NaN.
         for (int i = MY_ITEM; i < vectors; i += BLOCK_ITEMS) {
-            const vec weight = exp(scores[i] - new_top);
+            const vec weight = exp_of_nonpositive(scores[i] - new_top);
             weights[i] = scores[i] <= HIDING_MASK && weight == 0.0f ? (vec)-0.0f : weight;
         }
         SYNC;

@@ -2,10 +2,18 @@
 
 #include "base/integer.h"
 #include "lower/product/fetching.h"
+#include "lower/team.h"
 
 #include <math.h>
 
-enum { MOST_UNROLLED_TERMS = 32, FEWEST_REPEATS = 4, GPU_GROUP = 128 };
+enum {
+    MOST_UNROLLED_TERMS = 32,
+    MOST_DEPTHWISE_TAPS = 49,
+    DEPTHWISE_PLACES = 8,
+    DEPTHWISE_GROUP = 8,
+    FEWEST_REPEATS = 4,
+    GPU_GROUP = 128
+};
 
 static int direct_lanes(const builder *build, const geometry *form, int lane_axis)
 {
@@ -78,6 +86,36 @@ static int choose_repeats(builder *build, const geometry *form, int along, int l
                                    COUNT_OF(counts))];
 }
 
+/* On a CPU, a depthwise conv with its channels last. */
+static bool try_depthwise(builder *build, const geometry *form)
+{
+    const product *work = &form->work;
+    const axis_list *sums = &form->sets[SET_SUM];
+    const fetch_run *run = &form->runs[0];
+    bool suits = !works_in_teams(build) && run->length > 1 &&
+                 clf_geometry_set_of(form, run->axis) == SET_BATCH &&
+                 dtype_is_float(work->factors[0].view.dtype) &&
+                 dtype_is_float(work->factors[1].view.dtype) &&
+                 clf_geometry_count(form, SET_SUM, NULL) <= MOST_DEPTHWISE_TAPS &&
+                 clf_geometry_has_plain_factors(build, form) &&
+                 clf_target_is_plain(build, &work->result);
+    for (int i = 0; i < sums->count; i++)
+        suits &=
+            !axis_changes(&work->space, sums->axes[i]) && !(work->varying & AXIS(sums->axes[i]));
+    if (!suits)
+        return false;
+    stage kernel;
+    clf_fetching_start(build, &kernel, "cpu/depthwise.cl", form, NULL);
+    kernel.label = "depthwise";
+    kernel.carries = 0;
+    clf_stage_vectorise(build, &kernel, run->length);
+    clf_stage_sweep_lanes(build, &kernel);
+    kernel.wants_long_indices = true;
+    kernel.block[innermost(form, SET_ROW)] = DEPTHWISE_PLACES;
+    kernel.group_size = min64(kernel.group_size, DEPTHWISE_GROUP);
+    return clf_stage_try(build, &kernel);
+}
+
 void clf_product_direct(builder *build, const geometry *given)
 {
     geometry form = *given;
@@ -91,6 +129,8 @@ void clf_product_direct(builder *build, const geometry *given)
             clf_fetching_repack(build, &form, side, lane_set);
         form.runs[side] = (fetch_run){lane_axis, lanes};
     }
+    if (try_depthwise(build, &form))
+        return;
     /* Where all lanes share a's elements, those are read in runs along the sum. */
     const int sum_axis = innermost(&form, SET_SUM),
               run = dtype_lanes(form.work.factors[0].view.dtype);
