@@ -29,9 +29,10 @@ INLINE void save${p}(PARAMS, idx *at)
     ushort bits;
     vstore_half_rte(largest * (1.0f / 127), 0, (half *)&bits);
     *(global ushort *)block = bits;
-    const float unit = half_to_float(bits);
+    // As in ggml, the levels do not depend on how the unit is rounded.
+    const float inverse = bits ? 127.0f / largest : 0.0f;
     UNROLL_LANES for (int i = 0; i < 32; i++)
-        block[2 + i] = as_uchar(convert_char(unit != 0.0f ? fmin(fmax(round(given[i] / unit), -127.0f), 127.0f) : 0.0f));
+        block[2 + i] = as_uchar(convert_char(fmin(fmax(round(given[i] * inverse), -127.0f), 127.0f)));
 }
 #else
 INLINE void save${p}(PARAMS, idx *at)

@@ -241,6 +241,9 @@ static void encode_block(clf_dtype dtype, const float *values, uint8_t *block)
     for (int i = 0; i < block_length(dtype); i++) {
         if (i % length == 0)
             line = line_of(dtype, block, i / length);
+        /* A cache's levels are those that ggml would write, which are of the unrounded unit. */
+        if (dtype == CLF_Q8_0 && line.step != 0)
+            line.step = steps[0];
         put_number(block, place_of(&format->level, i),
                    nearest_level(format, values[i] - line.base, line.step));
     }
