@@ -11,6 +11,7 @@ option(CLFUSE_INSTALL "Make the install and package targets" ${top_level})
 option(CLFUSE_CLBLAST "Let tuning choose CLBlast, and opencl-bench time it, if it is found" ON)
 option(CLFUSE_WERROR "Treat warnings as errors" OFF)
 option(CLFUSE_FUZZ "Build the libFuzzer targets, with clang" OFF)
+set(CLFUSE_GGML_SOURCE "" CACHE PATH "A host's ggml folder, for which to build libggml-clfuse.so")
 set(CLFUSE_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined or thread")
 
 if(top_level)
@@ -100,6 +101,10 @@ if(CLFUSE_BENCH AND overhead AND can_wrap)
   add_executable(clfuse-overhead ${overhead})
   target_link_libraries(clfuse-overhead PRIVATE clfuse_static)
   target_link_options(clfuse-overhead PRIVATE LINKER:--wrap=clEnqueueNDRangeKernel)
+endif()
+
+if(CLFUSE_GGML_SOURCE)
+  add_subdirectory(integrations/ggml)
 endif()
 
 if(CLFUSE_INSTALL)

@@ -73,6 +73,19 @@ foreach(file ${files})
   endif()
 endforeach()
 
+set(CLFUSE_GGML_HOST "" CACHE PATH "The folder of that host's libggml-base.so, to test the back end")
+if(TARGET ggml_objects)
+  add_executable(test_ggml_graphs ggml/test_ggml_graphs.c)
+  target_link_libraries(test_ggml_graphs PRIVATE ggml_objects test_support)
+  if(CLFUSE_GGML_HOST)
+    target_link_libraries(test_ggml_graphs PRIVATE ${CLFUSE_GGML_HOST}/libggml-base.so
+                                                   ${CLFUSE_GGML_HOST}/libggml-cpu.so)
+    clfuse_test(test_ggml_graphs test_ggml_graphs)
+  else()
+    set_target_properties(test_ggml_graphs PROPERTIES EXCLUDE_FROM_ALL ON) # It can still be linted.
+  endif()
+endif()
+
 # For test_skipping.py.
 add_executable(skip_probe skipping/probe.c)
 target_link_libraries(skip_probe PRIVATE test_support)
