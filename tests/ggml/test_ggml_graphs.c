@@ -299,6 +299,42 @@ static void new_sizes_share_a_plan_and_its_programs(void **state)
     assert_true(stats_now().live_bytes < before.live_bytes);
 }
 
+/* Gives the memory that the graph took beside its tensors. */
+static uint64_t convolve(ggml_backend_t backend, bool is_2d, results *found)
+{
+    struct ggml_context *context = new_context();
+    struct ggml_cgraph *graph = ggml_new_graph(context);
+    ggml_tensor *w = is_2d ? ggml_new_tensor_4d(context, GGML_TYPE_F16, 5, 3, 16, 4)
+                           : ggml_new_tensor_3d(context, GGML_TYPE_F16, 15, 16, 4);
+    ggml_tensor *x = is_2d ? ggml_new_tensor_4d(context, GGML_TYPE_F32, 30, 20, 16, 2)
+                           : ggml_new_tensor_2d(context, GGML_TYPE_F32, 1000, 16);
+    ggml_tensor *y = ggml_relu(context, is_2d ? ggml_conv_2d(context, w, x, 1, 2, 2, 1, 2, 1)
+                                              : ggml_conv_1d(context, w, x, 2, 1, 1));
+    ggml_build_forward_expand(graph, y);
+    ggml_backend_buffer_t buffer = ggml_backend_alloc_ctx_tensors(context, backend);
+    fill(w, 1);
+    fill(x, 2);
+    const uint64_t before = stats_now().live_bytes;
+    assert_int_equal(ggml_backend_graph_compute(backend, graph), GGML_STATUS_SUCCESS);
+    const uint64_t scratch = stats_now().live_bytes - before;
+    collect(found, y);
+    ggml_backend_buffer_free(buffer);
+    ggml_free(context);
+    return scratch;
+}
+
+static void a_conv_stores_no_columns(void **state)
+{
+    (void)state;
+    enum { FEWEST_COLUMN_BYTES = 2 * 494 * 15 * 16 };
+    static results got, want;
+    for (int is_2d = 0; is_2d < 2; is_2d++) {
+        convolve(theirs, is_2d, &want);
+        assert_in_range(convolve(ours, is_2d, &got), 0, FEWEST_COLUMN_BYTES / 2);
+    }
+    assert_agree(&got, &want, 1e-4, 0);
+}
+
 static void want_of_memory_is_a_status(void **state)
 {
     (void)state;
@@ -350,6 +386,7 @@ int main(void)
         cmocka_unit_test(random_graphs_of_views_and_writes),
         cmocka_unit_test(weights_may_pass_the_largest_allocation),
         cmocka_unit_test(new_sizes_share_a_plan_and_its_programs),
+        cmocka_unit_test(a_conv_stores_no_columns),
         cmocka_unit_test(want_of_memory_is_a_status),
         cmocka_unit_test(what_is_not_computed_is_not_claimed),
     };

@@ -64,3 +64,5 @@ value read_repeated(op_job *job, view in, shape dims);
 /* The mask of scores that have `dims`, with ALiBi's slope for each head if `max_bias` is above 0.
  */
 value read_mask(op_job *job, const ggml_tensor *mask, shape dims, float max_bias);
+/* The conv that a product with the result of an im2col stands for, or else 0. */
+value product_as_conv(op_job *job);

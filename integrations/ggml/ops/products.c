@@ -3,15 +3,29 @@
 
 #include <math.h>
 
+enum { FEW_ROWS = 4 };
+/* A product's parameters, which are 0 unless it must be finer than usual. */
+enum { SUM_PRECISION = 0, ROWS_PRECISION = 3 };
+
 static void note_precision(op_job *job)
 {
-    enum { ROWS_PRECISION = 3 };
     RECIPE->is_exact |= INTEGER(ROWS_PRECISION) == GGML_PREC_F32 && ggml_is_quantized(SRC(0)->type);
+}
+
+/* Tensor cores want both factors in 16 bits, and ggml's own back ends round many rows so too. */
+static value round_like(op_job *job, value x, const ggml_tensor *own, const ggml_tensor *partner)
+{
+    const bool rounds = own->type == GGML_TYPE_F32 && own->ne[1] > FEW_ROWS &&
+                        (partner->type == GGML_TYPE_F16 || partner->type == GGML_TYPE_BF16);
+    return rounds ? MAP_TO(dtype_of(partner->type), "x", x) : x;
 }
 
 /* In ggml the weights come first, and neighbouring matrices of the other operand share one. */
 static value product(op_job *job)
 {
+    const value convolved = job->node->op == GGML_OP_MUL_MAT ? product_as_conv(job) : 0;
+    if (convolved)
+        return convolved;
     const int64_t *w = SRC(0)->ne, *x = SRC(1)->ne;
     shape weights = shape_of(SRC(0)), rows = shape_of(SRC(1));
     if (ggml_is_matrix(SRC(0))) {
@@ -24,7 +38,9 @@ static value product(op_job *job)
         job->shape.dims[5] = job->node->ne[0];
     }
     note_precision(job);
-    const value a = READ_AS(SRC(1), rows);
+    value a = READ_AS(SRC(1), rows);
+    if (job->node->op == GGML_OP_MUL_MAT && !INTEGER(SUM_PRECISION) && !INTEGER(ROWS_PRECISION))
+        a = round_like(job, a, SRC(1), SRC(0));
     return OP("matmul", CLF_INPUTS(a, READ_AS(SRC(0), weights)),
               CLF_ATTRS(CLF_NUMBERS(job->detail, 1)), .dtype = job->dtype);
 }
@@ -46,8 +62,6 @@ static value product_by_experts(op_job *job)
     return MAP_TO(job->dtype, "where(id < 0, 0, y)", READ_AS(SRC(2), SHAPE(tokens, used, 1, 1)), y);
 }
 
-enum { FEW_QUERIES = 4 };
-
 /* Attention can rotate its own queries, if no transpose comes between. */
 static value read_few_queries(op_job *job, const ggml_tensor *q)
 {
@@ -68,15 +82,16 @@ static value read_few_queries(op_job *job, const ggml_tensor *q)
 static value attention(op_job *job)
 {
     const ggml_tensor *q = SRC(0), *k = SRC(1), *mask = SRC(3);
-    value operands[5] = {q->ne[1] <= FEW_QUERIES ? read_few_queries(job, q) : READ(q), READ(k),
-                         READ(SRC(2))};
+    value operands[5] = {q->ne[1] <= FEW_ROWS ? read_few_queries(job, q)
+                                              : round_like(job, READ(q), q, k),
+                         READ(k), READ(SRC(2))};
     size_t count = 3;
     if (mask)
         operands[count++] =
             read_mask(job, mask, SHAPE(q->ne[3], q->ne[2], q->ne[1], k->ne[1]), REAL(1));
     /* Hosts round a cache's length up, and hide the rest. A step of decoding then need not read
      * that. */
-    if (mask && q->ne[1] <= FEW_QUERIES)
+    if (mask && q->ne[1] <= FEW_ROWS)
         operands[count++] =
             RESHAPE(REDUCE(CLF_I32, "max",
                            MAP_TO(CLF_I32, "where(mask == -inf, 0, index(3) + 1)", operands[3]), 0,

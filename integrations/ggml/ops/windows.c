@@ -76,6 +76,32 @@ static value im2col(op_job *job)
                      0, 2, 1);
 }
 
+value product_as_conv(op_job *job)
+{
+    const view rows = view_of(SRC(0));
+    const ggml_tensor *columns = rows.root;
+    if (columns->op != GGML_OP_IM2COL || !columns->src[0] || !columns->src[1] ||
+        !view_is_whole(&rows) || SRC(0)->ne[0] != columns->ne[0] || !ggml_is_matrix(SRC(0)) ||
+        !ggml_is_matrix(SRC(1)) || ggml_is_quantized(SRC(1)->type))
+        return 0;
+    clf_attr attrs[4];
+    const shape image =
+        describe_columns(&(op_job){.node = columns}, columns->src[0], columns->src[1], attrs);
+    recipe_call transpose, unfold;
+    if (!recipe_find_op(RECIPE, READ_AS(columns, as_windows(columns, image)), "transpose",
+                        &transpose) ||
+        !recipe_find_op(RECIPE, transpose.operands[0], "im2col", &unfold))
+        return 0;
+    const int64_t filters = SRC(1)->ne[1], width = columns->ne[1];
+    const value w = READ_AS(SRC(1), SHAPE(filters, image.dims[1], (int64_t)attrs->numbers[0],
+                                          (int64_t)attrs->numbers[1]));
+    const value x = MAP_TO(unfold.dtype, "x", unfold.operands[0]);
+    const value y =
+        OP("conv", CLF_INPUTS(x, w), .attrs = attrs + 1, .attr_count = 3, .dtype = job->dtype);
+    job->shape = SHAPE(filters, image.dims[0], ggml_nrows(columns) / image.dims[0] / width, width);
+    return TRANSPOSE(y, 1, 0, 2, 3);
+}
+
 static value col2im(op_job *job)
 {
     clf_attr attrs[5];
