@@ -9,8 +9,8 @@ install_basics
 install_python
 fetch_source 0.3.23
 install_host
-build build ggml-clfuse -DCLFUSE_GGML_SOURCE="$work/0.3.23/ggml"
-export GGML_BACKEND_PATH=$PWD/build/libggml-clfuse.so
+build "$work/clfuse" ggml-clfuse -DCLFUSE_GGML_SOURCE="$work/0.3.23/ggml"
+export GGML_BACKEND_PATH=$work/clfuse/libggml-clfuse.so
 
 defaults=()
 [[ " $* " =~ \ (-m|--model)\  ]] || { fetch_model; defaults+=(-m "$work/smollm2-q4_0.gguf"); }

@@ -90,7 +90,8 @@ value add_slice(translation *self, value in, int axis, int64_t start, int64_t co
                          CLF_NUMBERS("stop", (double)(start + count)))));
 }
 
-static value bind(translation *self, call_kind kind, const clf_op_params *params, binding bound)
+static value add_binding(translation *self, call_kind kind, const clf_op_params *params,
+                         binding bound)
 {
     bound.call = recipe_add(&self->made.recipe, kind, params);
     self->made.recipe.lacked_memory |= !bound.call || !PUSH(self->made.bindings, bound);
@@ -104,7 +105,7 @@ value scalar(translation *self, double number)
         if (!bound[i].view.root && bound[i].scalar == (float)number &&
             !signbit(bound[i].scalar) == !signbit(number))
             return bound[i].call;
-    return bind(self, CALL_SCALAR, CLF_OP(NULL), (binding){.scalar = (float)number});
+    return add_binding(self, CALL_SCALAR, CLF_OP(NULL), (binding){.scalar = (float)number});
 }
 
 /* A tensor over the allocation limit is in tiles, and serves only as it is. */
@@ -123,9 +124,9 @@ static value read_memory(translation *self, tensor_note *root, const view *in)
         if (views_equal(&self->made.bindings.items[i].view, in))
             return self->made.bindings.items[i].call;
     root->is_read = true;
-    return bind(self, CALL_INPUT,
-                CLF_OP(NULL, .dtype = in->dtype, CLF_ATTRS(sizes_attr("shape", in->shape))),
-                (binding){.view = *in});
+    return add_binding(self, CALL_INPUT,
+                       CLF_OP(NULL, .dtype = in->dtype, CLF_ATTRS(sizes_attr("shape", in->shape))),
+                       (binding){.view = *in});
 }
 
 /* A view as a box in a dense array: one whose axes are the view's own, by falling stride. */
@@ -291,7 +292,7 @@ static void add_output(translation *self, value result, const view *target)
                                 CLF_OP("map", CLF_INPUTS(result), CLF_ATTRS(CLF_TEXT("expr", "x")),
                                        .dtype = target->dtype));
     }
-    bind(self, CALL_OUTPUT, CLF_OP(NULL, CLF_INPUTS(result)), (binding){.view = *target});
+    add_binding(self, CALL_OUTPUT, CLF_OP(NULL, CLF_INPUTS(result)), (binding){.view = *target});
 }
 
 static bool share_bytes(const view *a, const view *b)

@@ -8,10 +8,10 @@
 /* By name, since the numbers of ops differ between hosts, and not all hosts have all. */
 static const op_entry *find_entry(const ggml_tensor *node)
 {
-    static const op_entry *const tables[] = {product_ops, row_ops, elementwise_ops, move_ops,
-                                             window_ops};
+    static const op_entry *const tables[] = {product_ops, row_ops,    elementwise_ops,
+                                             move_ops,    window_ops, NULL};
     const char *name = ggml_op_desc(node);
-    for (size_t i = 0; i < sizeof tables / sizeof *tables; i++)
+    for (int i = 0; tables[i]; i++)
         for (const op_entry *entry = tables[i]; entry->name; entry++)
             if (*entry->name == *name && strcmp(entry->name, name) == 0)
                 return entry;

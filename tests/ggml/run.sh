@@ -10,17 +10,16 @@ fail() {
     exit 1
 }
 
-tools/llama.sh </dev/null >"$work.log" 2>&1 || fail "$(cat "$work.log")"
-grep Paris "$work.log" || fail "$(cat "$work.log")"
-rm "$work.log"
+said=$(tools/llama.sh </dev/null 2>&1) || fail "$said"
+grep -a Paris <<<"$said" || fail "$said"
 
 libraries=$work/host/lib
 [[ -d $libraries ]] || libraries=$work/host/bin
-build build test_ggml_graphs -DCLFUSE_GGML_HOST="$libraries"
-run_tests build -R test_ggml_graphs
+build "$work/clfuse" test_ggml_graphs -DCLFUSE_GGML_HOST="$libraries" -DCLFUSE_WERROR=ON -DCLFUSE_TEST_CACHE="$XDG_CACHE_HOME"
+run_tests "$work/clfuse" -R test_ggml_graphs
 
 head -c 4000 /usr/share/common-licenses/GPL-3 >"$work/text.txt"
-export GGML_BACKEND_PATH=$PWD/build/libggml-clfuse.so
+export GGML_BACKEND_PATH=$work/clfuse/libggml-clfuse.so
 
 # perplexity SPLITS OPTION...: prints it. The embedding is always a split of its own, on the CPU.
 perplexity() {
@@ -38,9 +37,10 @@ agrees() {
     python3 -c "import sys; sys.exit(not abs($found / $expected - 1) < 0.01)"
 }
 
-expected=$(GGML_BACKEND_PATH='' perplexity '[0-9].*' -dev none)
+expected=$(unset GGML_BACKEND_PATH && perplexity '[0-9].*' -dev none)
 agrees 2 -dev CLFUSE0 -b 128
 agrees 2 -dev CLFUSE0 -b 128 -fa off
+agrees 2 -dev CLFUSE0 -b 128 -ctk q8_0 -ctv q8_0
 agrees 2 -dev CLFUSE0 -b 256 -ub 2
 POCL_DEVICES="pthread pthread" agrees 3 -dev CLFUSE0,CLFUSE1 -b 128
 
@@ -53,8 +53,8 @@ cmake --build "$later" -j "$jobs" --target ggml ggml-cpu
 [[ -x $later/bin/test-backend-ops ]] ||
     c++ -std=c++17 -pthread -I"$work/0.3.38/ggml/include" -I"$work/0.3.38/ggml/src" "$work/0.3.38/tests/test-backend-ops.cpp" \
         -L"$later/bin" -lggml -lggml-base -Wl,-rpath,"$later/bin" -o "$later/bin/test-backend-ops"
-build "$work/backend" ggml-clfuse -DCLFUSE_GGML_SOURCE="$work/0.3.38/ggml" -DCLFUSE_TESTS=OFF -DCLFUSE_WERROR=ON
-export GGML_BACKEND_PATH=$work/backend/libggml-clfuse.so
+build "$work/clfuse-later" ggml-clfuse -DCLFUSE_GGML_SOURCE="$work/0.3.38/ggml" -DCLFUSE_TESTS=OFF -DCLFUSE_WERROR=ON
+export GGML_BACKEND_PATH=$work/clfuse-later/libggml-clfuse.so
 tests/ggml/sample_ops.py "$later/bin/test-backend-ops" "$@"
 
 listed=$("$work/host/bin/llama-bench" --list-devices 2>&1)
