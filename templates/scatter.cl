@@ -32,7 +32,7 @@ INLINE void save${p}(PARAMS, idx *at)
     // As in ggml, the levels do not depend on how the unit is rounded.
     const float inverse = bits ? 127.0f / largest : 0.0f;
     UNROLL_LANES for (int i = 0; i < 32; i++)
-        block[2 + i] = as_uchar(convert_char(fmin(fmax(round(given[i] * inverse), -127.0f), 127.0f)));
+        block[2 + i] = as_uchar(convert_char(fmin(fmax(rint(given[i] * inverse), -127.0f), 127.0f)));
 }
 #else
 INLINE void save${p}(PARAMS, idx *at)

@@ -172,7 +172,7 @@ static number_range range_of(const number_field *field)
 static int nearest_in(const number_field *field, float value, float step)
 {
     const number_range range = range_of(field);
-    return step != 0 ? (int)fminf(fmaxf(roundf(value / step), range.low), range.high) : 0;
+    return step != 0 ? (int)fminf(fmaxf(rintf(value / step), range.low), range.high) : 0;
 }
 
 static int nearest_level(const block_format *format, float value, float step)
