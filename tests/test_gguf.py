@@ -91,6 +91,10 @@ class Blocks(ScriptTest):
         spec.write_text(json.dumps(strict))
         self.command(BENCH, "replay", spec, "--core", "cpu")
 
+    def test_a_small_batch_times_blocks(self) -> None:
+        for math in "exact", "rounded":
+            self.command(BENCH, "replay", self.products("q4_0 q5_k", 7, math=math))
+
     def test_every_core_decodes_as_it_loads(self) -> None:
         self.command(BENCH, "replay", self.products("q5_1 q3_k", 37))
         self.command(BENCH, "replay", self.products("q4_k mxfp4", 37), "--core", "portable")

@@ -106,6 +106,25 @@ static void depthwise_windows_with_channels_last(void **state)
     }
 }
 
+static void a_cpu_takes_a_small_batch_in_strips(void **state)
+{
+    (void)state;
+    static const clf_dtype types[] = {CLF_F32, CLF_F16, CLF_BF16};
+    const plan_options options = options_of_cpu();
+    for (int turn = 0; turn < COUNT_OF(types); turn++) {
+        clf_graph *graph = new_graph();
+        const clf_value x = ADD_INPUT(graph, CLF_SHAPE(5 + 5 * turn, 256));
+        const clf_value w = ADD_INPUT(graph, CLF_SHAPE(70, 256), .dtype = types[turn]);
+        ADD_MAP(graph, "relu(y)",
+                ADD_OP(graph, "matmul", CLF_INPUTS(x, w), CLF_ATTRS(CLF_NUMBERS("trans_b", 1))));
+        schedule planned = plan_for(graph, &options);
+        assert_int_equal(count_labelled(&planned, "dots"), 1);
+        clf_arena_free(&planned.pool);
+        COMPARE(graph, .changing = turn == 1);
+        clf_graph_release(graph);
+    }
+}
+
 static void images(void **state)
 {
     (void)state;
@@ -231,6 +250,7 @@ int main(void)
         cmocka_unit_test(few_channels),
         cmocka_unit_test(the_portable_core),
         cmocka_unit_test(wide_windows_slide),
+        cmocka_unit_test(a_cpu_takes_a_small_batch_in_strips),
         cmocka_unit_test(depthwise_windows_with_channels_last),
         cmocka_unit_test(images),
         cmocka_unit_test(many_small_images),

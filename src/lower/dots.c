@@ -91,6 +91,16 @@ static bool suits_strips(const builder *build, const view *b)
            (!dtype_is_quantised(b->dtype) || clf_build_is_plain(build, b));
 }
 
+/* Its tiles would first have to transpose b, which takes as long as these many rows do in strips.
+ */
+bool clf_dots_beat_tiles(const builder *build, int64_t rows, const view *b)
+{
+    enum { MOST_ROWS = 16, FEWEST_STRIP_TERMS = 256 };
+    const bool is_packed = clf_build_store(build, b)->constant && !dtype_is_quantised(b->dtype);
+    return rows <= MOST_ROWS && !is_packed &&
+           b->shape.dims[b->shape.rank - 2] >= FEWEST_STRIP_TERMS && suits_strips(build, b);
+}
+
 static void take_strips(builder *build, stage *kernel, int term)
 {
     const shape *space = &kernel->space;

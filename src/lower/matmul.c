@@ -41,10 +41,11 @@ void clf_build_matmul(builder *build, const view *a, const view *b, const target
         library->matmul(build, &left->view, &right->view, &work.result))
         return;
     const shape *dims = &work.result.shape;
-    const int64_t depth = a->shape.dims[a->shape.rank - 1];
+    const int64_t rows = dims->dims[dims->rank - 2], depth = a->shape.dims[a->shape.rank - 1];
     if (!of_integers && clf_view_unit_axis(b) == b->shape.rank - 2 && !build->shared_rows &&
         !clf_target_has_images(build, result) &&
-        clf_dots_suit(build, dims->dims[dims->rank - 2], depth, b->dtype, false) &&
+        (clf_dots_suit(build, rows, depth, b->dtype, false) ||
+         (rows && clf_dots_beat_tiles(build, rows, b))) &&
         clf_try_dots(build, &left->view, &right->view, NULL, NULL, &work.result))
         return;
     work.space = work.result.shape;
