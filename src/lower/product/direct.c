@@ -2,7 +2,6 @@
 
 #include "base/integer.h"
 #include "lower/product/fetching.h"
-#include "lower/team.h"
 
 #include <math.h>
 
@@ -92,7 +91,7 @@ static bool try_depthwise(builder *build, const geometry *form)
     const product *work = &form->work;
     const axis_list *sums = &form->sets[SET_SUM];
     const fetch_run *run = &form->runs[0];
-    bool suits = !works_in_teams(build) && run->length > 1 &&
+    bool suits = build->options->core->works_alone && run->length > 1 &&
                  clf_geometry_set_of(form, run->axis) == SET_BATCH &&
                  dtype_is_float(work->factors[0].view.dtype) &&
                  dtype_is_float(work->factors[1].view.dtype) &&
