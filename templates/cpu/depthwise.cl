@@ -8,8 +8,12 @@
 // Whether every tap is a plain vector. Reaches are linear, so the first and the last tell.
 INLINE bool ${x}_is_interior(PARAMS, const idx *at)
 {
+#if ${x}_IS_DIVIDED || ${x}_RUN_IS_CHECKED
+    return false;
+#else
     const cursor line = ${x}_cursor(PASS, at, LANES), first = ${x}_sum(PASS, 0), last = ${x}_sum(PASS, SUM_COUNT - 1);
-    return ${x}_STEP_${LANE_AXIS} == 1 && !${x}_IS_DIVIDED && !${x}_RUN_IS_CHECKED && ${x}_INSIDE(line, first) && ${x}_INSIDE(line, last);
+    return ${x}_STEP_${LANE_AXIS} == 1 && ${x}_INSIDE(line, first) && ${x}_INSIDE(line, last);
+#endif
 }
 #define ${x}_TAP(k) ${x}_GET${LANES}(${x}_line.offset + ${x}_sum(PASS, k).offset, false)
 #endfor
