@@ -111,9 +111,8 @@ value scalar(translation *self, double number)
 /* A tensor over the allocation limit is in tiles, and serves only as it is. */
 static bool can_bind(const translation *self, const view *in)
 {
-    return in->dtype &&
-           (ggml_nbytes(in->root) <= self->max_alloc ||
-            (view_is_whole(in) && shapes_equal(in->shape, natural_shape_of(in->root))));
+    return ggml_nbytes(in->root) <= self->max_alloc ||
+           (view_is_whole(in) && shapes_equal(in->shape, natural_shape_of(in->root)));
 }
 
 static value read_memory(translation *self, tensor_note *root, const view *in)

@@ -91,13 +91,12 @@ static bool suits_strips(const builder *build, const view *b)
            (!dtype_is_quantised(b->dtype) || clf_build_is_plain(build, b));
 }
 
-/* Its tiles would first have to transpose b, which takes as long as these many rows do in strips.
- */
+/* A CPU's tiles would first transpose b, which only more rows than these make up for. */
 bool clf_dots_beat_tiles(const builder *build, int64_t rows, const view *b)
 {
     enum { MOST_ROWS = 16, FEWEST_STRIP_TERMS = 256 };
     const bool is_packed = clf_build_store(build, b)->constant && !dtype_is_quantised(b->dtype);
-    return rows <= MOST_ROWS && !is_packed &&
+    return rows >= 1 && rows <= MOST_ROWS && !is_packed &&
            b->shape.dims[b->shape.rank - 2] >= FEWEST_STRIP_TERMS && suits_strips(build, b);
 }
 

@@ -102,8 +102,6 @@ void clf_build_pad(builder *build, const view *x, const pad_settings *settings,
                    const target *result);
 /* [..., M, K] by [..., K, N], with the leading axes broadcast to the target's. */
 void clf_build_matmul(builder *build, const view *a, const view *b, const target *result);
-/* On a CPU, whether more rows than those are still best taken MOST_DOT_ROWS at a time. */
-bool clf_dots_beat_tiles(const builder *build, int64_t rows, const view *b);
 /* The same in one launch that reads each column of b along its depth, for up to MOST_DOT_ROWS rows
  * at a time. With `picks`, b is [matrices, K, N]. Either pointer may be NULL, and extras need
  * matrices of rank 2. Returns false, having added nothing, if no launch can take it. */
@@ -112,5 +110,7 @@ bool clf_try_dots(builder *build, const view *a, const view *b, const view *pick
 /* Whether that is the quickest way for a product with such a b. */
 bool clf_dots_suit(const builder *build, int64_t rows, int64_t depth, clf_dtype b,
                    bool saves_launches);
+/* On a CPU, whether it still is for more rows, MOST_DOT_ROWS at a time. */
+bool clf_dots_beat_tiles(const builder *build, int64_t rows, const view *b);
 /* Whether a work-item would prepare the rows for many columns, so that a prologue costs little. */
 bool clf_dots_take_strips(const builder *build, int64_t depth);

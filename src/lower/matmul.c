@@ -45,7 +45,7 @@ void clf_build_matmul(builder *build, const view *a, const view *b, const target
     if (!of_integers && clf_view_unit_axis(b) == b->shape.rank - 2 && !build->shared_rows &&
         !clf_target_has_images(build, result) &&
         (clf_dots_suit(build, rows, depth, b->dtype, false) ||
-         (rows && clf_dots_beat_tiles(build, rows, b))) &&
+         clf_dots_beat_tiles(build, rows, b)) &&
         clf_try_dots(build, &left->view, &right->view, NULL, NULL, &work.result))
         return;
     work.space = work.result.shape;

@@ -124,9 +124,9 @@ stage_operand *clf_stage_aligned_operand(stage *kernel, const char *name, const 
 /* Sets the lanes and lane axis, and the block along it, to `lanes` on the target's lane axis. */
 void clf_stage_vectorise(const builder *build, stage *kernel, int lanes);
 /* Gives a work-item several vectors along the lane axis, by NEXT_VECTOR, so that they share its
- * index arithmetic. Returns false, and leaves one, unless that axis is long and fixed, and all is
+ * index arithmetic. It keeps one, unless that axis is long and fixed, and all is
  * in single buffers. */
-bool clf_stage_sweep_lanes(const builder *build, stage *kernel);
+void clf_stage_sweep_lanes(const builder *build, stage *kernel);
 /* Orders a vectorised stage for an operand that is contiguous along `axis`, so that neighbouring
  * work-items both read and write neighbouring memory. Its template starts with LOCATE_VECTOR. */
 void clf_stage_read_across(const builder *build, stage *kernel, int axis);

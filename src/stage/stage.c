@@ -73,7 +73,7 @@ void clf_stage_vectorise(const builder *build, stage *kernel, int lanes)
     kernel->block[kernel->lane_axis] = lanes;
 }
 
-bool clf_stage_sweep_lanes(const builder *build, stage *kernel)
+void clf_stage_sweep_lanes(const builder *build, stage *kernel)
 {
     enum { MOST_VECTORS = 16 };
     const int axis = kernel->lane_axis;
@@ -85,7 +85,6 @@ bool clf_stage_sweep_lanes(const builder *build, stage *kernel)
     kernel->wants_long_indices = sweeps;
     if (sweeps)
         kernel->block[axis] = ceil_div(vectors, ceil_div(vectors, MOST_VECTORS)) * kernel->lanes;
-    return sweeps;
 }
 
 void clf_stage_define(stage *kernel, const char *name, int64_t number)
