@@ -3,6 +3,7 @@
 #operands table indices
 #constants TABLE_AXIS             // The summed axis that stands for the table's.
 #constants FILL LANES_SHARE_INDEX // What an index outside gives; whether a vector has one index.
+#chains
 //PREFIX
 
 // Gives the table's offset for the point `at`, or -1 if this launch does not hold it.

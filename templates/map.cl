@@ -1,5 +1,6 @@
 // An elementwise kernel: all of its work is in the fused maps.
 #operands // None of its own.
+#chains
 //PREFIX
 
 KERNEL map(

@@ -14,6 +14,7 @@
 #for i < 4
 #define in${i}_RUN ${WIDTH}
 #endfor
+#chains
 //PREFIX
 
 #define SUM 0
@@ -274,6 +275,10 @@ INLINE state gather(PARAMS, const idx *at, int member)
 #define NARROW
 #endif
 
+typedef struct {
+    ${CARRY_TYPE}${LANES}_t handed[SLOTS][GROUP_SIZE / 2];
+} local_memory;
+
 KERNEL reduce(
 //ARGS
 )
@@ -287,18 +292,18 @@ KERNEL reduce(
         total = gather(PASS, at, member);
 
 #if TEAM > 1
-    local ${CARRY_TYPE}${LANES}_t handed[SLOTS][GROUP_SIZE / 2];
+    LOCAL_MEMORY(own);
     const int place = (int)get_local_id(0) / BLOCK_ITEMS * (BLOCK_ITEMS / 2) + MY_ITEM;
     UNROLL for (int span = TEAM / 2; span > 0; span /= 2) {
         if (member >= span && member < 2 * span) {
 #for i < SLOTS
-            handed[${i}][place - span * COLUMNS] = NARROW(total.slot[${i}]);
+            own->handed[${i}][place - span * COLUMNS] = NARROW(total.slot[${i}]);
 #endfor
         }
         barrier(CLK_LOCAL_MEM_FENCE);
         if (member < span) {
 #for i < SLOTS
-            other.slot[${i}] = handed[${i}][place];
+            other.slot[${i}] = own->handed[${i}][place];
 #endfor
             total = merge(total, other);
         }

@@ -1,5 +1,6 @@
 // Rotary embedding.
 #operands x
+#chains
 //PREFIX
 #include "rotation.cl" x
 

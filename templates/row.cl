@@ -4,6 +4,7 @@
 #constants KIND EPS           // One of those below, and what a norm adds to its variance.
 #constants TURNS IN_REGISTERS // The vectors that a work-item can keep, and whether to unroll them.
 #constants SHUFFLE_ITEMS      // 1, or the work-items that the dialect's shuffle_xor spans.
+#chains
 //PREFIX
 #include "lib/exp.cl"
 
@@ -71,11 +72,20 @@ INLINE vec padded(PARAMS, vec lanes, const idx *at, float filler)
 #endif
 }
 
+typedef struct {
+    float totals[GROUP_SIZE];
+} local_memory;
+
 KERNEL row(
 //ARGS
 )
 {
-    local float shared[GROUP_SIZE];
+#if BLOCK_ITEMS > SHUFFLE_ITEMS
+    LOCAL_MEMORY(own);
+    local float *const shared = own->totals;
+#else
+    local float *const shared = 0;
+#endif
     LOCATE(MY_BLOCK);
 #if KIND == LAYER_NORM
     const float pivot = x_READ(x_REACHED(at));

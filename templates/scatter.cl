@@ -4,6 +4,7 @@
 #operands [values1 indices1 out1] // Of a sibling.
 #constants SCATTER_AXIS ADDS PARTS
 #constants [ROTATED]              // The part whose values are.
+#chains
 //PREFIX
 
 #define ENTRY ${RESULT_RANK}

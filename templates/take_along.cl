@@ -1,6 +1,7 @@
 // Each element is the one of x that its index names along an axis.
 #operands x indices
 #constants TAKEN_AXIS
+#chains
 //PREFIX
 
 KERNEL take_along(

@@ -50,6 +50,7 @@ typedef struct clf_launch_info {
     size_t program; /* Launches with equal numbers share their source. */
     bool once;      /* Preparation, such as packing weights, that is not part of each step. */
     double flops, bytes;
+    size_t chain; /* Unless 0, a run makes one launch of all that have this number. */
 } clf_launch_info;
 
 /* These two plan the graph if need be, but build no program. */
@@ -62,7 +63,7 @@ typedef struct clf_launch_time {
 } clf_launch_time;
 
 /* Runs one step, waits, and gives the device's times for each of the `count` launches; zeros for
- * those that run once. The queue must have profiling enabled. */
+ * those that run once. Chained launches run apart here. The queue must have profiling enabled. */
 CLF_API clf_status clf_plan_profile(clf_plan *plan, clf_launch_time *times, size_t count,
                                     clf_error *error);
 

@@ -7,7 +7,8 @@
 
 #define WRONG_RESULT "its result is wrong"
 #define ADDRESS_RECORD "addresses 1"
-enum { ADDRESS_STEPS = 4 };
+#define CHAIN_RECORD "chains 1"
+enum { REPEATED_STEPS = 4 };
 
 /* The first byte of a record, or 0. */
 static char read_record(device_session *session, const char *name)
@@ -62,7 +63,9 @@ static clf_status open_trial(const device_session *session, const backend *core,
     atomic_store(&(*trial)->best_core, core);
     atomic_store(&(*trial)->recording, false);
     atomic_store(&(*trial)->addresses_checked, true);
-    atomic_store(&(*trial)->session->passes_addresses, !core);
+    atomic_store(&(*trial)->chains_checked, true);
+    atomic_store(&(*trial)->session->passes_addresses, false);
+    atomic_store(&(*trial)->session->chains, CHAINS_NEVER);
     return CLF_OK;
 }
 
@@ -78,7 +81,7 @@ clf_status clf_try_core(const device_session *session, const backend *core, clf_
 }
 
 /* Each check writes and reads its tensors, and between those they must stay where they are. */
-static clf_status try_addresses(const device_session *session, clf_error *error)
+static clf_status try_addresses(clf_context *trial, clf_error *error)
 {
     /* clang-format off */
     static const char json[] = SPEC_TEXT({"version": 1, "outputs": ["y"], "updates": {"x": "y"},
@@ -86,11 +89,46 @@ static clf_status try_addresses(const device_session *session, clf_error *error)
         "ops": [{"op": "transpose", "in": ["x"], "out": "t", "perm": [1, 0]},
                 {"op": "map", "out": "y", "expr": "t + b"}]});
     /* clang-format on */
-    clf_context *trial;
-    TRY(open_trial(session, NULL, &trial, error));
-    const clf_status status = check_spec(trial, json, ADDRESS_STEPS, error);
-    clf_context_release(trial);
-    return status;
+    atomic_store(&trial->session->passes_addresses, true);
+    return check_spec(trial, json, REPEATED_STEPS, error);
+}
+
+/* Each stage reads what all work-groups wrote in the one before, in memory that they have read
+ * earlier. */
+static clf_status try_chains(clf_context *trial, clf_error *error)
+{
+    /* clang-format off */
+#define TURN(from, to) {"op": "transpose", "in": [#from], "out": TEXT_OF(from##_t), "perm": [1, 0]}, \
+                       {"op": "map", "out": #to, "expr": TEXT_OF(from##_t + b)}
+#define TEXT_OF(words) #words
+    static const char json[] = SPEC_TEXT({"version": 1, "outputs": ["y"],
+        "tensors": {"x": {"shape": [512, 512]}, "b": {"shape": [512, 512]}},
+        "ops": [TURN(x, c), TURN(c, d), TURN(d, e), TURN(e, f), TURN(f, g), TURN(g, y)]});
+    /* clang-format on */
+    atomic_store(&trial->session->chains, CHAINS_ALWAYS);
+    return check_spec(trial, json, REPEATED_STEPS, error);
+}
+
+/* Tries something that OpenCL does not promise, unless the record of that name has the answer. */
+static clf_status find_verdict(device_session *session, const char *record,
+                               clf_status (*attempt)(clf_context *, clf_error *), bool *works,
+                               clf_error *error)
+{
+    char verdict = read_record(session, record);
+    if (!verdict) {
+        clf_error failure;
+        clf_context *trial = NULL;
+        clf_status status = open_trial(session, NULL, &trial, &failure);
+        status = status == CLF_OK ? attempt(trial, &failure) : status;
+        clf_context_release(trial);
+        if (status == CLF_NO_MEMORY)
+            return FAIL(error, status, "%s", failure.message);
+        verdict = status == CLF_OK ? 'y' : 'n';
+        if (!session->templates_dir && (status == CLF_OK || will_fail_again(&failure)))
+            (void)clf_record_put(session, record, &verdict, 1, NULL);
+    }
+    *works = verdict == 'y';
+    return CLF_OK;
 }
 
 clf_status clf_check_addresses(clf_context *context, clf_error *error)
@@ -98,19 +136,23 @@ clf_status clf_check_addresses(clf_context *context, clf_error *error)
     device_session *session = context->session;
     if (!atomic_load(&session->passes_addresses) || atomic_load(&context->addresses_checked))
         return CLF_OK;
-    char verdict = read_record(session, ADDRESS_RECORD);
-    if (!verdict) {
-        clf_error failure;
-        const clf_status status = try_addresses(session, &failure);
-        if (status == CLF_NO_MEMORY)
-            return FAIL(error, status, "%s", failure.message);
-        verdict = status == CLF_OK ? 'y' : 'n';
-        if (!session->templates_dir && (status == CLF_OK || will_fail_again(&failure)))
-            (void)clf_record_put(session, ADDRESS_RECORD, &verdict, 1, NULL);
-    }
-    atomic_store(&session->passes_addresses, verdict == 'y');
-    atomic_store(&session->distrusts_addresses, verdict != 'y');
+    bool works;
+    TRY(find_verdict(session, ADDRESS_RECORD, try_addresses, &works, error));
+    atomic_store(&session->passes_addresses, works);
+    atomic_store(&session->distrusts_addresses, !works);
     atomic_store(&context->addresses_checked, true);
+    return CLF_OK;
+}
+
+clf_status clf_check_chains(clf_context *context, clf_error *error)
+{
+    if (atomic_load(&context->chains_checked))
+        return CLF_OK;
+    bool works;
+    TRY(find_verdict(context->session, CHAIN_RECORD, try_chains, &works, error));
+    if (!works)
+        atomic_store(&context->session->chains, CHAINS_NEVER);
+    atomic_store(&context->chains_checked, true);
     return CLF_OK;
 }
 

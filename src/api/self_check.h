@@ -16,3 +16,4 @@ clf_status clf_best_core(clf_context *context, const struct backend *first,
 /* For context_hooks. */
 clf_status clf_checked_core(clf_context *context, const struct backend **core, clf_error *error);
 clf_status clf_check_addresses(clf_context *context, clf_error *error);
+clf_status clf_check_chains(clf_context *context, clf_error *error);

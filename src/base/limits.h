@@ -3,6 +3,9 @@
 
 #include <clfuse/common.h>
 
+/* Whether runs of launches become one; see stage/chain.h. */
+typedef enum chain_use { CHAINS_NEVER, CHAINS_THAT_PAY, CHAINS_ALWAYS } chain_use;
+
 typedef struct device_limits {
     bool is_cpu;          /* Few wide threads: a work-item should do much, with vectors. */
     bool short_loops;     /* llvmpipe stops a work-item's loops after about 65,535 turns in all. */

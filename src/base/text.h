@@ -50,4 +50,6 @@ typedef struct program_source {
     bool ignores_group_limit; /* The driver understates the work-group that it can have. */
     binary_rewrite *rewrite;  /* Or NULL. */
     bool from_user;           /* A compile error is the caller's fault. */
+    /* Whether it can be a function of a chain, and then which of the prelude's means it uses. */
+    bool may_chain, has_local_memory, awaits;
 } program_source;

@@ -53,16 +53,23 @@ static clf_status check_room(device_session *session, uint64_t bytes, clf_error 
     return CLF_OK;
 }
 
-clf_status clf_memory_buffer(device_session *session, uint64_t bytes, device_memory *memory,
-                             clf_error *error)
+clf_status clf_memory_buffer_of(device_session *session, const void *data, uint64_t bytes,
+                                device_memory *memory, clf_error *error)
 {
     *memory = (device_memory){0};
     TRY(check_room(session, bytes, error));
     cl_int code;
     memory->bytes = bytes;
-    memory->handle = clCreateBuffer(session->context, CL_MEM_READ_WRITE,
-                                    bytes ? (size_t)bytes : sizeof(cl_float4), NULL, &code);
+    memory->handle =
+        clCreateBuffer(session->context, CL_MEM_READ_WRITE | (data ? CL_MEM_COPY_HOST_PTR : 0),
+                       bytes ? (size_t)bytes : sizeof(cl_float4), (void *)data, &code);
     return account(session, memory, code, error);
+}
+
+clf_status clf_memory_buffer(device_session *session, uint64_t bytes, device_memory *memory,
+                             clf_error *error)
+{
+    return clf_memory_buffer_of(session, NULL, bytes, memory, error);
 }
 
 clf_status clf_memory_image(device_session *session, texel_type texel, size_t width, size_t height,

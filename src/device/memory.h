@@ -35,6 +35,9 @@ static inline bool memory_is_private(const device_memory *memory)
 /* Contents start undefined. A buffer of 0 bytes is allowed. */
 clf_status clf_memory_buffer(device_session *session, uint64_t bytes, device_memory *memory,
                              clf_error *error);
+/* One that starts with a copy of `data`, for which nothing waits. */
+clf_status clf_memory_buffer_of(device_session *session, const void *data, uint64_t bytes,
+                                device_memory *memory, clf_error *error);
 clf_status clf_memory_image(device_session *session, texel_type texel, size_t width, size_t height,
                             device_memory *memory, clf_error *error);
 /* Retains and describes the caller's object. Refuses one of another OpenCL context, and any image

@@ -117,6 +117,10 @@ static clf_status start(device_session *session, const clf_context_params *param
     TRY(read_switch("CLFUSE_ADDRESSES", &trusts_addresses, error));
     TRY(read_switch("CLFUSE_EXTENSIONS", &facts.limits.uses_extensions, error));
     session->distrusts_addresses = !trusts_addresses;
+    bool chains;
+    TRY(read_switch("CLFUSE_CHAINS", &chains, error));
+    session->chains_are_switched = clf_os_variable("CLFUSE_CHAINS") != NULL;
+    session->chains = session->chains_are_switched && chains ? CHAINS_ALWAYS : CHAINS_NEVER;
     session->info = facts.info;
     session->limits = facts.limits;
     session->build_options = facts.build_options;

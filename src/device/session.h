@@ -24,6 +24,8 @@ typedef struct device_session {
     /* See device/address.h. The second is set by the switch, or by a failed self-check. */
     atomic_bool passes_addresses, distrusts_addresses;
     atomic_bool may_wait_for_caller; /* The caller has the queue, or has given a wait list. */
+    _Atomic(chain_use) chains; /* By the switch, or else the back end; or a failed self-check. */
+    bool chains_are_switched;
 
     /* The rest is for device/ alone. */
     arena pool;

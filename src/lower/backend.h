@@ -5,6 +5,7 @@
 #include "lower/product/geometry.h"
 
 struct device_session;
+struct dots;
 
 typedef enum device_fit { FIT_NONE, FIT_IF_CHOSEN, FIT_BY_DEFAULT } device_fit;
 
@@ -24,6 +25,10 @@ typedef struct backend {
     bool (*rotating_attention)(builder *build, const attention *job); /* It applies a rope to q. */
     bool (*group_norm)(builder *build, const lowering *op);
     const struct backend *fallback;
+
+    /* Its own kernel for few rows, and the most that should go there with such weights. */
+    bool (*dots)(builder *build, const struct dots *job);
+    int64_t (*most_dot_rows)(const builder *build, clf_dtype b);
 
     /* How `product` compares with the kernels in lower/product. */
     bool (*beats_thin)(const builder *build, const geometry *form);

@@ -1,4 +1,6 @@
 /* Products of a few rows with a matrix that is read along its depth, as a decoder's weights are. */
+#include "lower/dots.h"
+
 #include "lower/team.h"
 
 enum { GPU_COLUMNS = 2, CPU_COLUMNS = 4, GPU_TURNS = 4, FEWEST_TERMS = 64, MOST_TERMS = 1 << 16 };
@@ -8,10 +10,13 @@ enum { STRIP_GRAIN = 32, MOST_STRIP_TERMS = 1 << 14, STRIPS_A_THREAD = 2 };
 bool clf_dots_suit(const builder *build, int64_t rows, int64_t depth, clf_dtype b,
                    bool saves_launches)
 {
-    if (rows < 1 || rows > MOST_DOT_ROWS || depth < FEWEST_TERMS || depth > MOST_TERMS ||
-        dtype_is_integer(b))
+    const backend *core = build->options->core;
+    if (rows < 1 || depth < FEWEST_TERMS || depth > MOST_TERMS || dtype_is_integer(b))
         return false;
-    return dtype_is_quantised(b) || !works_in_teams(build) || (saves_launches && rows == 1);
+    if (core->most_dot_rows && rows <= core->most_dot_rows(build, b))
+        return true;
+    return rows <= MOST_DOT_ROWS &&
+           (dtype_is_quantised(b) || !works_in_teams(build) || (saves_launches && rows == 1));
 }
 
 /* Its last two axes follow these of the space, and the others the result's batch axes. */
@@ -28,10 +33,8 @@ static stage_operand *add_matrices(stage *kernel, const char *name, const view *
     return operand;
 }
 
-/* Returns whether all that it adds can be taken by one launch. */
-static bool add_extras(builder *build, stage *kernel, const op_extras *extras, int depth_axis)
+static void add_extras(builder *build, stage *kernel, const op_extras *extras, int depth_axis)
 {
-    bool plain = clf_target_is_plain(build, &kernel->target);
     for (int i = 1; extras->prologue && i < extras->prologue->name_count; i++)
         add_matrices(kernel, BUILD_NAME(build, "a%d", i), &extras->mapped[i], 0, depth_axis);
     if (extras->prologue)
@@ -45,10 +48,55 @@ static bool add_extras(builder *build, stage *kernel, const op_extras *extras, i
         add_matrices(kernel, BUILD_NAME(build, "sibling%d", i + 1), &extras->results[i], 0, 1)
             ->written = true;
     }
+}
+
+static int count_products(const dots *job)
+{
+    return 1 + (job->extras ? job->extras->sibling_count : 0);
+}
+
+bool clf_stage_start_dots(builder *build, stage *kernel, const char *template_name, const dots *job)
+{
+    const target *result = job->result;
+    clf_stage_start(build, kernel, template_name, result);
+    const int column = result->shape.rank - 1, row = column - 1;
+    const int depth = clf_stage_sum_axis(kernel, job->a->shape.dims[job->a->shape.rank - 1]);
+    kernel->label = "dots";
+    kernel->flops = 2 * (double)clf_shape_count(&kernel->space);
+    kernel->block[row] = min64(ceil_pow2(result->shape.dims[row]), MOST_DOT_ROWS);
+    kernel->order = clf_order_row_major();
+    kernel->varying = kernel->block[row] > 1 ? AXIS(row) : 0;
+    add_matrices(kernel, "a", job->a, row, depth);
+    stage_operand *weights = add_matrices(kernel, "b0", job->b, depth, column);
+    if (job->picks) {
+        weights->reach[0] = reach_axis(clf_stage_sum_axis(kernel, job->b->shape.dims[0]));
+        shape batch = result->shape;
+        batch.rank -= 2;
+        const view each = clf_view_broadcast(job->picks, &batch);
+        clf_stage_aligned_operand(kernel, "picks", &each);
+    }
+    for (int i = 1; i < count_products(job); i++)
+        kernel->flops += 2 * (double)clf_shape_count(&job->extras->weights[i - 1].shape) *
+                         (double)result->shape.dims[row];
+    if (job->extras)
+        add_extras(build, kernel, job->extras, depth);
+    clf_stage_define(kernel, "PRODUCTS", count_products(job));
+    bool plain = clf_target_is_plain(build, &kernel->target);
     for (int i = 0; i < kernel->operand_count; i++)
         plain &= clf_build_is_plain(build, &kernel->operands[i].view) ||
                  clf_build_store(build, &kernel->operands[i].view)->is_scalar;
     return plain;
+}
+
+bool clf_stage_try_dots(builder *build, stage *kernel, const dots *job)
+{
+    /* The maps may read what the same work-item has just stored for a sibling. */
+    const bool in_place = build->in_place;
+    build->in_place |=
+        count_products(job) > 1 && job->result->view_count > job->result->written_count;
+    const bool fits = clf_stage_try(build, kernel);
+    build->in_place = in_place;
+    return fits;
 }
 
 /* On a GPU, as many work-items share each sum as then have a few turns each.
@@ -125,61 +173,28 @@ static void take_strips(builder *build, stage *kernel, int term)
     clf_stage_define(kernel, "USES_EXTENSIONS", build->limits->uses_extensions);
 }
 
-typedef struct dots {
-    const view *a, *b, *picks;
-    const op_extras *extras;
-    const target *result;
-} dots;
-
 static bool try_dots(builder *build, const dots *job, bool in_strips)
 {
-    const target *result = job->result;
-    const op_extras *extras = job->extras;
     stage kernel;
-    clf_stage_start(build, &kernel, in_strips ? "cpu/dots.cl" : "product/dots.cl", result);
-    const int column = result->shape.rank - 1, row = column - 1;
-    const int depth = clf_stage_sum_axis(&kernel, job->a->shape.dims[job->a->shape.rank - 1]);
-    kernel.label = "dots";
-    kernel.flops = 2 * (double)clf_shape_count(&kernel.space);
-    kernel.block[row] = min64(ceil_pow2(result->shape.dims[row]), MOST_DOT_ROWS);
-    kernel.order = clf_order_row_major();
-    kernel.varying = kernel.block[row] > 1 ? AXIS(row) : 0;
-    add_matrices(&kernel, "a", job->a, row, depth);
-    stage_operand *weights = add_matrices(&kernel, "b0", job->b, depth, column);
-    if (job->picks) {
-        weights->reach[0] = reach_axis(clf_stage_sum_axis(&kernel, job->b->shape.dims[0]));
-        shape batch = result->shape;
-        batch.rank -= 2;
-        const view each = clf_view_broadcast(job->picks, &batch);
-        clf_stage_aligned_operand(&kernel, "picks", &each);
-    }
-    const int products = 1 + (extras ? extras->sibling_count : 0);
-    for (int i = 1; i < products; i++)
-        kernel.flops += 2 * (double)clf_shape_count(&extras->weights[i - 1].shape) *
-                        (double)result->shape.dims[row];
-    if (extras && !add_extras(build, &kernel, extras, depth))
+    if (!clf_stage_start_dots(build, &kernel, in_strips ? "cpu/dots.cl" : "product/dots.cl", job) &&
+        job->extras)
         return false;
-    clf_stage_define(&kernel, "PRODUCTS", products);
     if (in_strips)
-        take_strips(build, &kernel, depth);
+        take_strips(build, &kernel, job->result->shape.rank);
     else
-        share_sums(build, &kernel, job->b, products);
-    /* The maps may read what the same work-item has just stored for a sibling. */
-    const bool in_place = build->in_place;
-    build->in_place |= products > 1 && result->view_count > result->written_count;
-    bool fits = true;
-    if (job->picks && !in_strips)
-        clf_stage_add(build, &kernel);
-    else
-        fits = clf_stage_try(build, &kernel);
-    build->in_place = in_place;
-    return fits;
+        share_sums(build, &kernel, job->b, count_products(job));
+    if (!job->picks || in_strips)
+        return clf_stage_try_dots(build, &kernel, job);
+    clf_stage_add(build, &kernel);
+    return true;
 }
 
 bool clf_try_dots(builder *build, const view *a, const view *b, const view *picks,
                   const op_extras *extras, const target *result)
 {
     const dots job = {a, b, picks, extras, result};
-    return (suits_strips(build, b) && try_dots(build, &job, true)) ||
+    const backend *core = build->options->core;
+    return (core->dots && core->dots(build, &job)) ||
+           (suits_strips(build, b) && try_dots(build, &job, true)) ||
            (!(extras && extras->prologue) && try_dots(build, &job, false));
 }

@@ -104,6 +104,7 @@ static void plan(planning *work)
     clf_planning_end_step(work);
     clf_planning_find_packs(work);
     clf_planning_assign_memory(work);
+    clf_planning_find_chains(work);
 }
 
 static clf_status attempt(planning *work)

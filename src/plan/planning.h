@@ -132,3 +132,4 @@ void clf_planning_end_group(planning *work, const fused_group *group, clf_value 
 void clf_planning_find_packs(planning *work);
 /* Gives the schedule's own stores their memory objects. */
 void clf_planning_assign_memory(planning *work);
+void clf_planning_find_chains(planning *work);

@@ -25,15 +25,14 @@ static clf_status set_argument(const executor *self, const binding *bindings, co
     if (argument->kind == ARGUMENT_INTEGER)
         return set_integer(wanted, ready, index, argument->number, error);
     const store *array = &self->steps->stores[argument->store];
-    const clf_tensor *tensor = self->tensors[argument->store];
     if (argument->kind == ARGUMENT_SCALAR && !array->value)
         return clf_kernel_set(kernel, index, &argument->number, sizeof argument->number, error);
     if (argument->kind == ARGUMENT_SCALAR)
         return clf_kernel_set(kernel, index, &bindings[array->value].scalar, sizeof(float), error);
-    const uint64_t address = argument->by_address ? self->stores[argument->store].address : 0;
+    const uint64_t address = address_of(self, argument);
     if (argument->kind == ARGUMENT_OFFSET) {
         const clf_dtype dtype = array->tiling.dtype;
-        const int64_t first = argument->number + (tensor ? tensor->offset : 0);
+        const int64_t first = first_element_of(self, argument);
         /* Kernels count quantised memory in bytes. */
         const int64_t offset = dtype_is_quantised(dtype)
                                    ? dtype_size(dtype, first) + (int64_t)address
@@ -43,8 +42,7 @@ static clf_status set_argument(const executor *self, const binding *bindings, co
         ready->packed[index / 2] = offset;
         return CLF_OK;
     }
-    const device_memory *tile =
-        tensor ? &tensor->tiles[argument->number] : self->objects[array->objects[argument->number]];
+    const device_memory *tile = tile_of(self, argument);
     if (!wanted->library)
         return clf_kernel_set(kernel, index, address ? &(cl_mem){NULL} : &tile->handle,
                               sizeof(cl_mem), error);
@@ -58,6 +56,7 @@ static clf_status refresh_arguments(executor *self, const binding *bindings, int
     const launch *wanted = &self->steps->launches[index];
     ready_launch *ready = &self->launches[index];
     bool changed = !ready->set_in, touched = false;
+    const bool has_kernel = !is_chained(self, wanted) || self->can_run_apart;
     for (int i = 0; i < wanted->argument_count; i++) {
         const launch_argument *argument = &wanted->arguments[i];
         const bool rebound =
@@ -66,12 +65,15 @@ static clf_status refresh_arguments(executor *self, const binding *bindings, int
         if (rebound || self->arguments_lost ||
             (argument->by_address &&
              self->stores[argument->store].readdressed_in > ready->set_in)) {
-            TRY(set_argument(self, bindings, wanted, ready, i, error));
+            if (has_kernel)
+                TRY(set_argument(self, bindings, wanted, ready, i, error));
             touched = true;
         }
         changed |= rebound;
     }
-    if (wanted->packed && touched)
+    if (touched)
+        clf_chains_note_change(self, wanted);
+    if (wanted->packed && touched && has_kernel)
         TRY(clf_kernel_set(&ready->kernel, wanted->first_packed, ready->packed,
                            (size_t)wanted->packed * sizeof *ready->packed, error));
     ready->set_in = self->step;
@@ -158,14 +160,10 @@ static void note_bindings(executor *self, const binding *bindings, const pack_cl
     const schedule *steps = self->steps;
     for (int i = 0; i < self->bound_count; i++) {
         const binding *bound = &bindings[steps->stores[self->bound[i]].value];
-        const union {
-            float number;
-            uint32_t bits;
-        } scalar = {bound->scalar};
         if (bound->tensor)
             note_tensor(self, self->bound[i], bound->tensor);
         else
-            note_identity(self, self->bound[i], scalar.bits);
+            note_identity(self, self->bound[i], scalar_bits(bound->scalar));
     }
     for (int i = 0; i < steps->pack_count; i++) {
         note_tensor(self, steps->packs[i].store, claims[i].tensor);
@@ -211,10 +209,14 @@ static void find_stale_addresses(executor *self)
 }
 
 clf_status clf_executor_begin(executor *self, const binding *bindings, const pack_claim *claims,
-                              bool refill, clf_error *error)
+                              step_kind kind, clf_error *error)
 {
+    const bool refill = kind == STEP_REFILLED;
     self->step++;
     self->refused = NULL;
+    self->runs_apart = kind != STEP_WHOLE;
+    if (self->runs_apart)
+        TRY(clf_executor_prepare_apart(self, error));
     take_addresses(self);
     note_bindings(self, bindings, claims);
     self->any_due |= refill;
@@ -227,7 +229,7 @@ clf_status clf_executor_begin(executor *self, const binding *bindings, const pac
     for (int i = 0; self->arguments_stale && i < self->steps->launch_count; i++)
         TRY(refresh_arguments(self, bindings, i, error));
     self->arguments_stale = self->arguments_lost = false;
-    return CLF_OK;
+    return self->runs_apart ? CLF_OK : clf_chains_refresh(self, bindings, error);
 }
 
 void clf_executor_end(executor *self)

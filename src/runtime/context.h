@@ -13,6 +13,7 @@ typedef struct context_hooks {
     clf_status (*checked_core)(clf_context *context, const struct backend **core, clf_error *error);
     /* Turns addresses off in the session unless they pass their self-check. */
     clf_status (*check_addresses)(clf_context *context, clf_error *error);
+    clf_status (*check_chains)(clf_context *context, clf_error *error); /* Likewise. */
     /* Takes the place of clf_plan_plain_step while the context is recording. */
     clf_status (*recorded_step)(clf_plan *plan, const clf_sync *sync, clf_error *error);
     /* Drops the kept plans that hold device memory, and returns whether there were any. */
@@ -32,7 +33,7 @@ struct clf_context {
     atomic_bool recording;
     winners winners;
     refusals refusals;
-    atomic_bool addresses_checked;
+    atomic_bool addresses_checked, chains_checked;
     pack_table packs;
 };
 

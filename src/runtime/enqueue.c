@@ -3,9 +3,18 @@
 
 #include "lower/backend.h"
 
+static bool runs_in_chain(const executor *self, const launch *one)
+{
+    return is_chained(self, one) && !self->runs_apart;
+}
+
+/* A chain's first launch stands for it. */
 static bool is_due(const executor *self, int index)
 {
-    return self->steps->launches[index].phase == PHASE_STEP || self->launches[index].due;
+    const launch *one = &self->steps->launches[index];
+    if (runs_in_chain(self, one))
+        return self->steps->chains[one->chain - 1].first_launch == index;
+    return one->phase == PHASE_STEP || self->launches[index].due;
 }
 
 /* Enqueues launch `index`, or a marker if that is -1. */
@@ -14,6 +23,11 @@ static clf_status enqueue_one(executor *self, int index, const clf_sync *sync, c
     if (index < 0)
         return clf_queue_marker(self->session, sync, error);
     const launch *wanted = &self->steps->launches[index];
+    if (runs_in_chain(self, wanted)) {
+        TRY_AT(clf_chains_enqueue(self, wanted->chain - 1, sync, error), error,
+               "the chain from %s: ", wanted->label);
+        return CLF_OK;
+    }
     ready_launch *ready = &self->launches[index];
     const clf_status status =
         wanted->library ? wanted->library->enqueue(self->session, wanted->call, ready->memory,
@@ -26,7 +40,7 @@ static clf_status enqueue_one(executor *self, int index, const clf_sync *sync, c
 }
 
 /* As enqueue_one, after the executor's last command and `also`, which may be NULL. */
-static clf_status chain(executor *self, int index, cl_event also, clf_error *error)
+static clf_status follow(executor *self, int index, cl_event also, clf_error *error)
 {
     cl_event wait[2], done = NULL;
     cl_uint count = 0;
@@ -40,24 +54,24 @@ static clf_status chain(executor *self, int index, cl_event also, clf_error *err
     return CLF_OK;
 }
 
-static clf_status enqueue_chained(executor *self, int first, int end, const clf_sync *sync,
-                                  clf_error *error)
+static clf_status enqueue_by_events(executor *self, int first, int end, const clf_sync *sync,
+                                    clf_error *error)
 {
     if (sync->wait_count) {
         /* One event for the whole list, since a longer list would have to be allocated. */
         cl_event gate = NULL;
         TRY(enqueue_one(self, -1, &(clf_sync){sync->wait_count, sync->wait, &gate}, error));
-        const clf_status status = chain(self, -1, gate, error);
+        const clf_status status = follow(self, -1, gate, error);
         clf_event_release(gate);
         TRY(status);
     }
     for (int i = first; i < end; i++)
         if (is_due(self, i))
-            TRY(chain(self, i, NULL, error));
+            TRY(follow(self, i, NULL, error));
     if (!sync->done)
         return CLF_OK;
     if (!*self->last)
-        TRY(chain(self, -1, NULL, error));
+        TRY(follow(self, -1, NULL, error));
     TRY(clf_event_retain(*self->last, error));
     *sync->done = *self->last;
     return CLF_OK;
@@ -87,7 +101,7 @@ clf_status clf_executor_enqueue(executor *self, int first, int count, const clf_
     const clf_sync none = {0};
     if (sync && sync->wait_count)
         atomic_store(&self->session->may_wait_for_caller, true);
-    return (self->session->out_of_order ? enqueue_chained : enqueue_in_order)(
+    return (self->session->out_of_order ? enqueue_by_events : enqueue_in_order)(
         self, first, first + count, sync ? sync : &none, error);
 }
 

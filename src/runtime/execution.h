@@ -38,9 +38,11 @@ struct executor {
     unsigned replacements; /* Of that, when it borrowed. */
     device_program **programs;
     ready_launch *launches;
-    store_state *stores;  /* Indexed as the schedule's. */
-    clf_tensor **tensors; /* The same: this step's bound tensor or pack, or else NULL. */
-    int *bound;           /* The stores that have a value. */
+    struct ready_chain *chains;     /* NULL if there are none, or they are not to be used. */
+    bool runs_apart, can_run_apart; /* In this step; and whether chained launches have kernels. */
+    store_state *stores;            /* Indexed as the schedule's. */
+    clf_tensor **tensors;           /* The same: this step's bound tensor or pack, or else NULL. */
+    int *bound;                     /* The stores that have a value. */
     int bound_count;
     int *address_launches; /* Those of PHASE_BINDINGS. */
     int address_launch_count;
@@ -52,6 +54,47 @@ struct executor {
     const launch *refused;
 };
 
-/* Where the driver's builds overlap, fills in what it can of the schedule's `programs` on a few
+static inline bool is_chained(const executor *self, const launch *one)
+{
+    return self->chains && one->chain;
+}
+
+static inline uint32_t scalar_bits(float number)
+{
+    uint32_t bits;
+    memcpy(&bits, &number, sizeof bits);
+    return bits;
+}
+
+/* What an argument stands for in this step. The address is 0 if it goes as a buffer. */
+static inline const device_memory *tile_of(const executor *self, const launch_argument *tile)
+{
+    const clf_tensor *tensor = self->tensors[tile->store];
+    return tensor ? &tensor->tiles[tile->number]
+                  : self->objects[self->steps->stores[tile->store].objects[tile->number]];
+}
+
+static inline uint64_t address_of(const executor *self, const launch_argument *given)
+{
+    return given->by_address ? self->stores[given->store].address : 0;
+}
+
+static inline int64_t first_element_of(const executor *self, const launch_argument *offset)
+{
+    return offset->number +
+           (self->tensors[offset->store] ? self->tensors[offset->store]->offset : 0);
+}
+
+/* Gives the chained launches kernels of their own, unless they have them. */
+clf_status clf_executor_prepare_apart(executor *self, clf_error *error);
+
+/* If the driver refuses a chain, this succeeds with none, and the session makes no more. */
+clf_status clf_chains_create(executor *self, clf_error *error);
+void clf_chains_release(executor *self);
+void clf_chains_note_change(executor *self, const launch *changed);
+clf_status clf_chains_refresh(executor *self, const binding *bindings, clf_error *error);
+clf_status clf_chains_enqueue(executor *self, int index, const clf_sync *sync, clf_error *error);
+
+/* Where the driver's builds overlap, fills in what it can of the `programs` on a few
  * threads. One that fails stays NULL, for the caller to build again and report. */
-void clf_prebuild(device_session *session, const schedule *steps, device_program **programs);
+void clf_prebuild(executor *self);

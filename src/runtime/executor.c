@@ -11,6 +11,7 @@ void clf_executor_release(executor *self)
     if (!self)
         return;
     clf_addresses_close(self->session, &self->query);
+    clf_chains_release(self);
     /* PoCL looks for each among the program's kernels, from the newest. */
     for (int i = self->steps->launch_count - 1; self->launches && i >= 0; i--)
         clf_kernel_release(&self->launches[i].kernel);
@@ -34,7 +35,8 @@ static bool may_blame_group(const executor *self, const program_source *source,
 static clf_status create_kernel(executor *self, int index, group_limit *refused, clf_error *error)
 {
     const launch *wanted = &self->steps->launches[index];
-    if (wanted->library)
+    if (wanted->library || self->launches[index].kernel.handle ||
+        (is_chained(self, wanted) && !self->can_run_apart))
         return CLF_OK;
     const program_source *source = &self->steps->programs[wanted->program];
     device_program **program = &self->programs[wanted->program];
@@ -57,10 +59,23 @@ static clf_status create_kernels(executor *self, group_limit *refused, clf_error
 {
     TRY_ALLOC(self->programs = ARENA_NEW(&self->pool, device_program *, self->steps->program_count),
               error);
-    clf_prebuild(self->session, self->steps, self->programs);
+    TRY(clf_chains_create(self, error));
+    clf_prebuild(self);
     for (int i = 0; i < self->steps->launch_count; i++)
         TRY(create_kernel(self, i, refused, error));
     return CLF_OK;
+}
+
+clf_status clf_executor_prepare_apart(executor *self, clf_error *error)
+{
+    if (!self->chains || self->can_run_apart)
+        return CLF_OK;
+    self->can_run_apart = self->arguments_lost = self->arguments_stale = true;
+    clf_status status = CLF_OK;
+    for (int i = 0; i < self->steps->launch_count && status == CLF_OK; i++)
+        status = create_kernel(self, i, &(group_limit){0}, error);
+    self->can_run_apart = status == CLF_OK;
+    return status;
 }
 
 uint64_t clf_schedule_bytes(const schedule *steps)

@@ -28,11 +28,17 @@ void clf_executor_park(executor *self);
 bool clf_executor_resume(executor *self);
 uint64_t clf_executor_own_bytes(const executor *self);
 
+typedef enum step_kind {
+    STEP_WHOLE, /* One enqueue takes all launches, and so can use the chains. */
+    STEP_APART,
+    STEP_REFILLED, /* Apart; and all launches on constants run, whether or not they need to. */
+} step_kind;
+
 /* A step is one begin, enqueues that cover the launches in order, and one end. A step that fails
  * is simply not ended. Tensors are used only during the step. There is a claim for each of the
- * schedule's packs. With `refill`, all launches on constants run, whether or not they need to. */
+ * schedule's packs. */
 clf_status clf_executor_begin(executor *self, const binding *bindings, const pack_claim *claims,
-                              bool refill, clf_error *error);
+                              step_kind kind, clf_error *error);
 /* Enqueues those that are due of `count` launches from `first`. `sync` may be NULL. */
 clf_status clf_executor_enqueue(executor *self, int first, int count, const clf_sync *sync,
                                 clf_error *error);

@@ -150,6 +150,8 @@ clf_status clf_plan_ensure_executor(clf_plan *plan, clf_error *error)
     if (plan->executor)
         return CLF_OK;
     TRY(plan->context->hooks->check_addresses(plan->context, error));
+    if (plan->schedule.chain_count)
+        TRY(plan->context->hooks->check_chains(plan->context, error));
     return clf_context_with_room(plan->context, attempt_executor, plan, error);
 }
 
@@ -197,13 +199,16 @@ static clf_status describe_launch(clf_plan *plan, size_t index, clf_launch_info 
         return INVALID(error, "the launch index is %zu, but the plan has %d launches", index,
                        plan->schedule.launch_count);
     const launch *one = &plan->schedule.launches[index];
-    const clf_launch_info own = {.kernel = one->label,
-                                 .result = result_name(plan, (int)index),
-                                 .source = plan->schedule.programs[one->program].source,
-                                 .program = (size_t)one->program,
-                                 .once = one->phase != PHASE_STEP,
-                                 .flops = one->flops,
-                                 .bytes = one->bytes};
+    const clf_launch_info own = {
+        .kernel = one->label,
+        .result = result_name(plan, (int)index),
+        .source = plan->schedule.programs[one->program].source,
+        .program = (size_t)one->program,
+        .once = one->phase != PHASE_STEP,
+        .flops = one->flops,
+        .bytes = one->bytes,
+        .chain =
+            atomic_load(&plan->context->session->chains) == CHAINS_NEVER ? 0 : (size_t)one->chain};
     return clf_params_write(info, &own, sizeof own, "clf_launch_info", error);
 }
 

@@ -49,6 +49,7 @@ clf_status clf_plan_options(const clf_plan *plan, plan_options *options, clf_err
         .math = plan->params.math,
         .storage = plan->params.storage,
         .no_fuse = plan->params.no_fuse,
+        .chains = atomic_load(&session->chains),
         .templates_dir = session->templates_dir,
         .tuned = tuned.items,
         .tuned_count = tuned.count,

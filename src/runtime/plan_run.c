@@ -39,7 +39,7 @@ static void unpack_refused(clf_plan *plan)
     clf_plan_drop_schedule(plan);
 }
 
-static clf_status begin_step(clf_plan *plan, bool refill, clf_error *error)
+static clf_status begin_step(clf_plan *plan, step_kind kind, clf_error *error)
 {
     TRY(complete_bindings(plan, error));
     for (bool all_fit;; unpack_refused(plan)) {
@@ -47,8 +47,8 @@ static clf_status begin_step(clf_plan *plan, bool refill, clf_error *error)
         clf_status status =
             clf_packs_claim(plan->context, &plan->packs, plan->bindings, &all_fit, error);
         if (status == CLF_OK && all_fit)
-            status = clf_executor_begin(plan->executor, plan->bindings, plan->packs.claims, refill,
-                                        error);
+            status =
+                clf_executor_begin(plan->executor, plan->bindings, plan->packs.claims, kind, error);
         if (status == CLF_OK && all_fit)
             return CLF_OK;
         clf_packs_return(plan->context, &plan->packs, false, NULL);
@@ -102,7 +102,7 @@ static clf_status end_step(clf_plan *plan, clf_status status)
 
 static clf_status try_step(clf_plan *plan, const clf_sync *sync, clf_error *error)
 {
-    TRY(begin_step(plan, false, error));
+    TRY(begin_step(plan, STEP_WHOLE, error));
     return end_step(
         plan, clf_executor_enqueue(plan->executor, 0, plan->schedule.launch_count, sync, error));
 }
@@ -210,7 +210,7 @@ clf_status clf_plan_run_groups(clf_plan *plan, group_callback *after_group, void
                                clf_error *error)
 {
     clf_mutex_lock(&plan->lock);
-    clf_status status = begin_step(plan, true, error);
+    clf_status status = begin_step(plan, STEP_REFILLED, error);
     if (status == CLF_OK)
         status = end_step(plan, enqueue_groups(plan, after_group, user, error));
     clf_mutex_unlock(&plan->lock);
@@ -251,7 +251,7 @@ static clf_status enqueue_timed(clf_plan *plan, cl_event *events, size_t count, 
 static clf_status time_launches(clf_plan *plan, cl_event *events, clf_launch_time *times,
                                 size_t count, clf_error *error)
 {
-    TRY(begin_step(plan, false, error));
+    TRY(begin_step(plan, STEP_APART, error));
     TRY(end_step(plan, enqueue_timed(plan, events, count, error)));
     TRY(clf_session_finish(plan->context->session, error));
     uint64_t origin = UINT64_MAX;

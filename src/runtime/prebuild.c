@@ -5,36 +5,37 @@
 enum { THREADS = 3, FEWEST_PROGRAMS = 8 };
 
 typedef struct shared_work {
-    device_session *session;
-    const schedule *steps;
-    device_program **programs;
+    executor *owner;
     atomic_int next;
     atomic_bool failed;
 } shared_work;
 
-/* A library's launches name a program that is never built. */
-static bool is_built(const schedule *steps, int program)
+/* A library's launches name a program that is never built, and chained ones may never need theirs.
+ */
+static bool is_built(const executor *self, int program)
 {
-    for (int i = 0; i < steps->launch_count; i++)
-        if (steps->launches[i].program == program)
-            return !steps->launches[i].library;
+    for (const launch *one = self->steps->launches;
+         one < self->steps->launches + self->steps->launch_count; one++)
+        if (one->program == program && !one->library && !is_chained(self, one))
+            return true;
     return false;
 }
 
 static void build_some(void *user)
 {
     shared_work *work = user;
-    for (int i; (i = atomic_fetch_add(&work->next, 1)) < work->steps->program_count &&
+    executor *self = work->owner;
+    for (int i; (i = atomic_fetch_add(&work->next, 1)) < self->steps->program_count &&
                 !atomic_load(&work->failed);) {
-        const program_source *source = &work->steps->programs[i];
-        if (is_built(work->steps, i) &&
-            clf_program_get(work->session, source, &work->programs[i], NULL) != CLF_OK)
+        const program_source *source = &self->steps->programs[i];
+        if (is_built(self, i) &&
+            clf_program_get(self->session, source, &self->programs[i], NULL) != CLF_OK)
             atomic_store(&work->failed, true);
     }
 }
 
-void clf_prebuild(device_session *session, const schedule *steps, device_program **programs)
+void clf_prebuild(executor *self)
 {
-    if (session->builds_overlap && steps->program_count >= FEWEST_PROGRAMS)
-        clf_os_share_work(build_some, &(shared_work){session, steps, programs, 0, false}, THREADS);
+    if (self->session->builds_overlap && self->steps->program_count >= FEWEST_PROGRAMS)
+        clf_os_share_work(build_some, &(shared_work){self, 0, false}, THREADS);
 }

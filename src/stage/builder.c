@@ -85,7 +85,7 @@ bool clf_build_is_plain(const builder *build, const view *in)
 int clf_build_alignment(const builder *build, const view *in)
 {
     const tiling *tiles = &clf_build_store(build, in)->tiling;
-    if (tiles->misaligned)
+    if (tiles->misaligned && !dtype_is_quantised(tiles->dtype))
         return 1;
     int64_t bits = 16 | in->offset | (clf_tile_count(tiles) > 1 ? tiles->tile_elements : 0);
     const int unit = clf_view_unit_axis(in);

@@ -205,17 +205,19 @@ static void declare(expander *self, span names, unsigned kinds)
     }
 }
 
-/* The function or type that a line starts to define, or else the root. */
+/* The function, type or table that a line starts to define, or else the root. */
 static symbol *defined_by(expander *self, span line, const char *as_written)
 {
     const bool is_type = starts_with(line.start, "typedef ");
-    if (!is_type && !starts_with(line.start, "INLINE ") && !starts_with(line.start, "APART "))
+    const bool is_table = starts_with(line.start, "constant ");
+    if (!is_type && !is_table && !starts_with(line.start, "INLINE ") &&
+        !starts_with(line.start, "APART "))
         return &self->out->root;
     const char *closing = is_type && line.end[-1] == '{' ? strstr(as_written, "\n}") : NULL;
     if (closing)
         line = line_at(closing + 1);
     span name = clf_first_word(line.start, line.end);
-    while (name.end < line.end && *name.end != (is_type ? ';' : '('))
+    while (name.end < line.end && *name.end != (is_type ? ';' : is_table ? '[' : '('))
         name = clf_first_word(name.end, line.end);
     symbol *defined = name.end < line.end ? clf_listing_symbol(self->out, name) : &self->out->root;
     defined->kinds |= IS_CODE;
@@ -270,6 +272,8 @@ static void run_directive(expander *self, span line)
         declare(self, arguments_of(self, line.start), IS_ARGUMENT | IS_MACRO);
     else if (span_is(directive, "uses"))
         declare(self, arguments_of(self, line.start), IS_CODE | IS_MACRO);
+    else if (span_is(directive, "chains"))
+        self->out->may_chain = true;
     else
         add_line(self, line);
 }

@@ -66,6 +66,7 @@ static void list_ports(builder *build, form *kernel)
         const stage_operand *given = &described->operands[i];
         port *added = add_port(build, kernel, given->name, &given->view, given->written);
         added->sized = true;
+        added->is_read_early = given->is_read_early;
         memcpy(added->reach, given->reach, sizeof given->reach);
     }
     for (int i = 0; i < result->view_count; i++) {

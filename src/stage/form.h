@@ -12,7 +12,7 @@ typedef struct port {
     view view;
     reach reach[MAX_AXES];
     store store;
-    bool written;
+    bool written, is_read_early;
     bool sized;                       /* The template knows it by name, and may ask its sizes. */
     int slots;                        /* The tiles that one launch takes. */
     axis_set varying;                 /* Its axes that change, or follow one that varies. */
@@ -70,10 +70,13 @@ void clf_form_args(const form *kernel, text *out);
 void clf_form_binop(builder *build, const form *kernel, text *out);
 void clf_form_store(const form *kernel, text *out);
 void clf_form_unpack(const form *kernel, text *out);
-/* The specialised source, which lasts until the next is written. */
-text clf_form_source(builder *build, const form *kernel);
+/* Its source lasts until the next is written. */
+program_source clf_form_source(builder *build, const form *kernel);
 /* The index of its program in the schedule. */
 int clf_form_program(builder *build, const form *kernel);
+/* The index of the program that `key` stands for. Unless that is known, `write` makes it. */
+int clf_find_program(builder *build, hash128 key, program_source (*write)(builder *, const void *),
+                     const void *what);
 /* Appends the program and its launches to the schedule. */
 void clf_form_launch(builder *build, const form *kernel);
 

@@ -46,7 +46,8 @@ static launch_argument *add_port_arguments(const port *operand, const box *part,
     (void)clf_port_tiles(operand, part, &touched);
     for (int slot = 0; slot < operand->slots; slot++) {
         const int64_t tile = touched.tiles[slot < touched.count ? slot : 0];
-        *next++ = (launch_argument){ARGUMENT_TILE, held, 0, tile, by_address, operand->written};
+        *next++ = (launch_argument){
+            ARGUMENT_TILE, held, 0, tile, by_address, operand->written, operand->is_read_early};
         if (tiles->storage == CLF_IMAGE || clf_tile_count(tiles) > 1)
             *next++ = (launch_argument){ARGUMENT_INTEGER, .number = tile, .bytes = 4};
     }

@@ -47,6 +47,7 @@ typedef struct listing {
     size_t bucket_count;
     symbol root; /* Has the lines that are always printed. */
     struct listed_line *first, *last;
+    bool may_chain; /* The template has said so. */
 } listing;
 
 /* The first run of letters, digits and underscores; empty, and at the end, if there is none. */

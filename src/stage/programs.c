@@ -118,33 +118,41 @@ static void remember(source_table *known, hash128 key, program_source program)
                          (struct known_source){key, program});
 }
 
-/* Its source lasts until the next is found. */
-static program_source find_program(builder *build, const form *kernel, hash128 key)
+/* Its source is NULL if there is none. */
+static program_source recall(const source_table *known, hash128 key)
 {
-    const stage *described = kernel->stage;
-    source_table *known = known_sources(build->options);
     for (int i = 0; known && i < known->count; i++)
         if (hash_equal(known->items[i].key, key))
             return known->items[i].program;
-    const text source = clf_form_source(build, kernel);
-    const program_source program = {clf_text_string(&source), clf_hash(source.data, source.length),
-                                    described->ignores_group_limit, described->rewrite,
-                                    described->user_source != NULL};
-    if (known)
-        remember(known, key, program);
-    return program;
+    return (program_source){0};
 }
 
-int clf_form_program(builder *build, const form *kernel)
+int clf_find_program(builder *build, hash128 key, program_source (*write)(builder *, const void *),
+                     const void *what)
 {
-    const hash128 key = key_of(build, kernel);
     program_source *program = clf_build_memo(build, key, sizeof *program);
     if (!program->source) {
-        *program = find_program(build, kernel, key);
+        source_table *known = known_sources(build->options);
+        *program = recall(known, key);
+        if (!program->source) {
+            *program = write(build, what);
+            if (known)
+                remember(known, key, *program);
+        }
         /* Forms that differ only in what their kernel does not use share their text. */
         const char **kept = clf_build_memo(build, program->hash, sizeof *kept);
         *kept = *kept ? *kept : clf_arena_string(&build->out->pool, program->source);
         program->source = *kept;
     }
     return clf_build_add_program(build, program);
+}
+
+static program_source write_form(builder *build, const void *kernel)
+{
+    return clf_form_source(build, kernel);
+}
+
+int clf_form_program(builder *build, const form *kernel)
+{
+    return clf_find_program(build, key_of(build, kernel), write_form, kernel);
 }

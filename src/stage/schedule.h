@@ -34,7 +34,7 @@ typedef struct launch_argument {
     /* Of a buffer and its offset: a null pointer would serve, with the address added to the offset.
      */
     bool by_address;
-    bool written; /* Of a tile. */
+    bool written, is_read_early; /* Of a tile. */
 } launch_argument;
 
 enum { MOST_PACKED = 16, MOST_LIBRARY_OPERANDS = 3 };
@@ -60,7 +60,22 @@ typedef struct launch {
     /* If not NULL, it runs `call` in place of the program, on a tile and an offset an operand. */
     const struct backend *library;
     const void *call;
+    int chain; /* 1 plus the index of its chain, or 0. */
 } launch;
+
+typedef struct chain_link {
+    int body;
+    bool waits_first;
+    uint32_t groups, pieces;
+} chain_link;
+
+/* Launches that can also run as one; see stage/chain.h. */
+typedef struct chain {
+    int first_launch, launch_count;
+    int program, row_longs;
+    size_t group_size;
+    const chain_link *links; /* One for each launch. */
+} chain;
 
 /* Nodes that run as one: an op, and the maps that are fused into it. Just after its launches, all
  * the stored values that it reads or writes are intact. A view has no launches. */
@@ -98,8 +113,9 @@ typedef struct schedule {
     launch *launches;
     launch_group *groups;
     choice *choices;
+    chain *chains;
     pack *packs; /* In the order in which they are filled. */
-    int choice_count, pack_count, program_count, store_count, object_count, launch_count,
-        group_count;
+    int chain_count, choice_count, pack_count, program_count, store_count, object_count,
+        launch_count, group_count;
     view *values; /* Where each clf_value lies; the store is -1 for one that is never stored. */
 } schedule;

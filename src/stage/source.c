@@ -62,7 +62,13 @@ static void check_all_declared(listing *names, const char *file, const stage *de
         check_declared(names, file, clf_first_word(at + strlen("#define "), defines.end));
 }
 
-text clf_form_source(builder *build, const form *kernel)
+static bool uses(const listing *names, const char *name)
+{
+    const symbol *named = clf_listing_find(names, span_of(name));
+    return named && named->reached;
+}
+
+program_source clf_form_source(builder *build, const form *kernel)
 {
     clf_arena_clear(&build->source_pool);
     text marked = {.pool = &build->source_pool}, out = marked;
@@ -84,5 +90,12 @@ text clf_form_source(builder *build, const form *kernel)
     clf_template_expand(&names, name, marked.data);
     check_all_declared(&names, name, described);
     clf_listing_finish(&names);
-    return out;
+    return (program_source){clf_text_string(&out),
+                            clf_hash(out.data, out.length),
+                            described->ignores_group_limit,
+                            described->rewrite,
+                            user_source != NULL,
+                            names.may_chain,
+                            uses(&names, "LOCAL_MEMORY"),
+                            uses(&names, "AWAIT_OPERANDS")};
 }

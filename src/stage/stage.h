@@ -44,7 +44,8 @@ typedef struct stage_operand {
     const char *name;
     view view;
     reach reach[MAX_AXES];
-    bool written; /* Only buffers can be written, other than through the target. */
+    bool written;       /* Only buffers can be written, other than through the target. */
+    bool is_read_early; /* Before AWAIT_OPERANDS; see stage/chain.h. */
 } stage_operand;
 
 typedef struct stage_parameter {

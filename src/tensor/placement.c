@@ -75,8 +75,7 @@ placement clf_place_in_buffer(const view *strided)
          .dtype = strided->dtype,
          .elements = span,
          .tile_elements = max64(span, 1),
-         .misaligned = !dtype_is_quantised(strided->dtype) &&
-                       dtype_size(strided->dtype, strided->offset) % VECTOR_BYTES != 0}};
+         .misaligned = dtype_size(strided->dtype, strided->offset) % VECTOR_BYTES != 0}};
     out.view.offset = 0;
     return out;
 }

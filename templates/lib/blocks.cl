@@ -2,8 +2,14 @@
 // format has a file in blocks/, made of these pieces. Levels stay packed, a byte each, until the end.
 #constants QUANTISED_TYPES // Those that the kernel has.
 #uses [half_to_float biased_bytes BYTES_BIAS] // If the dialect has better ones.
+#constants [BLOCKS_ARE_LOCAL] // The kernel copies them there, and may read a word past their end.
 
-typedef global const uchar *block_pointer;
+#ifdef BLOCKS_ARE_LOCAL
+#define BLOCK_SPACE local
+#else
+#define BLOCK_SPACE global
+#endif
+typedef ${BLOCK_SPACE} const uchar *block_pointer;
 typedef uint levels1_t;
 typedef uint levels4_t;
 typedef uint2 levels8_t;
@@ -17,13 +23,24 @@ INLINE float half_to_float(ushort bits)
     return vload_half4(0, (const half *)&four).x;
 }
 #endif
-#define HALF_AT(p) half_to_float(*(global const ushort *)(p))
+#define HALF_AT(p) half_to_float(*(${BLOCK_SPACE} const ushort *)(p))
 
-// Only the blocks of mxfp4 start on odd addresses.
 INLINE uint bytes1(block_pointer p, bool is_even) { return *p; }
+#ifdef BLOCKS_ARE_LOCAL
+// Neighbours share their words, and where the compiler knows the skew it is free.
+INLINE uint bytes4(block_pointer p, bool is_even)
+{
+    const uint skew = (uint)(size_t)p % 4;
+    const local uint *words = (const local uint *)(p - skew);
+    return (uint)(upsample(words[1], words[0]) >> 8 * skew);
+}
+INLINE uint4 bytes16(block_pointer p, bool is_even) { return (uint4)(bytes4(p, 0), bytes4(p + 4, 0), bytes4(p + 8, 0), bytes4(p + 12, 0)); }
+#else
+// Only the blocks of mxfp4 start on odd addresses.
 INLINE uint bytes4(block_pointer p, bool is_even) { return is_even ? as_uint(vload2(0, (global const ushort *)p)) : as_uint(vload4(0, p)); }
 INLINE uint2 bytes8(block_pointer p, bool is_even) { return is_even ? as_uint2(vload4(0, (global const ushort *)p)) : as_uint2(vload8(0, p)); }
 INLINE uint4 bytes16(block_pointer p, bool is_even) { return is_even ? as_uint4(vload8(0, (global const ushort *)p)) : as_uint4(vload16(0, p)); }
+#endif
 
 // A byte for each of the lowest bits.
 INLINE uint spread1(uint bits) { return bits & 1; }

@@ -28,6 +28,11 @@
 #define UNROLL_LANES UNROLL
 #define APART INLINE
 #endif
+// A template that says #chains can also be a function of chain.cl. It keeps all its local memory in a type
+// `local_memory`, and uses its group's number only in the kernel's own body. It may start on the operands
+// that are read early, until all its work-items await the others.
+#define LOCAL_MEMORY(name) local local_memory whole_local_memory; local local_memory *const name = &whole_local_memory
+#define AWAIT_OPERANDS()
 #if IN_PLACE
 #define UNALIASED
 #else

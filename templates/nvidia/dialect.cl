@@ -16,6 +16,8 @@ INLINE bool any_in_warp(bool condition)
     return result;
 }
 
+INLINE void prefetch_line(global const void *at) { __asm__ volatile("prefetch.global.L2 [%0];" ::"l"(at)); }
+
 // One instruction each, where the built-ins add three for denormals.
 #for name in ex2 rcp
 INLINE float quick_${name}(float x)

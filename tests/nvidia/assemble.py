@@ -30,6 +30,7 @@ MODES = {
     "bf16": ("bf16", "nhwc", "exact"),
     "tf32": ("f32", "nhwc", "tf32"),
     "f32": ("f32", "nchw", "exact"),
+    "rounded": ("f32", "nchw", "rounded"),
 }
 CORES = ("wgmma", "mma")
 # Each line is a spec, a core and its modes. Together they must reach every NVIDIA template.
@@ -50,7 +51,8 @@ SAMPLE = """
     tools/workloads/matmul/vector.json wgmma f16
     tools/workloads/models/bert-layer.json wgmma f16
     docs/examples/decode-step.json wgmma f32
-    tests/small/blocks.json wgmma f32
+    tools/workloads/decode/llama-8b-q4_0.json wgmma rounded
+    tests/small/blocks.json wgmma f32 rounded
 """
 
 
@@ -129,6 +131,15 @@ def retarget(ptx: str, target: str) -> str:
     return ptx[:body] + directives + ptx[body:]
 
 
+def limits_of(kernel: Kernel) -> list[str]:
+    """As the driver has them. clang drops the work-group's size, which bounds the registers, and
+    ptxas allows Hopper's large local arrays only for sm_90a."""
+    group = re.search(r"reqd_work_group_size\((\w+)", kernel.source)
+    items = int(group[1]) if group else 1
+    machine = "sm_90a" if ".wgmma." in kernel.name else kernel.target
+    return [f"-arch={machine}", *([f"-maxrregcount={65536 // items}"] if items >= 512 else [])]
+
+
 def assemble(kernel: Kernel, folder: Path, ptxas: str) -> tuple[bool, str]:
     """Whether it assembles, and its line of the report."""
     cl, ptx, cubin = (folder / f"{kernel.name}.{kind}" for kind in ("cl", "ptx", "cubin"))
@@ -138,7 +149,7 @@ def assemble(kernel: Kernel, folder: Path, ptxas: str) -> tuple[bool, str]:
         ptx.write_text(
             retarget(run(*CLANG.split(), *link, "-O3", "-S", cl, "-o", "-").stdout, kernel.target)
         )
-        log = run(ptxas, "-v", f"-arch={kernel.target}", ptx, "-o", cubin).stderr
+        log = run(ptxas, "-v", *limits_of(kernel), ptx, "-o", cubin).stderr
     except ToolError as error:
         return False, f"FAILED {kernel.name}: {error}"
     entry = re.findall(r"entry function '(\w+)'", log)[0]

@@ -40,6 +40,7 @@ int main(int count, char **words)
     plan_options options = options_of_h100();
     options.core = clf_backend_of(strcmp(words[CORE], "mma") == 0 ? CLF_CORE_MMA : CLF_CORE_WGMMA);
     options.math = info.math;
+    options.chains = CHAINS_THAT_PAY;
     options.templates_dir = words[TEMPLATES];
     clf_graph *graph;
     ASSERT_OK(clf_graph_copy(info.graph, &graph, &error));

@@ -119,8 +119,17 @@ static clf_status report_table(job *work, profiler *state, const clf_launch_info
     json_set_number(work->line, "peak_tflops", peak.tflops);
     json_set_number(work->line, "peak_gbps", peak.gbps);
     double step_us = 0;
-    for (size_t i = 0; i < count; i++)
+    size_t chained = 0, chains = 0;
+    for (size_t i = 0; i < count; i++) {
         step_us += times[i].duration_us;
+        chained += launches[i].chain != 0;
+        chains = launches[i].chain ? launches[i].chain : chains;
+    }
+    json_set_number(work->line, "chained_launches", (double)chained);
+    if (chained)
+        clf_text_format(&work->details,
+                        "      %zu launches are timed apart here, and run as %zu in a step\n",
+                        chained, chains);
     clf_text_format(
         &work->details,
         "      kernels take %.1f us; the measured peaks are %.4g TFLOP/s and %.4g GB/s\n"

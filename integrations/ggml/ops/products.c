@@ -9,7 +9,7 @@ enum { SUM_PRECISION = 0, ROWS_PRECISION = 3 };
 
 static void note_precision(op_job *job)
 {
-    RECIPE->is_exact |= INTEGER(ROWS_PRECISION) == GGML_PREC_F32 && ggml_is_quantized(SRC(0)->type);
+    RECIPE->is_exact |= INTEGER(ROWS_PRECISION) == GGML_PREC_F32 && SRC(0)->type != GGML_TYPE_F32;
 }
 
 /* Tensor cores want both factors in 16 bits, and ggml's own back ends round many rows so too. */

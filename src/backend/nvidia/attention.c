@@ -49,7 +49,8 @@ static bool is_eligible(const builder *build, const attention *job)
     for (int i = 0; i < COUNT_OF(all); i++)
         if (all[i]->dtype != job->q.dtype || !clf_build_is_plain(build, all[i]))
             return false;
-    if (job->settings.lengths || job->settings.window || job->settings.soft_cap != 0)
+    if (job->queries == 1 || job->settings.lengths || job->settings.window ||
+        job->settings.soft_cap != 0)
         return false;
     /* Without a mask, the largest score is found before it is scaled. */
     return dtype_bytes(job->q.dtype) == 2 && build->limits->max_work_group >= HOPPER_GROUP &&

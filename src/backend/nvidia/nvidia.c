@@ -24,6 +24,8 @@ static clf_status recognise(device_session *session, clf_error *error)
     limits->generation = 10 * capability[0] + capability[1];
     limits->packs_numbers = limits->has_shuffles = limits->large_groups = true;
     session->builds_overlap = true;
+    if (limits->generation == HOPPER && !session->chains_are_switched)
+        session->chains = CHAINS_THAT_PAY;
     session->passes_addresses =
         limits->generation == HOPPER && !session->out_of_order && !session->distrusts_addresses;
     return CLF_OK;
@@ -105,6 +107,8 @@ const backend clf_backend_wgmma = {.name = "wgmma",
                                    .attention = clf_wgmma_attention,
                                    .group_norm = clf_hopper_group_norm,
                                    .fallback = &clf_backend_mma,
+                                   .dots = clf_hopper_dots,
+                                   .most_dot_rows = clf_hopper_dot_rows,
                                    .beats_thin = beats_thin,
                                    .needs_phases = true,
                                    .copies_f32 = true,

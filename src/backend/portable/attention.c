@@ -3,12 +3,7 @@
 #include "lower/team.h"
 
 enum { RUN = 4, MAX_STAGED_DEPTH = 128, MAX_QUERY_ITEMS = 16, MAX_KEY_ITEMS = 8 };
-enum {
-    SHORT_LOOP_TURNS = 60000,
-    MOST_LONE_QUERIES = 4,
-    DEEPEST_LONE_QUERY = 256,
-    FEWEST_LONE_KEYS = 64
-};
+enum { SHORT_LOOP_TURNS = 60000 };
 /* Heads deeper than DEEP_HEAD go faster through the product cores, given MANY_SCORES a head. That
  * compiles programs for each count of keys, so it is kept for round counts, which images have. */
 enum { DEEP_HEAD = 128, MANY_SCORES = 1 << 18, ROUND_KEYS = 1024 };
@@ -61,7 +56,8 @@ static int64_t loop_turns(const attention *job, const flash_tile *tile)
 }
 
 /* Its last two axes follow those axes of the space; -1 reads one whole. */
-static void add_matrices(stage *kernel, const char *name, const view *in, int rows, int columns)
+static stage_operand *add_matrices(stage *kernel, const char *name, const view *in, int rows,
+                                   int columns)
 {
     stage_operand *operand = clf_stage_operand(kernel, name, in);
     const int last = in->shape.rank - 1;
@@ -70,6 +66,7 @@ static void add_matrices(stage *kernel, const char *name, const view *in, int ro
     operand->reach[last - 1] = reach_axis(rows);
     if (columns >= 0)
         operand->reach[last] = reach_axis(columns);
+    return operand;
 }
 
 static void define_tile(stage *kernel, const flash_tile *tile)
@@ -82,41 +79,15 @@ static void define_tile(stage *kernel, const flash_tile *tile)
     clf_stage_define(kernel, "CHUNK", tile->chunk);
 }
 
-static void add_operands(stage *kernel, const attention *job, int key_axis)
+stage_operand *clf_portable_attention_operands(stage *kernel, const attention *job, int key_axis)
 {
     add_matrices(kernel, "q", &job->q, job->query_axis, -1);
     add_matrices(kernel, "k", &job->k, key_axis, -1);
-    add_matrices(kernel, "v", &job->v, key_axis, job->query_axis + 1);
+    stage_operand *values = add_matrices(kernel, "v", &job->v, key_axis, job->query_axis + 1);
     if (job->masked)
         add_matrices(kernel, "mask", &job->mask, job->query_axis, key_axis);
     clf_stage_define(kernel, "DEPTH", job->depth);
-}
-
-/* A step of decoding would fill few lanes of a tile of queries. */
-bool clf_portable_lone_queries(builder *build, const attention *job)
-{
-    const int lanes = works_in_teams(build) ? dtype_lanes(job->v.dtype) : CPU_LANES;
-    const int64_t items = largest_team(build, (int64_t)sizeof(float) * lanes * 4);
-    const int64_t vectors = ceil_div(job->value_depth, lanes),
-                  across = min64(ceil_pow2(vectors), items);
-    if (!job->settings.lengths || job->queries > MOST_LONE_QUERIES || !job->depth ||
-        build->limits->short_loops || max64(job->depth, job->value_depth) > DEEPEST_LONE_QUERY ||
-        (works_in_teams(build) && items < WARP_ITEMS))
-        return false;
-    stage kernel;
-    const int key_axis = clf_stage_start_attention(build, &kernel, "portable/lone_query.cl", job);
-    kernel.label = "lone query";
-    kernel.lanes = lanes;
-    kernel.block[kernel.lane_axis] = 0;
-    kernel.whole = AXIS(kernel.lane_axis);
-    kernel.group_size = kernel.block_items = items;
-    add_operands(&kernel, job, key_axis);
-    if (job->rotation.settings)
-        clf_stage_rotation(&kernel, &job->rotation);
-    clf_stage_define(&kernel, "KEYS", max64(items, FEWEST_LONE_KEYS));
-    clf_stage_define(&kernel, "ACROSS", across);
-    clf_stage_define(&kernel, "VECTORS_EACH", ceil_div(vectors, across));
-    return clf_stage_try(build, &kernel);
+    return values;
 }
 
 bool clf_portable_attention(builder *build, const attention *job)
@@ -140,7 +111,7 @@ bool clf_portable_attention(builder *build, const attention *job)
     kernel.block[column_axis] = tile.key_items * tile.columns_each;
     kernel.group_size = kernel.block_items = tile.query_items * tile.key_items;
 
-    add_operands(&kernel, job, key_axis);
+    clf_portable_attention_operands(&kernel, job, key_axis);
     define_tile(&kernel, &tile);
     return clf_stage_try(build, &kernel);
 }

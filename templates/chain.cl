@@ -1,0 +1,148 @@
+// Runs many stages in one launch. A stage is some pieces, each of which has a ticket, in the order of
+// the launches. A work-group draws a ticket, waits until all pieces of earlier stages are done, and runs
+// its own. So it only ever waits for work that a running group holds, however few of them are resident.
+#constants CHAIN_GROUP BUFFERS
+#constants HEADER_LONGS ROW_LONGS WINDOW_ROWS // Of the table, which src/stage/chain.h describes.
+#constants BODIES                             // The distinct kernels, whose names end in _s0, _s1 and so on.
+#for i < BODIES
+#constants GROUP_OF_${i} GROUPS_A_PIECE_${i}  // A body's own work-groups, which run side by side.
+#constants HAS_LOCAL_${i} ARGUMENTS_${i}
+#endfor
+#constants [DIALECT]
+#define INLINE static inline __attribute__((always_inline))
+// An operand may change between the start of a body and its wait.
+#define restrict
+
+#ifdef DIALECT
+#include "${DIALECT}/chain.cl"
+#else
+// OpenCL does not promise that these order other work-groups' memory. A self-check tries them.
+INLINE uint acquire_count(global uint *count)
+{
+    const uint seen = atomic_or(count, 0);
+    mem_fence(CLK_GLOBAL_MEM_FENCE);
+    return seen;
+}
+
+INLINE void release_count(global uint *count)
+{
+    mem_fence(CLK_GLOBAL_MEM_FENCE);
+    atomic_inc(count);
+}
+#endif
+
+// Launches take turns with two sets of counts, so that each can clear the next one's.
+#define DRAWN(counts) (counts)
+#define DONE(counts) ((counts) + HEADER_LONGS / 2)
+
+typedef struct {
+    global uint *counts;
+    uint stage_ticket, number, next_ticket;
+    bool has_waited;
+} piece;
+
+// Tickets are drawn only now, so that those of one stage go to different work-groups.
+INLINE void await_operands(piece *mine)
+{
+    if (mine->has_waited)
+        return;
+    mine->has_waited = true;
+    if (get_local_id(0) == 0) {
+        while (acquire_count(DONE(mine->counts)) < mine->stage_ticket)
+            ;
+        mine->next_ticket = atomic_inc(DRAWN(mine->counts));
+    }
+    barrier(CLK_GLOBAL_MEM_FENCE | CLK_LOCAL_MEM_FENCE);
+}
+
+#for i < BODIES
+#define KERNEL_s${i} INLINE void body${i}(piece *this_piece, local void *whole_local_memory,
+#define LOCAL_MEMORY_s${i}(name) local local_memory_s${i} *const name = whole_local_memory
+#if GROUP_OF_${i} == CHAIN_GROUP
+#define AWAIT_OPERANDS_s${i}() await_operands(this_piece)
+#define get_group_id_s${i}(axis) this_piece->number
+#define get_local_id_s${i} get_local_id
+#define barrier_s${i} barrier
+#else
+#define AWAIT_OPERANDS_s${i}()
+#define get_group_id_s${i}(axis) (this_piece->number * GROUPS_A_PIECE_${i} + (uint)get_local_id(0) / GROUP_OF_${i})
+#define get_local_id_s${i}(axis) (get_local_id(0) % GROUP_OF_${i})
+#define barrier_s${i}(fence) barrier_of_first(GROUP_OF_${i})
+#endif
+#endfor
+//BODIES
+
+typedef union {
+    uint least;
+#for i < BODIES
+#if HAS_LOCAL_${i}
+    local_memory_s${i} of_body${i};
+#endif
+#endfor
+} any_local_memory;
+
+#define FIRST_TICKET(row) ((uint)(row)[0])
+#define END_TICKET(row) ((uint)((row)[0] >> 32))
+#define GROUPS(row) ((uint)(row)[1])
+#define BODY(row) ((uint)((row)[1] >> 33))
+#define WAITS_FIRST(row) ((row)[1] >> 32 & 1)
+#define NUMBER(i) (long)row[2 + i]
+#define FLOAT(i) as_float((uint)row[2 + i])
+#define POINTER(i) (global void *)(buffers[row[2 + i] >> 56] + (row[2 + i] << 8 >> 8))
+
+kernel __attribute__((reqd_work_group_size(${CHAIN_GROUP}, 1, 1))) void chain(global ulong *table, const uint4 launch
+#for i < BUFFERS
+    , global uchar *buffer${i}
+#endfor
+)
+{
+    local any_local_memory pool;
+    local ulong window[WINDOW_ROWS * ROW_LONGS];
+    global uchar *local buffers[BUFFERS];
+    local uint ticket;
+    const uint first_row = launch.x, tickets = launch.y, turn = launch.z, id = get_local_id(0);
+    global uint *const counts = (global uint *)table + turn * HEADER_LONGS;
+    if (id == 0) {
+        ticket = atomic_inc(DRAWN(counts));
+#for i < BUFFERS
+        buffers[${i}] = buffer${i};
+#endfor
+    }
+    if (get_global_id(0) == 0)
+        *DRAWN((global uint *)table + !turn * HEADER_LONGS) = *DONE((global uint *)table + !turn * HEADER_LONGS) = 0;
+    barrier(CLK_LOCAL_MEM_FENCE);
+
+    for (uint unread = first_row, place = WINDOW_ROWS; ticket < tickets;) {
+        while (place < WINDOW_ROWS && ticket >= END_TICKET(window + place * ROW_LONGS))
+            place++;
+        if (place == WINDOW_ROWS) {
+            barrier(CLK_LOCAL_MEM_FENCE);
+            for (uint i = id; i < WINDOW_ROWS * ROW_LONGS; i += CHAIN_GROUP)
+                window[i] = table[HEADER_LONGS + unread * ROW_LONGS + i];
+            unread += WINDOW_ROWS;
+            place = 0;
+            barrier(CLK_LOCAL_MEM_FENCE);
+            continue;
+        }
+        const local ulong *const row = window + place * ROW_LONGS;
+        piece mine = {counts, FIRST_TICKET(row), ticket - FIRST_TICKET(row), 0, false}, *const this_piece = &mine;
+        if (WAITS_FIRST(row))
+            await_operands(&mine);
+        switch (BODY(row)) {
+#for i < BODIES
+        case ${i}:
+#if GROUP_OF_${i} < CHAIN_GROUP
+            if (id < GROUPS_A_PIECE_${i} * GROUP_OF_${i} && get_group_id_s${i}(0) < GROUPS(row))
+#endif
+                body${i}(&mine, &pool, ARGUMENTS_${i});
+            break;
+#endfor
+        }
+        if (id == 0)
+            ticket = mine.next_ticket;
+        barrier(CLK_GLOBAL_MEM_FENCE | CLK_LOCAL_MEM_FENCE);
+        // The work-item that waits, since a driver may run the others only after it.
+        if (id == 0)
+            release_count(DONE(counts));
+    }
+}

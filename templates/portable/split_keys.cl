@@ -1,0 +1,187 @@
+// Attention for one query at a time on a GPU, at the speed of reading k and v. A team of work-items takes
+// a key, for several heads that share it. With SPLITS, as many work-groups share the keys, and each leaves
+// its sums, and then its largest score and its total weight, in a block of the result's last axis.
+#operands q k v [mask]
+#constants QUERY_AXIS [HEAD_AXIS] // The latter if a block has several heads.
+#constants SCALE [SOFT_CAP]       // The scores' factor, and their bound.
+#constants HIDING_MASK            // A mask of at most this takes its score's place.
+#constants DEPTH VALUE_DEPTH SPLITS
+#constants ACROSS KEYS_EACH       // A team's work-items, which have 8 elements each, and its keys in a round.
+#constants USES_SHUFFLES
+#uses [prefetch_line]
+#chains
+#define k_RUN 8
+#define v_RUN 8
+//PREFIX
+#include "key_range.cl"
+#include "lib/lanes.cl"
+#ifdef positions
+#include "rotation.cl" q
+#endif
+
+#ifdef HEAD_AXIS
+#define HEADS ${BLOCK_${HEAD_AXIS}}
+// Heads past the end repeat the last.
+#define MOVE_TO_HEAD(head) at[HEAD_AXIS] = min((idx)(first_head + (head)), (idx)(END_${HEAD_AXIS} - 1))
+#else
+#define HEADS 1
+#define MOVE_TO_HEAD(head)
+#endif
+#define TEAMS ${BLOCK_ITEMS / ACROSS}
+#define ROUND (TEAMS * KEYS_EACH)
+#define MY_TEAM (MY_ITEM / ACROSS)
+#define MY_COLUMN (MY_ITEM % ACROSS * 8)
+#define COUNT_WITHIN(depth) ((depth) == 8 * ACROSS ? 8 : clamp((depth) - MY_COLUMN, 0, 8))
+// Sums that hold only hidden values are left out where their weight is 0, since 0 times them may be NaN.
+#define IS_DROPPED(score, weight) ((score) <= HIDING_MASK && (weight) == 0.0f)
+
+typedef struct {
+    float8 queries[HEADS][ACROSS], sums[BLOCK_ITEMS];
+    float tops[TEAMS], totals[TEAMS];
+} local_memory;
+
+INLINE void add_across(float *parts, local local_memory *own)
+{
+#if USES_SHUFFLES
+    UNROLL for (int mask = 1; mask < ACROSS; mask *= 2)
+        UNROLL for (int i = 0; i < KEYS_EACH * HEADS; i++)
+            parts[i] += shuffle_xor(parts[i], mask);
+#else
+    own->sums[MY_ITEM] = vload8(0, parts);
+    barrier(CLK_LOCAL_MEM_FENCE);
+    float8 whole = 0.0f;
+    for (int i = 0; i < ACROSS; i++)
+        whole += own->sums[MY_TEAM * ACROSS + i];
+    vstore8(whole, 0, parts);
+    barrier(CLK_LOCAL_MEM_FENCE);
+#endif
+}
+
+INLINE float score_of(PARAMS, const idx *at, float product)
+{
+    float score = SCALE * product;
+#ifdef SOFT_CAP
+    score = SOFT_CAP * tanh(score / SOFT_CAP);
+#endif
+#ifdef mask
+    const float given = mask_READ(mask_REACHED(at)), added = !mask_IS_INTEGER ? given : given != 0.0f ? 0.0f : -INFINITY;
+    score = added <= HIDING_MASK ? added : score + added;
+#endif
+    return score;
+}
+
+INLINE void prefetch_round(PARAMS, idx *at, idx first, idx end)
+{
+#if defined(prefetch_line) && k_IS_PLAIN && v_IS_PLAIN
+    UNROLL for (int i = 0; i < KEYS_EACH; i++) {
+        at[KEY_AXIS] = first + i * TEAMS + MY_TEAM;
+        if (at[KEY_AXIS] < end && MY_COLUMN % 32 == 0 && MY_COLUMN < min(DEPTH, VALUE_DEPTH)) {
+            prefetch_line(k_FIND(k_REACHED(at) + MY_COLUMN * k_STRIDE_${LANE_AXIS}));
+            prefetch_line(v_FIND(v_REACHED(at) + MY_COLUMN * v_STRIDE_${LANE_AXIS}));
+        }
+    }
+#endif
+}
+
+KERNEL attention(
+//ARGS
+)
+{
+    LOCAL_MEMORY(own);
+    LOCATE(MY_BLOCK);
+    const idx first_head = at[${defined(HEAD_AXIS) ? QUERY_AXIS - 1 : 0}], first_column = at[LANE_AXIS], split = first_column / (VALUE_DEPTH + 2);
+    for (int round = 0; round < 2; round++)
+        prefetch_round(PASS, at, (split + round * SPLITS) * ROUND, SIZE_${KEY_AXIS});
+    AWAIT_OPERANDS();
+    const key_range range = key_range_at(PASS, at);
+    for (int i = MY_ITEM; i < HEADS * ACROSS * 8; i += BLOCK_ITEMS) {
+        MOVE_TO_HEAD(i / (ACROSS * 8));
+        at[LANE_AXIS] = i % (ACROSS * 8);
+#ifdef positions
+        ((local float *)own->queries)[i] = at[LANE_AXIS] < DEPTH ? q_rotated(PASS, at, 1) : 0.0f;
+#else
+        ((local float *)own->queries)[i] = at[LANE_AXIS] < DEPTH ? q_READ(q_REACHED(at) + at[LANE_AXIS] * q_STRIDE_${LANE_AXIS}) : 0.0f;
+#endif
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+
+    // The maximum never falls to -inf, so that a masked key adds exp(-inf) and not NaN.
+    float tops[HEADS], totals[HEADS];
+    float8 sums[HEADS];
+    UNROLL for (int head = 0; head < HEADS; head++)
+        tops[head] = -FLT_MAX, totals[head] = 0.0f, sums[head] = 0.0f;
+    const idx end = KEYS_END(range, at[QUERY_AXIS]);
+    _Pragma("nounroll") for (idx first = KEYS_BEGIN(range, at[QUERY_AXIS]) + split * ROUND; first < end; first += SPLITS * ROUND) {
+        float scores[8] = {0.0f};
+        float8 keys[KEYS_EACH], values[KEYS_EACH];
+        MOVE_TO_HEAD(0);
+        UNROLL for (int i = 0; i < KEYS_EACH; i++) {
+            at[KEY_AXIS] = min((idx)(first + i * TEAMS + MY_TEAM), (idx)(end - 1));
+            keys[i] = k_load8(k_PASS, k_REACHED(at) + MY_COLUMN * k_STRIDE_${LANE_AXIS}, k_STRIDE_${LANE_AXIS}, COUNT_WITHIN(DEPTH), true);
+            values[i] = v_load8(v_PASS, v_REACHED(at) + MY_COLUMN * v_STRIDE_${LANE_AXIS}, v_STRIDE_${LANE_AXIS}, COUNT_WITHIN(VALUE_DEPTH), true);
+        }
+        prefetch_round(PASS, at, first + 2 * SPLITS * ROUND, end);
+        UNROLL for (int head = 0; head < HEADS; head++) {
+            const float8 query = own->queries[head][MY_ITEM % ACROSS];
+            UNROLL for (int i = 0; i < KEYS_EACH; i++) {
+#for lane < 8
+                scores[head * KEYS_EACH + i] += query.s${lane} * keys[i].s${lane};
+#endfor
+            }
+        }
+        add_across(scores, own);
+        UNROLL for (int head = 0; head < HEADS; head++) {
+            float *const mine = scores + head * KEYS_EACH, top = tops[head];
+            MOVE_TO_HEAD(head);
+            UNROLL for (int i = 0; i < KEYS_EACH; i++) {
+                const idx key = first + i * TEAMS + MY_TEAM;
+                at[KEY_AXIS] = min(key, (idx)(end - 1));
+                const float score = score_of(PASS, at, mine[i]);
+                mine[i] = key < end ? score : -INFINITY;
+                top = fmax(top, mine[i]);
+            }
+            if (top > tops[head]) {
+                const float fade = exp(tops[head] - top);
+                sums[head] = IS_DROPPED(tops[head], fade) ? (float8)0.0f : sums[head] * fade;
+                totals[head] *= fade;
+                tops[head] = top;
+            }
+            UNROLL for (int i = 0; i < KEYS_EACH; i++) {
+                const float weight = exp(mine[i] - top);
+                totals[head] += weight;
+                if (!IS_DROPPED(mine[i], weight))
+                    sums[head] += weight * values[i];
+            }
+        }
+    }
+
+    UNROLL for (int head = 0; head < HEADS; head++) {
+        if (!MY_COLUMN)
+            own->tops[MY_TEAM] = tops[head];
+        barrier(CLK_LOCAL_MEM_FENCE);
+        float top = tops[head];
+        for (int team = 0; team < TEAMS; team++)
+            top = fmax(top, own->tops[team]);
+        const float fade = exp(tops[head] - top);
+        own->sums[MY_ITEM] = IS_DROPPED(tops[head], fade) ? (float8)0.0f : sums[head] * fade;
+        if (!MY_COLUMN)
+            own->totals[MY_TEAM] = totals[head] * fade;
+        barrier(CLK_LOCAL_MEM_FENCE);
+        MOVE_TO_HEAD(head);
+        for (int column = MY_ITEM; column < VALUE_DEPTH + ${SPLITS > 1 ? 2 : 0} && at[${defined(HEAD_AXIS) ? QUERY_AXIS - 1 : 0}] == first_head + head; column += BLOCK_ITEMS) {
+            float total = 0.0f, value = 0.0f;
+            for (int team = 0; team < TEAMS; team++) {
+                total += own->totals[team];
+                value += ((const local float *)own->sums)[team * ACROSS * 8 + min(column, VALUE_DEPTH - 1)];
+            }
+#if SPLITS > 1
+            value = column < VALUE_DEPTH ? value : column == VALUE_DEPTH ? top : total;
+#else
+            value = total == 0.0f ? 0.0f : value / total;
+#endif
+            at[LANE_AXIS] = first_column + column;
+            //BINOP
+            STORE(at, value);
+        }
+    }
+}
