@@ -270,7 +270,7 @@ static void builds_for_sm90a(void **state)
                          "wgmma.fence.sync.aligned; mov.u32 %0, 7; 90a*/ "
                          "/*90a-entry .maxnreg 64 90a*/\" : \"+r\"(x)); *y = x; }";
     const program_source request = {source, clf_hash(source, strlen(source)), true,
-                                    clf_ptx_retarget, false};
+                                    .rewrite = clf_ptx_retarget};
     device_program *program;
     device_kernel kernel;
     device_memory memory;

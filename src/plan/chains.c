@@ -102,12 +102,13 @@ static int link_from(chainer *self, int first, chain_link *links)
 static void add_chain(const chainer *self, int first, const chain_link *links, int count)
 {
     builder *build = self->build;
-    const chain made = {first,
-                        count,
-                        clf_chain_program(build, &self->form),
-                        clf_chain_row_longs(&self->form),
-                        (size_t)self->form.group_size,
-                        clf_arena_copy(&build->out->pool, links, (size_t)count, sizeof *links)};
+    const launch_chain made = {
+        first,
+        count,
+        clf_chain_program(build, &self->form),
+        clf_chain_row_longs(&self->form),
+        (size_t)self->form.group_size,
+        clf_arena_copy(&build->out->pool, links, (size_t)count, sizeof *links)};
     BUILD_PUSH(build, chains, chain_count, made);
     for (int i = 0; i < count; i++)
         build->out->launches[first + i].chain = build->out->chain_count;

@@ -19,14 +19,14 @@ struct ready_chain {
     bool is_stale;
 };
 
-static size_t count_longs(const chain *wanted)
+static size_t count_longs(const launch_chain *wanted)
 {
     return CHAIN_HEADER_LONGS + (size_t)wanted->launch_count * (size_t)wanted->row_longs +
            CHAIN_WINDOW_LONGS;
 }
 
-static clf_status create_chain(executor *self, const chain *wanted, struct ready_chain *ready,
-                               clf_error *error)
+static clf_status create_chain(executor *self, const launch_chain *wanted,
+                               struct ready_chain *ready, clf_error *error)
 {
     const program_source *source = &self->steps->programs[wanted->program];
     device_program **program = &self->programs[wanted->program];
@@ -119,7 +119,7 @@ static bool write_arguments(const executor *self, const binding *bindings, const
     return true;
 }
 
-static void write_rows(const executor *self, const binding *bindings, const chain *wanted,
+static void write_rows(const executor *self, const binding *bindings, const launch_chain *wanted,
                        struct ready_chain *ready)
 {
     chain_part *part = NULL;
@@ -139,7 +139,7 @@ static void write_rows(const executor *self, const binding *bindings, const chai
 }
 
 /* A new buffer, since earlier steps may not have run, and a write would have to wait for them. */
-static clf_status refresh_table(executor *self, const binding *bindings, const chain *wanted,
+static clf_status refresh_table(executor *self, const binding *bindings, const launch_chain *wanted,
                                 struct ready_chain *ready, clf_error *error)
 {
     const size_t bytes = count_longs(wanted) * sizeof *ready->next;

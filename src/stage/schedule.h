@@ -70,12 +70,12 @@ typedef struct chain_link {
 } chain_link;
 
 /* Launches that can also run as one; see stage/chain.h. */
-typedef struct chain {
+typedef struct launch_chain {
     int first_launch, launch_count;
     int program, row_longs;
     size_t group_size;
     const chain_link *links; /* One for each launch. */
-} chain;
+} launch_chain;
 
 /* Nodes that run as one: an op, and the maps that are fused into it. Just after its launches, all
  * the stored values that it reads or writes are intact. A view has no launches. */
@@ -113,7 +113,7 @@ typedef struct schedule {
     launch *launches;
     launch_group *groups;
     choice *choices;
-    chain *chains;
+    launch_chain *chains;
     pack *packs; /* In the order in which they are filled. */
     int chain_count, choice_count, pack_count, program_count, store_count, object_count,
         launch_count, group_count;
