@@ -6,7 +6,7 @@
 #constants BODIES                             // The distinct kernels, whose names end in _s0, _s1 and so on.
 #for i < BODIES
 #constants GROUP_OF_${i} GROUPS_A_PIECE_${i}  // A body's own work-groups, which run side by side.
-#constants HAS_LOCAL_${i} ARGUMENTS_${i}
+#constants HAS_LOCAL_${i} AWAITS_${i} ARGUMENTS_${i}
 #endfor
 #constants [DIALECT]
 #define INLINE static inline __attribute__((always_inline))
@@ -38,15 +38,11 @@ INLINE void release_count(global uint *count)
 typedef struct {
     global uint *counts;
     uint stage_ticket, number, next_ticket;
-    bool has_waited;
 } piece;
 
 // Tickets are drawn only now, so that those of one stage go to different work-groups.
 INLINE void await_operands(piece *mine)
 {
-    if (mine->has_waited)
-        return;
-    mine->has_waited = true;
     if (get_local_id(0) == 0) {
         while (acquire_count(DONE(mine->counts)) < mine->stage_ticket)
             ;
@@ -84,8 +80,7 @@ typedef union {
 #define FIRST_TICKET(row) ((uint)(row)[0])
 #define END_TICKET(row) ((uint)((row)[0] >> 32))
 #define GROUPS(row) ((uint)(row)[1])
-#define BODY(row) ((uint)((row)[1] >> 33))
-#define WAITS_FIRST(row) ((row)[1] >> 32 & 1)
+#define BODY(row) ((uint)((row)[1] >> 32))
 #define NUMBER(i) (long)row[2 + i]
 #define FLOAT(i) as_float((uint)row[2 + i])
 #define POINTER(i) (global void *)(buffers[row[2 + i] >> 56] + (row[2 + i] << 8 >> 8))
@@ -125,8 +120,14 @@ kernel __attribute__((reqd_work_group_size(${CHAIN_GROUP}, 1, 1))) void chain(gl
             continue;
         }
         const local ulong *const row = window + place * ROW_LONGS;
-        piece mine = {counts, FIRST_TICKET(row), ticket - FIRST_TICKET(row), 0, false}, *const this_piece = &mine;
-        if (WAITS_FIRST(row))
+        piece mine = {counts, FIRST_TICKET(row), ticket - FIRST_TICKET(row), 0}, *const this_piece = &mine;
+        if (true
+#for i < BODIES
+#if AWAITS_${i} && GROUP_OF_${i} == CHAIN_GROUP
+            && BODY(row) != ${i}
+#endif
+#endfor
+        )
             await_operands(&mine);
         switch (BODY(row)) {
 #for i < BODIES

@@ -3,6 +3,7 @@
 #operands $ positions [factors]
 #constants PAIRS PAIR_GAP // In a row, and from the first of one to the second.
 #constants FREQUENCIES    // The bits of a float for each.
+#uses [quick_turn]
 
 constant uint frequencies[] = {FREQUENCIES};
 
@@ -27,6 +28,12 @@ INLINE vec $_rotated(PARAMS, const idx *at, int count)
         other[lane] = side * $_READ(offset - side * PAIR_GAP * step);
         angles[lane] = (float)positions_READ(positions_REACHED(moved)) * frequency;
     }
+#ifdef quick_turn
+    UNROLL for (int lane = 0; lane < LANES; lane++)
+        own[lane] = dot((float2)(own[lane], other[lane]), quick_turn(angles[lane]));
+    return vload${LANES}(0, own);
+#else
     const vec angle = vload${LANES}(0, angles);
     return vload${LANES}(0, own) * cos(angle) + vload${LANES}(0, other) * sin(angle);
+#endif
 }

@@ -1,8 +1,9 @@
 // Writes or adds values at indices along one axis of the result. Each place has one owner among a
-// block's work-items, which takes its values in order, so repeated indices need no atomics.
+// block's work-items, which takes its values in order, so repeated indices need no atomics. Or with
+// BY_ENTRY, a work-group takes a part of one row, unless a later one has the same index.
 #operands values0 indices0        // The summed axis counts their entries.
 #operands [values1 indices1 out1] // Of a sibling.
-#constants SCATTER_AXIS ADDS PARTS
+#constants SCATTER_AXIS ADDS PARTS BY_ENTRY
 #constants [ROTATED]              // The part whose values are.
 #chains
 //PREFIX
@@ -47,18 +48,47 @@ INLINE void save${p}(PARAMS, idx *at)
 #endif
 #endfor
 
+#for p < PARTS
+INLINE long index_at${p}(PARAMS, const idx *at)
+{
+    const long given = indices${p}_READ(indices${p}_REACHED(at));
+    return given < 0 ? given + (long)SIZE_${SCATTER_AXIS} : given;
+}
+#endfor
+
+typedef struct {
+    int is_overwritten;
+} local_memory;
+
 KERNEL scatter(
 //ARGS
 )
 {
     LOCATE(MY_BLOCK);
+#if BY_ENTRY
+    LOCAL_MEMORY(own);
+    const idx entry = at[ENTRY];
+    const long index = index_at0(PASS, at);
+    if (MY_ITEM == 0)
+        own->is_overwritten = 0;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    for (at[ENTRY] += 1 + MY_ITEM; at[ENTRY] < END_${ENTRY}; at[ENTRY] += BLOCK_ITEMS)
+        if (index_at0(PASS, at) == index)
+            atomic_or(&own->is_overwritten, 1);
+    barrier(CLK_LOCAL_MEM_FENCE);
+    at[ENTRY] = entry;
+    at[SCATTER_AXIS] = (idx)index;
+    at[LANE_AXIS] += MY_ITEM * (BLOCK_${LANE_AXIS} / BLOCK_ITEMS);
+    if (!own->is_overwritten && index >= BEGIN_${SCATTER_AXIS} && index < END_${SCATTER_AXIS} && at[LANE_AXIS] < END_${LANE_AXIS})
+        save0(PASS, at);
+#else
     for (at[ENTRY] = BEGIN_${ENTRY}; inside && at[ENTRY] < END_${ENTRY}; at[ENTRY]++) {
 #for p < PARTS
-        const long given${p} = indices${p}_READ(indices${p}_REACHED(at));
-        const long index${p} = given${p} < 0 ? given${p} + (long)SIZE_${SCATTER_AXIS} : given${p};
+        const long index${p} = index_at${p}(PASS, at);
         at[SCATTER_AXIS] = (idx)index${p};
         if (index${p} >= BEGIN_${SCATTER_AXIS} && index${p} < END_${SCATTER_AXIS} && index${p} % BLOCK_ITEMS == MY_ITEM)
             save${p}(PASS, at);
 #endfor
     }
+#endif
 }

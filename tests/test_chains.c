@@ -197,7 +197,7 @@ static void a_step_of_decoding_is_right_as_a_chain(void **state)
     clf_context_release(context);
 }
 
-static int count_planned_chains(clf_graph *graph, bool *waits_first)
+static int count_planned_chains(clf_graph *graph, int *first_launch)
 {
     plan_options options = options_of_h100();
     options.chains = CHAINS_THAT_PAY;
@@ -205,13 +205,13 @@ static int count_planned_chains(clf_graph *graph, bool *waits_first)
     schedule planned = plan_for(graph, &options);
     const int count = planned.chain_count;
     if (count)
-        *waits_first = planned.chains->links[planned.chains->launch_count - 1].waits_first;
+        *first_launch = planned.chains->first_launch;
     clf_arena_free(&planned.pool);
     clf_graph_release(graph);
     return count;
 }
 
-static void only_weights_that_the_chain_leaves_alone_are_read_early(void **state)
+static void no_chain_writes_the_weights_that_it_reads_early(void **state)
 {
     (void)state;
     for (int computes_weights = 0; computes_weights < 2; computes_weights++) {
@@ -222,9 +222,9 @@ static void only_weights_that_the_chain_leaves_alone_are_read_early(void **state
             w = ADD_MAP(graph, "2 * w", w);
         for (int i = 0; i < 6; i++)
             x = ADD_OP(graph, "matmul", CLF_INPUTS(x, w), CLF_ATTRS(CLF_NUMBERS("trans_b", 1)));
-        bool waits_first = !computes_weights;
-        assert_int_equal(count_planned_chains(graph, &waits_first), 1);
-        assert_int_equal(waits_first, computes_weights);
+        int first_launch = -1;
+        assert_int_equal(count_planned_chains(graph, &first_launch), 1);
+        assert_int_equal(first_launch, computes_weights);
     }
 }
 
@@ -239,7 +239,7 @@ static void large_or_few_launches_stay_apart(void **state)
         clf_value x = ADD_INPUT(graph, CLF_SHAPE(cases[i].rows, 64));
         for (int j = 0; j < cases[i].launches; j++)
             x = ADD_OP(graph, "softmax", CLF_INPUTS(x));
-        assert_int_equal(count_planned_chains(graph, &(bool){false}), cases[i].chains);
+        assert_int_equal(count_planned_chains(graph, &(int){0}), cases[i].chains);
     }
 }
 
@@ -250,7 +250,7 @@ int main(void)
         cmocka_unit_test(chains_of_several_contexts_share_a_device),
         cmocka_unit_test(the_switch_turns_chains_off),
         cmocka_unit_test(a_step_of_decoding_is_right_as_a_chain),
-        cmocka_unit_test(only_weights_that_the_chain_leaves_alone_are_read_early),
+        cmocka_unit_test(no_chain_writes_the_weights_that_it_reads_early),
         cmocka_unit_test(large_or_few_launches_stay_apart)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -27,8 +27,10 @@ static void scatter_takes_its_values_in_order(void **state)
         clf_storage storage;
     } cases[] = {{CONTEXT_DEFAULT, CLF_F16, 1, false, false, CLF_BUFFER},
                  {CONTEXT_PORTABLE, CLF_F32, 2, true, false, CLF_BUFFER},
+                 {CONTEXT_PORTABLE, CLF_F16, 1, false, false, CLF_BUFFER},
                  {CONTEXT_DEFAULT, CLF_I64, 0, true, true, CLF_BUFFER},
                  {CONTEXT_ALL_PORTABLE, CLF_F32, 1, true, false, CLF_BUFFER},
+                 {CONTEXT_ALL_PORTABLE, CLF_F32, 1, false, false, CLF_BUFFER},
                  {CONTEXT_SMALL_IMAGES, CLF_F32, 2, false, true, CLF_IMAGE}};
     for (int i = 0; i < COUNT_OF(cases); i++) {
         clf_graph *graph = new_graph();
@@ -52,7 +54,7 @@ static void scatter_takes_its_values_in_order(void **state)
         ASSERT_OK(clf_graph_update(graph, base, next, &error));
         const size_t launches = FINISH(graph, .context = test_context(cases[i].kind), .views = true,
                                        .exact = true, FILLS(RANGE(indices, -size - 3, size + 3)));
-        assert_true(i > 2 || launches == 1);
+        assert_true(i > 3 || launches == 1);
     }
 }
 

@@ -1,4 +1,4 @@
-/* Products of few rows on Hopper's tensor cores. Plans are checked anywhere, and results where the
+/* Products of few rows on Hopper. Plans are checked anywhere, and most results where the
  * device has the wgmma core. */
 #include "backend/table.h"
 #include "base/integer.h"
@@ -60,7 +60,7 @@ static void a_layer_is_one_product_only_with_rounded_math(void **state)
         options.math = i % 2 ? CLF_MATH_ROUNDED : CLF_MATH_EXACT;
         clf_graph *graph = layer_of(&cases[i / 2]);
         schedule planned = plan_for(graph, &options);
-        assert_int_equal(count_labelled(&planned, "dots mma"), i % 2);
+        assert_int_equal(count_labelled(&planned, "dots streamed"), i % 2);
         assert_true(i % 2 == 0 || count_labelled(&planned, "matmul") == 1);
         clf_arena_free(&planned.pool);
         clf_graph_release(graph);
@@ -71,8 +71,11 @@ static void every_format_and_edge_is_right(void **state)
 {
     (void)state;
     skip_unless_hopper();
-    for (int i = 0; i < COUNT_OF(cases); i++) {
-        clf_graph *graph = layer_of(&cases[i]);
+    for (int i = 0; i < 2 * COUNT_OF(cases); i++) {
+        /* One row goes by integer products, and more by tensor cores. */
+        layer_case one = cases[i / 2];
+        one.rows = i % 2 ? one.rows : one.rows == 1 ? 2 : 1;
+        clf_graph *graph = layer_of(&one);
         COMPARE(graph, .plan = CLF_PLAN(.math = CLF_MATH_ROUNDED), .twice = true);
         clf_graph_release(graph);
     }
@@ -82,7 +85,6 @@ static void every_format_and_edge_is_right(void **state)
 static void experts_take_rows_of_any_size(void **state)
 {
     (void)state;
-    skip_unless_hopper();
     static const double picked[] = {2, 0, -1, 3, 1};
     for (int i = 0; i < 2; i++) {
         const double size = i ? 1e20 : 1e-20;

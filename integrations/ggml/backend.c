@@ -2,6 +2,7 @@
 
 #include "buffers.h"
 #include "host.h"
+#include "host_buffers.h"
 
 static const char *backend_name(ggml_backend_t backend)
 {
@@ -10,9 +11,19 @@ static const char *backend_name(ggml_backend_t backend)
 
 static void synchronize(ggml_backend_t backend)
 {
-    device *self = backend->context;
-    clf_error error;
-    device_note_failure(self, clf_context_finish(self->runner.context, &error), &error);
+    device_synchronize(backend->context);
+}
+
+static void get_tensor_async(ggml_backend_t backend, const ggml_tensor *tensor, void *data,
+                             size_t offset, size_t size)
+{
+    ggml_backend_buffer_t buffer = tensor->view_src ? tensor->view_src->buffer : tensor->buffer;
+    if (buffer->buft == &((device *)backend->context)->buffer_type)
+        device_transfer(
+            backend->context, buffer->context,
+            (transfer){memory_offset_of(tensor) + offset, size, .to = data, .is_async = true});
+    else
+        ggml_backend_tensor_get(tensor, data, offset, size);
 }
 
 static void free_backend(ggml_backend_t backend)
@@ -28,6 +39,7 @@ static enum ggml_status graph_compute(ggml_backend_t backend, struct ggml_cgraph
     pthread_mutex_lock(&self->lock);
     enum ggml_status status = self->failure;
     self->failure = GGML_STATUS_SUCCESS;
+    self->is_busy = true;
     if (status == GGML_STATUS_SUCCESS)
         status = device_report(self, runner_run(&self->runner, graph, &error), &error);
     pthread_mutex_unlock(&self->lock);
@@ -44,6 +56,7 @@ static ggml_backend_t init_backend(ggml_backend_dev_t handle, const char *params
         *backend = (struct ggml_backend){.guid = &guid,
                                          .iface = {.get_name = backend_name,
                                                    .free = free_backend,
+                                                   .get_tensor_async = get_tensor_async,
                                                    .synchronize = synchronize,
                                                    .graph_compute = graph_compute},
                                          .device = handle,
@@ -86,6 +99,7 @@ static void get_props(ggml_backend_dev_t handle, struct ggml_backend_dev_props *
 {
     *props = (struct ggml_backend_dev_props){
         .name = get_name(handle), .description = get_description(handle), .type = get_type(handle)};
+    props->caps.host_buffer = ((const device *)handle->context)->is_discrete;
 #ifdef HOST_ASKS_OF_MMAP
     props->caps.mmap_support = true;
 #endif
@@ -95,6 +109,12 @@ static void get_props(ggml_backend_dev_t handle, struct ggml_backend_dev_props *
 static ggml_backend_buffer_type_t get_buffer_type(ggml_backend_dev_t handle)
 {
     return &((device *)handle->context)->buffer_type;
+}
+
+static ggml_backend_buffer_type_t get_host_buffer_type(ggml_backend_dev_t handle)
+{
+    device *self = handle->context;
+    return self->is_discrete ? &self->host_buffer_type : NULL;
 }
 
 static bool supports_op(ggml_backend_dev_t handle, const ggml_tensor *node)
@@ -111,16 +131,19 @@ static bool supports_buft(ggml_backend_dev_t handle, ggml_backend_buffer_type_t 
 void device_init(device *self, ggml_backend_reg_t registry)
 {
     pthread_mutex_init(&self->lock, NULL);
-    self->handle = (struct ggml_backend_device){.iface = {.get_name = get_name,
-                                                          .get_description = get_description,
-                                                          .get_memory = get_memory,
-                                                          .get_type = get_type,
-                                                          .get_props = get_props,
-                                                          .init_backend = init_backend,
-                                                          .get_buffer_type = get_buffer_type,
-                                                          .supports_op = supports_op,
-                                                          .supports_buft = supports_buft},
-                                                .reg = registry,
-                                                .context = self};
+    self->handle =
+        (struct ggml_backend_device){.iface = {.get_name = get_name,
+                                               .get_description = get_description,
+                                               .get_memory = get_memory,
+                                               .get_type = get_type,
+                                               .get_props = get_props,
+                                               .init_backend = init_backend,
+                                               .get_buffer_type = get_buffer_type,
+                                               .get_host_buffer_type = get_host_buffer_type,
+                                               .supports_op = supports_op,
+                                               .supports_buft = supports_buft},
+                                     .reg = registry,
+                                     .context = self};
     buffer_type_init(self);
+    host_buffer_type_init(self);
 }

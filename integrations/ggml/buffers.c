@@ -31,8 +31,7 @@ static enum ggml_status init_tensor(ggml_backend_buffer_t buffer, ggml_tensor *t
 
 static void carry_out(ggml_backend_buffer_t buffer, transfer job)
 {
-    clf_error error;
-    device_note_failure(owner_of(buffer), memory_transfer(buffer->context, job, &error), &error);
+    device_transfer(owner_of(buffer), buffer->context, job);
 }
 
 static void memset_tensor(ggml_backend_buffer_t buffer, ggml_tensor *tensor, uint8_t fill,

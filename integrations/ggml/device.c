@@ -4,6 +4,7 @@
 
 #include <ggml-impl.h>
 #include <stdio.h>
+#include <string.h>
 
 clf_status device_describe(device *self, size_t index, clf_error *error)
 {
@@ -39,6 +40,36 @@ void device_note_failure(device *self, clf_status status, const clf_error *error
     pthread_mutex_lock(&self->lock);
     self->failure = device_report(self, status, error);
     pthread_mutex_unlock(&self->lock);
+}
+
+void device_transfer(device *self, const memory *held, transfer job)
+{
+    clf_error error;
+    pthread_mutex_lock(&self->lock);
+    if (job.from && job.size <= STAGING_BYTES - self->staged_bytes) {
+        job.from = memcpy(self->staged + self->staged_bytes, job.from, job.size);
+        job.is_async = true;
+        self->staged_bytes += job.size;
+    }
+    self->is_busy |= job.to && job.is_async;
+    const clf_status status = memory_transfer(held, job, &error);
+    /* The queue is in order. */
+    if (status == CLF_OK && (job.from || job.to) && !job.is_async && job.size && held->tensor)
+        self->staged_bytes = 0;
+    pthread_mutex_unlock(&self->lock);
+    device_note_failure(self, status, &error);
+}
+
+void device_synchronize(device *self)
+{
+    clf_error error;
+    pthread_mutex_lock(&self->lock);
+    const clf_status status =
+        self->is_busy ? clf_context_finish(self->runner.context, &error) : CLF_OK;
+    self->staged_bytes = self->is_busy && status == CLF_OK ? 0 : self->staged_bytes;
+    self->is_busy = false;
+    pthread_mutex_unlock(&self->lock);
+    device_note_failure(self, status, &error);
 }
 
 static clf_status open_context(device *self, clf_error *error)

@@ -49,11 +49,11 @@ static cl_int transfer_in_tile(cl_command_queue queue, cl_mem tile, const transf
                                size_t done, size_t offset, size_t size)
 {
     if (job->from)
-        return clEnqueueWriteBuffer(queue, tile, CL_TRUE, offset, size,
+        return clEnqueueWriteBuffer(queue, tile, !job->is_async, offset, size,
                                     (const char *)job->from + done, 0, NULL, NULL);
     if (job->to)
-        return clEnqueueReadBuffer(queue, tile, CL_TRUE, offset, size, (char *)job->to + done, 0,
-                                   NULL, NULL);
+        return clEnqueueReadBuffer(queue, tile, !job->is_async, offset, size,
+                                   (char *)job->to + done, 0, NULL, NULL);
     return clEnqueueFillBuffer(queue, tile, &job->fill, 1, offset, size, 0, NULL, NULL);
 }
 

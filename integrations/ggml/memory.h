@@ -33,6 +33,7 @@ typedef struct transfer {
     const void *from;
     void *to;
     uint8_t fill;
+    bool is_async; /* The host's side must then last until the queue has finished. */
 } transfer;
 clf_status memory_transfer(const memory *self, transfer job, clf_error *error);
 

@@ -1,7 +1,7 @@
 /* Scatter. Where the result takes its base's memory, only the values are written. */
 #include "lower/team.h"
 
-enum { OWNERS = 64 };
+enum { OWNERS = 64, MOST_INDICES_AN_ITEM = 128 };
 
 /* The values have their indices' axes as one. */
 static void add_part(builder *build, stage *kernel, const scatter_settings *settings,
@@ -54,13 +54,27 @@ static void start_scatter(builder *build, stage *kernel, const scatter_settings 
             lanes_for(build, result.views, size_for_lanes(&result.shape, lane_axis)));
     }
     kernel->block[axis] = 0;
-    if (count > 1 && works_in_teams(build))
+    /* Looking through the later indices must cost a work-group little more than its row. */
+    const int64_t each = max64(kernel->block[kernel->lane_axis], 1),
+                  items =
+                      clamp64(ceil_pow2(ceil_div(result.shape.dims[kernel->lane_axis], each)),
+                              min64(largest_team(build, 1), WARP_ITEMS), largest_team(build, 1));
+    const bool by_entry = works_in_teams(build) && !settings->add && !settings->elements &&
+                          !second && kernel->lane_axis != axis && count > MOST_DOT_ROWS &&
+                          count <= MOST_INDICES_AN_ITEM * items;
+    if (by_entry) {
+        kernel->group_size = kernel->block_items = items;
+        kernel->block[kernel->lane_axis] *= items;
+        kernel->block[result.shape.rank] = 1;
+    } else if (count > 1 && works_in_teams(build)) {
         kernel->group_size = kernel->block_items = min64(largest_team(build, 1), OWNERS);
+    }
     /* Nothing is carried, but launches in order may share the values. */
     kernel->carries = 1;
     kernel->integer_value = dtype_is_integer(result.views->dtype);
     clf_stage_define(kernel, "SCATTER_AXIS", axis);
     clf_stage_define(kernel, "ADDS", settings->add);
+    clf_stage_define(kernel, "BY_ENTRY", by_entry);
     clf_stage_define(kernel, "PARTS", second ? 2 : 1);
 }
 

@@ -71,13 +71,13 @@ static int find_body(chainer *self, const launch *one)
     return body;
 }
 
-static bool must_wait_first(const chainer *self, const launch *one, int first_launch)
+static bool reads_too_early(const chainer *self, const launch *one, int first_launch)
 {
-    bool waits = !program_of(self, one)->awaits || (int64_t)one->group_size < self->form.group_size;
     for (const launch_argument *in = one->arguments; in < one->arguments + one->argument_count;
          in++)
-        waits |= in->is_read_early && self->written_before[in->store] > first_launch;
-    return waits;
+        if (in->is_read_early && self->written_before[in->store] > first_launch)
+            return true;
+    return false;
 }
 
 /* Returns the count of launches from `first` that can be linked. */
@@ -87,11 +87,12 @@ static int link_from(chainer *self, int first, chain_link *links)
     int count = self->form.body_count = 0;
     for (; first + count < out->launch_count && count < MOST_LINKS; count++) {
         const launch *one = &out->launches[first + count];
-        const int body = can_link(self, one) ? find_body(self, one) : -1;
+        const int body =
+            can_link(self, one) && !reads_too_early(self, one, first) ? find_body(self, one) : -1;
         if (body < 0)
             break;
-        links[count] = (chain_link){body, must_wait_first(self, one, first),
-                                    (uint32_t)count_groups(one), (uint32_t)count_pieces(self, one)};
+        links[count] =
+            (chain_link){body, (uint32_t)count_groups(one), (uint32_t)count_pieces(self, one)};
         for (int i = 0; i < one->argument_count; i++)
             if (one->arguments[i].written)
                 self->written_before[one->arguments[i].store] = first + count + 1;

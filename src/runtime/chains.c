@@ -133,7 +133,7 @@ static void write_rows(const executor *self, const binding *bindings, const laun
             *(part = &ready->parts[ready->part_count++]) =
                 (chain_part){.first_row = (cl_uint)i, .buffer_count = 1};
         row[0] = part->tickets | (uint64_t)(part->tickets + link->pieces) << 32;
-        row[1] = link->groups | (uint64_t)(2 * link->body + link->waits_first) << 32;
+        row[1] = link->groups | (uint64_t)link->body << 32;
         part->tickets += link->pieces;
     }
 }

@@ -104,8 +104,9 @@ static void define_all(const builder *build, const chain_form *made, text *out)
         const launch *one = made->bodies[i].example;
         clf_text_format(out, "#define GROUP_OF_%d %zu\n#define GROUPS_A_PIECE_%d %" PRId64 "\n", i,
                         one->group_size, i, made->bodies[i].groups_a_piece);
-        clf_text_format(out, "#define HAS_LOCAL_%d %d\n", i,
-                        build->out->programs[one->program].has_local_memory);
+        const program_source *program = &build->out->programs[one->program];
+        clf_text_format(out, "#define HAS_LOCAL_%d %d\n#define AWAITS_%d %d\n", i,
+                        program->has_local_memory, i, program->awaits);
         define_arguments(build->out, one, i, out);
     }
 }

@@ -3,8 +3,7 @@
  * kernel's counts, a row for each launch, and a window of spare rows. A row has:
  *
  *   - its first ticket, and above that its last plus one;
- *   - its count of work-groups, and above that twice its body, plus 1 if it waits before that
- * starts;
+ *   - its count of work-groups, and above that its body;
  *   - its arguments, less the offsets. A buffer is an offset in bytes, under a byte that says into
  *     which of the launch's buffers. The first of those is null, for addresses. */
 #pragma once

@@ -65,7 +65,6 @@ typedef struct launch {
 
 typedef struct chain_link {
     int body;
-    bool waits_first;
     uint32_t groups, pieces;
 } chain_link;
 

@@ -2,6 +2,6 @@
 #constants // None.
 INLINE decoded$_t decode$_q2_k(block_pointer block, uint i)
 {
-    const uint both = block[i / 16];
+    const uint both = BYTE_AT(block + i / 16);
     return raised$(HALF_AT(block + 80) * (both & 15), FIELD$(block + 16, 2, 32, i), -HALF_AT(block + 82) * (both >> 4));
 }

@@ -2,6 +2,6 @@
 #constants // None.
 INLINE decoded$_t decode$_q6_k(block_pointer block, uint i)
 {
-    const float scale = HALF_AT(block + 208) * as_char(block[192 + i / 16]);
+    const float scale = HALF_AT(block + 208) * as_char(BYTE_AT(block + 192 + i / 16));
     return centred$(scale, FIELD$(block, 4, 64, i) | FIELD$(block + 128, 2, 32, i) << 4, 32);
 }

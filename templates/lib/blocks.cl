@@ -2,14 +2,8 @@
 // format has a file in blocks/, made of these pieces. Levels stay packed, a byte each, until the end.
 #constants QUANTISED_TYPES // Those that the kernel has.
 #uses [half_to_float biased_bytes BYTES_BIAS] // If the dialect has better ones.
-#constants [BLOCKS_ARE_LOCAL] // The kernel copies them there, and may read a word past their end.
+#constants [BLOCKS_ARE_LOCAL]                 // The kernel has copied them there.
 
-#ifdef BLOCKS_ARE_LOCAL
-#define BLOCK_SPACE local
-#else
-#define BLOCK_SPACE global
-#endif
-typedef ${BLOCK_SPACE} const uchar *block_pointer;
 typedef uint levels1_t;
 typedef uint levels4_t;
 typedef uint2 levels8_t;
@@ -23,20 +17,16 @@ INLINE float half_to_float(ushort bits)
     return vload_half4(0, (const half *)&four).x;
 }
 #endif
-#define HALF_AT(p) half_to_float(*(${BLOCK_SPACE} const ushort *)(p))
 
-INLINE uint bytes1(block_pointer p, bool is_even) { return *p; }
 #ifdef BLOCKS_ARE_LOCAL
-// Neighbours share their words, and where the compiler knows the skew it is free.
-INLINE uint bytes4(block_pointer p, bool is_even)
-{
-    const uint skew = (uint)(size_t)p % 4;
-    const local uint *words = (const local uint *)(p - skew);
-    return (uint)(upsample(words[1], words[0]) >> 8 * skew);
-}
-INLINE uint4 bytes16(block_pointer p, bool is_even) { return (uint4)(bytes4(p, 0), bytes4(p + 4, 0), bytes4(p + 8, 0), bytes4(p + 12, 0)); }
+#include "${DIALECT}/local_blocks.cl"
 #else
+typedef global const uchar *block_pointer;
+#define BYTE_AT(p) (*(p))
+#define HALF_AT(p) half_to_float(*(global const ushort *)(p))
+
 // Only the blocks of mxfp4 start on odd addresses.
+INLINE uint bytes1(block_pointer p, bool is_even) { return *p; }
 INLINE uint bytes4(block_pointer p, bool is_even) { return is_even ? as_uint(vload2(0, (global const ushort *)p)) : as_uint(vload4(0, p)); }
 INLINE uint2 bytes8(block_pointer p, bool is_even) { return is_even ? as_uint2(vload4(0, (global const ushort *)p)) : as_uint2(vload8(0, p)); }
 INLINE uint4 bytes16(block_pointer p, bool is_even) { return is_even ? as_uint4(vload8(0, (global const ushort *)p)) : as_uint4(vload16(0, p)); }
@@ -56,7 +46,7 @@ INLINE uint4 spread16(uint bits) { return ((uint4)bits >> (uint4)(0, 4, 8, 12) &
 // Of q4_k and q5_k: the scale and the min of a part, which have six bits each.
 INLINE float2 scale_and_min(block_pointer block, uint part)
 {
-    const uint scale = block[4 + part % 4], least = block[8 + part % 4], nibbles = block[12 + part % 4];
+    const uint scale = BYTE_AT(block + 4 + part % 4), least = BYTE_AT(block + 8 + part % 4), nibbles = BYTE_AT(block + 12 + part % 4);
     const uint2 both = part < 4 ? (uint2)(scale, least) & 63 : (uint2)(nibbles & 15, nibbles >> 4) | (uint2)(scale, least) >> 6 << 4;
     return (float2)(HALF_AT(block), HALF_AT(block + 2)) * convert_float2(both);
 }

@@ -30,7 +30,7 @@
 #endif
 // A template that says #chains can also be a function of chain.cl. It keeps all its local memory in a type
 // `local_memory`, and uses its group's number only in the kernel's own body. It may start on the operands
-// that are read early, until all its work-items await the others.
+// that are read early, until all its work-items await the others, once.
 #define LOCAL_MEMORY(name) local local_memory whole_local_memory; local local_memory *const name = &whole_local_memory
 #define AWAIT_OPERANDS()
 #if IN_PLACE

@@ -35,6 +35,15 @@ INLINE vec fn_quick_${name}(vec x)
 }
 #endfor
 
+// The cosine and the sine, within 2^-20. The built-ins are as long as a small kernel.
+INLINE float2 quick_turn(float angle)
+{
+    const float turns = rint(angle * (0.5f * M_1_PI_F)), rest = fma(turns, 1.74845553e-7f, fma(turns, -6.28318548f, angle));
+    float cosine, sine;
+    __asm__("cos.approx.ftz.f32 %0, %2; sin.approx.ftz.f32 %1, %2;" : "=&f"(cosine), "=f"(sine) : "f"(rest));
+    return (float2)(cosine, sine);
+}
+
 INLINE float half_to_float(ushort bits)
 {
     float value;

@@ -129,6 +129,12 @@ static void bind_values(const trial *run)
             *bound = guarded_create(run->context, value, run->params->views ? &scatter : NULL);
             if (value->kind != VALUE_RESULT)
                 guarded_write(bound, &run->want[number]);
+            /* The reference starts from what the blocks hold. */
+            if (value->kind != VALUE_RESULT && dtype_is_quantised(value->dtype))
+                require(run,
+                        clf_tensor_read(bound->tensor, CLF_F32, run->want[number].data,
+                                        (size_t)clf_shape_count(&value->shape), &error),
+                        &error);
             require(run, clf_plan_bind(run->plan, number, bound->tensor, &error), &error);
         }
     }

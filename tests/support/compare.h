@@ -63,8 +63,8 @@ typedef struct compare_params {
     uint64_t seed;
     const input_fill *fills;
     size_t fill_count;
-    /* Binds inputs and outputs as offset, non-contiguous views of larger buffers. Images, and
-     * tensors too large for one allocation, are always the library's own. */
+    /* Binds inputs and outputs as offset, non-contiguous views of larger buffers. Images, blocks
+     * and tensors too large for one allocation, are always the library's own. */
     bool views;
     bool twice;    /* Runs again, and demands the same bits. Not for graphs with updates. */
     bool changing; /* Plans as if random axes had named sizes. */

@@ -51,7 +51,8 @@ guarded_tensor guarded_create(clf_context *context, const graph_value *value,
     clf_device_info device = {.size = sizeof device};
     ASSERT_OK(clf_context_device(context, &device, &error));
     lay_out(&guarded, scatter);
-    if (value->storage != CLF_IMAGE && guarded.bytes <= device.max_alloc) {
+    if (value->storage != CLF_IMAGE && !dtype_is_quantised(value->dtype) &&
+        guarded.bytes <= device.max_alloc) {
         params.memory = guarded.memory = create_buffer(guarded.queue, guarded.bytes);
         params.offset = guarded.offset;
         params.strides = scatter ? guarded.strides : NULL;

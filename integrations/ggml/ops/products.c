@@ -3,7 +3,8 @@
 
 #include <math.h>
 
-enum { FEW_ROWS = 4 };
+/* Up to these counts, clfuse rounds rows as it reads them, and can fuse the norm before. */
+enum { FEW_ROWS = 4, FEW_ROWS_BY_BLOCKS = 48 };
 /* A product's parameters, which are 0 unless it must be finer than usual. */
 enum { SUM_PRECISION = 0, ROWS_PRECISION = 3 };
 
@@ -15,9 +16,15 @@ static void note_precision(op_job *job)
 /* Tensor cores want both factors in 16 bits, and ggml's own back ends round many rows so too. */
 static value round_like(op_job *job, value x, const ggml_tensor *own, const ggml_tensor *partner)
 {
-    const bool rounds = own->type == GGML_TYPE_F32 && own->ne[1] > FEW_ROWS &&
-                        (partner->type == GGML_TYPE_F16 || partner->type == GGML_TYPE_BF16);
-    return rounds ? MAP_TO(dtype_of(partner->type), "x", x) : x;
+    if (own->type != GGML_TYPE_F32)
+        return x;
+    if (ggml_is_quantized(partner->type))
+        return job->node->op == GGML_OP_MUL_MAT && own->ne[1] > FEW_ROWS_BY_BLOCKS
+                   ? MAP_TO(CLF_F16, "x", x)
+                   : x;
+    return own->ne[1] > FEW_ROWS && partner->type != GGML_TYPE_F32
+               ? MAP_TO(dtype_of(partner->type), "x", x)
+               : x;
 }
 
 /* In ggml the weights come first, and neighbouring matrices of the other operand share one. */

@@ -1,9 +1,9 @@
-/* Products of a few rows on tensor cores, with one work-group for each SM. */
+/* Products of a few rows on Hopper, with one work-group for each SM. */
 #include "lower/dots.h"
 #include "backend/nvidia/nvidia.h"
 #include "backend/nvidia/tensor_map.h"
 
-enum { WARPS = 16, TILE_COLUMNS = 16, BLOCK_ROWS = 8, MOST_QUANTISED_ROWS = 48, DEEPEST_RING = 4 };
+enum { WARPS = 16, TILE_COLUMNS = 16, BLOCK_ROWS = 8, MOST_QUANTISED_ROWS = 48, DEEPEST_RING = 5 };
 enum { BLOCK_STEP = 256, HALF_STEP = 128, TERM_GRAIN = 16, MOST_COLUMN_BYTES = 1 << 24 };
 /* Of local memory. The rest is for the rounded rows, and a chain's own. */
 enum { TOTALS_BYTES = 56 << 10, RINGS_AND_TOTALS_BYTES = HOPPER_LOCAL_BYTES - (20 << 10) };
@@ -67,7 +67,7 @@ static int64_t share_tiles(const view *weights, int products, int64_t groups, in
 
 /* Returns the bytes for a column in the ring: an odd count of vectors, to spread them over the
  * banks. */
-static int64_t define_layouts(stage *kernel, const view *weights, int products)
+static int64_t define_layouts(stage *kernel, const view *weights, int products, int64_t splits)
 {
     int64_t vectors = 0;
     for (int i = 0; i < products; i++) {
@@ -81,7 +81,8 @@ static int64_t define_layouts(stage *kernel, const view *weights, int products)
         clf_stage_define_at(kernel, "COLUMN_BYTES", i, own.column);
         clf_stage_define_at(kernel, "STEP_BYTES", i, own.step);
         clf_stage_define_at(kernel, "ALIGNMENT", i, own.alignment);
-        vectors = max64(vectors, ceil_div(own.step + VECTOR_BYTES - own.alignment, VECTOR_BYTES));
+        vectors = max64(vectors,
+                        ceil_div(splits * own.step + VECTOR_BYTES - own.alignment, VECTOR_BYTES));
     }
     return (vectors | 1) * VECTOR_BYTES;
 }
@@ -92,7 +93,7 @@ static void share_work(builder *build, stage *kernel, const view *weights, int p
     const int column = dims->rank - 1, row = column - 1;
     const int64_t step = step_of(weights->dtype),
                   steps = ceil_div(kernel->space.dims[dims->rank], step),
-                  splits = min64(steps, WARPS);
+                  splits = ceil_div(steps, ceil_div(steps, WARPS));
     kernel->block[row] = min64(ceil_pow2(dims->dims[row]), BLOCK_ROWS);
     const int64_t stacks = clf_shape_count(dims) / dims->dims[column] / dims->dims[row] *
                            ceil_div(dims->dims[row], kernel->block[row]);
@@ -105,10 +106,10 @@ static void share_work(builder *build, stage *kernel, const view *weights, int p
     kernel->block[column] = shares[0] * TILE_COLUMNS;
     for (int i = 0; i < products; i++)
         clf_stage_define_at(kernel, "TILES", i, shares[i]);
-    const int64_t pitch = define_layouts(kernel, weights, products),
+    const int64_t pitch = define_layouts(kernel, weights, products, splits),
                   turns = ceil_div(steps, splits) * ceil_div(tiles, WARPS / splits),
                   room = (RINGS_AND_TOTALS_BYTES - tiles * tile_bytes) /
-                         (pitch * WARPS * TILE_COLUMNS);
+                         (pitch * (WARPS / splits) * TILE_COLUMNS);
     clf_stage_define(kernel, "STEP", step);
     clf_stage_define(kernel, "SPLITS", splits);
     clf_stage_define(kernel, "PITCH", pitch);
@@ -142,7 +143,7 @@ bool clf_hopper_dots(builder *build, const dots *job)
         if (!in->is_read_early && dtype_is_quantised(in->view.dtype))
             return false;
     }
-    kernel.label = "dots mma";
+    kernel.label = "dots streamed";
     kernel.group_size = kernel.block_items = 32 * (int64_t)WARPS;
     kernel.ignores_group_limit = true;
     kernel.fixed = ~(AXIS(job->result->shape.rank - 1) - 1) & (AXIS(kernel.space.rank) - 1);
