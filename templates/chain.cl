@@ -24,6 +24,8 @@ INLINE uint acquire_count(global uint *count)
     return seen;
 }
 
+#define draw_ticket atomic_inc
+
 INLINE void release_count(global uint *count)
 {
     mem_fence(CLK_GLOBAL_MEM_FENCE);
@@ -46,7 +48,7 @@ INLINE void await_operands(piece *mine)
     if (get_local_id(0) == 0) {
         while (acquire_count(DONE(mine->counts)) < mine->stage_ticket)
             ;
-        mine->next_ticket = atomic_inc(DRAWN(mine->counts));
+        mine->next_ticket = draw_ticket(DRAWN(mine->counts));
     }
     barrier(CLK_GLOBAL_MEM_FENCE | CLK_LOCAL_MEM_FENCE);
 }
@@ -98,7 +100,7 @@ kernel __attribute__((reqd_work_group_size(${CHAIN_GROUP}, 1, 1))) void chain(gl
     const uint first_row = launch.x, tickets = launch.y, turn = launch.z, id = get_local_id(0);
     global uint *const counts = (global uint *)table + turn * HEADER_LONGS;
     if (id == 0) {
-        ticket = atomic_inc(DRAWN(counts));
+        ticket = draw_ticket(DRAWN(counts));
 #for i < BUFFERS
         buffers[${i}] = buffer${i};
 #endfor

@@ -141,28 +141,49 @@ INLINE tile_round find_round(PARAMS, const idx *at, uint round, uint tile)
     return found;
 }
 
-// Each warp copies one column of every team's tile. Turns go through the tiles, a round at a time.
-INLINE void fetch(PARAMS, const idx *at, local local_memory *own, uint turn)
+// Each warp copies one column of every team's tile. Turns go through the tiles, a round at a time. A
+// warp's lanes work out the copies of many turns at once, so that starting one costs next to nothing.
+#define TURNS ${ROUNDS * TILES_EACH}
+#define TURNS_AT_ONCE ${32 / TEAMS}
+typedef struct {
+    global const uchar *from;
+    uint turn, bytes, to, filled;
+} planned_copy;
+
+INLINE planned_copy plan_copy(PARAMS, const idx *at, local local_memory *own, uint first_turn)
 {
-    const uint round = turn / TILES_EACH, filled = (uint)(size_t)&own->filled[turn % RING];
-    if (MY_LANE >= TEAMS || round >= ROUNDS)
-        return;
-    const uint team = TEAMS > 1 ? MY_LANE : 0;
+    const uint turn = first_turn + MY_LANE / TEAMS, team = MY_LANE % TEAMS, round = turn / TILES_EACH;
     const tile_round found = find_round(PASS, at, round, turn % TILES_EACH * TEAMS + team);
-    global const uchar *from = found.bytes;
-    uint bytes = 0;
+    planned_copy mine = {found.bytes, MY_LANE < TURNS_AT_ONCE * TEAMS ? turn : UINT_MAX, 0,
+                         (uint)(size_t)own->ring[turn % RING][team * 16 + MY_WARP], (uint)(size_t)&own->filled[turn % RING]};
 #for p < PRODUCTS
 #if LIKE_${p} == p
     if (found.like == ${p} && (int)MY_WARP < found.columns) {
-        from += (int)(MY_WARP * COLUMN_BYTES_${p} - SKEW${p}(found, MY_WARP));
-        bytes = (round < TERMS / ROUND ? SPLITS * STEP_BYTES_${p} : TERMS % ROUND * STEP_BYTES_${p} / STEP) + SKEW${p}(found, MY_WARP) + 15 & ~15;
+        mine.from += (int)(MY_WARP * COLUMN_BYTES_${p} - SKEW${p}(found, MY_WARP));
+        mine.bytes = (round < TERMS / ROUND ? SPLITS * STEP_BYTES_${p} : TERMS % ROUND * STEP_BYTES_${p} / STEP) + SKEW${p}(found, MY_WARP) + 15 & ~15;
     }
 #endif
 #endfor
-    barrier_expect(filled, bytes);
-    if (bytes)
-        __asm__ volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];"
-                         ::"r"((uint)(size_t)own->ring[turn % RING][team * 16 + MY_WARP]), "l"(from), "r"(bytes), "r"(filled) : "memory");
+    return mine;
+}
+
+// Weights that no other work-group reads should not push the rest out of L2.
+INLINE void fetch(PARAMS, const idx *at, local local_memory *own, uint turn, planned_copy *mine)
+{
+    if (TURNS > TURNS_AT_ONCE && turn && turn % TURNS_AT_ONCE == 0)
+        *mine = plan_copy(PASS, at, own, turn);
+    if (mine->turn != turn)
+        return;
+    barrier_expect(mine->filled, mine->bytes);
+    if (mine->bytes)
+        __asm__ volatile("{.reg .b64 policy;"
+#if ROWS < 8
+                         "createpolicy.fractional.L2::evict_first.b64 policy;"
+#else
+                         "createpolicy.fractional.L2::evict_normal.b64 policy;"
+#endif
+                         "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes.L2::cache_hint [%0], [%1], %2, [%3], policy;}"
+                         ::"r"(mine->to), "l"(mine->from), "r"(mine->bytes), "r"(mine->filled) : "memory");
 }
 
 // Each work-item has 8 terms of its warp's step, or zeros.
@@ -180,13 +201,13 @@ INLINE void load_rows(PARAMS, const idx *at, uint round, float8 *given)
 #endif
 }
 
-INLINE void multiply(local local_memory *own, tile_round found, uint round, uint turn, uint tile, const rounded_rows *x)
+INLINE void multiply(local local_memory *own, tile_round found, uint round, uint slot, uint tile, const rounded_rows *x)
 {
-    const local uint4 *lines = own->ring[turn % RING][MY_TEAM * 16];
+    const local uint4 *lines = own->ring[slot][TEAMS > 1 ? MY_TEAM * 16 : 0];
     float sums[8] = {0.0f};
 #for p < PRODUCTS
 #if LIKE_${p} == p
-    if (found.like == ${p}) {
+    if (${LIKE_${PRODUCTS - 1} + LIKE_${PRODUCTS / 2} == 0} | found.like == ${p}) {
         UNROLL for (uint i = 0; i < RUN; i += 16) {
             const uint term = MY_LANE % 4 * RUN + i;
             add_terms(weights${p}(lines, found, MY_LANE / 4, i), weights${p}(lines, found, MY_LANE / 4 + 8, i), x, i,
@@ -198,8 +219,9 @@ INLINE void multiply(local local_memory *own, tile_round found, uint round, uint
     keep_sums(sums, x, round > 0, own->totals[MY_SPLIT][tile]);
 }
 
-INLINE void sum_rounds(PARAMS, const idx *at, local local_memory *own)
+INLINE void sum_rounds(PARAMS, const idx *at, local local_memory *own, planned_copy *next_copy)
 {
+    ring_place place = {0, 0};
     float squares[ROWS] = {0.0f};
     float8 given[ROWS + 1];
     _Pragma("nounroll") for (uint round = 0, turn = 0; round < ROUNDS; round++) {
@@ -214,13 +236,14 @@ INLINE void sum_rounds(PARAMS, const idx *at, local local_memory *own)
         load_rows(PASS, at, round + 1, given);
 #endif
         _Pragma("nounroll") for (uint tile = MY_TEAM; turn < (round + 1) * TILES_EACH; tile += TEAMS, turn++) {
-            const tile_round found = find_round(PASS, at, round, tile);
-            barrier_wait((uint)(size_t)&own->filled[turn % RING], turn / RING % 2);
-            if (found.columns && MY_TEAM < TEAMS && round * ROUND + MY_SPLIT * STEP < TERMS)
-                multiply(own, found, round, turn, tile, &x);
-            if (turn + RING < ROUNDS * TILES_EACH) {
+            barrier_wait((uint)(size_t)&own->filled[place.slot], place.lap);
+            // The sums of columns past the end are never read.
+            if ((${TILES % TEAMS == 0} | tile < TILES) && (${WARPS % SPLITS == 0} | MY_TEAM < TEAMS) && (${TERMS % ROUND == 0} | round * ROUND + MY_SPLIT * STEP < TERMS))
+                multiply(own, find_round(PASS, at, round, tile), round, place.slot, tile, &x);
+            place = ring_advance(place, 1, RING);
+            if (turn + RING < TURNS) {
                 barrier(CLK_LOCAL_MEM_FENCE);
-                fetch(PASS, at, own, turn + RING);
+                fetch(PASS, at, own, turn + RING, next_copy);
             }
         }
     }
@@ -263,14 +286,15 @@ KERNEL product(
 #endif
     if (get_local_id(0) < RING)
         barrier_init((uint)(size_t)&own->filled[get_local_id(0)], 16 * TEAMS);
+    planned_copy next_copy = plan_copy(PASS, at, own, 0);
     barriers_publish();
     barrier(CLK_LOCAL_MEM_FENCE);
     _Pragma("nounroll") for (uint turn = 0; turn < RING; turn++)
-        fetch(PASS, at, own, turn);
+        fetch(PASS, at, own, turn, &next_copy);
 #ifndef picks
     AWAIT_OPERANDS();
 #endif
-    sum_rounds(PASS, at, own);
+    sum_rounds(PASS, at, own, &next_copy);
     barrier(CLK_LOCAL_MEM_FENCE);
     if (get_local_id(0) < RING)
         __asm__ volatile("mbarrier.inval.shared::cta.b64 [%0];" ::"r"((uint)(size_t)&own->filled[get_local_id(0)]) : "memory");

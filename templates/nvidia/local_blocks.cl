@@ -9,23 +9,22 @@ typedef uint2 block_pointer;
 #define BYTE_AT(p) LOCAL_AT(uchar, (p).x)
 #define HALF_AT(p) half_to_float(LOCAL_AT(ushort, (p).x))
 
-// Word `i` from `p`. Neighbours share their loads.
-INLINE uint word_at(block_pointer p, uint i)
+// Word `i` from `ahead` bytes after `p`, which is a multiple of 16. Neighbours share their loads.
+INLINE uint word_at(block_pointer p, uint ahead, uint i)
 {
-    const uint skew = (p.y >> 16 >= 4 ? p.y : p.x) % 4, first = p.x - skew + 4 * i;
-    uint word = LOCAL_AT(uint, first);
+    const uint skew = (p.y >> 16 >= 4 ? p.y : p.x) % 4, first = p.x - skew + ahead;
+    uint word = (&LOCAL_AT(uint, first))[i];
     if (p.y >> 16 < 4 || skew)
-        __asm__("shf.r.wrap.b32 %0, %0, %1, %2;" : "+r"(word) : "r"(LOCAL_AT(uint, first + 4)), "r"(8 * skew));
+        __asm__("shf.r.wrap.b32 %0, %0, %1, %2;" : "+r"(word) : "r"((&LOCAL_AT(uint, first))[i + 1]), "r"(8 * skew));
     return word;
 }
 
 #define bytes1(p, is_even) (uint)BYTE_AT(p)
-#define bytes4(p, is_even) word_at(p, 0)
+#define bytes4(p, is_even) word_at(p, 0, 0)
 
-// `ahead` is a multiple of 16.
 INLINE uint4 vector_at(block_pointer p, uint ahead)
 {
     if (p.y >> 16 == 16 && p.y % 16 == 0)
         return LOCAL_AT(uint4, p.x + ahead);
-    return (uint4)(word_at(p, ahead / 4), word_at(p, ahead / 4 + 1), word_at(p, ahead / 4 + 2), word_at(p, ahead / 4 + 3));
+    return (uint4)(word_at(p, ahead, 0), word_at(p, ahead, 1), word_at(p, ahead, 2), word_at(p, ahead, 3));
 }
