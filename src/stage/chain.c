@@ -9,7 +9,8 @@
 
 /* The template defines these anew for each body. */
 static const char *const replaced[] = {"KERNEL",       "LOCAL_MEMORY", "AWAIT_OPERANDS",
-                                       "get_group_id", "get_local_id", "barrier"};
+                                       "NEXT_WEIGHTS", "get_group_id", "get_local_id",
+                                       "barrier"};
 
 int clf_launch_row_longs(const launch *one)
 {

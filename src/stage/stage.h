@@ -95,4 +95,7 @@ typedef struct stage {
     binary_rewrite *rewrite;  /* The back end's build step, if its binary needs that. */
     bool uses_addresses_only; /* Runs when its operands are rebound, not in each step. */
     double flops;
+    /* Unless 0, work-groups take even shares of the first operand that is read early, this far
+     * apart. */
+    int64_t early_bytes_a_group;
 } stage;

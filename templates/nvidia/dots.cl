@@ -8,14 +8,13 @@
 #operands [gamma]                   // and multiplied by this.
 #constants STEP SPLITS              // Terms, and the warps in a team.
 #constants RING PITCH               // The turns in flight, and the bytes for each of their columns.
-#constants ROUNDS_TO_BF16
-#constants [BLOCKS_ARE_LOCAL]
 #for p < PRODUCTS
 #constants TILES_${p}               // In a work-group.
 #constants COLUMN_BYTES_${p} STEP_BYTES_${p} ALIGNMENT_${p} // The last divides both, and 16.
 #constants LIKE_${p}                // The first product whose weights have this layout.
 #endfor
 #chains
+#define BLOCKS_ARE_LOCAL
 #define a_RUN 8
 #define gamma_RUN 8
 //PREFIX
@@ -37,6 +36,8 @@
 #define MY_WARP ((uint)get_local_id(0) / 32)
 #define MY_SPLIT (MY_WARP % SPLITS)
 #define MY_TEAM (MY_WARP / SPLITS)
+// Memory would idle from the last copy until the first of a chain's next launch, so this much is sent to L2.
+#define AHEAD_BYTES 73728
 #define FIRST_TILE_0 0
 #for p < PRODUCTS
 #define FIRST_TILE_${p + 1} ${FIRST_TILE_${p} + TILES_${p}}
@@ -53,10 +54,10 @@ INLINE uint pick_bytes(uint low, uint high, uint selector)
     return low;
 }
 
-#if defined(QUANTISED_TYPES) && ROWS == 1
-#include "nvidia/dots_bytes.cl"
-#else
+#if !defined(QUANTISED_TYPES) || ROWS > 1
 #include "nvidia/dots_halves.cl"
+#else
+#include "nvidia/dots_bytes.cl"
 #endif
 
 #ifdef QUANTISED_TYPES
@@ -219,7 +220,7 @@ INLINE void multiply(local local_memory *own, tile_round found, uint round, uint
     keep_sums(sums, x, round > 0, own->totals[MY_SPLIT][tile]);
 }
 
-INLINE void sum_rounds(PARAMS, const idx *at, local local_memory *own, planned_copy *next_copy)
+INLINE void sum_rounds(PARAMS, const idx *at, local local_memory *own, planned_copy *next_copy, global const uchar *next_weights)
 {
     ring_place place = {0, 0};
     float squares[ROWS] = {0.0f};
@@ -241,6 +242,8 @@ INLINE void sum_rounds(PARAMS, const idx *at, local local_memory *own, planned_c
             if ((${TILES % TEAMS == 0} | tile < TILES) && (${WARPS % SPLITS == 0} | MY_TEAM < TEAMS) && (${TERMS % ROUND == 0} | round * ROUND + MY_SPLIT * STEP < TERMS))
                 multiply(own, find_round(PASS, at, round, tile), round, place.slot, tile, &x);
             place = ring_advance(place, 1, RING);
+            if (turn + RING == TURNS && next_weights && !MY_LANE)
+                __asm__ volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(((size_t)next_weights & ~15ul) + MY_WARP * (AHEAD_BYTES / WARPS)), "n"(AHEAD_BYTES / WARPS) : "memory");
             if (turn + RING < TURNS) {
                 barrier(CLK_LOCAL_MEM_FENCE);
                 fetch(PASS, at, own, turn + RING, next_copy);
@@ -294,7 +297,7 @@ KERNEL product(
 #ifndef picks
     AWAIT_OPERANDS();
 #endif
-    sum_rounds(PASS, at, own, &next_copy);
+    sum_rounds(PASS, at, own, &next_copy, NEXT_WEIGHTS(AHEAD_BYTES));
     barrier(CLK_LOCAL_MEM_FENCE);
     if (get_local_id(0) < RING)
         __asm__ volatile("mbarrier.inval.shared::cta.b64 [%0];" ::"r"((uint)(size_t)&own->filled[get_local_id(0)]) : "memory");

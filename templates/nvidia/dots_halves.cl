@@ -1,5 +1,5 @@
 // For dots.cl: up to 8 rows as halves, on tensor cores.
-#constants // None.
+#constants ROUNDS_TO_BF16
 #if ROUNDS_TO_BF16
 #define HALVES bf16
 #else

@@ -8,7 +8,7 @@
 #constants DEPTH VALUE_DEPTH SPLITS
 #constants ACROSS KEYS_EACH       // A team's work-items, which have 8 elements each, and its keys in a round.
 #constants USES_SHUFFLES
-#uses [prefetch_line]
+#uses [prefetch_line quick_ex2]
 #chains
 #define k_RUN 8
 #define v_RUN 8
@@ -26,6 +26,11 @@
 #else
 #define HEADS 1
 #define MOVE_TO_HEAD(head)
+#endif
+#ifdef quick_ex2
+#define FADE(x) quick_ex2((x) * M_LOG2E_F)
+#else
+#define FADE exp
 #endif
 #define TEAMS ${BLOCK_ITEMS / ACROSS}
 #define ROUND (TEAMS * KEYS_EACH)
@@ -141,13 +146,13 @@ KERNEL attention(
                 top = fmax(top, mine[i]);
             }
             if (top > tops[head]) {
-                const float fade = exp(tops[head] - top);
+                const float fade = FADE(tops[head] - top);
                 sums[head] = IS_DROPPED(tops[head], fade) ? (float8)0.0f : sums[head] * fade;
                 totals[head] *= fade;
                 tops[head] = top;
             }
             UNROLL for (int i = 0; i < KEYS_EACH; i++) {
-                const float weight = exp(mine[i] - top);
+                const float weight = FADE(mine[i] - top);
                 totals[head] += weight;
                 if (!IS_DROPPED(mine[i], weight))
                     sums[head] += weight * values[i];
@@ -162,7 +167,7 @@ KERNEL attention(
         float top = tops[head];
         for (int team = 0; team < TEAMS; team++)
             top = fmax(top, own->tops[team]);
-        const float fade = exp(tops[head] - top);
+        const float fade = FADE(tops[head] - top);
         own->sums[MY_ITEM] = IS_DROPPED(tops[head], fade) ? (float8)0.0f : sums[head] * fade;
         if (!MY_COLUMN)
             own->totals[MY_TEAM] = totals[head] * fade;

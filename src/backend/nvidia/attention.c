@@ -2,6 +2,7 @@
 #include "backend/nvidia/nvidia.h"
 
 #include "backend/nvidia/tensor_map.h"
+#include "backend/portable/portable.h"
 
 enum { QUERIES = 128, LINE = 64, SHALLOW = 128, DEEPEST = 256, MOST_STAGES = 8 };
 
@@ -49,8 +50,7 @@ static bool is_eligible(const builder *build, const attention *job)
     for (int i = 0; i < COUNT_OF(all); i++)
         if (all[i]->dtype != job->q.dtype || !clf_build_is_plain(build, all[i]))
             return false;
-    if (job->queries == 1 || job->settings.lengths || job->settings.window ||
-        job->settings.soft_cap != 0)
+    if (job->settings.lengths || job->settings.window || job->settings.soft_cap != 0)
         return false;
     /* Without a mask, the largest score is found before it is scaled. */
     return dtype_bytes(job->q.dtype) == 2 && build->limits->max_work_group >= HOPPER_GROUP &&
@@ -77,7 +77,7 @@ static void define_sizes(stage *kernel, const attention *job, int64_t keys)
 
 bool clf_wgmma_attention(builder *build, const attention *job)
 {
-    if (!is_eligible(build, job))
+    if (!is_eligible(build, job) || clf_portable_suits_lone_queries(build, job))
         return false;
     const int64_t keys = max64(job->depth, job->value_depth) > SHALLOW ? 64 : 128;
     const int query = job->query_axis, column = query + 1;

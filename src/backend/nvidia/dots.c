@@ -3,7 +3,7 @@
 #include "backend/nvidia/nvidia.h"
 #include "backend/nvidia/tensor_map.h"
 
-enum { WARPS = 16, TILE_COLUMNS = 16, BLOCK_ROWS = 8, MOST_QUANTISED_ROWS = 48, DEEPEST_RING = 5 };
+enum { WARPS = 16, TILE_COLUMNS = 16, BLOCK_ROWS = 8, MOST_QUANTISED_ROWS = 48, DEEPEST_RING = 3 };
 enum { BLOCK_STEP = 256, HALF_STEP = 128, TERM_GRAIN = 16, MOST_COLUMN_BYTES = 1 << 24 };
 /* Of local memory. The rest is for the rounded rows, and a chain's own. */
 enum { TOTALS_BYTES = 56 << 10, RINGS_AND_TOTALS_BYTES = HOPPER_LOCAL_BYTES - (20 << 10) };
@@ -114,6 +114,8 @@ static void share_work(builder *build, stage *kernel, const view *weights, int p
     clf_stage_define(kernel, "SPLITS", splits);
     clf_stage_define(kernel, "PITCH", pitch);
     clf_stage_define(kernel, "RING", min64(min64(room, turns), DEEPEST_RING));
+    if (stacks == 1 && weights->shape.rank == 2)
+        kernel->early_bytes_a_group = kernel->block[column] * layout_of(weights).column;
     /* Blocks of rows that read the same weights run together. */
     kernel->order.axes[row] = column;
     kernel->order.axes[column] = row;
@@ -148,8 +150,7 @@ bool clf_hopper_dots(builder *build, const dots *job)
     kernel.ignores_group_limit = true;
     kernel.fixed = ~(AXIS(job->result->shape.rank - 1) - 1) & (AXIS(kernel.space.rank) - 1);
     share_work(build, &kernel, weights, products);
-    clf_stage_define(&kernel, "ROUNDS_TO_BF16", weights->dtype == CLF_BF16);
-    if (dtype_is_quantised(weights->dtype))
-        clf_stage_define(&kernel, "BLOCKS_ARE_LOCAL", 1);
+    if (!dtype_is_quantised(weights->dtype) || kernel.block[job->result->shape.rank - 2] > 1)
+        clf_stage_define(&kernel, "ROUNDS_TO_BF16", weights->dtype == CLF_BF16);
     return clf_stage_try_dots(build, &kernel, job);
 }

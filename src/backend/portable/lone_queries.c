@@ -100,12 +100,19 @@ static bool attend_in_teams(builder *build, const attention *job)
     return true;
 }
 
+/* Without lengths, deep heads have too many programs for other counts of queries to spare two. */
+bool clf_portable_suits_lone_queries(const builder *build, const attention *job)
+{
+    const int64_t depth = max64(job->depth, job->value_depth);
+    return job->depth && !build->limits->short_loops &&
+           (job->settings.lengths
+                ? job->queries <= MOST_QUERIES && depth <= DEEPEST
+                : job->queries == 1 && depth <= DEEPEST / 2 && works_in_teams(build));
+}
+
 bool clf_portable_lone_queries(builder *build, const attention *job)
 {
-    const bool suits = job->settings.lengths ? job->queries <= MOST_QUERIES
-                                             : job->queries == 1 && works_in_teams(build);
-    if (!suits || !job->depth || build->limits->short_loops ||
-        max64(job->depth, job->value_depth) > DEEPEST)
+    if (!clf_portable_suits_lone_queries(build, job))
         return false;
     return works_in_teams(build) ? attend_in_teams(build, job) : attend_alone(build, job);
 }

@@ -10,3 +10,4 @@ bool clf_portable_attention(builder *build, const attention *job);
 bool clf_portable_lone_queries(builder *build, const attention *job);
 /* Adds q, k, v, the mask and DEPTH, and returns v. */
 stage_operand *clf_portable_attention_operands(stage *kernel, const attention *job, int key_axis);
+bool clf_portable_suits_lone_queries(const builder *build, const attention *job);
