@@ -39,8 +39,6 @@ INLINE void release_count(global uint *count)
 
 typedef struct {
     global uint *counts;
-    global const uchar *next_weights;
-    uint next_bytes;
     uint stage_ticket, number, next_ticket;
 } piece;
 
@@ -60,7 +58,6 @@ INLINE void await_operands(piece *mine)
 #define LOCAL_MEMORY_s${i}(name) local local_memory_s${i} *const name = whole_local_memory
 #if GROUP_OF_${i} == CHAIN_GROUP
 #define AWAIT_OPERANDS_s${i}() await_operands(this_piece)
-#define NEXT_WEIGHTS_s${i}(bytes) (this_piece->next_bytes >= (bytes) ? this_piece->next_weights : 0)
 #define get_group_id_s${i}(axis) this_piece->number
 #define get_local_id_s${i} get_local_id
 #define barrier_s${i} barrier
@@ -86,10 +83,9 @@ typedef union {
 #define END_TICKET(row) ((uint)((row)[0] >> 32))
 #define GROUPS(row) ((uint)(row)[1])
 #define BODY(row) ((uint)((row)[1] >> 32))
-#define BUFFER(word) (buffers[(word) >> 56] + ((word) << 8 >> 8))
-#define NUMBER(i) (long)row[4 + i]
-#define FLOAT(i) as_float((uint)row[4 + i])
-#define POINTER(i) (global void *)BUFFER(row[4 + i])
+#define NUMBER(i) (long)row[2 + i]
+#define FLOAT(i) as_float((uint)row[2 + i])
+#define POINTER(i) (global void *)(buffers[row[2 + i] >> 56] + (row[2 + i] << 8 >> 8))
 
 kernel __attribute__((reqd_work_group_size(${CHAIN_GROUP}, 1, 1))) void chain(global ulong *table, const uint4 launch
 #for i < BUFFERS
@@ -126,8 +122,7 @@ kernel __attribute__((reqd_work_group_size(${CHAIN_GROUP}, 1, 1))) void chain(gl
             continue;
         }
         const local ulong *const row = window + place * ROW_LONGS;
-        const uint number = ticket - FIRST_TICKET(row), next_bytes = number + 1 < row[3] >> 32 ? (uint)row[3] : 0;
-        piece mine = {counts, BUFFER(row[2]) + (ulong)number * next_bytes, next_bytes, FIRST_TICKET(row), number, 0}, *const this_piece = &mine;
+        piece mine = {counts, FIRST_TICKET(row), ticket - FIRST_TICKET(row), 0}, *const this_piece = &mine;
         if (true
 #for i < BODIES
 #if AWAITS_${i} && GROUP_OF_${i} == CHAIN_GROUP

@@ -1,8 +1,6 @@
 /* Products of few rows on Hopper. Plans are checked anywhere, and most results where the
  * device has the wgmma core. */
-#include "backend/table.h"
 #include "base/integer.h"
-#include "runtime/context.h"
 #include "support/planning.h"
 
 typedef struct layer_case {
@@ -43,13 +41,6 @@ static clf_graph *layer_of(const layer_case *of)
             add_output(graph, ADD_OP(graph, "cumsum", CLF_INPUTS(products[count]),
                                      CLF_ATTRS(CLF_NUMBERS("axis", 0))));
     return graph;
-}
-
-static void skip_unless_hopper(void)
-{
-    if (clf_backend_of(CLF_CORE_WGMMA)->fit(&test_context(CONTEXT_DEFAULT)->session->limits) ==
-        FIT_NONE)
-        skip();
 }
 
 static void a_layer_is_one_product_only_with_rounded_math(void **state)

@@ -31,6 +31,28 @@ static const struct sized_op {
     {"transpose", {"w, 5, 2 * w"}, {CLF_NUMBERS("perm", 2, 1, 0)}, CLF_LAYOUT_AUTO},
 };
 
+/* Large enough for Hopper's own kernels. */
+static const struct sized_op large_ops[] = {
+    {"conv", {"1, 64, w, w", "64, 64, 3, 3"}, {CLF_NUMBERS("pad", 1)}, CLF_NHWC},
+    {"conv", {"2, 128, 30, w", "256, 128, 3, 3"}, {CLF_NUMBERS("stride", 2)}, CLF_NCHW},
+    {"conv", {"w - 20, 128, 14, 14", "128, 128, 1, 1"}, {{0}}, CLF_NHWC},
+    {"conv", {"1, 3, 4 * w, 4 * w", "64, 3, 7, 7"}, {CLF_NUMBERS("stride", 2)}, CLF_NHWC},
+    {"conv_transpose", {"1, 128, w, w", "128, 64, 2, 2"}, {CLF_NUMBERS("stride", 2)}, CLF_NHWC},
+    {"group_norm", {"1, 128, 3 * w, 3 * w"}, {CLF_NUMBERS("groups", 32)}, CLF_NHWC},
+    {"group_norm", {"2, 64, 16, 8 * w"}, {CLF_NUMBERS("groups", 8)}, CLF_NCHW},
+    {"matmul", {"512, 512", "512, 8 * w"}, {{0}}, CLF_LAYOUT_AUTO},
+    {"matmul", {"512, 1024", "20 * w + 1, 1024"}, {CLF_NUMBERS("trans_b", 1)}, CLF_LAYOUT_AUTO},
+    {"matmul", {"512, 8 * w", "8 * w, 512"}, {{0}}, CLF_LAYOUT_AUTO},
+    {"matmul", {"w - 20, 128, 64", "w - 20, 64, 128"}, {{0}}, CLF_LAYOUT_AUTO}};
+
+static clf_dtype dtype_of(const struct sized_op *op)
+{
+    for (int i = 0; i < COUNT_OF(large_ops); i++)
+        if (op == &large_ops[i])
+            return CLF_F16;
+    return CLF_F32;
+}
+
 static clf_graph *graph_of(const struct sized_op *op, int64_t width)
 {
     clf_graph *graph = new_graph();
@@ -38,7 +60,8 @@ static clf_graph *graph_of(const struct sized_op *op, int64_t width)
     clf_value inputs[2];
     const size_t count = op->shapes[1] ? 2 : 1;
     for (size_t i = 0; i < count; i++)
-        inputs[i] = ADD_INPUT(graph, .sizes = op->shapes[i], .layout = op->layout);
+        inputs[i] =
+            ADD_INPUT(graph, .sizes = op->shapes[i], .layout = op->layout, .dtype = dtype_of(op));
     add_output(
         graph,
         ADD_OP(graph, op->op, .inputs = inputs, .input_count = count, .attrs = op->attrs,
@@ -80,6 +103,9 @@ static void a_hundred_widths_take_a_few_programs(void **state)
         assert_in_range(count_programs(op, cpu), 1, 6);
         assert_in_range(count_programs(op, gpu), 1, 6);
     }
+    /* Two cores share the sizes of an NCHW conv, and its rows may or may not be whole vectors. */
+    for (const struct sized_op *op = large_ops; op < large_ops + COUNT_OF(large_ops); op++)
+        assert_in_range(count_programs(op, options_of_h100()), 1, op->layout == CLF_NCHW ? 19 : 9);
 }
 
 /* A width of 32 fills its vectors, and 37 leaves some part empty. */
@@ -90,6 +116,18 @@ static void those_programs_are_right(void **state)
         for (int i = 0; i < 3; i++) {
             clf_graph *graph = graph_of(op, (op - ops + i) % 2 ? 32 : 37);
             COMPARE(graph, .context = test_context(i < 2 ? CONTEXT_DEFAULT : CONTEXT_PORTABLE));
+            clf_graph_release(graph);
+        }
+}
+
+static void so_are_those_for_hopper(void **state)
+{
+    (void)state;
+    skip_unless_hopper();
+    for (const struct sized_op *op = large_ops; op < large_ops + COUNT_OF(large_ops); op++)
+        for (int width = NARROWEST; width < 100; width += 35) {
+            clf_graph *graph = graph_of(op, width);
+            COMPARE(graph, .twice = true);
             clf_graph_release(graph);
         }
 }
@@ -159,6 +197,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_hundred_widths_take_a_few_programs),
         cmocka_unit_test(those_programs_are_right),
+        cmocka_unit_test(so_are_those_for_hopper),
         cmocka_unit_test(sizes_share_their_scratch),
         cmocka_unit_test(one_call_forms_notice_a_size_that_keeps_changing),
     };

@@ -119,15 +119,6 @@ static bool write_arguments(const executor *self, const binding *bindings, const
     return true;
 }
 
-static void note_weights(const launch *one, const uint64_t *row, uint64_t *row_before)
-{
-    const uint64_t *argument = row + CHAIN_ROW_HEAD;
-    for (const launch_argument *given = one->arguments; !given->is_read_early; given++)
-        argument += given->kind != ARGUMENT_OFFSET;
-    row_before[2] = *argument;
-    row_before[3] = (uint64_t)one->early_bytes_a_group | one->global_size / one->group_size << 32;
-}
-
 static void write_rows(const executor *self, const binding *bindings, const launch_chain *wanted,
                        struct ready_chain *ready)
 {
@@ -136,16 +127,14 @@ static void write_rows(const executor *self, const binding *bindings, const laun
     for (int i = 0; i < wanted->launch_count; i++) {
         const chain_link *link = &wanted->links[i];
         uint64_t *row = ready->next + CHAIN_HEADER_LONGS + (size_t)i * (size_t)wanted->row_longs;
-        const launch *one = &self->steps->launches[wanted->first_launch + i];
-        while (!part || !write_arguments(self, bindings, one, part, row + CHAIN_ROW_HEAD))
+        while (!part ||
+               !write_arguments(self, bindings, &self->steps->launches[wanted->first_launch + i],
+                                part, row + CHAIN_ROW_HEAD))
             *(part = &ready->parts[ready->part_count++]) =
                 (chain_part){.first_row = (cl_uint)i, .buffer_count = 1};
         row[0] = part->tickets | (uint64_t)(part->tickets + link->pieces) << 32;
         row[1] = link->groups | (uint64_t)link->body << 32;
         part->tickets += link->pieces;
-        row[2] = row[3] = 0;
-        if (one->early_bytes_a_group && i > (int)part->first_row)
-            note_weights(one, row, row - wanted->row_longs);
     }
 }
 

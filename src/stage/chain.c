@@ -9,8 +9,7 @@
 
 /* The template defines these anew for each body. */
 static const char *const replaced[] = {"KERNEL",       "LOCAL_MEMORY", "AWAIT_OPERANDS",
-                                       "NEXT_WEIGHTS", "get_group_id", "get_local_id",
-                                       "barrier"};
+                                       "get_group_id", "get_local_id", "barrier"};
 
 int clf_launch_row_longs(const launch *one)
 {

@@ -4,15 +4,13 @@
  *
  *   - its first ticket, and above that its last plus one;
  *   - its count of work-groups, and above that its body;
- *   - the first operand that the next launch reads early, as a buffer;
- *   - the bytes of that for each work-group, or 0; and above that their count;
  *   - its arguments, less the offsets. A buffer is an offset in bytes, under a byte that says into
  *     which of the launch's buffers. The first of those is null, for addresses. */
 #pragma once
 
 #include "stage/builder.h"
 
-enum { CHAIN_HEADER_LONGS = 64, CHAIN_ROW_HEAD = 4, CHAIN_WINDOW_LONGS = 512 };
+enum { CHAIN_HEADER_LONGS = 64, CHAIN_ROW_HEAD = 2, CHAIN_WINDOW_LONGS = 512 };
 enum { CHAIN_BUFFERS = 24, CHAIN_BUFFER_SHIFT = 56, MOST_CHAIN_BODIES = 16 };
 
 typedef struct chain_body {

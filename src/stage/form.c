@@ -67,6 +67,7 @@ static void list_ports(builder *build, form *kernel)
         port *added = add_port(build, kernel, given->name, &given->view, given->written);
         added->sized = true;
         added->is_read_early = given->is_read_early;
+        added->is_opaque = given->is_opaque;
         memcpy(added->reach, given->reach, sizeof given->reach);
     }
     for (int i = 0; i < result->view_count; i++) {
@@ -82,8 +83,11 @@ static void list_ports(builder *build, form *kernel)
     kernel->varying = described->varying;
     for (int i = 0; kernel->follows_changes && i < kernel->port_count; i++)
         kernel->varying |= free_changing(&kernel->ports[i]) & ~described->fixed;
-    for (int i = 0; i < kernel->port_count; i++)
-        free_varying(&kernel->ports[i], kernel->varying);
+    for (port *in = kernel->ports; in < kernel->ports + kernel->port_count; in++) {
+        free_varying(in, kernel->varying);
+        if (in->is_opaque)
+            in->free_dims = in->free_strides = 0;
+    }
 }
 
 static int count_axes(axis_set axes)

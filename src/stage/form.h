@@ -12,7 +12,7 @@ typedef struct port {
     view view;
     reach reach[MAX_AXES];
     store store;
-    bool written, is_read_early;
+    bool written, is_read_early, is_opaque;
     bool sized;                       /* The template knows it by name, and may ask its sizes. */
     int slots;                        /* The tiles that one launch takes. */
     axis_set varying;                 /* Its axes that change, or follow one that varies. */

@@ -125,7 +125,6 @@ void clf_form_launch(builder *build, const form *kernel)
                     .group_size = (size_t)described->group_size,
                     .label = clf_arena_format(pool, described->label ? "%s %s" : "%s",
                                               build->op_name, described->label),
-                    .early_bytes_a_group = described->early_bytes_a_group,
                     .flops = described->flops / kernel->box_count,
                     .bytes = bytes_moved(kernel) / kernel->box_count};
     /* Only steps overwrite operands, and a pack's program must not depend on who asked for it. */

@@ -26,7 +26,7 @@ static void add_port(hasher *state, const builder *build, const port *operand)
                        tiles->picture, operand->store.is_scalar, operand->store.value != 0,
                        operand->written, operand->sized, operand->slots, operand->varying,
                        operand->free_dims, operand->free_strides);
-    for (int i = 0; i < in->shape.rank; i++) {
+    for (int i = 0; i < in->shape.rank && !operand->is_opaque; i++) {
         const bool shows_size = operand->sized && !(operand->free_dims & AXIS(i));
         HASHER_ADD_NUMBERS(state, shows_size ? in->shape.dims[i] : in->shape.dims[i] == 1,
                            operand->free_strides & AXIS(i) ? 0 : in->strides[i]);

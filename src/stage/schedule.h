@@ -60,8 +60,7 @@ typedef struct launch {
     /* If not NULL, it runs `call` in place of the program, on a tile and an offset an operand. */
     const struct backend *library;
     const void *call;
-    int64_t early_bytes_a_group; /* As in its stage. */
-    int chain;                   /* 1 plus the index of its chain, or 0. */
+    int chain; /* 1 plus the index of its chain, or 0. */
 } launch;
 
 typedef struct chain_link {

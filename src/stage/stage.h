@@ -46,6 +46,8 @@ typedef struct stage_operand {
     reach reach[MAX_AXES];
     bool written;       /* Only buffers can be written, other than through the target. */
     bool is_read_early; /* Before AWAIT_OPERANDS; see stage/chain.h. */
+    bool is_opaque;     /* The template uses none of its sizes and strides, so they need not be
+                           arguments. */
 } stage_operand;
 
 typedef struct stage_parameter {
@@ -95,7 +97,4 @@ typedef struct stage {
     binary_rewrite *rewrite;  /* The back end's build step, if its binary needs that. */
     bool uses_addresses_only; /* Runs when its operands are rebound, not in each step. */
     double flops;
-    /* Unless 0, work-groups take even shares of the first operand that is read early, this far
-     * apart. */
-    int64_t early_bytes_a_group;
 } stage;

@@ -33,8 +33,6 @@
 // that are read early, until all its work-items await the others, once.
 #define LOCAL_MEMORY(name) local local_memory whole_local_memory; local local_memory *const name = &whole_local_memory
 #define AWAIT_OPERANDS()
-// What a work-group of the next launch will read first, or else null.
-#define NEXT_WEIGHTS(bytes) (global const uchar *)0
 #if IN_PLACE
 #define UNALIASED
 #else

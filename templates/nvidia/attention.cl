@@ -1,18 +1,20 @@
 // Attention on Hopper's tensor cores, with an online softmax. As in wgmma.cl, one work-item feeds a
 // ring by tensor copies: a block of keys, then its values. Each of two warpgroups takes 64 queries.
 #operands q k v [mask]
-#arguments TILES causal_shift             // Of 128 queries; if CAUSAL, the last key that the first sees.
+#arguments TILES                          // Of 128 queries.
 #constants QUERY_AXIS KEY_AXIS DEPTH_AXIS // Of the space.
-#constants CAUSAL SCALE                   // The latter is the scores' factor.
+#constants SCALE [SOFT_CAP]               // The scores' factor, and their bound.
 #constants HIDING_MASK                    // A mask of at most this takes its score's place.
 #constants DEPTH VALUE_DEPTH KEYS         // In whole lines of 64; and the keys in a block.
 #constants STAGES Q_STAGES                // Slots in the ring, and for queries.
 //PREFIX
+#include "key_range.cl"
 #include "nvidia/fragments.cl"
 #include "nvidia/hopper.cl"
 #include "nvidia/mapped.cl" q k v
 
-#define MASKED ${defined(mask)}
+// Plain scores are scaled only once the largest is found.
+#define SCALES_FIRST ${defined(mask) || defined(SOFT_CAP)}
 #define QUERIES 128
 #define Q_BYTES (QUERIES * DEPTH * 2)
 #define STAGE_BYTES (KEYS * (DEPTH > VALUE_DEPTH ? DEPTH : VALUE_DEPTH) * 2)
@@ -26,10 +28,17 @@
     UNROLL for (at[axis] = 0; at[axis] < length; at[axis] += 64) \
         load_box(PASS, to + at[axis] * lines * 2, FULL(slot), at)
 
-INLINE int count_blocks(PARAMS, idx first_query)
+// The keys that any query of the tile sees, from the start of a block. There is at least one.
+typedef struct {
+    key_range range;
+    idx begin, end;
+} tile_keys;
+
+INLINE tile_keys keys_of_tile(PARAMS, const idx *at)
 {
-    const idx visible = CAUSAL ? clamp((idx)(first_query + QUERIES + causal_shift), (idx)1, (idx)SIZE_${KEY_AXIS}) : SIZE_${KEY_AXIS};
-    return CEIL_DIV(visible, KEYS);
+    const key_range range = key_range_at(PASS, at);
+    const idx begin = min((idx)KEYS_BEGIN(range, at[QUERY_AXIS]), (idx)(SIZE_${KEY_AXIS} - 1)) / KEYS * KEYS;
+    return (tile_keys){range, begin, max((idx)KEYS_END(range, at[QUERY_AXIS] + QUERIES - 1), (idx)(begin + 1))};
 }
 
 // Causal tiles come longest first, so that the short ones fill the end.
@@ -43,9 +52,8 @@ INLINE void produce(PARAMS, uint queries, uint ring, uint barriers)
         barrier_wait(EMPTY(STAGES + q_place.slot), q_place.lap);
         LOAD_LINES(q_load_box, DEPTH_AXIS, DEPTH, QUERIES, queries + q_place.slot * Q_BYTES, STAGES + q_place.slot);
         q_place = ring_advance(q_place, 1, Q_STAGES);
-        const int blocks = count_blocks(PASS, at[QUERY_AXIS]);
-        _Pragma("nounroll") for (int block = 0; block < blocks; block++) {
-            at[KEY_AXIS] = block * KEYS;
+        const tile_keys seen = keys_of_tile(PASS, at);
+        _Pragma("nounroll") for (at[KEY_AXIS] = seen.begin; at[KEY_AXIS] < seen.end; at[KEY_AXIS] += KEYS) {
             barrier_wait(EMPTY(next.slot), next.lap);
             LOAD_LINES(k_load_box, DEPTH_AXIS, DEPTH, KEYS, ring + next.slot * STAGE_BYTES, next.slot);
             next = ring_advance(next, 1, STAGES);
@@ -60,37 +68,52 @@ INLINE void produce(PARAMS, uint queries, uint ring, uint barriers)
 #define ROW_OF(i) ((i) / 2 % 2)
 #define KEY_OF(i) ((i) / 4 * 8 + (i) % 2)
 
-#if MASKED
-INLINE float masked_score(PARAMS, float score, idx offset)
+// `offset` is into any mask.
+INLINE float scaled_score(PARAMS, float product, idx offset)
 {
-    const float added = mask_IS_INTEGER ? mask_READ(offset) != 0 ? 0.0f : -INFINITY : mask_READ(offset);
-    return added <= HIDING_MASK ? added : score * SCALE + added;
-}
+#ifdef SOFT_CAP
+    // The instruction for tanh has only 11 bits.
+    const float score = SOFT_CAP - 2.0f * SOFT_CAP * quick_rcp(1.0f + quick_ex2(product * (2.0f * LOG2E * SCALE / SOFT_CAP)));
+#else
+    const float score = product * SCALE;
 #endif
+#ifdef mask
+    const float added = mask_IS_INTEGER ? mask_READ(offset) != 0 ? 0.0f : -INFINITY : mask_READ(offset);
+    return added <= HIDING_MASK ? added : score + added;
+#else
+    return score;
+#endif
+}
 
 // `at` is the work-item's first query and key. `first_query` is its warpgroup's.
-INLINE void hide(PARAMS, const idx *at, idx first_query, float *scores)
+INLINE void hide(PARAMS, const idx *at, key_range range, idx first_query, float *scores)
 {
-#if MASKED
+#ifdef mask
     UNROLL for (int i = 0; i < KEYS / 2; i++) {
         const bool real = at[QUERY_AXIS] + 8 * ROW_OF(i) < SIZE_${QUERY_AXIS} && at[KEY_AXIS] + KEY_OF(i) < SIZE_${KEY_AXIS};
         const idx offset = mask_REACHED(at) + 8 * ROW_OF(i) * mask_STEP_${QUERY_AXIS} + KEY_OF(i) * mask_STEP_${KEY_AXIS};
-        scores[i] = masked_score(PASS, scores[i], real ? offset : 0);
+        scores[i] = scaled_score(PASS, scores[i], real ? offset : 0);
     }
+#elif SCALES_FIRST
+    UNROLL for (int i = 0; i < KEYS / 2; i++)
+        scores[i] = scaled_score(PASS, scores[i], 0);
 #endif
-    const idx block_end = at[KEY_AXIS] / KEYS * KEYS + KEYS;
-    if (block_end <= SIZE_${KEY_AXIS} && (!CAUSAL || block_end <= first_query + causal_shift + 1))
+    const idx block = at[KEY_AXIS] / KEYS * KEYS;
+    if (block + KEYS <= KEYS_END(range, first_query) && block >= KEYS_BEGIN(range, first_query + 63))
         return;
     UNROLL for (int i = 0; i < KEYS / 2; i++) {
-        const idx end = CAUSAL ? min((idx)(at[QUERY_AXIS] + 8 * ROW_OF(i) + causal_shift + 1), (idx)SIZE_${KEY_AXIS}) : SIZE_${KEY_AXIS};
-        scores[i] = KEY_OF(i) < end - at[KEY_AXIS] ? scores[i] : -INFINITY;
+        const idx query = at[QUERY_AXIS] + 8 * ROW_OF(i);
+        scores[i] = KEY_OF(i) < KEYS_END(range, query) - at[KEY_AXIS] ? scores[i] : -INFINITY;
+#ifdef WINDOW
+        scores[i] = KEY_OF(i) >= KEYS_BEGIN(range, query) - at[KEY_AXIS] ? scores[i] : -INFINITY;
+#endif
     }
 }
 
 // Turns scores into weights, and rescales all that was summed under a smaller maximum.
 INLINE void weigh(float *scores, float *largest, float *totals, float *sums, uint *weights)
 {
-    const float factor = MASKED ? LOG2E : SCALE * LOG2E;
+    const float factor = SCALES_FIRST ? LOG2E : SCALE * LOG2E;
     float top[2] = {largest[0], largest[1]}, shrink[2];
     UNROLL for (int i = 0; i < KEYS / 2; i++)
         top[ROW_OF(i)] = fmax(top[ROW_OF(i)], scores[i]);
@@ -104,7 +127,7 @@ INLINE void weigh(float *scores, float *largest, float *totals, float *sums, uin
     }
     UNROLL for (int i = 0; i < KEYS / 2; i++) {
         // A mask may be near the largest float, so it is subtracted before it is scaled.
-        scores[i] = quick_ex2(MASKED ? (scores[i] - top[ROW_OF(i)]) * factor : fma(scores[i], factor, -top[ROW_OF(i)] * factor));
+        scores[i] = quick_ex2(SCALES_FIRST ? (scores[i] - top[ROW_OF(i)]) * factor : fma(scores[i], factor, -top[ROW_OF(i)] * factor));
         totals[ROW_OF(i)] += scores[i];
     }
     UNROLL for (int i = 0; i < KEYS / 4; i++)
@@ -124,16 +147,16 @@ INLINE float score_at(PARAMS, idx *at)
     float score = dot(dots.lo + dots.hi, (float4)1.0f);
     score += shuffle_xor(score, 1);
     score += shuffle_xor(score, 2);
-#if MASKED
-    return masked_score(PASS, score, mask_REACHED(at));
+#ifdef mask
+    return scaled_score(PASS, score, mask_REACHED(at));
 #else
-    return score;
+    return SCALES_FIRST ? scaled_score(PASS, score, 0) : score;
 #endif
 }
 
 // Tensor cores multiply a hidden value by 0, which is not enough if it is NaN or infinite. So a warp
 // that has a NaN sums again from global memory, without the hidden keys.
-INLINE void drop_hidden_values(PARAMS, const idx *first, idx keys, const float *largest, float *sums)
+INLINE void drop_hidden_values(PARAMS, const idx *first, tile_keys seen, const float *largest, float *sums)
 {
     float all = 0.0f;
     UNROLL for (int i = 0; i < VALUE_DEPTH / 2; i++)
@@ -145,11 +168,12 @@ INLINE void drop_hidden_values(PARAMS, const idx *first, idx keys, const float *
         at[axis] = first[axis];
     UNROLL for (int i = 0; i < VALUE_DEPTH / 2; i++)
         sums[i] = 0.0f;
-    _Pragma("nounroll") for (at[KEY_AXIS] = 0; at[KEY_AXIS] < keys; at[KEY_AXIS]++) {
+    _Pragma("nounroll") for (at[KEY_AXIS] = seen.begin; at[KEY_AXIS] < seen.end; at[KEY_AXIS]++) {
         UNROLL for (int row = 0; row < 2; row++) {
             at[QUERY_AXIS] = min((idx)(first[QUERY_AXIS] + 8 * row), (idx)(SIZE_${QUERY_AXIS} - 1));
-            const float score = score_at(PASS, at), weight = quick_ex2((score - largest[row]) * (MASKED ? LOG2E : SCALE * LOG2E));
-            if ((CAUSAL && at[KEY_AXIS] > at[QUERY_AXIS] + causal_shift) || (score <= HIDING_MASK && !(weight > 0.0f)))
+            const float score = score_at(PASS, at), weight = quick_ex2((score - largest[row]) * (SCALES_FIRST ? LOG2E : SCALE * LOG2E));
+            if (at[KEY_AXIS] < KEYS_BEGIN(seen.range, at[QUERY_AXIS]) || at[KEY_AXIS] >= KEYS_END(seen.range, at[QUERY_AXIS]) ||
+                (score <= HIDING_MASK && !(weight > 0.0f)))
                 continue;
             UNROLL for (int i = 0; i < VALUE_DEPTH / 2; i++) {
                 at[LANE_AXIS] = min((idx)(KEY_OF(i) + get_local_id(0) % 4 * 2), (idx)(SIZE_${LANE_AXIS} - 1));
@@ -187,7 +211,7 @@ INLINE void consume(PARAMS, uint queries, uint ring, uint barriers, uint me)
     ring_place next = {0, 0}, q_place = {0, 0};
     EACH_TILE {
         LOCATE(tile);
-        const int blocks = count_blocks(PASS, at[QUERY_AXIS]);
+        const tile_keys seen = keys_of_tile(PASS, at);
         const idx first_query = at[QUERY_AXIS] + 64 * me;
         at[QUERY_AXIS] = first_query + id % 128 / 32 * 16 + id % 32 / 4;
         float sums[VALUE_DEPTH / 2], largest[2] = {-INFINITY, -INFINITY}, totals[2] = {0.0f, 0.0f};
@@ -195,7 +219,7 @@ INLINE void consume(PARAMS, uint queries, uint ring, uint barriers, uint me)
             sums[i] = 0.0f;
         const uint q_tile = queries + q_place.slot * Q_BYTES + me * 64 * 128;
         barrier_wait(FULL(STAGES + q_place.slot), q_place.lap);
-        _Pragma("nounroll") for (int block = 0; block < blocks; block++) {
+        _Pragma("nounroll") for (idx block = seen.begin; block < seen.end; block += KEYS) {
             float scores[KEYS / 2];
             const ring_place keys = next, values = ring_advance(keys, 1, STAGES);
             next = ring_advance(values, 1, STAGES);
@@ -210,8 +234,8 @@ INLINE void consume(PARAMS, uint queries, uint ring, uint barriers, uint me)
             barrier_arrive(EMPTY(keys.slot));
 
             uint weights[KEYS / 4];
-            at[KEY_AXIS] = block * KEYS + id % 4 * 2;
-            hide(PASS, at, first_query, scores);
+            at[KEY_AXIS] = block + id % 4 * 2;
+            hide(PASS, at, seen.range, first_query, scores);
             weigh(scores, largest, totals, sums, weights);
             barrier_wait(FULL(values.slot), values.lap);
             PIN(sums, VALUE_DEPTH / 2);
@@ -228,8 +252,9 @@ INLINE void consume(PARAMS, uint queries, uint ring, uint barriers, uint me)
         }
         barrier_arrive(EMPTY(STAGES + q_place.slot));
         q_place = ring_advance(q_place, 1, Q_STAGES);
-        if (MASKED || CAUSAL)
-            drop_hidden_values(PASS, at, min((idx)(blocks * KEYS), (idx)SIZE_${KEY_AXIS}), largest, sums);
+#if defined(mask) || defined(causal_shift) || defined(lengths)
+        drop_hidden_values(PASS, at, seen, largest, sums);
+#endif
         finish(PASS, at, totals, sums);
     }
 }

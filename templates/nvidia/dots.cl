@@ -36,8 +36,6 @@
 #define MY_WARP ((uint)get_local_id(0) / 32)
 #define MY_SPLIT (MY_WARP % SPLITS)
 #define MY_TEAM (MY_WARP / SPLITS)
-// Memory would idle from the last copy until the first of a chain's next launch, so this much is sent to L2.
-#define AHEAD_BYTES 73728
 #define FIRST_TILE_0 0
 #for p < PRODUCTS
 #define FIRST_TILE_${p + 1} ${FIRST_TILE_${p} + TILES_${p}}
@@ -54,10 +52,10 @@ INLINE uint pick_bytes(uint low, uint high, uint selector)
     return low;
 }
 
-#if !defined(QUANTISED_TYPES) || ROWS > 1
-#include "nvidia/dots_halves.cl"
-#else
+#if defined(QUANTISED_TYPES) && ROWS == 1
 #include "nvidia/dots_bytes.cl"
+#else
+#include "nvidia/dots_halves.cl"
 #endif
 
 #ifdef QUANTISED_TYPES
@@ -220,7 +218,7 @@ INLINE void multiply(local local_memory *own, tile_round found, uint round, uint
     keep_sums(sums, x, round > 0, own->totals[MY_SPLIT][tile]);
 }
 
-INLINE void sum_rounds(PARAMS, const idx *at, local local_memory *own, planned_copy *next_copy, global const uchar *next_weights)
+INLINE void sum_rounds(PARAMS, const idx *at, local local_memory *own, planned_copy *next_copy)
 {
     ring_place place = {0, 0};
     float squares[ROWS] = {0.0f};
@@ -231,7 +229,8 @@ INLINE void sum_rounds(PARAMS, const idx *at, local local_memory *own, planned_c
             load_rows(PASS, at, round, given);
         UNROLL for (int row = 0; row < ROWS; row++) {
             squares[row] += add_lanes8(given[row] * given[row]);
-            round_row(given[row] * given[ROWS], row, own->exchanges[MY_WARP], &x);
+            if (row < 2 || at[ROW] + row < END_${ROW})
+                round_row(given[row] * given[ROWS], row, own->exchanges[MY_WARP], &x);
         }
 #if ROWS == 1 && ROUNDS > 1
         load_rows(PASS, at, round + 1, given);
@@ -242,8 +241,6 @@ INLINE void sum_rounds(PARAMS, const idx *at, local local_memory *own, planned_c
             if ((${TILES % TEAMS == 0} | tile < TILES) && (${WARPS % SPLITS == 0} | MY_TEAM < TEAMS) && (${TERMS % ROUND == 0} | round * ROUND + MY_SPLIT * STEP < TERMS))
                 multiply(own, find_round(PASS, at, round, tile), round, place.slot, tile, &x);
             place = ring_advance(place, 1, RING);
-            if (turn + RING == TURNS && next_weights && !MY_LANE)
-                __asm__ volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(((size_t)next_weights & ~15ul) + MY_WARP * (AHEAD_BYTES / WARPS)), "n"(AHEAD_BYTES / WARPS) : "memory");
             if (turn + RING < TURNS) {
                 barrier(CLK_LOCAL_MEM_FENCE);
                 fetch(PASS, at, own, turn + RING, next_copy);
@@ -297,7 +294,7 @@ KERNEL product(
 #ifndef picks
     AWAIT_OPERANDS();
 #endif
-    sum_rounds(PASS, at, own, &next_copy, NEXT_WEIGHTS(AHEAD_BYTES));
+    sum_rounds(PASS, at, own, &next_copy);
     barrier(CLK_LOCAL_MEM_FENCE);
     if (get_local_id(0) < RING)
         __asm__ volatile("mbarrier.inval.shared::cta.b64 [%0];" ::"r"((uint)(size_t)&own->filled[get_local_id(0)]) : "memory");

@@ -5,10 +5,11 @@
 //
 // A work-item stays in one column of one line: the rows that lie LINES apart. A turn takes one vector.
 #operands x [gamma beta]
-#constants POSITIONS COLUMNS // A sample's rows, and a row's vectors.
+#arguments POSITIONS PARTS   // A sample's rows, and its work-groups.
+#constants COLUMNS IS_SHARED // A row's vectors; whether there are several parts.
 #constants GROUPS RUN        // Each row has a piece of all groups; RUN neighbouring lanes are of one.
 #constants CHANNELS_LAST EPS // If they are not, each group is a sample.
-#constants PARTS ROWS TEAM   // Work-groups for a sample, their rows a turn, and work-items for a group.
+#constants ROWS TEAM         // A part's rows a turn, and work-items for a group.
 #constants KEPT SLOTS AHEAD  // Turns in registers, in local memory, and being copied there.
 //PREFIX
 #include "nvidia/fragments.cl"
@@ -22,7 +23,7 @@
 #define MY_SAMPLE ((idx)(get_group_id(0) / PARTS))
 #define MY_GROUP ((int)get_local_id(0) / TEAM)
 #define MY_MEMBER ((int)get_local_id(0) % TEAM)
-#define OVERFLOWS (CEIL_DIV(POSITIONS, LINES) > KEPT + SLOTS)
+#define OVERFLOWS (KEPT ? POSITIONS > (KEPT + SLOTS) * LINES : false)
 #define RUNS_IN_GROUP (COLUMNS * LANES / GROUPS / RUN)
 
 typedef struct {
@@ -32,19 +33,19 @@ typedef struct {
     int missing;
 } workspace;
 
-INLINE int turns_of(int part, int row)
+INLINE int turns_of(PARAMS, int part, int row)
 {
     return row < ROWS ? POSITIONS / LINES + (part * ROWS + row < POSITIONS % LINES) : 0;
 }
 
-INLINE idx vector_number(int part, int turn)
+INLINE idx vector_number(PARAMS, int part, int turn)
 {
     return (MY_SAMPLE * POSITIONS + (idx)turn * LINES + part * ROWS) * COLUMNS + (int)get_local_id(0);
 }
 
 INLINE global const uint4 *vector_at(PARAMS, int part, int turn)
 {
-    return (global const uint4 *)x_FIND(vector_number(part, turn) * LANES);
+    return (global const uint4 *)x_FIND(vector_number(PASS, part, turn) * LANES);
 }
 
 INLINE vec unpacked(uint4 bits)
@@ -59,7 +60,7 @@ INLINE vec unpacked(uint4 bits)
 // The first KEPT turns stay in registers and the next in slots. Those from PASSING on go round the
 // last AHEAD slots.
 #define PASSING (KEPT + SLOTS - AHEAD)
-INLINE local uint4 *slot_of(local workspace *shared, int turn)
+INLINE local uint4 *slot_of(PARAMS, local workspace *shared, int turn)
 {
     const int slot = OVERFLOWS && turn >= PASSING ? SLOTS - AHEAD + (uint)(turn - PASSING) % AHEAD : turn - KEPT;
     return &shared->slots[slot][get_local_id(0)];
@@ -71,14 +72,14 @@ INLINE local uint4 *slot_of(local workspace *shared, int turn)
 INLINE void start_copy(PARAMS, local workspace *shared, int turn, bool wanted)
 {
     if (wanted)
-        __asm__ volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(SHARED(slot_of(shared, turn))),
+        __asm__ volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(SHARED(slot_of(PASS, shared, turn))),
                          "l"(vector_at(PASS, MY_PART, turn)) : "memory");
     __asm__ volatile("cp.async.commit_group;" ::: "memory");
 }
 
 INLINE lane_moments read_my_line(PARAMS, local workspace *shared, uint4 *kept)
 {
-    const int turns = turns_of(MY_PART, MY_ROW);
+    const int turns = turns_of(PASS, MY_PART, MY_ROW);
     lane_moments seen = {0};
     if (!turns)
         return seen;
@@ -90,7 +91,7 @@ INLINE lane_moments read_my_line(PARAMS, local workspace *shared, uint4 *kept)
         take_in(&seen, unpacked(kept[turn]), turn);
     _Pragma("nounroll") for (int turn = KEPT; turn < turns; turn++) {
         AWAIT_COPY();
-        take_in(&seen, unpacked(*slot_of(shared, turn)), turn);
+        take_in(&seen, unpacked(*slot_of(PASS, shared, turn)), turn);
         start_copy(PASS, shared, turn + AHEAD, turn + AHEAD < turns);
     }
     return seen;
@@ -106,24 +107,24 @@ INLINE void set_moments(local float *first, int pitch, moments found)
 #define RUNS_PITCH (sizeof shared->runs[0] / sizeof(float))
 
 // Gives each team the moments of its group within the part.
-INLINE moments join_lines(local workspace *shared, int part, const lane_moments *seen)
+INLINE moments join_lines(PARAMS, local workspace *shared, int part, const lane_moments *seen)
 {
     if (MY_ROW < ROWS)
         UNROLL for (int run = 0; run < LANES / RUN; run++)
             set_moments(&shared->runs[0][MY_ROW][MY_COLUMN * (LANES / RUN) + run], RUNS_PITCH,
-                        join_lanes(seen, run * RUN, RUN, turns_of(part, MY_ROW)));
+                        join_lanes(seen, run * RUN, RUN, turns_of(PASS, part, MY_ROW)));
     barrier(CLK_LOCAL_MEM_FENCE);
     const int first = min(MY_GROUP, GROUPS - 1) * RUNS_IN_GROUP;
     partial sum = partial_around(moments_in(&shared->runs[0][0][first], RUNS_PITCH));
     for (int i = MY_MEMBER; i < ROWS * RUNS_IN_GROUP && MY_GROUP < GROUPS; i += TEAM)
         partial_add(&sum, moments_in(&shared->runs[0][i / RUNS_IN_GROUP][first + i % RUNS_IN_GROUP], RUNS_PITCH),
-                  turns_of(part, i / RUNS_IN_GROUP) * RUN);
+                  turns_of(PASS, part, i / RUNS_IN_GROUP) * RUN);
     return moments_of(partial_across(sum, 1, TEAM));
 }
 
 #define COUNT_IN(positions) ((float)(positions) * (RUNS_IN_GROUP * RUN))
 
-#if PARTS > 1
+#if IS_SHARED
 #include "nvidia/norm_exchange.cl"
 #endif
 
@@ -155,7 +156,7 @@ INLINE coefficients my_coefficients(PARAMS, local const workspace *shared)
         shift[lane] = -whole.residue * scale[lane];
     }
     const coefficients plain = {vload${LANES}(0, centre), vload${LANES}(0, scale), vload${LANES}(0, shift)};
-    LOCATE(vector_number(MY_PART, 0));
+    LOCATE(vector_number(PASS, MY_PART, 0));
     return CHANNELS_LAST ? weighted(PASS, plain, at) : plain;
 }
 
@@ -164,7 +165,7 @@ INLINE void write_turn(PARAMS, coefficients mine, int turn, uint4 x)
 #if CHANNELS_LAST
     idx at[] = {MY_SAMPLE, (idx)turn * LINES + MY_PART * ROWS + MY_ROW, MY_COLUMN * LANES};
 #else
-    LOCATE(vector_number(MY_PART, turn));
+    LOCATE(vector_number(PASS, MY_PART, turn));
     mine = weighted(PASS, mine, at);
 #endif
     vec value = (unpacked(x) - mine.centre) * mine.scale + mine.shift;
@@ -176,10 +177,10 @@ INLINE void write_turn(PARAMS, coefficients mine, int turn, uint4 x)
 INLINE void write_my_line(PARAMS, local workspace *shared, const uint4 *kept)
 {
     const coefficients mine = my_coefficients(PASS, shared);
-    int turn = turns_of(MY_PART, MY_ROW) - 1;
+    int turn = turns_of(PASS, MY_PART, MY_ROW) - 1;
     _Pragma("nounroll") for (; OVERFLOWS && turn >= PASSING; turn--) {
         AWAIT_COPY();
-        write_turn(PASS, mine, turn, *slot_of(shared, turn));
+        write_turn(PASS, mine, turn, *slot_of(PASS, shared, turn));
         start_copy(PASS, shared, turn - AHEAD, turn - AHEAD >= PASSING);
     }
     _Pragma("unroll 2") for (; turn >= KEPT; turn--)
@@ -197,14 +198,14 @@ KERNEL group_norm(
     local workspace shared;
     SKIP_UNTIL_UNCOVERED();
     uint4 kept[KEPT + 1];
-#if PARTS > 1
+#if IS_SHARED
     const uint launch = *LAUNCH_COUNT + 1;
     const moments whole = join_parts(PASS, &shared, read_my_line(PASS, &shared, kept), launch);
     if (get_local_id(0) == 0)
         *LAUNCH_COUNT = launch;
 #else
     const lane_moments seen = read_my_line(PASS, &shared, kept);
-    const moments whole = join_lines(&shared, 0, &seen);
+    const moments whole = join_lines(PASS, &shared, 0, &seen);
 #endif
     if (MY_MEMBER == 0 && MY_GROUP < GROUPS)
         set_moments(&shared.groups[0][MY_GROUP], GROUPS, whole);

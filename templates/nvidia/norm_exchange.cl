@@ -88,7 +88,7 @@ INLINE moments join_parts(PARAMS, local workspace *shared, lane_moments seen, ui
     _Pragma("nounroll") for (int part = MY_PART, patience = PATIENCE;; patience = 1) {
         if (get_local_id(0) == 0)
             shared->missing = -1;
-        post(PASS, part, join_lines(shared, part, &seen), launch);
+        post(PASS, part, join_lines(PASS, shared, part, &seen), launch);
         const moments whole = read_entries(PASS, shared, launch, patience);
         barrier(CLK_LOCAL_MEM_FENCE);
         if (shared->missing < 0)
@@ -96,7 +96,7 @@ INLINE moments join_parts(PARAMS, local workspace *shared, lane_moments seen, ui
         part = (shared->missing + PARTS - MY_PART) % PARTS;
         barrier(CLK_LOCAL_MEM_FENCE);
         seen = (lane_moments){0};
-        _Pragma("nounroll") for (int turn = 0; turn < turns_of(part, MY_ROW); turn++)
+        _Pragma("nounroll") for (int turn = 0; turn < turns_of(PASS, part, MY_ROW); turn++)
             take_in(&seen, unpacked(*vector_at(PASS, part, turn)), turn);
     }
 }

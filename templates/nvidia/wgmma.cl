@@ -7,7 +7,8 @@
 // the other has room for a patch's first step, the last step of the patch that it replaces is done.
 #arguments TILES a_BOX_BYTES b_BOX_BYTES // The latter two are what a step copies.
 #constants ROW_AXES SUM_AXES    // Innermost first.
-#constants STEPS DEPTH_BYTES    // Of the sum, and a line's bytes in each.
+#arguments STEPS                // Of the sum,
+#constants DEPTH_BYTES          // and a line's bytes in each.
 #constants STEPS_PER_PASS       // Unless 0, sums move to other registers after this many.
 #constants [SPLIT_AXIS]         // One more axis of the result, where work-groups share a long sum,
 #arguments [SPLIT_SIZE]         // and the steps in each part.
@@ -34,7 +35,7 @@
 
 #ifdef SPLIT_AXIS
 #define FIRST_STEP(at) ((int)(at[SPLIT_AXIS] * SPLIT_SIZE))
-#define STEP_COUNT(at) min((int)SPLIT_SIZE, STEPS - FIRST_STEP(at))
+#define STEP_COUNT(at) min((int)SPLIT_SIZE, (int)STEPS - FIRST_STEP(at))
 #else
 #define FIRST_STEP(at) 0
 #define STEP_COUNT(at) STEPS
@@ -70,7 +71,7 @@ INLINE void take_step(progress *next)
         next->patch = ring_advance(next->patch, 1, A_STAGES);
 }
 
-INLINE void skip_tile(progress *next)
+INLINE void skip_tile(PARAMS, progress *next)
 {
     next->step = ring_advance(next->step, STEPS, STAGES);
     next->patch = ring_advance(next->patch, STEPS / TAPS, A_STAGES);
@@ -213,7 +214,7 @@ INLINE void consume(PARAMS, uint ring, uint barriers, uint me)
     const uint skipped = TAKE_TURNS ? me : 0;
     progress next = {{0, 0}};
     if (skipped)
-        skip_tile(&next);
+        skip_tile(PASS, &next);
     uint turn_parity = me ^ 1;
     running_partials seen = {.sample = -1};
     for (idx tile = get_group_id(0) + skipped * get_num_groups(0); tile < TILES; tile += turns * get_num_groups(0)) {
@@ -241,7 +242,7 @@ INLINE void consume(PARAMS, uint ring, uint barriers, uint me)
         multiply(ring, barriers, &next, STEP_COUNT(at), first_row, TURN(me ^ 1), sums);
 #endif
         if (TAKE_TURNS)
-            skip_tile(&next);
+            skip_tile(PASS, &next);
         UNROLL for (int slab = 0; slab < SLABS; slab++) {
             if (slab >= SLABS_AHEAD)
                 read_ahead(PASS, at, first_row + slab * 64, ahead[slab], false);

@@ -2,6 +2,7 @@
 
 #include "backend/table.h"
 #include "base/integer.h"
+#include "runtime/context.h"
 
 #include <string.h>
 
@@ -26,6 +27,13 @@ plan_options options_of_h100(void)
                                      .max_read_images = 256,
                                      .max_write_images = 32,
                                      .max_argument_bytes = 4352}};
+}
+
+void skip_unless_hopper(void)
+{
+    if (clf_backend_of(CLF_CORE_WGMMA)->fit(&test_context(CONTEXT_DEFAULT)->session->limits) ==
+        FIT_NONE)
+        skip();
 }
 
 plan_options options_of_phone(void)

@@ -13,6 +13,9 @@ plan_options options_of_cpu(void);
 /* The same, under --max-image 16 and --max-alloc 65536. */
 plan_options options_of_small_limits(void);
 
+/* Ends the test there, unless the default device has the wgmma core. */
+void skip_unless_hopper(void);
+
 /* If the graph has no outputs, its last value becomes one. Fails the test if the schedule breaks a
  * limit, gives one memory object to two stores at once, or differs without the planner's memos.
  * Free the schedule's pool. */

@@ -59,6 +59,8 @@ static const struct sized_op {
      {CLF_NUMBERS("axis", 1)}},
 };
 
+static clf_dtype dtype;
+
 /* With `like`, it has the present shapes of that plan's inputs, and no named size. */
 static clf_plan *make_plan(const struct sized_op *op, int width, clf_plan *like)
 {
@@ -68,8 +70,9 @@ static clf_plan *make_plan(const struct sized_op *op, int width, clf_plan *like)
     check(clf_graph_create(&graph, &error));
     check(like ? CLF_OK : clf_graph_size(graph, "w", width, &error));
     for (size_t i = 0; i < count; i++) {
-        clf_tensor_params *params = CLF_TENSOR(.sizes = op->shapes[i], .layout = op->layout,
-                                               .constant = i && !strchr(op->shapes[i], 'w'));
+        clf_tensor_params *params =
+            CLF_TENSOR(.sizes = op->shapes[i], .layout = op->layout, .dtype = dtype,
+                       .constant = i && !strchr(op->shapes[i], 'w'));
         if (like) {
             clf_tensor *tensor;
             clf_tensor_info info = {.size = sizeof info};
@@ -150,9 +153,9 @@ static double speed_at(const struct sized_op *op, int width)
     return median(ratios, ROUNDS);
 }
 
-void measure_sizes(void)
+static void print_table(const char *title)
 {
-    printf("%-20s %10s %10s %12s %12s\n", "named size", "widths", "programs", "speed, round",
+    printf("%-20s %10s %10s %12s %12s\n", title, "widths", "programs", "speed, round",
            "speed, odd");
     for (const struct sized_op *op = ops; op < ops + sizeof ops / sizeof *ops; op++) {
         const int middle = (op->narrowest + WIDTHS / 2) / 32 * 32;
@@ -160,4 +163,15 @@ void measure_sizes(void)
                op->narrowest + WIDTHS - 1, count_programs(op), speed_at(op, middle),
                speed_at(op, middle + 11));
     }
+}
+
+void measure_sizes(void)
+{
+    clf_device_info device = {.size = sizeof device};
+    check(clf_context_device(context, &device, &error));
+    dtype = CLF_F32;
+    print_table("named size, f32");
+    dtype = CLF_F16;
+    if (device.is_gpu)
+        print_table("named size, f16");
 }

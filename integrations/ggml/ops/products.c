@@ -8,23 +8,39 @@ enum { FEW_ROWS = 4, FEW_ROWS_BY_BLOCKS = 48 };
 /* A product's parameters, which are 0 unless it must be finer than usual. */
 enum { SUM_PRECISION = 0, ROWS_PRECISION = 3 };
 
+/* From ggml_prec, which has them only in later versions. Finer ones have lower numbers. */
+enum { PRECISION_BF16 = 15, PRECISION_F16 = 20 };
+
+/* `rounded` math may take a lone row to 8 bits, and many to f16. */
 static void note_precision(op_job *job)
 {
-    RECIPE->is_exact |= INTEGER(ROWS_PRECISION) == GGML_PREC_F32 && SRC(0)->type != GGML_TYPE_F32;
+    const int wanted = INTEGER(ROWS_PRECISION);
+    const bool is_lone =
+        ggml_is_quantized(SRC(0)->type) && (SRC(1)->ne[1] == 1 || job->node->op != GGML_OP_MUL_MAT);
+    RECIPE->is_exact |= wanted && SRC(0)->type != GGML_TYPE_F32 &&
+                        wanted <= (is_lone ? PRECISION_F16 : GGML_PREC_F32);
 }
 
 /* Tensor cores want both factors in 16 bits, and ggml's own back ends round many rows so too. */
 static value round_like(op_job *job, value x, const ggml_tensor *own, const ggml_tensor *partner)
 {
-    if (own->type != GGML_TYPE_F32)
+    const bool rounds = own->type == GGML_TYPE_F32 && own->ne[1] > FEW_ROWS &&
+                        (partner->type == GGML_TYPE_F16 || partner->type == GGML_TYPE_BF16);
+    return rounds ? MAP_TO(dtype_of(partner->type), "x", x) : x;
+}
+
+/* Here the map fuses into what gives the rows. Models ask for f32 sums where a half would overflow.
+ */
+static value round_for_product(op_job *job, value x)
+{
+    const int wanted = INTEGER(ROWS_PRECISION);
+    if (!ggml_is_quantized(SRC(0)->type))
+        return wanted || INTEGER(SUM_PRECISION) ? x : round_like(job, x, SRC(1), SRC(0));
+    const bool needs_range = wanted == PRECISION_BF16 || (!wanted && INTEGER(SUM_PRECISION));
+    if (SRC(1)->type != GGML_TYPE_F32 || wanted == GGML_PREC_F32 ||
+        SRC(1)->ne[1] <= (needs_range ? FEW_ROWS : FEW_ROWS_BY_BLOCKS))
         return x;
-    if (ggml_is_quantized(partner->type))
-        return job->node->op == GGML_OP_MUL_MAT && own->ne[1] > FEW_ROWS_BY_BLOCKS
-                   ? MAP_TO(CLF_F16, "x", x)
-                   : x;
-    return own->ne[1] > FEW_ROWS && partner->type != GGML_TYPE_F32
-               ? MAP_TO(dtype_of(partner->type), "x", x)
-               : x;
+    return MAP_TO(needs_range ? CLF_BF16 : CLF_F16, "x", x);
 }
 
 /* In ggml the weights come first, and neighbouring matrices of the other operand share one. */
@@ -46,8 +62,8 @@ static value product(op_job *job)
     }
     note_precision(job);
     value a = READ_AS(SRC(1), rows);
-    if (job->node->op == GGML_OP_MUL_MAT && !INTEGER(SUM_PRECISION) && !INTEGER(ROWS_PRECISION))
-        a = round_like(job, a, SRC(1), SRC(0));
+    if (job->node->op == GGML_OP_MUL_MAT)
+        a = round_for_product(job, a);
     return OP("matmul", CLF_INPUTS(a, READ_AS(SRC(0), weights)),
               CLF_ATTRS(CLF_NUMBERS(job->detail, 1)), .dtype = job->dtype);
 }

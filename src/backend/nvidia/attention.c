@@ -50,7 +50,7 @@ static bool is_eligible(const builder *build, const attention *job)
     for (int i = 0; i < COUNT_OF(all); i++)
         if (all[i]->dtype != job->q.dtype || !clf_build_is_plain(build, all[i]))
             return false;
-    if (job->settings.lengths || job->settings.window || job->settings.soft_cap != 0)
+    if (job->settings.lengths && !clf_build_is_plain(build, &job->lengths))
         return false;
     /* Without a mask, the largest score is found before it is scaled. */
     return dtype_bytes(job->q.dtype) == 2 && build->limits->max_work_group >= HOPPER_GROUP &&
@@ -70,9 +70,6 @@ static void define_sizes(stage *kernel, const attention *job, int64_t keys)
     clf_stage_define(kernel, "Q_STAGES", q_stages);
     clf_stage_define(kernel, "STAGES",
                      min64(room / (keys * max64(depth, value_depth) * 2), MOST_STAGES));
-    clf_stage_define(kernel, "CAUSAL", job->settings.causal);
-    if (!job->settings.causal)
-        clf_stage_parameter(kernel, "causal_shift", 0);
 }
 
 bool clf_wgmma_attention(builder *build, const attention *job)
@@ -83,8 +80,8 @@ bool clf_wgmma_attention(builder *build, const attention *job)
     const int query = job->query_axis, column = query + 1;
     stage kernel;
     const int key = clf_stage_start_attention(build, &kernel, "nvidia/attention.cl", job);
-    kernel.fixed = ALL_AXES;
     const int depth = clf_stage_sum_axis(&kernel, job->depth);
+    kernel.fixed = AXIS(column) | AXIS(depth);
     kernel.lanes = 8;
     kernel.block[query] = QUERIES;
     kernel.block[column] = 0;

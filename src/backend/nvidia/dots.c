@@ -6,7 +6,7 @@
 enum { WARPS = 16, TILE_COLUMNS = 16, BLOCK_ROWS = 8, MOST_QUANTISED_ROWS = 48, DEEPEST_RING = 3 };
 enum { BLOCK_STEP = 256, HALF_STEP = 128, TERM_GRAIN = 16, MOST_COLUMN_BYTES = 1 << 24 };
 /* Of local memory. The rest is for the rounded rows, and a chain's own. */
-enum { TOTALS_BYTES = 56 << 10, RINGS_AND_TOTALS_BYTES = HOPPER_LOCAL_BYTES - (20 << 10) };
+enum { RINGS_AND_TOTALS_BYTES = HOPPER_LOCAL_BYTES - (20 << 10) };
 
 int64_t clf_hopper_dot_rows(const builder *build, clf_dtype b)
 {
@@ -98,24 +98,22 @@ static void share_work(builder *build, stage *kernel, const view *weights, int p
     const int64_t stacks = clf_shape_count(dims) / dims->dims[column] / dims->dims[row] *
                            ceil_div(dims->dims[row], kernel->block[row]);
     const int64_t tile_bytes = splits * kernel->block[row] * TILE_COLUMNS * (int64_t)sizeof(float);
+    const int64_t pitch = define_layouts(kernel, weights, products, splits),
+                  turn_bytes = pitch * (WARPS / splits) * TILE_COLUMNS;
     int64_t shares[1 + MOST_SIBLINGS], tiles, waves = 0;
     do
         tiles = share_tiles(weights, products,
                             max64(++waves * build->limits->compute_units / stacks, 1), shares);
-    while (tiles * tile_bytes > TOTALS_BYTES);
+    while (tiles > products && tiles * tile_bytes + 2 * turn_bytes > RINGS_AND_TOTALS_BYTES);
     kernel->block[column] = shares[0] * TILE_COLUMNS;
     for (int i = 0; i < products; i++)
         clf_stage_define_at(kernel, "TILES", i, shares[i]);
-    const int64_t pitch = define_layouts(kernel, weights, products, splits),
-                  turns = ceil_div(steps, splits) * ceil_div(tiles, WARPS / splits),
-                  room = (RINGS_AND_TOTALS_BYTES - tiles * tile_bytes) /
-                         (pitch * (WARPS / splits) * TILE_COLUMNS);
+    const int64_t turns = ceil_div(steps, splits) * ceil_div(tiles, WARPS / splits),
+                  room = (RINGS_AND_TOTALS_BYTES - tiles * tile_bytes) / turn_bytes;
     clf_stage_define(kernel, "STEP", step);
     clf_stage_define(kernel, "SPLITS", splits);
     clf_stage_define(kernel, "PITCH", pitch);
     clf_stage_define(kernel, "RING", min64(min64(room, turns), DEEPEST_RING));
-    if (stacks == 1 && weights->shape.rank == 2)
-        kernel->early_bytes_a_group = kernel->block[column] * layout_of(weights).column;
     /* Blocks of rows that read the same weights run together. */
     kernel->order.axes[row] = column;
     kernel->order.axes[column] = row;

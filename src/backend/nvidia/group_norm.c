@@ -13,7 +13,7 @@ enum { MOMENT_BYTES = 12, ENTRY_FLOATS = 4, MOST_POLLS = 9 };
 typedef struct held_norm {
     view x; /* Dense, of rank 3. */
     target result;
-    bool channels_last;
+    bool channels_last, changes;
     int lanes;
     int64_t samples, positions, columns, groups, run;
     int64_t rows, items, parts, slots, kept;
@@ -38,6 +38,7 @@ static bool find_samples(builder *build, const lowering *op, held_norm *norm)
     const int64_t groups = op->settings->norm.groups, in_group = channels / groups;
     norm->lanes = VECTOR_BYTES / dtype_bytes(x->dtype);
     norm->channels_last = !is_dense(&norm->x);
+    norm->changes = x->shape.changing != 0;
     if (norm->channels_last) {
         norm->x = clf_view_swap(&norm->x, 1, 2);
         norm->result = clf_target_permute(build, &norm->result, (int[]){0, 2, 1});
@@ -71,6 +72,11 @@ static bool share_out(const builder *build, held_norm *norm)
     const int64_t turns = ceil_div(norm->positions, norm->parts * norm->rows);
     norm->slots = min64(turns, most_slots);
     norm->kept = min64(turns - norm->slots, MOST_KEPT);
+    /* Three classes serve all sizes. */
+    if (norm->changes) {
+        norm->slots = min64(turns <= COPIES_AHEAD ? COPIES_AHEAD : most_slots, most_slots);
+        norm->kept = norm->kept ? min64(MOST_KEPT, most_slots) : 0;
+    }
     return turns <= MOST_TURNS;
 }
 
@@ -83,20 +89,24 @@ static view add_exchange(builder *build, const held_norm *norm)
     return clf_build_state(build, &SHAPE(round_up(floats, ENTRY_FLOATS)));
 }
 
-static void define_sizes(stage *kernel, const held_norm *norm)
+static void define_sizes(const builder *build, stage *kernel, const held_norm *norm)
 {
     clf_stage_define(kernel, "CHANNELS_LAST", norm->channels_last);
-    clf_stage_define(kernel, "POSITIONS", norm->positions);
+    clf_stage_number(kernel, "POSITIONS", norm->positions, norm->changes);
     clf_stage_define(kernel, "COLUMNS", norm->columns);
     clf_stage_define(kernel, "GROUPS", norm->groups);
     clf_stage_define(kernel, "RUN", norm->run);
     clf_stage_define(kernel, "ROWS", norm->rows);
-    clf_stage_define(kernel, "PARTS", norm->parts);
+    clf_stage_number(kernel, "PARTS", norm->parts, norm->changes);
+    clf_stage_define(kernel, "IS_SHARED", norm->parts > 1);
     const int64_t team = min64(floor_pow2(norm->items / norm->groups), WARP_ITEMS);
     clf_stage_define(kernel, "TEAM", team);
     if (norm->parts > 1) {
         clf_stage_define(kernel, "FEW_PARTS", 2 * team);
-        clf_stage_define(kernel, "POLLS_AT_ONCE", min64(ceil_div(norm->parts, team), MOST_POLLS));
+        clf_stage_define(
+            kernel, "POLLS_AT_ONCE",
+            min64(ceil_div(norm->changes ? build->limits->compute_units : norm->parts, team),
+                  MOST_POLLS));
     }
     clf_stage_define(kernel, "SLOTS", norm->slots);
     clf_stage_define(kernel, "KEPT", norm->kept);
@@ -110,7 +120,6 @@ static bool add_stage(builder *build, const lowering *op, const held_norm *norm)
         return false;
     stage kernel;
     clf_stage_start(build, &kernel, "nvidia/group_norm.cl", &norm->result);
-    kernel.fixed = ALL_AXES;
     clf_stage_vectorise(build, &kernel, norm->lanes);
     kernel.order = clf_order_row_major();
     kernel.label = "held";
@@ -119,13 +128,15 @@ static bool add_stage(builder *build, const lowering *op, const held_norm *norm)
     kernel.whole = ~0U;
     kernel.ignores_group_limit = true;
     kernel.rewrite = build->options->core->rewrite;
-    clf_stage_aligned_operand(&kernel, "x", &norm->x);
-    if (norm->parts > 1)
-        clf_stage_operand(&kernel, "exchange", &exchange)->written = true;
+    clf_stage_aligned_operand(&kernel, "x", &norm->x)->is_opaque = true;
+    if (norm->parts > 1) {
+        stage_operand *entries = clf_stage_operand(&kernel, "exchange", &exchange);
+        entries->written = entries->is_opaque = true;
+    }
     const int64_t channels = op->inputs[0].shape.dims[1];
     clf_stage_norm_weights(&kernel, op,
                            norm->channels_last ? &SHAPE(1, 1, channels) : &SHAPE(1, channels, 1));
-    define_sizes(&kernel, norm);
+    define_sizes(build, &kernel, norm);
     clf_stage_define_float(&kernel, "EPS", op->settings->norm.eps);
     return clf_stage_try(build, &kernel);
 }

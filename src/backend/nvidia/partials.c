@@ -25,7 +25,6 @@ void clf_wgmma_merge_partials(builder *build, stage *kernel, const view *partial
 {
     const int64_t *dims = partials->shape.dims;
     clf_stage_start(build, kernel, "nvidia/norm_of_partials.cl", result);
-    kernel->fixed = ALL_AXES;
     kernel->order = clf_order_row_major();
     kernel->block[2] = 0;
     kernel->block_items = kernel->group_size = ITEMS;

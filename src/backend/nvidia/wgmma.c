@@ -41,7 +41,10 @@ static bool box_of(const wgmma_work *work, const wgmma_tile *tile, int side, map
             else if (sets[i] == SET_COLUMN) /* Lines past the end are slow to fill. */
                 count = clamp64(form->work.space.dims[axis], min64(count, 2), count);
             const bool has_halo = sets[i] == SET_ROW && j < 2 && tile->halo[j].taps > 1;
-            for (int own = 0; own < in->view.shape.rank && count > 1; own++)
+            /* Boxes that follow changing sizes keep their axes' order, which is in the source. */
+            const bool keeps_place =
+                sets[i] == SET_ROW && set_changes(form, SET_ROW) && form->work.space.dims[axis] > 1;
+            for (int own = 0; own < in->view.shape.rank && (count > 1 || keeps_place); own++)
                 if (reach_scale(&in->reach[own], axis) &&
                     !add_map_axis(boxed, own, has_halo ? tile->halo[j].lines : count,
                                   has_halo ? 1 : clf_factor_scale(in, axis)))
@@ -59,8 +62,9 @@ static void add_factor(builder *build, stage *kernel, const wgmma_work *work, in
 {
     const char *name = side ? "b" : "a";
     const factor *in = &work->form.work.factors[side];
-    clf_stage_map(build, kernel, clf_stage_reached_operand(kernel, name, &in->view, in->reach),
-                  boxed);
+    stage_operand *operand = clf_stage_reached_operand(kernel, name, &in->view, in->reach);
+    operand->is_opaque = true;
+    clf_stage_map(build, kernel, operand, boxed);
     int64_t bytes =
         (int64_t)dtype_bytes(in->view.dtype) * (work->across[side] ? lines / SLAB_ROWS : 1);
     for (int i = 0; i < boxed->rank; i++)
@@ -68,10 +72,8 @@ static void add_factor(builder *build, stage *kernel, const wgmma_work *work, in
     clf_stage_define_for(kernel, name, "TILE", lines);
     clf_stage_define_for(kernel, name, "ACROSS", work->across[side]);
     clf_stage_define_for(kernel, name, "LINE_AXIS", innermost(&work->form, (set_id)side));
-    if (work->form.work.varying)
-        clf_stage_parameter(kernel, side ? "b_BOX_BYTES" : "a_BOX_BYTES", bytes);
-    else
-        clf_stage_define_for(kernel, name, "BOX_BYTES", bytes);
+    clf_stage_number(kernel, side ? "b_BOX_BYTES" : "a_BOX_BYTES", bytes,
+                     work->form.work.varying || set_changes(&work->form, (set_id)side));
 }
 
 /* Tiles that run at one time share the larger factor's lines, so that it is read from memory once.
@@ -153,7 +155,8 @@ static void define_ahead(const builder *build, stage *kernel)
         if (clf_build_is_plain(build, in) && dtype_bytes(in->dtype) == 2 &&
             clf_view_unit_axis(in) == kernel->lane_axis &&
             clf_build_alignment(build, in) >= kernel->lanes &&
-            in->shape.dims[kernel->lane_axis] % kernel->lanes == 0 && clf_wgmma_is_full_size(in)) {
+            in->shape.dims[kernel->lane_axis] % kernel->lanes == 0 &&
+            !axis_changes(&in->shape, kernel->lane_axis) && clf_wgmma_is_full_size(in)) {
             clf_stage_define(kernel, "AHEAD", i);
             return;
         }
@@ -194,13 +197,17 @@ static bool add_stage(builder *build, const wgmma_work *whole, const wgmma_tile 
 
     stage kernel;
     clf_geometry_start_stage(build, &kernel, "nvidia/wgmma.cl", form);
-    kernel.fixed = ALL_AXES;
     kernel.lanes = dtype_lanes(form->work.result.views[0].dtype);
     for (int axis = 0; axis < whole->form.work.result.shape.rank; axis++)
         kernel.block[axis] = tile->boxes[axis];
     kernel.order = tile_order(form);
     const int row_axis = innermost(form, SET_ROW);
     kernel.varying_blocks = form->work.varying & AXIS(row_axis);
+    const axis_list *rows = &form->sets[SET_ROW];
+    for (int i = 0; i < rows->count && set_changes(form, SET_ROW) && halo_taps(tile) == 1; i++)
+        if (form->work.space.dims[rows->axes[i]] > 1 || open_axes(form) & AXIS(rows->axes[i]))
+            kernel.varying_blocks |= AXIS(rows->axes[i]);
+    kernel.varying |= kernel.varying_blocks;
     clf_stage_persist(build, &kernel, tile->count * tile->parts, consumers + 1);
     kernel.label = label.text;
     kernel.flops /= work.in_planes ? 3 : 1;
@@ -214,11 +221,12 @@ static bool add_stage(builder *build, const wgmma_work *whole, const wgmma_tile 
 
     clf_stage_define(&kernel, "CONSUMERS", consumers);
     clf_stage_define(&kernel, "TAKE_TURNS", tile->take_turns);
-    clf_stage_define(&kernel, "STEPS", work.steps);
+    clf_stage_number(&kernel, "STEPS", work.steps, set_changes(form, SET_SUM));
     clf_stage_define(&kernel, "STEPS_PER_PASS", work.in_planes ? STEPS_PER_PASS : 0);
     clf_stage_define(&kernel, "DEPTH_BYTES", work.depth_bytes);
     clf_stage_define(&kernel, "COLUMNS_ARE_WHOLE",
-                     form->work.space.dims[kernel.lane_axis] % tile->columns == 0);
+                     form->work.space.dims[kernel.lane_axis] % tile->columns == 0 &&
+                         !set_changes(form, SET_COLUMN));
 
     if (!clf_stage_try(build, &kernel))
         return false;

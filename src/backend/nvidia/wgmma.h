@@ -39,6 +39,21 @@ static inline int64_t halo_taps(const wgmma_tile *tile)
     return tile->halo[0].taps * tile->halo[1].taps;
 }
 
+/* Whether any size of the set follows a changing axis. */
+static inline bool set_changes(const geometry *form, set_id set)
+{
+    bool changes = false;
+    for (int i = 0; i < form->sets[set].count; i++)
+        changes |= axis_changes(&form->work.space, form->sets[set].axes[i]);
+    return changes;
+}
+
+/* The axes whose sizes stay out of the source. */
+static inline axis_set open_axes(const geometry *form)
+{
+    return form->work.varying | form->work.space.changing;
+}
+
 /* Adds whatever copies the factors need. Returns false if the core cannot do the product, perhaps
  * after adding some. */
 bool clf_wgmma_prepare(builder *build, const geometry *given, wgmma_work *out);

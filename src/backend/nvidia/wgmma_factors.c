@@ -75,7 +75,6 @@ static view split_into_planes(builder *build, const geometry *form, int side)
                third = plane_of(&planes, 2);
     stage kernel;
     clf_stage_start(build, &kernel, "nvidia/split_f32.cl", clf_into(build, &first));
-    kernel.fixed = ALL_AXES;
     clf_stage_vectorise(build, &kernel, 4);
     if (clf_view_unit_axis(in) >= 0 && clf_view_unit_axis(in) != kernel.lane_axis)
         clf_stage_read_across(build, &kernel, clf_view_unit_axis(in));
@@ -139,7 +138,8 @@ static bool choose_depth(wgmma_work *work, int bytes)
                                            work->across[0] && work->across[1], depths);
         /* A step costs something of its own. */
         const int64_t cost = steps * (depth_bytes + LEAST_DEPTH_BYTES);
-        if (!steps || cost >= best_cost)
+        if (!steps || cost >= best_cost ||
+            (set_changes(&work->form, SET_SUM) && best_cost < INT64_MAX))
             continue;
         best_cost = cost;
         work->steps = steps;

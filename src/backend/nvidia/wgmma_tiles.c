@@ -6,6 +6,8 @@
 #include <stdlib.h>
 
 enum { MOST_PARTS = 64, FEWEST_STEPS_IN_PART = 4, MOST_STAGES = 12, FEWEST_STAGES = 4 };
+/* The kernels for all sizes, where more than the count of rows changes. */
+enum { CHANGING_PLACES = 4 };
 
 static const struct tile_shape {
     int rows, columns;
@@ -161,14 +163,40 @@ typedef struct sized_work {
     const wgmma_work *work;
 } sized_work;
 
+/* The work with about `size` rows and as many columns, as far as those can vary. It must not depend
+ * on their present sizes, nor on that of a sum that changes. */
+static wgmma_work resized(const wgmma_work *given, int64_t size)
+{
+    enum { USUAL_STEPS = 16, USUAL_BATCH = 4 };
+    wgmma_work work = *given;
+    product *whole = &work.form.work;
+    for (int set = 0; set < SET_COUNT; set++) {
+        const axis_list *axes = &work.form.sets[set];
+        double open = 0, others = 1;
+        for (int i = 0; i < axes->count; i++)
+            if (open_axes(&work.form) & AXIS(axes->axes[i]))
+                open++;
+            else
+                others *= (double)whole->space.dims[axes->axes[i]];
+        for (int i = 0; i < axes->count && set != SET_SUM; i++) {
+            const int axis = axes->axes[i];
+            const double share = whole->varying & AXIS(axis) ? (double)size : (double)size / others;
+            if (open_axes(&work.form) & AXIS(axis))
+                whole->result.shape.dims[axis] = whole->space.dims[axis] =
+                    set == SET_BATCH ? USUAL_BATCH : (int64_t)ceil(pow(share, 1 / open));
+        }
+    }
+    work.steps = set_changes(&work.form, SET_SUM) ? USUAL_STEPS : work.steps;
+    return work;
+}
+
 static void cycles_at(const void *context, int64_t size, double *each)
 {
     const sized_work *given = context;
     if (given->build->shared_rows)
         size = min64(size, given->build->shared_rows);
-    wgmma_work work = *given->work;
-    work.form = clf_geometry_resized(&work.form, size);
-    const bool pays = clf_wgmma_pays(given->build, &work);
+    const wgmma_work work = resized(given->work, size);
+    const bool pays = set_changes(&work.form, SET_SUM) || clf_wgmma_pays(given->build, &work);
     for (int way = 0; way < WAYS; way++) {
         wgmma_tile tile;
         each[way] = pays && lay_out(given->build, &work, way, &tile)
@@ -181,6 +209,8 @@ static void cycles_at(const void *context, int64_t size, double *each)
  * single row. Copies have theirs, and so has each class of row counts that another core takes. */
 static int count_places(const builder *build, const wgmma_work *work)
 {
+    if (work->form.work.space.changing & ~work->form.work.varying)
+        return CHANGING_PLACES;
     int64_t places = (build->shared_rows ? 2 : 5) - work->copies, last_results = 0;
     for (int64_t rows = 64; rows <= 4096; rows *= 2) {
         wgmma_work sized = *work;
@@ -195,7 +225,7 @@ static int count_places(const builder *build, const wgmma_work *work)
 
 wgmma_tile clf_wgmma_choose_tile(builder *build, const wgmma_work *work)
 {
-    const uint64_t set = work->form.work.varying
+    const uint64_t set = open_axes(&work->form)
                              ? clf_choose_tile_set(cycles_at, &(sized_work){build, work}, WAYS,
                                                    count_places(build, work))
                              : 0;
