@@ -5,7 +5,8 @@
 //
 // A work-item stays in one column of one line: the rows that lie LINES apart. A turn takes one vector.
 #operands x [gamma beta]
-#arguments POSITIONS PARTS   // A sample's rows, and its work-groups.
+#arguments TURNS SPARE_ROWS  // A sample's whole turns, and the rows after them.
+#arguments PARTS             // Its work-groups.
 #constants COLUMNS IS_SHARED // A row's vectors; whether there are several parts.
 #constants GROUPS RUN        // Each row has a piece of all groups; RUN neighbouring lanes are of one.
 #constants CHANNELS_LAST EPS // If they are not, each group is a sample.
@@ -17,6 +18,7 @@
 #include "nvidia/moments.cl"
 
 #define LINES (PARTS * ROWS)
+#define POSITIONS (TURNS * LINES + SPARE_ROWS)
 #define MY_ROW ((int)get_local_id(0) / COLUMNS)
 #define MY_COLUMN ((int)get_local_id(0) % COLUMNS)
 #define MY_PART ((int)(get_group_id(0) % PARTS))
@@ -35,7 +37,7 @@ typedef struct {
 
 INLINE int turns_of(PARAMS, int part, int row)
 {
-    return row < ROWS ? POSITIONS / LINES + (part * ROWS + row < POSITIONS % LINES) : 0;
+    return row < ROWS ? TURNS + (part * ROWS + row < SPARE_ROWS) : 0;
 }
 
 INLINE idx vector_number(PARAMS, int part, int turn)

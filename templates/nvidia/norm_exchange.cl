@@ -51,7 +51,7 @@ INLINE int try_parts(PARAMS, uint launch, partial *sum)
                 continue;
             missing = entries[i].w == launch ? missing : part;
             partial_add(sum, moments_on(entries[i]),
-                      COUNT_IN(POSITIONS / LINES * ROWS + clamp((int)(POSITIONS % LINES) - part * ROWS, 0, ROWS)));
+                      COUNT_IN(TURNS * ROWS + clamp((int)SPARE_ROWS - part * ROWS, 0, ROWS)));
         }
     }
     return missing;

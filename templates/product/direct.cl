@@ -1,6 +1,7 @@
 // A product with little to share between results, such as a depthwise conv or one of few channels.
 #constants REPEATS REPEAT_AXIS // A work-item sums a vector at each of these neighbouring places.
-#constants REPEATS_ARE_WHOLE   // They never overhang the box.
+#constants REPEATS_ARE_WHOLE   // They never overhang the box,
+#constants SHIFTS_BACK         // if need be because the last ones start earlier, and repeat some work.
 #constants INNER_TERMS         // Unrolled, so that overlapping windows share their loads.
 //PREFIX
 #include "product/space.cl"
@@ -12,7 +13,7 @@ KERNEL product(
     LOCATE_VECTOR();
     UNROLL for (int axis = RESULT_RANK; axis < RANK; axis++)
         at[axis] = 0;
-    const idx first = at[REPEAT_AXIS];
+    const idx own = at[REPEAT_AXIS], first = SHIFTS_BACK ? min(own, (idx)(END_${REPEAT_AXIS} - REPEATS)) : own;
     cursor a_lines[REPEATS], b_lines[REPEATS];
     value_vec sums[REPEATS];
     UNROLL for (int i = 0; i < REPEATS; i++) {
@@ -42,7 +43,7 @@ KERNEL product(
     UNROLL_LANES for (int i = 0; i < REPEATS; i++) {
         at[REPEAT_AXIS] = first + i;
         value_vec value = sums[i];
-        if (a_lines[i].count <= 0 || !carry(PASS, at, &value))
+        if (first + i < own || a_lines[i].count <= 0 || !carry(PASS, at, &value))
             continue;
         //BINOP
         STORE(at, value);

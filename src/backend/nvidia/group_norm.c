@@ -92,7 +92,9 @@ static view add_exchange(builder *build, const held_norm *norm)
 static void define_sizes(const builder *build, stage *kernel, const held_norm *norm)
 {
     clf_stage_define(kernel, "CHANNELS_LAST", norm->channels_last);
-    clf_stage_number(kernel, "POSITIONS", norm->positions, norm->changes);
+    const int64_t lines = norm->parts * norm->rows;
+    clf_stage_number(kernel, "TURNS", norm->positions / lines, norm->changes);
+    clf_stage_number(kernel, "SPARE_ROWS", norm->positions % lines, norm->changes);
     clf_stage_define(kernel, "COLUMNS", norm->columns);
     clf_stage_define(kernel, "GROUPS", norm->groups);
     clf_stage_define(kernel, "RUN", norm->run);
