@@ -74,7 +74,7 @@ each_small_set() {
     "$@" tests/cases tests/small{,/long} docs/examples/{sharpen,distance,decode-step}.json || status=1
     "$@" tests/small "${tiled[@]}" || status=1
     "$@" tests/small/product*.json --core portable || status=1
-    "$@" tests/small/product*.json --core cpu || status=1
+    "$@" tests/small/{product*,cache}.json --core cpu || status=1
     OCLGRIND_LOCAL_MEM_SIZE=2048 "$@" tests/small/attention.json || status=1
     return $status
 }
@@ -90,12 +90,12 @@ replay() {
 }
 
 # Marks a copy of each portable template, and looks for the marks in the small sets' kernels. Specs
-# have no run-time scalars, so they cannot reach scalar.cl; and only Hopper takes address.cl.
+# have no run-time scalars, so they cannot reach scalar.cl; and only Hopper takes address.cl and chain.cl.
 check_coverage() {
     local name names status=0
     rm -rf "$work/templates"
     cp -r templates "$work"
-    names=$(cd templates && find . -name '*.cl' ! -path './nvidia/*' ! -name scalar.cl ! -name address.cl)
+    names=$(cd templates && find . -name '*.cl' ! -path './nvidia/*' ! -name scalar.cl ! -name address.cl ! -name chain.cl)
     for name in $names; do
         echo "mark($name)" >>"$work/templates/$name"
     done
