@@ -87,9 +87,10 @@ static void a_chain_follows_its_bindings_and_can_be_timed_apart(void **state)
     const turner self = start_turner(context);
     int added = 0;
     for (int step = 1; step <= 5; step++) {
-        ASSERT_OK(clf_plan_set_scalar(self.plan, self.gain, (float)(step / 2 + 1), &error));
+        const int gain = step / 2 + 1;
+        ASSERT_OK(clf_plan_set_scalar(self.plan, self.gain, (float)gain, &error));
         ASSERT_OK(clf_plan_run(self.plan, NULL, &error));
-        assert_has_added(&self, added += TURNS * (step / 2 + 1));
+        assert_has_added(&self, added += TURNS * gain);
     }
     assert_true(count_chained(self.plan) >= TURNS);
 

@@ -1,44 +1,21 @@
-// Attention for one query at a time on a GPU, at the speed of reading k and v. A team of work-items takes
-// a key, for several heads that share it. With SPLITS, as many work-groups share the keys, and each leaves
-// its sums, and then its largest score and its total weight, in a block of the result's last axis.
-#operands q k v [mask]
-#constants QUERY_AXIS [HEAD_AXIS] // The latter if a block has several heads.
-#constants SCALE [SOFT_CAP]       // The scores' factor, and their bound.
-#constants HIDING_MASK            // A mask of at most this takes its score's place.
-#constants DEPTH VALUE_DEPTH SPLITS
+// Attention for one query at a time on a GPU. A team of work-items takes a key, for all the block's heads.
+#operands k v
 #constants ACROSS KEYS_EACH       // A team's work-items, which have 8 elements each, and its keys in a round.
 #constants USES_SHUFFLES
-#uses [prefetch_line quick_ex2]
+#uses [prefetch_line]
+#constants QUERY_AXIS
 #chains
 #define k_RUN 8
 #define v_RUN 8
 //PREFIX
-#include "key_range.cl"
 #include "lib/lanes.cl"
-#ifdef positions
-#include "rotation.cl" q
-#endif
+#include "portable/key_splits.cl"
 
-#ifdef HEAD_AXIS
-#define HEADS ${BLOCK_${HEAD_AXIS}}
-// Heads past the end repeat the last.
-#define MOVE_TO_HEAD(head) at[HEAD_AXIS] = min((idx)(first_head + (head)), (idx)(END_${HEAD_AXIS} - 1))
-#else
-#define HEADS 1
-#define MOVE_TO_HEAD(head)
-#endif
-#ifdef quick_ex2
-#define FADE(x) quick_ex2((x) * M_LOG2E_F)
-#else
-#define FADE exp
-#endif
 #define TEAMS ${BLOCK_ITEMS / ACROSS}
 #define ROUND (TEAMS * KEYS_EACH)
 #define MY_TEAM (MY_ITEM / ACROSS)
 #define MY_COLUMN (MY_ITEM % ACROSS * 8)
 #define COUNT_WITHIN(depth) ((depth) == 8 * ACROSS ? 8 : clamp((depth) - MY_COLUMN, 0, 8))
-// Sums that hold only hidden values are left out where their weight is 0, since 0 times them may be NaN.
-#define IS_DROPPED(score, weight) ((score) <= HIDING_MASK && (weight) == 0.0f)
 
 typedef struct {
     float8 queries[HEADS][ACROSS], sums[BLOCK_ITEMS];
@@ -62,19 +39,6 @@ INLINE void add_across(float *parts, local local_memory *own)
 #endif
 }
 
-INLINE float score_of(PARAMS, const idx *at, float product)
-{
-    float score = SCALE * product;
-#ifdef SOFT_CAP
-    score = SOFT_CAP * tanh(score / SOFT_CAP);
-#endif
-#ifdef mask
-    const float given = mask_READ(mask_REACHED(at)), added = !mask_IS_INTEGER ? given : given != 0.0f ? 0.0f : -INFINITY;
-    score = added <= HIDING_MASK ? added : score + added;
-#endif
-    return score;
-}
-
 INLINE void prefetch_round(PARAMS, idx *at, idx first, idx end)
 {
 #if defined(prefetch_line) && k_IS_PLAIN && v_IS_PLAIN
@@ -94,19 +58,17 @@ KERNEL attention(
 {
     LOCAL_MEMORY(own);
     LOCATE(MY_BLOCK);
-    const idx first_head = at[${defined(HEAD_AXIS) ? QUERY_AXIS - 1 : 0}], first_column = at[LANE_AXIS], split = first_column / (VALUE_DEPTH + 2);
+    const idx first_head = FIRST_HEAD(at), first_column = at[LANE_AXIS], split = first_column / (VALUE_DEPTH + 2);
+    // The lengths may not be ready yet, which does a prefetch no harm.
+    key_range range = key_range_at(PASS, at);
     for (int round = 0; round < 2; round++)
-        prefetch_round(PASS, at, (split + round * SPLITS) * ROUND, SIZE_${KEY_AXIS});
+        prefetch_round(PASS, at, KEYS_BEGIN(range, at[QUERY_AXIS]) + (split + round * SPLITS) * ROUND, KEYS_END(range, at[QUERY_AXIS]));
     AWAIT_OPERANDS();
-    const key_range range = key_range_at(PASS, at);
+    range = key_range_at(PASS, at);
     for (int i = MY_ITEM; i < HEADS * ACROSS * 8; i += BLOCK_ITEMS) {
         MOVE_TO_HEAD(i / (ACROSS * 8));
         at[LANE_AXIS] = i % (ACROSS * 8);
-#ifdef positions
-        ((local float *)own->queries)[i] = at[LANE_AXIS] < DEPTH ? q_rotated(PASS, at, 1) : 0.0f;
-#else
-        ((local float *)own->queries)[i] = at[LANE_AXIS] < DEPTH ? q_READ(q_REACHED(at) + at[LANE_AXIS] * q_STRIDE_${LANE_AXIS}) : 0.0f;
-#endif
+        ((local float *)own->queries)[i] = at[LANE_AXIS] < DEPTH ? query_at(PASS, at) : 0.0f;
     }
     barrier(CLK_LOCAL_MEM_FENCE);
 
@@ -173,17 +135,13 @@ KERNEL attention(
             own->totals[MY_TEAM] = totals[head] * fade;
         barrier(CLK_LOCAL_MEM_FENCE);
         MOVE_TO_HEAD(head);
-        for (int column = MY_ITEM; column < VALUE_DEPTH + ${SPLITS > 1 ? 2 : 0} && at[${defined(HEAD_AXIS) ? QUERY_AXIS - 1 : 0}] == first_head + head; column += BLOCK_ITEMS) {
+        for (int column = MY_ITEM; column < STORED_COLUMNS && IS_HEAD(head); column += BLOCK_ITEMS) {
             float total = 0.0f, value = 0.0f;
             for (int team = 0; team < TEAMS; team++) {
                 total += own->totals[team];
                 value += ((const local float *)own->sums)[team * ACROSS * 8 + min(column, VALUE_DEPTH - 1)];
             }
-#if SPLITS > 1
-            value = column < VALUE_DEPTH ? value : column == VALUE_DEPTH ? top : total;
-#else
-            value = total == 0.0f ? 0.0f : value / total;
-#endif
+            value = stored_value(column, value, top, total);
             at[LANE_AXIS] = first_column + column;
             //BINOP
             STORE(at, value);

@@ -38,6 +38,7 @@ SAMPLE = """
     tests/nvidia/attention.json wgmma f16 bf16
     tests/nvidia/conv-norm.json wgmma f16
     tests/nvidia/batch.json wgmma rounded
+    tools/workloads/attention/decode-8192.json wgmma f16
     tests/nvidia/sizes.json wgmma f16
     tests/nvidia/sizes.json mma f16 tf32
     tools/workloads/conv/01.json wgmma f16 tf32

@@ -74,7 +74,9 @@ static void define_sizes(stage *kernel, const attention *job, int64_t keys)
 
 bool clf_wgmma_attention(builder *build, const attention *job)
 {
-    if (!is_eligible(build, job) || clf_portable_suits_lone_queries(build, job))
+    if (clf_portable_suits_lone_queries(build, job))
+        return clf_hopper_lone_queries(build, job);
+    if (!is_eligible(build, job))
         return false;
     const int64_t keys = max64(job->depth, job->value_depth) > SHALLOW ? 64 : 128;
     const int query = job->query_axis, column = query + 1;

@@ -4,13 +4,14 @@
 #include "backend/nvidia/tensor_map.h"
 
 enum { WARPS = 16, TILE_COLUMNS = 16, BLOCK_ROWS = 8, MOST_QUANTISED_ROWS = 48, DEEPEST_RING = 3 };
+enum { GROUP_ITEMS = 32 * WARPS };
 enum { BLOCK_STEP = 256, HALF_STEP = 128, TERM_GRAIN = 16, MOST_COLUMN_BYTES = 1 << 24 };
 /* Of local memory. The rest is for the rounded rows, and a chain's own. */
 enum { RINGS_AND_TOTALS_BYTES = HOPPER_LOCAL_BYTES - (20 << 10) };
 
 int64_t clf_hopper_dot_rows(const builder *build, clf_dtype b)
 {
-    if (build->options->math != CLF_MATH_ROUNDED || build->limits->max_work_group < 32 * WARPS)
+    if (build->options->math != CLF_MATH_ROUNDED || build->limits->max_work_group < GROUP_ITEMS)
         return 0;
     return dtype_is_quantised(b) ? MOST_QUANTISED_ROWS : dtype_bytes(b) == 2 ? BLOCK_ROWS : 0;
 }
@@ -144,7 +145,7 @@ bool clf_hopper_dots(builder *build, const dots *job)
             return false;
     }
     kernel.label = "dots streamed";
-    kernel.group_size = kernel.block_items = 32 * (int64_t)WARPS;
+    kernel.group_size = kernel.block_items = GROUP_ITEMS;
     kernel.ignores_group_limit = true;
     kernel.fixed = ~(AXIS(job->result->shape.rank - 1) - 1) & (AXIS(kernel.space.rank) - 1);
     share_work(build, &kernel, weights, products);

@@ -15,6 +15,7 @@ tensor_math clf_tensor_math(const builder *build, const geometry *form);
 bool clf_mma_product(builder *build, const geometry *given);
 bool clf_wgmma_product(builder *build, const geometry *given);
 bool clf_wgmma_attention(builder *build, const attention *job);
+bool clf_hopper_lone_queries(builder *build, const attention *job);
 bool clf_hopper_dots(builder *build, const struct dots *job);
 int64_t clf_hopper_dot_rows(const builder *build, clf_dtype b);
 /* One launch, whose SMs hold the tensor between its two passes. */

@@ -5,7 +5,7 @@
 
 enum { MOST_QUERIES = 4, DEEPEST = 256, CPU_KEYS = 64 };
 /* templates/portable/split_keys.cl has registers for this many scores, of at most MOST_HEADS. */
-enum { RUN = 8, SCORES_EACH = 8, MOST_HEADS = 4, MOST_KEYS_EACH = 4, LARGE_GROUP = 512 };
+enum { RUN = 8, SCORES_EACH = 8, MOST_HEADS = 4, MOST_KEYS_EACH = 4 };
 /* Up to this many keys, sharing them out saves less than the merging costs. */
 enum { MOST_UNSPLIT_KEYS = 256, MOST_SPLITS = 32 };
 
@@ -46,24 +46,25 @@ static void merge_splits(builder *build, const view *parts, int64_t splits, cons
 }
 
 /* Those that one work-group can take with each reading of a key. */
-static int64_t count_heads(const attention *job)
+static int64_t count_heads(const attention *job, int64_t most)
 {
     const int64_t group = job->settings.group;
     if (group < 2 || (job->settings.lengths && job->lengths.strides[job->query_axis - 1]))
         return 1;
-    return ceil_div(group, ceil_div(group, MOST_HEADS));
+    return ceil_div(group, ceil_div(group, most));
 }
 
-static bool attend_in_teams(builder *build, const attention *job)
+bool clf_portable_split_keys(builder *build, const attention *job, const split_keys_kernel *kind)
 {
     const device_limits *limits = build->limits;
-    const bool is_large = limits->large_groups && limits->max_work_group >= LARGE_GROUP;
-    const int64_t items = is_large ? LARGE_GROUP : largest_team(build, sizeof(float) * RUN * 2),
-                  wanted = (int64_t)limits->compute_units * LARGE_GROUP / items,
+    const bool is_large = limits->large_groups && limits->max_work_group >= LARGE_SPLIT_GROUP;
+    const int64_t items =
+                      is_large ? LARGE_SPLIT_GROUP : largest_team(build, sizeof(float) * RUN * 2),
+                  wanted = (int64_t)limits->compute_units * LARGE_SPLIT_GROUP / items,
                   rows = clf_shape_count(&job->result.shape) / job->value_depth;
     if (items < WARP_ITEMS)
         return false;
-    int64_t heads = count_heads(job);
+    int64_t heads = count_heads(job, kind->most_heads);
     const int64_t splits = job->keys <= MOST_UNSPLIT_KEYS
                                ? 1
                                : floor_pow2(clamp64(wanted * heads / rows, 1, MOST_SPLITS));
@@ -78,7 +79,8 @@ static bool attend_in_teams(builder *build, const attention *job)
         first.result = *clf_into(build, &parts);
     }
     stage kernel;
-    start_kernel(build, &kernel, "portable/split_keys.cl", &first);
+    start_kernel(build, &kernel, kind->template_name, &first);
+    kernel.label = kind->label;
     kernel.flops = 2.0 * (double)(rows * job->keys) * (double)(job->depth + job->value_depth);
     kernel.block[kernel.lane_axis] = job->value_depth + 2;
     kernel.group_size = kernel.block_items = items;
@@ -89,15 +91,21 @@ static bool attend_in_teams(builder *build, const attention *job)
     }
     clf_stage_define(&kernel, "VALUE_DEPTH", job->value_depth);
     clf_stage_define(&kernel, "SPLITS", splits);
-    clf_stage_define(&kernel, "ACROSS",
-                     ceil_pow2(ceil_div(max64(job->depth, job->value_depth), RUN)));
-    clf_stage_define(&kernel, "KEYS_EACH", min64(SCORES_EACH / heads, MOST_KEYS_EACH));
-    clf_stage_define(&kernel, "USES_SHUFFLES", limits->has_shuffles);
+    if (kind->define)
+        kind->define(build, &kernel, job, heads);
     if (!clf_stage_try(build, &kernel))
         return false;
     if (splits > 1)
         merge_splits(build, &parts, splits, &job->result);
     return true;
+}
+
+static void define_teams(const builder *build, stage *kernel, const attention *job, int64_t heads)
+{
+    clf_stage_define(kernel, "ACROSS",
+                     ceil_pow2(ceil_div(max64(job->depth, job->value_depth), RUN)));
+    clf_stage_define(kernel, "KEYS_EACH", min64(SCORES_EACH / heads, MOST_KEYS_EACH));
+    clf_stage_define(kernel, "USES_SHUFFLES", build->limits->has_shuffles);
 }
 
 /* Without lengths, deep heads have too many programs for other counts of queries to spare two. */
@@ -114,5 +122,8 @@ bool clf_portable_lone_queries(builder *build, const attention *job)
 {
     if (!clf_portable_suits_lone_queries(build, job))
         return false;
-    return works_in_teams(build) ? attend_in_teams(build, job) : attend_alone(build, job);
+    static const split_keys_kernel in_teams = {"portable/split_keys.cl", "lone query", MOST_HEADS,
+                                               define_teams};
+    return works_in_teams(build) ? clf_portable_split_keys(build, job, &in_teams)
+                                 : attend_alone(build, job);
 }

@@ -11,3 +11,13 @@ bool clf_portable_lone_queries(builder *build, const attention *job);
 /* Adds q, k, v, the mask and DEPTH, and returns v. */
 stage_operand *clf_portable_attention_operands(stage *kernel, const attention *job, int key_axis);
 bool clf_portable_suits_lone_queries(const builder *build, const attention *job);
+
+/* A kernel that is built on templates/portable/key_splits.cl. */
+typedef struct split_keys_kernel {
+    const char *template_name, *label;
+    int64_t most_heads;
+    void (*define)(const builder *build, stage *kernel, const attention *job,
+                   int64_t heads); /* Or NULL. */
+} split_keys_kernel;
+enum { LARGE_SPLIT_GROUP = 512 };
+bool clf_portable_split_keys(builder *build, const attention *job, const split_keys_kernel *kind);

@@ -163,9 +163,9 @@ void clf_product_direct(builder *build, const geometry *given)
         kernel.group_size = min64(kernel.group_size, GPU_GROUP);
     clf_stage_define(&kernel, "REPEATS", repeats);
     clf_stage_define(&kernel, "REPEAT_AXIS", repeats > 1 ? along : lane_axis);
-    const bool shifts_back = in_whole_repeats && axis_changes(&form.work.space, along) &&
-                             form.work.space.dims[along] >= repeats &&
-                             clf_target_is_plain(build, &split.work.result);
+    const bool shifts_back =
+        along >= 0 && in_whole_repeats && axis_changes(&form.work.space, along) &&
+        form.work.space.dims[along] >= repeats && clf_target_is_plain(build, &split.work.result);
     clf_stage_define(&kernel, "SHIFTS_BACK", shifts_back);
     clf_stage_define(&kernel, "REPEATS_ARE_WHOLE",
                      repeats == 1 || shifts_back ||

@@ -1,7 +1,9 @@
-/* Products of few rows on Hopper. Plans are checked anywhere, and most results where the
- * device has the wgmma core. */
+/* Products of few rows, and attention for lone queries, on Hopper. Plans are checked anywhere, and
+ * most results where the device has the wgmma core. */
 #include "base/integer.h"
 #include "support/planning.h"
+
+#include <math.h>
 
 typedef struct layer_case {
     clf_dtype first, others;
@@ -90,11 +92,41 @@ static void experts_take_rows_of_any_size(void **state)
     }
 }
 
+/* Each key that the mask hides holds NaN. Groups of 11 heads need two work-groups, of 6 and 5. */
+static void lone_queries_leave_out_what_is_hidden(void **state)
+{
+    (void)state;
+    enum { KEYS = 5000, DEPTH = 128, EACH = KEYS * DEPTH };
+    static const int groups[] = {1, 4, 11};
+    static double mask[KEYS], cache[2 * EACH];
+    random_source random = random_start(0);
+    for (int key = 0; key < KEYS; key++)
+        mask[key] = key < 300 || key % 7 == 3 ? -INFINITY : random_real(&random, -2, 2);
+    for (int i = 0; i < 2 * EACH; i++)
+        cache[i] = isinf(mask[i % EACH / DEPTH]) ? NAN : random_real(&random, -2, 2);
+    for (int i = 0; i < COUNT_OF(groups); i++) {
+        clf_graph *graph = new_graph();
+        const clf_value q = ADD_INPUT(graph, CLF_SHAPE(2 * (int64_t)groups[i], 1, DEPTH)),
+                        k = ADD_INPUT(graph, CLF_SHAPE(2, KEYS, DEPTH), .dtype = CLF_F16),
+                        added = ADD_INPUT(graph, CLF_SHAPE(1, KEYS));
+        ADD_OP(graph, "attention", CLF_INPUTS(q, k, k, added));
+        plan_options options = options_of_h100();
+        options.math = CLF_MATH_ROUNDED;
+        schedule planned = plan_for(graph, &options);
+        assert_int_equal(count_labelled(&planned, "lone query mma"), 1);
+        clf_arena_free(&planned.pool);
+        COMPARE(graph, .plan = CLF_PLAN(.math = CLF_MATH_ROUNDED),
+                FILLS(DATA(k, cache), DATA(added, mask)));
+        clf_graph_release(graph);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_layer_is_one_product_only_with_rounded_math),
         cmocka_unit_test(every_format_and_edge_is_right),
-        cmocka_unit_test(experts_take_rows_of_any_size)};
+        cmocka_unit_test(experts_take_rows_of_any_size),
+        cmocka_unit_test(lone_queries_leave_out_what_is_hidden)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
