@@ -32,7 +32,8 @@ INLINE void save${p}(PARAMS, idx *at)
     vstore_half_rte(largest * (1.0f / 127), 0, (half *)&bits);
     *(global ushort *)block = bits;
     // As in ggml, the levels do not depend on how the unit is rounded.
-    const float inverse = bits ? 127.0f / largest : 0.0f;
+    // A driver's division may be 2.5 ulp out, which would decide the ties among coarse values.
+    const float rough = 127.0f / largest, inverse = bits ? fma(fma(-rough, largest, 127.0f), rough * (1.0f / 127), rough) : 0.0f;
     UNROLL_LANES for (int i = 0; i < 32; i++)
         block[2 + i] = as_uchar(convert_char(fmin(fmax(rint(given[i] * inverse), -127.0f), 127.0f)));
 }

@@ -141,7 +141,7 @@ static void attention_sees_only_the_keys_in_use(void **state)
         {CONTEXT_PORTABLE, 70, 150, 32, 0, true, false, CLF_F32},
         {CONTEXT_DEFAULT, 130, 200, 64, 0, false, false, CLF_F16},
         {CONTEXT_DEFAULT, 40, 90, 16, 7, false, false, CLF_F16},
-        {CONTEXT_DEFAULT, 3, 1500, 128, 1100, true, true, CLF_F16},
+        {CONTEXT_DEFAULT, 3, 1500, 128, 1100, true, false, CLF_F16},
         {CONTEXT_DEFAULT, 1, 100, 64, 0, true, false, CLF_BF16},
         {CONTEXT_DEFAULT, 300, 700, 64, 200, true, false, CLF_F16},
         {CONTEXT_DEFAULT, 140, 300, 72, 0, true, true, CLF_F16},

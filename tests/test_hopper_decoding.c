@@ -113,7 +113,7 @@ static void lone_queries_leave_out_what_is_hidden(void **state)
         plan_options options = options_of_h100();
         options.math = CLF_MATH_ROUNDED;
         schedule planned = plan_for(graph, &options);
-        assert_int_equal(count_labelled(&planned, "lone query mma"), 1);
+        assert_int_equal(count_labelled(&planned, "lone query mma"), groups[i] > 1);
         clf_arena_free(&planned.pool);
         COMPARE(graph, .plan = CLF_PLAN(.math = CLF_MATH_ROUNDED),
                 FILLS(DATA(k, cache), DATA(added, mask)));

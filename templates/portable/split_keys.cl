@@ -59,12 +59,17 @@ KERNEL attention(
     LOCAL_MEMORY(own);
     LOCATE(MY_BLOCK);
     const idx first_head = FIRST_HEAD(at), first_column = at[LANE_AXIS], split = first_column / (VALUE_DEPTH + 2);
+#if SPLITS > 1
     // The lengths may not be ready yet, which does a prefetch no harm.
-    key_range range = key_range_at(PASS, at);
+    const key_range likely = key_range_at(PASS, at);
+    const idx ahead = KEYS_BEGIN(likely, at[QUERY_AXIS]), ahead_end = KEYS_END(likely, at[QUERY_AXIS]);
+#else
+    const idx ahead = 0, ahead_end = SIZE_${KEY_AXIS};
+#endif
     for (int round = 0; round < 2; round++)
-        prefetch_round(PASS, at, KEYS_BEGIN(range, at[QUERY_AXIS]) + (split + round * SPLITS) * ROUND, KEYS_END(range, at[QUERY_AXIS]));
+        prefetch_round(PASS, at, ahead + (split + round * SPLITS) * ROUND, ahead_end);
     AWAIT_OPERANDS();
-    range = key_range_at(PASS, at);
+    const key_range range = key_range_at(PASS, at);
     for (int i = MY_ITEM; i < HEADS * ACROSS * 8; i += BLOCK_ITEMS) {
         MOVE_TO_HEAD(i / (ACROSS * 8));
         at[LANE_AXIS] = i % (ACROSS * 8);

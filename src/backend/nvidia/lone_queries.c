@@ -14,18 +14,18 @@ static bool has_aligned_rows(const builder *build, const view *in)
 bool clf_hopper_lone_queries(builder *build, const attention *job)
 {
     const clf_dtype dtype = job->k.dtype;
-    if (!clf_portable_suits_lone_queries(build, job) || (dtype != CLF_F16 && dtype != CLF_BF16) ||
-        job->v.dtype != dtype ||
+    /* With few keys, or one head to a key, the portable kernel is as quick or quicker. A mask for
+     * each head would not let heads share their values. */
+    const bool shares_keys = job->settings.group > 1 && job->keys > MOST_UNSPLIT_KEYS &&
+                             !(job->masked && job->mask.strides[job->query_axis - 1]);
+    if (!shares_keys || !clf_portable_suits_lone_queries(build, job) ||
+        (dtype != CLF_F16 && dtype != CLF_BF16) || job->v.dtype != dtype ||
         (job->q.dtype != dtype && build->options->math != CLF_MATH_ROUNDED) ||
         (job->depth != SHALLOW && job->depth != DEEP) || job->value_depth != job->depth ||
         !has_aligned_rows(build, &job->k) || !has_aligned_rows(build, &job->v) ||
         build->limits->max_work_group < LARGE_SPLIT_GROUP)
         return false;
-    /* Heads that share a work-group share their values, less those that the mask hides. */
-    const bool masks_each_head =
-        job->masked && job->settings.group > 1 && job->mask.strides[job->query_axis - 1];
     return clf_portable_split_keys(
         build, job,
-        &(split_keys_kernel){"nvidia/split_keys.cl", "lone query mma",
-                             .most_heads = masks_each_head ? 1 : MOST_HEADS});
+        &(split_keys_kernel){"nvidia/split_keys.cl", "lone query mma", .most_heads = MOST_HEADS});
 }

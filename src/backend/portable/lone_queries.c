@@ -6,8 +6,7 @@
 enum { MOST_QUERIES = 4, DEEPEST = 256, CPU_KEYS = 64 };
 /* templates/portable/split_keys.cl has registers for this many scores, of at most MOST_HEADS. */
 enum { RUN = 8, SCORES_EACH = 8, MOST_HEADS = 4, MOST_KEYS_EACH = 4 };
-/* Up to this many keys, sharing them out saves less than the merging costs. */
-enum { MOST_UNSPLIT_KEYS = 256, MOST_SPLITS = 32 };
+enum { MOST_SPLITS = 32 };
 
 static void start_kernel(builder *build, stage *kernel, const char *template_name,
                          const attention *job)

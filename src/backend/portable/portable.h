@@ -20,4 +20,6 @@ typedef struct split_keys_kernel {
                    int64_t heads); /* Or NULL. */
 } split_keys_kernel;
 enum { LARGE_SPLIT_GROUP = 512 };
+/* Up to this many keys, sharing them out saves less than the merging costs. */
+enum { MOST_UNSPLIT_KEYS = 256 };
 bool clf_portable_split_keys(builder *build, const attention *job, const split_keys_kernel *kind);
