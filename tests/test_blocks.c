@@ -103,6 +103,41 @@ static void rounded_rows_keep_any_size_of_number(void **state)
     clf_plan_release(plan);
 }
 
+/* Half the largest is 63.5 levels, so its level shows the last bit of the division by that. */
+static void a_cache_rounds_its_ties_as_ggml_does(void **state)
+{
+    (void)state;
+    enum { ROWS = 128, LENGTH = 32 };
+    static float rows[ROWS][LENGTH], got[ROWS][LENGTH];
+    int32_t places[ROWS];
+    for (int i = 0; i < ROWS; i++) {
+        rows[i][0] = (float)(ROWS + i);
+        rows[i][1] = rows[i][0] / 2;
+        places[i] = i;
+    }
+    clf_graph *graph = new_graph();
+    const clf_value cache = ADD_INPUT(graph, CLF_SHAPE(ROWS, LENGTH), .dtype = CLF_Q8_0),
+                    indices = ADD_INPUT(graph, CLF_SHAPE(ROWS), .dtype = CLF_I32),
+                    values = ADD_INPUT(graph, CLF_SHAPE(ROWS, LENGTH));
+    ASSERT_OK(clf_graph_update(
+        graph, cache, ADD_OP(graph, "scatter", CLF_INPUTS(cache, indices, values)), &error));
+    clf_plan *plan;
+    ASSERT_OK(clf_plan_create(test_context(CONTEXT_DEFAULT), graph, NULL, &plan, &error));
+    clf_graph_release(graph);
+    clf_tensor *tensor;
+    ASSERT_OK(clf_plan_tensor(plan, indices, &tensor, &error));
+    ASSERT_OK(clf_tensor_write(tensor, CLF_I32, places, ROWS, &error));
+    ASSERT_OK(clf_plan_tensor(plan, values, &tensor, &error));
+    ASSERT_OK(clf_tensor_write(tensor, CLF_F32, rows, (size_t)ROWS * LENGTH, &error));
+    ASSERT_OK(clf_plan_tensor(plan, cache, &tensor, &error));
+    ASSERT_OK(clf_plan_run(plan, NULL, &error));
+    ASSERT_OK(clf_tensor_read(tensor, CLF_F32, got, (size_t)ROWS * LENGTH, &error));
+    for (int i = 0; i < ROWS; i++)
+        assert_int_equal(lrintf(127 * got[i][1] / got[i][0]),
+                         lrintf(rows[i][1] * (127 / rows[i][0])));
+    clf_plan_release(plan);
+}
+
 static void rounded_products_are_right_without_the_compilers_extensions(void **state)
 {
     (void)state;
@@ -256,6 +291,7 @@ int main(void)
         cmocka_unit_test(misuse_of_blocks_is_refused),
         cmocka_unit_test(a_map_reads_blocks_across_the_parts_of_a_concat),
         cmocka_unit_test(rounded_rows_keep_any_size_of_number),
+        cmocka_unit_test(a_cache_rounds_its_ties_as_ggml_does),
         cmocka_unit_test(rounded_products_are_right_without_the_compilers_extensions),
         cmocka_unit_test(a_part_is_written_and_the_rest_is_kept),
         cmocka_unit_test(a_view_shares_memory_and_keeps_it),

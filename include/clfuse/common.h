@@ -91,7 +91,7 @@ typedef enum clf_math {
     CLF_MATH_AUTO = 0,
     CLF_MATH_EXACT = 1,
     CLF_MATH_TF32 = 2,    /* f32 products may round their operands to 10 bits. */
-    CLF_MATH_ROUNDED = 3, /* Products with quantised blocks may round theirs to 8 or 16. */
+    CLF_MATH_ROUNDED = 3, /* Those with blocks may round to 8 or 16, and with halves to 16. */
 } clf_math;
 
 /* The kernel family that computes matmul, conv and their gradients. */

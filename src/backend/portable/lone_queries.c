@@ -114,7 +114,7 @@ bool clf_portable_suits_lone_queries(const builder *build, const attention *job)
     return job->depth && !build->limits->short_loops &&
            (job->settings.lengths
                 ? job->queries <= MOST_QUERIES && depth <= DEEPEST
-                : job->queries == 1 && depth <= DEEPEST / 2 && works_in_teams(build));
+                : job->queries == 1 && depth <= DEEPEST / 2 && !build->options->core->works_alone);
 }
 
 bool clf_portable_lone_queries(builder *build, const attention *job)
@@ -123,6 +123,6 @@ bool clf_portable_lone_queries(builder *build, const attention *job)
         return false;
     static const split_keys_kernel in_teams = {"portable/split_keys.cl", "lone query", MOST_HEADS,
                                                define_teams};
-    return works_in_teams(build) ? clf_portable_split_keys(build, job, &in_teams)
-                                 : attend_alone(build, job);
+    return build->options->core->works_alone ? attend_alone(build, job)
+                                             : clf_portable_split_keys(build, job, &in_teams);
 }
