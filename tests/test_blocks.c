@@ -49,6 +49,14 @@ static void misuse_of_blocks_is_refused(void **state)
     const clf_value w = ADD_INPUT(graph, CLF_SHAPE(4, 64), .dtype = CLF_Q4_0);
     ASSERT_FAILS(clf_graph_op(graph, CLF_OP("softmax", CLF_INPUTS(w)), &y, &error), CLF_INVALID,
                  "a map decodes it");
+    const clf_op_params *const cutting[] = {
+        CLF_OP("reshape", CLF_INPUTS(w), CLF_ATTRS(CLF_NUMBERS("shape", 16, 16))),
+        CLF_OP("transpose", CLF_INPUTS(w), CLF_ATTRS(CLF_NUMBERS("perm", 1, 0))),
+        CLF_OP("slice", CLF_INPUTS(w),
+               CLF_ATTRS(CLF_NUMBERS("axis", 1), CLF_NUMBERS("start", 32)))};
+    for (int i = 0; i < COUNT_OF(cutting); i++)
+        ASSERT_FAILS(clf_graph_op(graph, cutting[i], &y, &error), CLF_INVALID,
+                     "whole blocks of 32");
     ASSERT_FAILS(clf_graph_op(graph,
                               CLF_OP("map", CLF_INPUTS(w), CLF_ATTRS(CLF_TEXT("expr", "w")),
                                      .dtype = CLF_Q8_0),
@@ -66,6 +74,33 @@ static void a_map_reads_blocks_across_the_parts_of_a_concat(void **state)
                                " 'ops': [{'op': 'concat', 'in': ['a', 'b'], 'out': 'c', 'axis': "
                                "1}, {'op': 'map', 'out': 'y', 'expr': 'c + w'}]}";
     assert_file_passes(test_context(CONTEXT_DEFAULT), CLF_SPEC(.text = requote(json).text));
+}
+
+/* The last reshape is a copy, since no strides express it. */
+static void blocks_are_reshaped_transposed_and_sliced(void **state)
+{
+    (void)state;
+    static const context_kind kinds[] = {CONTEXT_DEFAULT, CONTEXT_ALL_PORTABLE};
+    for (int i = 0; i < 2 * COUNT_OF(kinds); i++) {
+        clf_graph *graph = new_graph();
+        clf_value w = ADD_INPUT(graph, CLF_SHAPE(700, 192), .dtype = i % 2 ? CLF_Q5_0 : CLF_Q8_0);
+        w = ADD_OP(graph, "reshape", CLF_INPUTS(w), CLF_ATTRS(CLF_NUMBERS("shape", 700, 3, 64)));
+        w = ADD_OP(
+            graph, "slice", CLF_INPUTS(w),
+            CLF_ATTRS(CLF_NUMBERS("axis", 0), CLF_NUMBERS("start", 5), CLF_NUMBERS("step", 2)));
+        w = ADD_OP(graph, "transpose", CLF_INPUTS(w), CLF_ATTRS(CLF_NUMBERS("perm", 1, 0, 2)));
+        if (i % 2)
+            w = add_output(graph, ADD_OP(graph, "reshape", CLF_INPUTS(w),
+                                         CLF_ATTRS(CLF_NUMBERS("shape", -1, 64))));
+        add_output(graph, ADD_OP(graph, "matmul", CLF_INPUTS(ADD_INPUT(graph, CLF_SHAPE(2, 64)), w),
+                                 CLF_ATTRS(CLF_NUMBERS("trans_b", 1))));
+        const size_t launches =
+            COMPARE(graph, .context = test_context(kinds[i / 2]),
+                    .plan = CLF_PLAN(.storage = i == 3 ? CLF_IMAGE : CLF_BUFFER))
+                .launches;
+        assert_true(i > 1 || launches == (size_t)i + 1);
+        clf_graph_release(graph);
+    }
 }
 
 /* Each 32 elements are rounded by their own largest, which here is 0, tiny, huge or NaN. */
@@ -290,6 +325,7 @@ int main(void)
         cmocka_unit_test(every_format_rounds_about_as_well_as_its_bits_allow),
         cmocka_unit_test(misuse_of_blocks_is_refused),
         cmocka_unit_test(a_map_reads_blocks_across_the_parts_of_a_concat),
+        cmocka_unit_test(blocks_are_reshaped_transposed_and_sliced),
         cmocka_unit_test(rounded_rows_keep_any_size_of_number),
         cmocka_unit_test(a_cache_rounds_its_ties_as_ggml_does),
         cmocka_unit_test(rounded_products_are_right_without_the_compilers_extensions),

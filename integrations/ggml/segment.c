@@ -176,12 +176,21 @@ static bool find_box(const view *in, box *found)
     return true;
 }
 
+static bool keeps_blocks(const view *in, const box *found, shape dims)
+{
+    const int64_t length = ggml_blck_size(in->root->type);
+    const int last = found->array.rank - 1;
+    return length == 1 ||
+           (found->size[last] == found->array.dims[last] && found->size[last] % length == 0 &&
+            found->perm.numbers[last] == last && dims.dims[dims.rank - 1] % length == 0);
+}
+
 static value read_contents(translation *self, const tensor_note *root, const view *in, shape dims)
 {
     box found;
     if (view_is_whole(in) && shapes_equal(dims, root->shape))
         return root->contents;
-    if (!count_of(dims) || ggml_is_quantized(in->root->type) || !find_box(in, &found))
+    if (!count_of(dims) || !find_box(in, &found) || !keeps_blocks(in, &found, dims))
         return cut_before(self);
     value part = root->contents;
     if (found.is_sliced || found.is_permuted)

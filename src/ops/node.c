@@ -131,7 +131,7 @@ static clf_status check_and_append(clf_graph *graph, op_check *op, const clf_op_
     op->named_dtype = op->node->named_dtype = params->dtype;
     TRY(definition->check(op));
     if (dtype_is_quantised(params->dtype) && params->dtype != op->dtype)
-        return BAD_ATTR(op, "dtype", "dtype is %s, but only a scatter into q8_0 gives blocks",
+        return BAD_ATTR(op, "dtype", "dtype is %s, but only a scatter into q8_0 makes blocks",
                         clf_dtype_name(params->dtype));
     if (dtype_is_integer(params->dtype) && !dtype_is_integer(op->dtype) &&
         (definition->types <= TYPES_MASKED ||

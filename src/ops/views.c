@@ -2,6 +2,21 @@
 #include "base/integer.h"
 #include "ops/op.h"
 
+/* Blocks stay blocks, which they can only if each stays whole. */
+static clf_status keep_blocks(op_check *op, bool keeps_last_axis)
+{
+    const clf_dtype dtype = operand_type(op, 0);
+    const shape *result = &op->results[0];
+    if (!dtype_is_quantised(dtype))
+        return CLF_OK;
+    op->dtype = dtype;
+    if (keeps_last_axis && result->rank &&
+        result->dims[result->rank - 1] % block_length(dtype) == 0)
+        return CLF_OK;
+    return BAD_OP(op, "x is %s, whose last axis must stay whole blocks of %d; a map decodes it",
+                  clf_dtype_name(dtype), block_length(dtype));
+}
+
 static clf_status check_reshape(op_check *op)
 {
     const shape *x = operand_shape(op, 0);
@@ -26,7 +41,7 @@ static clf_status check_reshape(op_check *op)
                         given.text, count, clf_shape_name(x).text);
     if (unknown)
         *unknown = count / known;
-    return CLF_OK;
+    return keep_blocks(op, true);
 }
 
 static clf_status check_transpose(op_check *op)
@@ -40,7 +55,7 @@ static clf_status check_transpose(op_check *op)
     op->results[0].rank = x->rank;
     for (int axis = 0; axis < x->rank; axis++)
         op->results[0].dims[axis] = x->dims[perm[axis]];
-    return CLF_OK;
+    return keep_blocks(op, x->rank && perm[x->rank - 1] == x->rank - 1);
 }
 
 /* As in Python, a bound counts from the end if it is negative, and is then clamped. */
@@ -65,14 +80,14 @@ static clf_status check_slice(op_check *op)
     result->dims[axis] = count;
     /* A start or step that is never used must not reach offsets and strides. */
     op->node->settings.slice = (slice_settings){axis, count ? start : 0, count > 1 ? step : 1};
-    return CLF_OK;
+    return keep_blocks(op, axis < result->rank - 1);
 }
 
 DEFINE_OP(reshape, 1, 1, 1, check_reshape, ATTRS(REQUIRED_ATTR("shape", LIST)),
-          .types = TYPES_MOVED);
+          .types = TYPES_MOVED, .quantised = 1);
 DEFINE_OP(transpose, 1, 1, 1, check_transpose, ATTRS(REQUIRED_ATTR("perm", LIST)),
-          .types = TYPES_MOVED);
+          .types = TYPES_MOVED, .quantised = 1);
 DEFINE_OP(slice, 1, 1, 1, check_slice,
           ATTRS(REQUIRED_ATTR("axis", NUMBER), OPTIONAL_ATTR("start", NUMBER),
                 OPTIONAL_ATTR("stop", NUMBER), OPTIONAL_ATTR("step", NUMBER)),
-          .types = TYPES_MOVED);
+          .types = TYPES_MOVED, .quantised = 1);

@@ -63,7 +63,8 @@ tolerance clf_default_tolerance(const clf_graph *graph, clf_math math, clf_dtype
     for (const graph_value *value = graph->values + 1; value < graph->values + graph->value_count;
          value++) {
         /* Blocks are read exactly. */
-        if (!dtype_is_quantised(value->dtype) || value->kind == VALUE_RESULT)
+        if (!dtype_is_quantised(value->dtype) ||
+            (value->kind == VALUE_RESULT && graph->nodes[value->producer].op == OP_scatter))
             nmse = fmax(nmse, limits[value->dtype]);
         if (dtype_is_quantised(value->dtype) && math == CLF_MATH_ROUNDED)
             nmse = limits[CLF_BF16];

@@ -1,13 +1,12 @@
 // Attention for one query at a time on a CPU. A work-item scores KEYS keys, and then adds their values.
-#operands q k v [mask]
+#operands q k v
 #constants QUERY_AXIS
-#constants SCALE [SOFT_CAP] // The scores' factor, and their bound.
-#constants HIDING_MASK      // A mask of at most this takes its score's place.
 #constants DEPTH KEYS
 //PREFIX
 #include "key_range.cl"
 #include "lib/exp.cl"
 #include "lib/lanes.cl"
+#include "score.cl"
 #ifdef positions
 #include "rotation.cl" q
 #endif
@@ -15,20 +14,12 @@
 #define VECTORS CEIL_DIV(SIZE_${LANE_AXIS}, LANES)
 #define COUNT_FROM(column, size) ((size) % LANES || (column) >= (size) ? (int)min((idx)LANES, (idx)((size) - (column))) : LANES)
 
-INLINE float score_of(PARAMS, const idx *at, const vec *query)
+INLINE float product_at(PARAMS, const idx *at, const vec *query)
 {
     vec sum = 0.0f;
     UNROLL for (int i = 0; i < DEPTH; i += LANES)
         sum += query[i / LANES] * k_load${LANES}(k_PASS, k_REACHED(at) + i * k_STRIDE_${LANE_AXIS}, k_STRIDE_${LANE_AXIS}, COUNT_FROM(i, DEPTH), true);
-    float score = SCALE * add_lanes${LANES}(sum);
-#ifdef SOFT_CAP
-    score = SOFT_CAP * tanh(score / SOFT_CAP);
-#endif
-#ifdef mask
-    const float given = mask_READ(mask_REACHED(at)), added = !mask_IS_INTEGER ? given : given != 0.0f ? 0.0f : -INFINITY;
-    score = added <= HIDING_MASK ? added : score + added;
-#endif
-    return score;
+    return add_lanes${LANES}(sum);
 }
 
 KERNEL attention(
@@ -59,7 +50,7 @@ KERNEL attention(
         const int count = min((idx)KEYS, (idx)(end - first)), vectors = CEIL_DIV(count, LANES);
         for (int key = 0; key < vectors * LANES; key++) {
             at[KEY_AXIS] = first + key;
-            ((float *)scores)[key] = key < count ? score_of(PASS, at, query) : -INFINITY;
+            ((float *)scores)[key] = key < count ? score_of(PASS, at, product_at(PASS, at, query)) : -INFINITY;
         }
         vec tops = top;
         for (int i = 0; i < vectors; i++)

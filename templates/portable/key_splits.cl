@@ -1,13 +1,12 @@
 // What kernels for one query at a time share. A work-group takes several heads with the same keys. With
 // SPLITS, as many work-groups share the keys, and each leaves its sums, and then its largest score and
 // its total weight, in a block of the result's last axis.
-#operands q [mask]
-#constants [HEAD_AXIS]            // If a block has several heads.
-#constants SCALE [SOFT_CAP]       // The scores' factor, and their bound.
-#constants HIDING_MASK            // A mask of at most this takes its score's place.
+#operands q
+#constants [HEAD_AXIS] // If a block has several heads.
 #constants DEPTH VALUE_DEPTH SPLITS
 #uses [quick_ex2]
 #include "key_range.cl"
+#include "score.cl"
 #ifdef positions
 #include "rotation.cl" q
 #endif
@@ -40,19 +39,6 @@ INLINE float query_at(PARAMS, const idx *at)
 #else
     return q_READ(q_REACHED(at) + at[LANE_AXIS] * q_STRIDE_${RESULT_RANK - 1});
 #endif
-}
-
-INLINE float score_of(PARAMS, const idx *at, float product)
-{
-    float score = SCALE * product;
-#ifdef SOFT_CAP
-    score = SOFT_CAP * tanh(score / SOFT_CAP);
-#endif
-#ifdef mask
-    const float given = mask_READ(mask_REACHED(at)), added = !mask_IS_INTEGER ? given : given != 0.0f ? 0.0f : -INFINITY;
-    score = added <= HIDING_MASK ? added : score + added;
-#endif
-    return score;
 }
 
 INLINE float stored_value(int column, float sum, float top, float total)
