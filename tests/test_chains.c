@@ -3,6 +3,7 @@
 #include "base/thread.h"
 #include "runtime/context.h"
 #include "support/planning.h"
+#include "support/tensors.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -106,6 +107,26 @@ static void a_chain_follows_its_bindings_and_can_be_timed_apart(void **state)
     assert_true(times[TURNS - 1].start_us > times[0].start_us);
     ASSERT_OK(clf_plan_run(self.plan, NULL, &error));
     assert_has_added(&self, added + 2 * 3 * (TURNS + 7));
+    clf_plan_release(self.plan);
+    clf_context_release(context);
+}
+
+/* The programs of the launches apart are built only when they are needed. */
+static void a_short_chain_that_keeps_changing_runs_apart(void **state)
+{
+    (void)state;
+    clf_context *context = switched_context("1");
+    const turner self = start_turner(context);
+    static const int gains[] = {1, 2, 2, 3, 4, 5, 6, 7, 7, 7, 7};
+    uint64_t programs[COUNT_OF(gains)];
+    for (int step = 0, added = 0; step < COUNT_OF(gains); step++) {
+        ASSERT_OK(clf_plan_set_scalar(self.plan, self.gain, (float)gains[step], &error));
+        ASSERT_OK(clf_plan_run(self.plan, NULL, &error));
+        assert_has_added(&self, added += TURNS * gains[step]);
+        programs[step] = stats_of(context).compiled + stats_of(context).cached;
+    }
+    assert_int_equal(programs[6], programs[0]);
+    assert_true(programs[7] > programs[6]);
     clf_plan_release(self.plan);
     clf_context_release(context);
 }
@@ -248,6 +269,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_chain_follows_its_bindings_and_can_be_timed_apart),
+        cmocka_unit_test(a_short_chain_that_keeps_changing_runs_apart),
         cmocka_unit_test(chains_of_several_contexts_share_a_device),
         cmocka_unit_test(the_switch_turns_chains_off),
         cmocka_unit_test(a_step_of_decoding_is_right_as_a_chain),

@@ -72,7 +72,7 @@ static clf_status refresh_arguments(executor *self, const binding *bindings, int
         changed |= rebound;
     }
     if (touched)
-        clf_chains_note_change(self, wanted);
+        clf_chains_note_change(self, wanted, changed);
     if (wanted->packed && touched && has_kernel)
         TRY(clf_kernel_set(&ready->kernel, wanted->first_packed, ready->packed,
                            (size_t)wanted->packed * sizeof *ready->packed, error));
@@ -214,7 +214,7 @@ clf_status clf_executor_begin(executor *self, const binding *bindings, const pac
     const bool refill = kind == STEP_REFILLED;
     self->step++;
     self->refused = NULL;
-    self->runs_apart = kind != STEP_WHOLE;
+    self->runs_apart = kind != STEP_WHOLE || clf_chains_keep_changing(self);
     if (self->runs_apart)
         TRY(clf_executor_prepare_apart(self, error));
     take_addresses(self);

@@ -73,10 +73,24 @@ clf_status clf_chains_create(executor *self, clf_error *error)
     return CLF_OK;
 }
 
-void clf_chains_note_change(executor *self, const launch *changed)
+void clf_chains_note_change(executor *self, const launch *changed, bool is_rebound)
 {
-    if (self->chains && changed->chain)
-        self->chains[changed->chain - 1].is_stale = true;
+    if (!is_chained(self, changed))
+        return;
+    self->chains[changed->chain - 1].is_stale = true;
+    if (is_rebound && self->rebound_in + 1 < self->step)
+        self->rebound_since = self->step - 1;
+    self->rebound_in = is_rebound ? self->step : self->rebound_in;
+}
+
+bool clf_chains_keep_changing(const executor *self)
+{
+    enum { PATIENCE = 4, LAUNCHES_WORTH_A_TABLE = 64 };
+    int saved = 0;
+    for (int i = 0; self->chains && i < self->steps->chain_count; i++)
+        saved += self->steps->chains[i].launch_count - LAUNCHES_WORTH_A_TABLE;
+    return saved < 0 && self->rebound_in + 1 == self->step &&
+           self->rebound_in - self->rebound_since >= PATIENCE;
 }
 
 /* Returns CHAIN_BUFFERS if there is no room. */

@@ -40,9 +40,11 @@ struct executor {
     ready_launch *launches;
     struct ready_chain *chains;     /* NULL if there are none, or they are not to be used. */
     bool runs_apart, can_run_apart; /* In this step; and whether chained launches have kernels. */
-    store_state *stores;            /* Indexed as the schedule's. */
-    clf_tensor **tensors;           /* The same: this step's bound tensor or pack, or else NULL. */
-    int *bound;                     /* The stores that have a value. */
+    uint64_t rebound_since,
+        rebound_in;       /* The latest run of steps that each rebound a chained launch. */
+    store_state *stores;  /* Indexed as the schedule's. */
+    clf_tensor **tensors; /* The same: this step's bound tensor or pack, or else NULL. */
+    int *bound;           /* The stores that have a value. */
     int bound_count;
     int *address_launches; /* Those of PHASE_BINDINGS. */
     int address_launch_count;
@@ -91,7 +93,10 @@ clf_status clf_executor_prepare_apart(executor *self, clf_error *error);
 /* If the driver refuses a chain, this succeeds with none, and the session makes no more. */
 clf_status clf_chains_create(executor *self, clf_error *error);
 void clf_chains_release(executor *self);
-void clf_chains_note_change(executor *self, const launch *changed);
+/* Its arguments are being set again; `is_rebound` if they have new values from the caller. */
+void clf_chains_note_change(executor *self, const launch *changed, bool is_rebound);
+/* Whether a step's tables would cost more than its chains save. */
+bool clf_chains_keep_changing(const executor *self);
 clf_status clf_chains_refresh(executor *self, const binding *bindings, clf_error *error);
 clf_status clf_chains_enqueue(executor *self, int index, const clf_sync *sync, clf_error *error);
 

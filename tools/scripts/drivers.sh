@@ -74,7 +74,7 @@ each_small_set() {
     "$@" tests/cases tests/small{,/long} docs/examples/{sharpen,distance,decode-step}.json || status=1
     "$@" tests/small "${tiled[@]}" || status=1
     "$@" tests/small/product*.json --core portable || status=1
-    "$@" tests/small/{product*,cache}.json --core cpu || status=1
+    "$@" tests/small/product*.json docs/examples/decode-step.json --core cpu || status=1
     OCLGRIND_LOCAL_MEM_SIZE=2048 "$@" tests/small/attention.json || status=1
     return $status
 }

@@ -39,6 +39,11 @@ static weight_layout layout_of(const view *b)
     return made;
 }
 
+static bool layouts_match(weight_layout a, weight_layout b)
+{
+    return a.dtype == b.dtype && a.column == b.column && a.alignment == b.alignment;
+}
+
 static bool can_stream(const builder *build, const view *b, clf_dtype first)
 {
     const int rank = b->shape.rank;
@@ -74,9 +79,7 @@ static int64_t define_layouts(stage *kernel, const view *weights, int products, 
     for (int i = 0; i < products; i++) {
         const weight_layout own = layout_of(&weights[i]);
         int like = 0;
-        for (weight_layout other; other = layout_of(&weights[like]),
-                                  other.dtype != own.dtype || other.column != own.column ||
-                                      other.alignment != own.alignment;)
+        while (!layouts_match(layout_of(&weights[like]), own))
             like++;
         clf_stage_define_at(kernel, "LIKE", i, like);
         clf_stage_define_at(kernel, "COLUMN_BYTES", i, own.column);
@@ -147,7 +150,7 @@ bool clf_hopper_dots(builder *build, const dots *job)
     kernel.label = "dots streamed";
     kernel.group_size = kernel.block_items = GROUP_ITEMS;
     kernel.ignores_group_limit = true;
-    kernel.fixed = ~(AXIS(job->result->shape.rank - 1) - 1) & (AXIS(kernel.space.rank) - 1);
+    kernel.fixed = AXIS(kernel.space.rank) - AXIS(job->result->shape.rank - 1); /* Those of b. */
     share_work(build, &kernel, weights, products);
     if (!dtype_is_quantised(weights->dtype) || kernel.block[job->result->shape.rank - 2] > 1)
         clf_stage_define(&kernel, "ROUNDS_TO_BF16", weights->dtype == CLF_BF16);
