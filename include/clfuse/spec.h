@@ -71,8 +71,11 @@ CLF_API clf_status clf_model_create(clf_context *context, clf_spec *spec,
                                     const clf_plan_params *params, clf_model **model,
                                     clf_error *error);
 CLF_API void clf_model_release(clf_model *model);
-/* The model owns the plan. */
+/* The model owns the plan. It is NULL for a spec with control flow, which runs in parts. */
 CLF_API clf_plan *clf_model_plan(clf_model *model);
+/* The plans of the parts that have run so far, or the one plan; and then NULL. They are for looking
+ * at, timing and tuning. The model binds and resizes them. */
+CLF_API clf_plan *clf_model_part(clf_model *model, size_t index);
 /* As clf_plan_resize. Inputs whose shapes change count as not set. */
 CLF_API clf_status clf_model_resize(clf_model *model, const clf_size *sizes, size_t count,
                                     clf_error *error);
@@ -82,13 +85,18 @@ CLF_API clf_status clf_model_set(clf_model *model, const char *name, clf_dtype h
 /* Gives an input the caller's tensor, in place of the spec's data. */
 CLF_API clf_status clf_model_bind(clf_model *model, const char *name, clf_tensor *tensor,
                                   clf_error *error);
-/* Enqueues one step. Inputs that have not been set first get the spec's data, one at a time. */
+/* Enqueues one step. Inputs that have not been set first get the spec's data, one at a time.
+ * Control flow waits for the device wherever it reads a count or a condition. */
 CLF_API clf_status clf_model_run(clf_model *model, const clf_sync *sync, clf_error *error);
 /* Waits, and reads an output, as clf_tensor_read does. */
 CLF_API clf_status clf_model_get(clf_model *model, size_t output, clf_dtype host_type, void *data,
                                  size_t count, clf_error *error);
+/* Hands over an output's tensor, which no later run writes. The caller releases it. */
+CLF_API clf_status clf_model_take(clf_model *model, size_t output, clf_tensor **tensor,
+                                  clf_error *error);
 /* The tensor of an input or an output, by name. The model owns the reference. For an input, those
- * that have not been set first get the spec's data. */
+ * that have not been set first get the spec's data. With control flow, an output has none until the
+ * model has run, and each run may replace it. */
 CLF_API clf_status clf_model_tensor(clf_model *model, const char *name, clf_tensor **tensor,
                                     clf_error *error);
 /* Writes each output as FOLDER/NAME.npy. */

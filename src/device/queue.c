@@ -68,6 +68,16 @@ clf_status clf_queue_flush(device_session *session, clf_error *error)
     return cl_check(clFlush(session->queue), "flush the queue", error);
 }
 
+clf_status clf_queue_flush_for(device_session *session, const clf_sync *sync, clf_error *error)
+{
+    const clf_status status = sync->done ? clf_queue_flush(session, error) : CLF_OK;
+    if (status != CLF_OK) {
+        clf_event_release(*sync->done);
+        *sync->done = NULL;
+    }
+    return status;
+}
+
 /* It waits for the marker before last, so the device is never left idle. */
 void clf_queue_throttle(device_session *session, int launches)
 {

@@ -29,6 +29,8 @@ clf_status clf_queue_marker(device_session *session, const clf_sync *sync, clf_e
 clf_status clf_queue_barrier(device_session *session, const clf_sync *sync, clf_error *error);
 /* Hands the queue's commands to the device, so that their events come to be complete. */
 clf_status clf_queue_flush(device_session *session, clf_error *error);
+/* Flushes if the caller has been given an event, and takes that back on failure. */
+clf_status clf_queue_flush_for(device_session *session, const clf_sync *sync, clf_error *error);
 enum { QUEUED_LAUNCHES = 8192 };
 /* After `launches` more: waits for older commands, if the driver holds over twice that
  * many, and none can be waiting for the caller. */

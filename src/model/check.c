@@ -132,8 +132,12 @@ static clf_status compare_output(const model_check *check, int index, const host
 {
     clf_model *model = check->model;
     host_tensor got;
-    TRY(clf_plan_download(model->plan, model->spec->outputs[index].value, &got, check->error));
-    model->verdicts[index] = (verdict){CLF_CHECKED_FULL, clf_difference_of(&got, want)};
+    TRY(clf_model_download(model, index, &got, check->error));
+    const bool fits = clf_shape_equal(&got.shape, &want->shape);
+    model->verdicts[index] =
+        (verdict){CLF_CHECKED_FULL, .has_other_shape = !fits, .shape = got.shape};
+    if (fits)
+        model->verdicts[index].found = clf_difference_of(&got, want);
     clf_host_free(&got);
     return CLF_OK;
 }
@@ -146,8 +150,8 @@ static clf_status compare_with_expected(const model_check *check)
             continue;
         const graph_value *value = &spec->graph->values[spec->outputs[i].value];
         host_tensor want;
-        TRY(clf_data_host(&spec->outputs[i].expected, &value->shape, decoded_type(value->dtype),
-                          &want, check->error));
+        TRY(clf_data_host(&spec->outputs[i].expected, &spec->outputs[i].expected_shape,
+                          decoded_type(value->dtype), &want, check->error));
         const clf_status status = compare_output(check, i, &want);
         clf_host_free(&want);
         TRY(status);
@@ -266,7 +270,20 @@ static clf_status explain(const model_check *check, group_fault *fault)
     return CLF_OK;
 }
 
-static clf_status run_check(const model_check *check, clf_check_result *result)
+/* The reference follows no control flow, so only expected values count. */
+static clf_status check_parts(const model_check *check, clf_check_result *result)
+{
+    clf_model *model = check->model;
+    TRY(clf_model_run(model, NULL, check->error));
+    TRY(compare_with_expected(check));
+    clf_report_findings(model, &(group_fault){0}, -1, result);
+    if (result->checked == CLF_CHECKED_NONE)
+        clf_text_add(&model->note, "a spec with count, if or loop has no reference; give the "
+                                   "outputs \"expect\" entries\n");
+    return CLF_OK;
+}
+
+static clf_status check_plan(const model_check *check, clf_check_result *result)
 {
     clf_model *model = check->model;
     group_fault fault = {0};
@@ -281,6 +298,13 @@ static clf_status run_check(const model_check *check, clf_check_result *result)
     clf_report_findings(model, &fault, first_template(model->spec->graph), result);
     if (!result->ok && check->params.explain)
         TRY(explain(check, &fault));
+    return CLF_OK;
+}
+
+static clf_status run_check(const model_check *check, clf_check_result *result)
+{
+    clf_model *model = check->model;
+    TRY(model->parts ? check_parts(check, result) : check_plan(check, result));
     if (model->mismatch.failed || model->explanation.failed || model->note.failed)
         return OUT_OF_MEMORY(check->error);
     result->mismatch = clf_text_string(&model->mismatch);
@@ -326,7 +350,8 @@ clf_status clf_model_output_check(const clf_model *model, size_t output, clf_out
     TRY(clf_spec_check_index("output", output, model->spec->output_count, error));
     const difference *found = &model->verdicts[output].found;
     const tolerance limit = model->spec->outputs[output].limit;
-    const clf_output_check own = {.ok = clf_difference_within(found, limit),
+    const clf_output_check own = {.ok = !model->verdicts[output].has_other_shape &&
+                                        clf_difference_within(found, limit),
                                   .checked = model->verdicts[output].checked,
                                   .nmse = clf_difference_nmse(found),
                                   .max_abs = found->max_abs,

@@ -76,7 +76,7 @@ static clf_status check_result(group_checker *self, const launch_group *group, d
                                self->float_limit.nmse, &found, error));
     if (output && self->verdicts)
         self->verdicts[output - 1] =
-            (verdict){in_full ? CLF_CHECKED_FULL : CLF_CHECKED_SAMPLED, found};
+            (verdict){in_full ? CLF_CHECKED_FULL : CLF_CHECKED_SAMPLED, .found = found};
     if (!self->fault->value && !clf_difference_within(&found, limit))
         *self->fault = (group_fault){value, group->nodes[0], found, limit};
     return CLF_OK;

@@ -74,6 +74,12 @@ void clf_report_findings(clf_model *model, const group_fault *fault, int templat
         const graph_value *value = &spec->graph->values[spec->outputs[i].value];
         if (model->verdicts[i].checked < result->checked)
             result->checked = model->verdicts[i].checked;
+        if (model->verdicts[i].has_other_shape) {
+            result->ok = false;
+            clf_text_format(&model->mismatch, "output \"%s\" has shape %s, but %s is expected\n",
+                            value->name, clf_shape_name(&model->verdicts[i].shape).text,
+                            clf_shape_name(&spec->outputs[i].expected_shape).text);
+        }
         if (!is_wrong(model, i))
             continue;
         result->ok = false;

@@ -2,6 +2,7 @@
 #include "model/model.h"
 
 #include "base/params.h"
+#include "model/parts.h"
 #include "model/upload.h"
 
 #include <math.h>
@@ -16,8 +17,11 @@ static clf_status open_model(clf_model *model, clf_context *context, const clf_p
     own.storage = own.storage ? own.storage : spec->storage;
     model->inputs = ARENA_NEW(&model->pool, input_state, spec->input_count);
     model->verdicts = ARENA_NEW(&model->pool, verdict, spec->output_count);
-    TRY_ALLOC(model->inputs && model->verdicts, error);
-    return clf_plan_create(context, spec->graph, &own, &model->plan, error);
+    model->sizes = ARENA_NEW(&model->pool, int64_t, spec->graph->size_count);
+    model->filled = ARENA_NEW(&model->pool, double, spec->input_count);
+    TRY_ALLOC(model->inputs && model->verdicts && model->sizes && model->filled, error);
+    return spec->flow.has_parts ? clf_parts_open(model, context, &own, error)
+                                : clf_plan_create(context, spec->graph, &own, &model->plan, error);
 }
 
 clf_status clf_model_create(clf_context *context, clf_spec *spec, const clf_plan_params *params,
@@ -37,6 +41,7 @@ void clf_model_release(clf_model *model)
 {
     if (!model)
         return;
+    clf_parts_close(model->parts);
     clf_plan_release(model->plan);
     clf_spec_release(model->spec);
     clf_arena_free(&model->pool);
@@ -46,12 +51,19 @@ void clf_model_release(clf_model *model)
 
 clf_plan *clf_model_plan(clf_model *model)
 {
-    return model ? model->plan : NULL;
+    return model && !model->parts ? model->plan : NULL;
 }
 
-clf_status clf_model_resize(clf_model *model, const clf_size *sizes, size_t count, clf_error *error)
+clf_plan *clf_model_part(clf_model *model, size_t index)
 {
-    REQUIRE(model, error);
+    return model && model->parts ? clf_parts_plan(model->parts, index)
+           : index               ? NULL
+                                 : clf_model_plan(model);
+}
+
+clf_status clf_model_change_sizes(clf_model *model, const clf_size *sizes, size_t count,
+                                  clf_error *error)
+{
     TRY(clf_plan_resize(model->plan, sizes, count, error));
     for (int i = 0; i < model->spec->input_count; i++)
         if (!model->plan->bindings[i + 1].tensor)
@@ -61,15 +73,48 @@ clf_status clf_model_resize(clf_model *model, const clf_size *sizes, size_t coun
     return CLF_OK;
 }
 
+clf_status clf_model_resize(clf_model *model, const clf_size *sizes, size_t count, clf_error *error)
+{
+    REQUIRE(model, error);
+    const clf_graph *graph = model->plan->graph;
+    int64_t all[MAX_NAMED_SIZES];
+    clf_size named[MAX_NAMED_SIZES];
+    for (int i = 0; i < graph->size_count; i++)
+        all[i] = graph->sizes[i].value;
+    TRY(clf_graph_change_sizes(graph, sizes, count, all, error));
+    for (int i = 0; i < graph->size_count; i++)
+        named[i] = (clf_size){graph->sizes[i].name, all[i]};
+    TRY(clf_flow_require_first(
+        &model->spec->flow, &(clf_graph){.sizes = named, .size_count = graph->size_count}, error));
+    return clf_model_change_sizes(model, sizes, count, error);
+}
+
 clf_status clf_model_require_own_sizes(const clf_model *model, clf_error *error)
 {
     const clf_graph *graph = model->plan->graph;
-    for (int i = 0; i < graph->size_count; i++)
+    for (int i = 0; i < model->spec->flow.first_count; i++)
         if (graph->sizes[i].value != model->spec->graph->sizes[i].value)
             return INVALID(error,
                            "the model's %.200s is not the spec's; load the spec with that size",
                            graph->sizes[i].name);
     return CLF_OK;
+}
+
+static clf_status check_has_run(const clf_model *model, clf_error *error)
+{
+    if (!model)
+        return INVALID(error, "the model is NULL");
+    return model->has_run ? CLF_OK : INVALID(error, "the model has no outputs until it has run");
+}
+
+static clf_status find_result(clf_model *model, clf_value value, clf_tensor **tensor,
+                              clf_error *error)
+{
+    *tensor =
+        model->parts ? clf_parts_tensor(model->parts, value) : model->plan->bindings[value].tensor;
+    return *tensor ? CLF_OK
+                   : INVALID(error, "the output \"%.200s\" has been taken",
+                             model->spec->graph->values[value].name);
 }
 
 clf_status clf_model_tensor(clf_model *model, const char *name, clf_tensor **tensor,
@@ -78,9 +123,15 @@ clf_status clf_model_tensor(clf_model *model, const char *name, clf_tensor **ten
     REQUIRE(model, error);
     REQUIRE(name, error);
     const clf_value value = clf_names_find(&model->spec->names, name);
-    if (!value)
+    const bool is_input = value <= model->spec->input_count;
+    if (!value || (model->parts && !is_input && !model->spec->graph->values[value].is_output))
         return INVALID(error, "the spec has no input or output \"%.200s\"", name);
-    if (value <= model->spec->input_count)
+    REQUIRE(tensor, error);
+    if (model->parts && !is_input) {
+        TRY(check_has_run(model, error));
+        return find_result(model, value, tensor, error);
+    }
+    if (is_input)
         TRY(clf_model_load(model, error));
     return clf_plan_tensor(model->plan, value, tensor, error);
 }
@@ -154,20 +205,50 @@ clf_status clf_model_upload(clf_model *model, clf_value value, const data_source
     return CLF_OK;
 }
 
+/* Sizes may also have been changed through the plan. */
+static clf_status follow_sizes(clf_model *model, clf_error *error)
+{
+    const clf_graph *graph = model->plan->graph;
+    bool changed = false;
+    for (int i = 0; i < graph->size_count; i++)
+        changed |= model->sizes[i] != graph->sizes[i].value;
+    if (changed)
+        TRY(clf_flow_require_first(&model->spec->flow, graph, error));
+    for (int i = 0; i < graph->size_count; i++)
+        model->sizes[i] = graph->sizes[i].value;
+    model->loaded &= !changed;
+    return CLF_OK;
+}
+
+static clf_status load_input(clf_model *model, int index, clf_error *error)
+{
+    const spec_input *input = &model->spec->inputs[index];
+    input_state *state = &model->inputs[index];
+    data_source data = input->data;
+    if (input->formula && *state != INPUT_FROM_CALLER) {
+        clf_attr fill;
+        TRY(clf_graph_work_out(model->plan->graph, input->formula, &fill, error));
+        *state = fill.numbers[0] == model->filled[index] ? *state : INPUT_EMPTY;
+        data.fill = real_number(model->filled[index] = fill.numbers[0]);
+    }
+    if (*state != INPUT_EMPTY)
+        return CLF_OK;
+    TRY(clf_model_upload(model, input->value, &data, error));
+    *state = INPUT_FROM_SPEC;
+    return CLF_OK;
+}
+
 clf_status clf_model_load(clf_model *model, clf_error *error)
 {
     const clf_spec *spec = model->spec;
+    TRY(follow_sizes(model, error));
     if (model->loaded)
         return CLF_OK;
     clf_tensor *tensor;
-    for (int i = 0; i < spec->output_count; i++)
+    for (int i = 0; i < spec->output_count && !model->parts; i++)
         TRY(clf_plan_tensor(model->plan, spec->outputs[i].value, &tensor, error));
-    for (int i = 0; i < spec->input_count; i++) {
-        if (model->inputs[i] != INPUT_EMPTY)
-            continue;
-        TRY(clf_model_upload(model, spec->inputs[i].value, &spec->inputs[i].data, error));
-        model->inputs[i] = INPUT_FROM_SPEC;
-    }
+    for (int i = 0; i < spec->input_count; i++)
+        TRY(load_input(model, i, error));
     model->loaded = true;
     return CLF_OK;
 }
@@ -176,26 +257,37 @@ clf_status clf_model_run(clf_model *model, const clf_sync *sync, clf_error *erro
 {
     REQUIRE(model, error);
     TRY(clf_model_load(model, error));
-    TRY(clf_plan_run(model->plan, sync, error));
+    model->has_run &= !model->parts;
+    TRY(model->parts ? clf_parts_run(model, sync, error) : clf_plan_run(model->plan, sync, error));
     model->has_run = true;
     return CLF_OK;
 }
 
-static clf_status check_has_run(const clf_model *model, clf_error *error)
+static clf_status find_output(clf_model *model, size_t output, clf_tensor **tensor,
+                              clf_error *error)
 {
-    if (!model)
-        return INVALID(error, "the model is NULL");
-    return model->has_run ? CLF_OK : INVALID(error, "the model has no outputs until it has run");
+    TRY(check_has_run(model, error));
+    TRY(clf_spec_check_index("output", output, model->spec->output_count, error));
+    return find_result(model, model->spec->outputs[output].value, tensor, error);
 }
 
 clf_status clf_model_get(clf_model *model, size_t output, clf_dtype host_type, void *data,
                          size_t count, clf_error *error)
 {
     clf_tensor *tensor;
-    TRY(check_has_run(model, error));
-    TRY(clf_spec_check_index("output", output, model->spec->output_count, error));
-    TRY(clf_plan_tensor(model->plan, model->spec->outputs[output].value, &tensor, error));
+    TRY(find_output(model, output, &tensor, error));
     return clf_tensor_read(tensor, host_type, data, count, error);
+}
+
+clf_status clf_model_take(clf_model *model, size_t output, clf_tensor **tensor, clf_error *error)
+{
+    REQUIRE(tensor, error);
+    *tensor = NULL;
+    TRY(find_output(model, output, tensor, error));
+    const clf_value value = model->spec->outputs[output].value;
+    *tensor =
+        model->parts ? clf_parts_take(model->parts, value) : clf_plan_unbind(model->plan, value);
+    return CLF_OK;
 }
 
 clf_status clf_plan_download(const clf_plan *plan, clf_value value, host_tensor *tensor,
@@ -210,10 +302,22 @@ clf_status clf_plan_download(const clf_plan *plan, clf_value value, host_tensor 
     return status;
 }
 
+clf_status clf_model_download(clf_model *model, int output, host_tensor *tensor, clf_error *error)
+{
+    clf_tensor *source;
+    TRY(find_result(model, model->spec->outputs[output].value, &source, error));
+    const view *stored = &source->placement.view;
+    TRY(clf_host_create(&stored->shape, stored->dtype, tensor, error));
+    const clf_status status = clf_tensor_read(source, computed_type(stored->dtype), tensor->data,
+                                              (size_t)clf_shape_count(&stored->shape), error);
+    if (status != CLF_OK)
+        clf_host_free(tensor);
+    return status;
+}
+
 static clf_status fetch_output(void *model, int output, host_tensor *tensor, clf_error *error)
 {
-    const clf_model *self = model;
-    return clf_plan_download(self->plan, self->spec->outputs[output].value, tensor, error);
+    return clf_model_download(model, output, tensor, error);
 }
 
 static clf_status save_output(clf_model *model, int output, const char *folder, clf_error *error)

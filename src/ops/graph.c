@@ -165,6 +165,7 @@ clf_status clf_graph_copy(const clf_graph *graph, clf_graph **copy, clf_error *e
     made->value_count = graph->value_count;
     made->node_count = graph->node_count;
     made->size_count = graph->size_count;
+    made->follows_inputs = graph->follows_inputs;
     made->values = clf_arena_copy_growable(pool, graph->values, (size_t)graph->value_count,
                                            sizeof *made->values);
     made->nodes =

@@ -8,7 +8,7 @@
 
 #include <stdatomic.h>
 
-enum { MAX_NAMED_SIZES = 64 };
+enum { MAX_NAMED_SIZES = 1024 };
 
 typedef enum value_kind { VALUE_INPUT, VALUE_CONSTANT, VALUE_SCALAR, VALUE_RESULT } value_kind;
 
@@ -48,7 +48,14 @@ struct clf_graph {
     int node_count;
     clf_size *sizes;
     int size_count;
+    bool
+        follows_inputs; /* It is a part of a graph with sizes, which reach it through its inputs. */
 };
+
+static inline bool is_resizable(const clf_graph *graph)
+{
+    return graph->size_count || graph->follows_inputs;
+}
 
 static inline const shape *input_shape(const clf_graph *graph, const graph_node *node, int index)
 {
@@ -75,6 +82,21 @@ const char *clf_op_name(op_id op);
 /* The same values and nodes under the same numbers. What they point to never changes, so the copy
  * shares that, and keeps it alive. */
 clf_status clf_graph_copy(const clf_graph *graph, clf_graph **copy, clf_error *error);
+
+typedef struct graph_part {
+    clf_graph *graph;
+    const clf_value *outer; /* By its values: what each is in the whole. */
+} graph_part;
+
+/* The nodes from `first` to before `end`, with only the sizes that they use. Its outputs are the
+ * results whose `last_reader`, by value, is a later node. `inner` is scratch: a zero for each
+ * value.
+ */
+clf_status clf_graph_part(const clf_graph *whole, int first, int end, const int *last_reader,
+                          clf_value *inner, graph_part *out, clf_error *error);
+
+/* Whether the name is a whole word of the text. */
+bool clf_formula_mentions(const char *formula, const char *name);
 /* The place of a named size, or -1. */
 int clf_graph_find_size(const clf_graph *graph, const char *name);
 /* Works out a list of formulas in named sizes, with commas between, into the attribute's numbers.
@@ -89,8 +111,9 @@ clf_status clf_graph_change_sizes(const clf_graph *graph, const clf_size *change
 /* Marks the axes that are seen to change with the named sizes. */
 void clf_graph_find_changing(clf_graph *graph);
 /* A copy with these values for its sizes, in which every op that they reach is checked again. Any
- * axis that differs is marked as changing. */
-clf_status clf_graph_resized(const clf_graph *graph, const int64_t *all, clf_graph **copy,
-                             clf_error *error);
+ * axis that differs is marked as changing. `inputs` is NULL, or gives them their shapes, by value.
+ */
+clf_status clf_graph_resized(const clf_graph *graph, const int64_t *all, const shape *inputs,
+                             clf_graph **copy, clf_error *error);
 /* Multiplications and additions, counted apart, that the op's definition calls for. */
 double clf_node_flops(const clf_graph *graph, const graph_node *node);

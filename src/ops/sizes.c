@@ -3,7 +3,21 @@
 #include "ops/op.h"
 #include "tensor/placement.h"
 
+#include <ctype.h>
 #include <math.h>
+
+static bool is_in_name(char letter)
+{
+    return letter == '_' || isalnum((unsigned char)letter);
+}
+
+bool clf_formula_mentions(const char *formula, const char *name)
+{
+    for (const char *at = formula; (at = strstr(at, name)); at++)
+        if ((at == formula || !is_in_name(at[-1])) && !is_in_name(at[strlen(name)]))
+            return true;
+    return false;
+}
 
 int clf_graph_find_size(const clf_graph *graph, const char *name)
 {
@@ -144,14 +158,16 @@ static clf_status resize_input(const clf_graph *graph, graph_value *input, clf_e
     return clf_check_format(&input->shape, input->dtype, input->layout, input->storage, error);
 }
 
-static clf_status resize(const clf_graph *old, const int64_t *all, clf_graph *graph,
-                         clf_error *error)
+static clf_status resize(const clf_graph *old, const int64_t *all, const shape *inputs,
+                         clf_graph *graph, clf_error *error)
 {
     graph_value *values = graph->values, *end = values + graph->value_count;
     for (int i = 0; i < graph->size_count; i++)
         graph->sizes[i].value = all[i];
     for (graph_value *input = values; input < end; input++)
-        if (input->sizes)
+        if (inputs && input->kind != VALUE_RESULT)
+            input->shape = inputs[input - values];
+        else if (input->sizes)
             TRY_AT(resize_input(graph, input, error), error, "%s: ", input->name);
     for (graph_node *node = graph->nodes; node < graph->nodes + graph->node_count; node++)
         if (node->sized_attrs || reads_changed(old, graph, node))
@@ -167,12 +183,12 @@ static clf_status resize(const clf_graph *old, const int64_t *all, clf_graph *gr
     return CLF_OK;
 }
 
-clf_status clf_graph_resized(const clf_graph *graph, const int64_t *all, clf_graph **copy,
-                             clf_error *error)
+clf_status clf_graph_resized(const clf_graph *graph, const int64_t *all, const shape *inputs,
+                             clf_graph **copy, clf_error *error)
 {
     clf_graph *made;
     TRY(clf_graph_copy(graph, &made, error));
-    RETURN_MADE(resize(graph, all, made, error), made, copy, clf_graph_release);
+    RETURN_MADE(resize(graph, all, inputs, made, error), made, copy, clf_graph_release);
 }
 
 /* Doubling or halving keeps most of the ops' rules. What it misses shows at the first resize. */
@@ -183,7 +199,7 @@ void clf_graph_find_changing(clf_graph *graph)
         int64_t all[MAX_NAMED_SIZES] = {0};
         for (int i = 0; i < graph->size_count; i++)
             all[i] = halves ? graph->sizes[i].value / 2 : max64(2 * graph->sizes[i].value, 2);
-        (void)clf_graph_resized(graph, all, &other, NULL);
+        (void)clf_graph_resized(graph, all, NULL, &other, NULL);
     }
     for (clf_value value = 1; other && value < graph->value_count; value++)
         graph->values[value].shape.changing = other->values[value].shape.changing;

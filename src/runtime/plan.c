@@ -104,7 +104,7 @@ clf_status clf_plan_ensure_schedule(clf_plan *plan, clf_error *error)
     plan_options options;
     plan->winner_changes = atomic_load(&plan->context->winners.changes);
     TRY(clf_plan_options(plan, &options, error));
-    options.sources = plan->graph->size_count ? &plan->sources : NULL;
+    options.sources = is_resizable(plan->graph) ? &plan->sources : NULL;
     TRY(clf_plan_schedule(plan->graph, plan->boundaries, &options, &plan->schedule, error));
     plan->scheduled = true;
     atomic_fetch_add(&plan->context->plans_made, 1);
@@ -134,7 +134,7 @@ static clf_status attempt_executor(void *user, clf_error *error)
         TRY(clf_plan_ensure_schedule(plan, error));
         const clf_status status = clf_executor_create(
             plan->context->session, &plan->schedule, &plan->last,
-            plan->graph->size_count ? &plan->commons : NULL, &plan->executor, &limit, error);
+            is_resizable(plan->graph) ? &plan->commons : NULL, &plan->executor, &limit, error);
         if (status != CLF_OK)
             clf_commons_clear(plan->context->session, &plan->commons);
         if (status == CLF_NO_MEMORY && clf_plan_drop_parked(plan))

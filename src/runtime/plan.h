@@ -61,6 +61,8 @@ void clf_plan_close(clf_plan *plan);
 
 /* Makes and binds a tensor for an input or output that has none. */
 clf_status clf_plan_provide(clf_plan *plan, clf_value value, clf_error *error);
+/* Gives the caller the plan's reference to what is bound, if anything is. */
+clf_tensor *clf_plan_unbind(clf_plan *plan, clf_value value);
 /* Checks the bound tensors for access and overlap, and brings the boundaries up to date. Drops
  * the schedule if any has changed. */
 clf_status clf_plan_settle(clf_plan *plan, clf_error *error);
@@ -95,6 +97,10 @@ static inline bool has_tensor(const graph_value *value)
 /* These do the work of the public calls, for a caller who has the plan to itself. */
 clf_status clf_plan_ensure_schedule(clf_plan *plan, clf_error *error);
 clf_status clf_plan_ensure_executor(clf_plan *plan, clf_error *error);
+/* `all` and `inputs` are as for clf_graph_resized. */
+clf_status clf_plan_reshape(clf_plan *plan, const int64_t *all, const shape *inputs,
+                            clf_error *error);
+clf_status clf_sync_check(const clf_sync *sync, clf_error *error);
 clf_status clf_plan_step(clf_plan *plan, const clf_sync *sync, clf_error *error);
 /* The same, unseen by the recorder. The plan is bound, and `sync` is checked and not NULL. */
 clf_status clf_plan_plain_step(clf_plan *plan, const clf_sync *sync, clf_error *error);

@@ -42,6 +42,14 @@ clf_status clf_plan_bind(clf_plan *plan, clf_value value, clf_tensor *tensor, cl
     RETURN_LOCKED(&plan->lock, bind_tensor(plan, value, tensor, error));
 }
 
+clf_tensor *clf_plan_unbind(clf_plan *plan, clf_value value)
+{
+    clf_tensor *tensor = plan->bindings[value].tensor;
+    plan->bindings[value].tensor = NULL;
+    plan->settled = plan->complete = false;
+    return tensor;
+}
+
 clf_status clf_plan_provide(clf_plan *plan, clf_value value, clf_error *error)
 {
     if (plan->bindings[value].tensor)

@@ -159,15 +159,12 @@ clf_status clf_plan_plain_step(clf_plan *plan, const clf_sync *sync, clf_error *
         status = step_again(plan, sync, &pool, &failure);
         clf_arena_free(&pool);
     }
-    if (status == CLF_OK && sync->done &&
-        (status = clf_queue_flush(plan->context->session, &failure)) != CLF_OK) {
-        clf_event_release(*sync->done);
-        *sync->done = NULL;
-    }
+    if (status == CLF_OK)
+        status = clf_queue_flush_for(plan->context->session, sync, &failure);
     return status == CLF_OK ? CLF_OK : FAIL(error, status, "%s", failure.message);
 }
 
-static clf_status check_sync(const clf_sync *sync, clf_error *error)
+clf_status clf_sync_check(const clf_sync *sync, clf_error *error)
 {
     if (sync->wait_count && !sync->wait)
         return INVALID(error, "sync.wait is NULL, but sync.wait_count is %u", sync->wait_count);
@@ -181,7 +178,7 @@ clf_status clf_plan_step(clf_plan *plan, const clf_sync *sync, clf_error *error)
 {
     const clf_sync none = {0};
     sync = sync ? sync : &none;
-    TRY(check_sync(sync, error));
+    TRY(clf_sync_check(sync, error));
     if (!atomic_load(&plan->context->recording))
         return clf_plan_plain_step(plan, sync, error);
     TRY(complete_bindings(plan, error));

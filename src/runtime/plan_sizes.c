@@ -52,19 +52,23 @@ static uint64_t parked_bytes(const clf_plan *plan)
     return bytes;
 }
 
-static bool has_sizes(const clf_graph *graph, const int64_t *all)
+static bool has_sizes(const clf_graph *graph, const int64_t *all, const shape *inputs)
 {
+    for (clf_value value = 1; inputs && value < graph->value_count; value++)
+        if (graph->values[value].kind != VALUE_RESULT &&
+            !clf_shape_equal(&graph->values[value].shape, &inputs[value]))
+            return false;
     for (int i = 0; i < graph->size_count; i++)
         if (graph->sizes[i].value != all[i])
             return false;
     return true;
 }
 
-static clf_status find_or_make(clf_plan *plan, const int64_t *all, parked_plan *next,
-                               clf_error *error)
+static clf_status find_or_make(clf_plan *plan, const int64_t *all, const shape *inputs,
+                               parked_plan *next, clf_error *error)
 {
     for (int i = 0; i < plan->parked_count; i++)
-        if (has_sizes(plan->parked[i].graph, all)) {
+        if (has_sizes(plan->parked[i].graph, all, inputs)) {
             *next = take_parked(plan, i);
             return CLF_OK;
         }
@@ -73,7 +77,7 @@ static clf_status find_or_make(clf_plan *plan, const int64_t *all, parked_plan *
     if (!plan->declared)
         TRY(clf_graph_copy(plan->graph, &plan->declared, error));
     *next = (parked_plan){.packs = {clf_context_serial(plan->context), &plan->schedule, NULL}};
-    TRY(clf_graph_resized(plan->declared, all, &next->graph, error));
+    TRY(clf_graph_resized(plan->declared, all, inputs, &next->graph, error));
     next->boundaries = ARENA_NEW(&next->graph->pool, boundary, next->graph->value_count);
     if (next->boundaries)
         return CLF_OK;
@@ -81,16 +85,13 @@ static clf_status find_or_make(clf_plan *plan, const int64_t *all, parked_plan *
     return OUT_OF_MEMORY(error);
 }
 
-static clf_status resize(clf_plan *plan, const clf_size *sizes, size_t count, clf_error *error)
+clf_status clf_plan_reshape(clf_plan *plan, const int64_t *all, const shape *inputs,
+                            clf_error *error)
 {
-    int64_t all[MAX_NAMED_SIZES] = {0};
-    for (int i = 0; i < plan->graph->size_count; i++)
-        all[i] = plan->graph->sizes[i].value;
-    TRY(clf_graph_change_sizes(plan->graph, sizes, count, all, error));
-    if (has_sizes(plan->graph, all))
+    if (has_sizes(plan->graph, all, inputs))
         return CLF_OK;
     parked_plan next;
-    TRY(find_or_make(plan, all, &next, error));
+    TRY(find_or_make(plan, all, inputs, &next, error));
     for (const clf_value *value = plan->tensor_values;
          value < plan->tensor_values + plan->tensor_value_count; value++) {
         if (clf_shape_equal(&plan->graph->values[*value].shape, &next.graph->values[*value].shape))
@@ -110,6 +111,15 @@ static clf_status resize(clf_plan *plan, const clf_size *sizes, size_t count, cl
            parked_bytes(plan) > plan->context->session->info.memory_bytes / PARKED_SHARE)
         drop_oldest(plan);
     return CLF_OK;
+}
+
+static clf_status resize(clf_plan *plan, const clf_size *sizes, size_t count, clf_error *error)
+{
+    int64_t all[MAX_NAMED_SIZES] = {0};
+    for (int i = 0; i < plan->graph->size_count; i++)
+        all[i] = plan->graph->sizes[i].value;
+    TRY(clf_graph_change_sizes(plan->graph, sizes, count, all, error));
+    return clf_plan_reshape(plan, all, NULL, error);
 }
 
 clf_status clf_plan_resize(clf_plan *plan, const clf_size *sizes, size_t count, clf_error *error)

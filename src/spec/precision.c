@@ -285,6 +285,18 @@ static clf_status settle_input(const analysis *self, const spec_input *input, cl
     return CLF_OK;
 }
 
+/* A value that steps hand on has one type with all its sources: f32 if any of them needs it. */
+static void settle_joins(const flow *all, graph_value *values)
+{
+    const flow_step *end = all->steps + all->step_count;
+    for (const flow_step *step = all->steps; step < end; step++)
+        if (step->to && values[step->from].dtype == CLF_F32)
+            values[step->to].dtype = CLF_F32;
+    for (const flow_step *step = all->steps; step < end; step++)
+        if (step->to)
+            values[step->from].dtype = values[step->to].dtype;
+}
+
 clf_status clf_assign_precision(spec_reader *in, clf_dtype narrow)
 {
     clf_graph *graph = in->spec->graph;
@@ -313,5 +325,6 @@ clf_status clf_assign_precision(spec_reader *in, clf_dtype narrow)
     for (clf_value input = 1; input <= in->spec->input_count; input++)
         if (graph->values[input].update)
             graph->values[graph->values[input].update].dtype = graph->values[input].dtype;
+    settle_joins(&in->spec->flow, graph->values);
     return CLF_OK;
 }

@@ -204,7 +204,8 @@ static clf_status read_op(op_reader *op)
     TRY(add_op(op));
     if (id != OP_template)
         return CLF_OK;
-    const template_settings *user = op->in->spec->graph->nodes[op->entry->index].settings.user;
+    const clf_graph *graph = op->in->spec->graph;
+    const template_settings *user = graph->nodes[graph->node_count - 1].settings.user;
     return count_text(op->entry, user->source, &op->in->template_bytes, MAX_SPEC_TEMPLATE_BYTES,
                       error);
 }
@@ -213,11 +214,13 @@ clf_status clf_read_ops(spec_reader *in, const json *ops)
 {
     int count;
     TRY(clf_json_list(ops, &count, in->error));
-    if (count > MAX_SPEC_OPS)
-        return BAD_JSON(ops, in->error, "has %d ops, over the limit of %d", count, MAX_SPEC_OPS);
+    if ((in->entries += count) > MAX_SPEC_OPS)
+        return BAD_JSON(ops, in->error, "has %d ops, over the limit of %d", in->entries,
+                        MAX_SPEC_OPS);
     for (EACH_JSON(entry, ops)) {
         op_reader op = {.in = in, .entry = &entry, .params.size = sizeof op.params};
-        const clf_status status = read_op(&op);
+        flow_reader *read_flow = clf_flow_reader(&entry);
+        const clf_status status = read_flow ? read_flow(in, &entry) : read_op(&op);
         clf_arena_free(&op.pool);
         TRY(status);
     }

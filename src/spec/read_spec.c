@@ -27,7 +27,7 @@ static clf_status read_output(spec_reader *in, const json *string, name_table *p
         return BAD_JSON(string, in->error, "\"%.200s\" is already an output; each is listed once",
                         name);
     TRY_ALLOC(clf_names_add(positions, &in->scratch, name, string->index + 1), in->error);
-    if (graph->values[*value].kind != VALUE_RESULT)
+    if (*value <= in->spec->input_count)
         TRY(copy_input(in, value));
     return clf_graph_output(graph, *value, in->error);
 }
@@ -67,6 +67,8 @@ static clf_status settle_types(spec_reader *in, const json *root)
 static clf_status read_updates(const spec_reader *in, const json *updates)
 {
     TRY(clf_json_object(updates, NULL, in->error));
+    if (in->spec->flow.has_parts)
+        return BAD_JSON(updates, in->error, "cannot be in a spec with count, if or loop");
     for (EACH_JSON(entry, updates)) {
         clf_value input, next;
         TRY(clf_find_name(in, &entry, entry.key, &input));
@@ -88,11 +90,16 @@ static clf_status read_limit(const json *entry, const char *key, double *limit, 
 
 static clf_status read_expectation(spec_reader *in, const json *entry, spec_output *output)
 {
-    static const char *const keys[] = {"data", "fill",    "file",    "key",
-                                       "nmse", "max_abs", "comment", NULL};
+    static const char *const keys[] = {"data",    "fill",    "file",  "key", "nmse",
+                                       "max_abs", "comment", "shape", NULL};
     const graph_value *value = &in->spec->graph->values[output->value];
-    shape dims = value->shape;
+    const json sizes = clf_json_member(entry, "shape");
+    output->expected_shape = value->shape;
     TRY(clf_json_object(entry, keys, in->error));
+    if (sizes.item && !in->spec->flow.has_parts)
+        return BAD_JSON(&sizes, in->error, "is only for a spec with count, if or loop");
+    if (sizes.item)
+        TRY(clf_json_shape(&sizes, &output->expected_shape, in->error));
     output->has_own_limit =
         clf_json_member(entry, "nmse").item || clf_json_member(entry, "max_abs").item;
     /* Integers must be equal only where the spec sets no limit of its own. */
@@ -100,7 +107,8 @@ static clf_status read_expectation(spec_reader *in, const json *entry, spec_outp
         output->limit = (tolerance){INFINITY, INFINITY};
     TRY(read_limit(entry, "nmse", &output->limit.nmse, in->error));
     TRY(read_limit(entry, "max_abs", &output->limit.max_abs, in->error));
-    return clf_read_data(in, entry, decoded_type(value->dtype), &dims, &output->expected);
+    return clf_read_data(in, entry, decoded_type(value->dtype), &output->expected_shape,
+                         &output->expected);
 }
 
 static clf_status read_expect(spec_reader *in, const json *expect, const name_table *positions)
@@ -120,7 +128,7 @@ static clf_status read_heading(const spec_reader *in, const json *root)
 {
     static const char *const keys[] = {
         "version", "name",    "comment",   "tensors",         "ops",   "outputs", "expect",
-        "math",    "updates", "recording", "mixed_precision", "sizes", NULL};
+        "math",    "updates", "recording", "mixed_precision", "sizes", "counts",  NULL};
     clf_spec *spec = in->spec;
     const json version = clf_json_member(root, "version"), name = clf_json_member(root, "name");
     /* The version comes first, since a later one may have other keys. */
@@ -150,11 +158,13 @@ static clf_status read_root(spec_reader *in, const json *root, const char *size_
     name_table positions = {0}; /* Of the outputs, from 1. */
     TRY(read_heading(in, root));
     TRY(clf_graph_create(&in->spec->graph, in->error));
-    const json sizes = clf_json_member(root, "sizes");
-    TRY(clf_read_sizes(in, &sizes, size_overrides));
+    TRY(clf_read_sizes(in, root, size_overrides));
     TRY(clf_read_tensors(in, &tensors));
     TRY(clf_read_ops(in, &ops));
     TRY(read_outputs(in, &outputs, &positions));
+    if (in->spec->flow.has_parts)
+        TRY(clf_end_part(in));
+    TRY(clf_flow_require_first(&in->spec->flow, in->spec->graph, in->error));
     if (updates.item)
         TRY(read_updates(in, &updates));
     TRY(settle_types(in, root));

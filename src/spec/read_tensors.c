@@ -100,8 +100,21 @@ static clf_status read_random(const json *random, clf_dtype dtype, data_source *
     return CLF_OK;
 }
 
-clf_status clf_read_data(spec_reader *in, const json *entry, clf_dtype dtype, shape *dims,
-                         data_source *source)
+/* Unless `formula` is NULL, integers may be filled with one. */
+static clf_status read_fill(spec_reader *in, const json *fill, clf_dtype dtype, data_source *source,
+                            const char **formula)
+{
+    if (!formula || !dtype_is_integer(dtype) || !cJSON_IsString(fill->item) ||
+        !in->spec->graph->size_count)
+        return read_element(fill, dtype, &source->fill, in->error);
+    double number;
+    TRY(clf_read_formula(in, fill, formula, &number));
+    source->fill = real_number(number);
+    return clf_json_at(fill, clf_dtype_check(dtype, source->fill, in->error), in->error);
+}
+
+static clf_status read_source(spec_reader *in, const json *entry, clf_dtype dtype, shape *dims,
+                              data_source *source, const char **formula)
 {
     static const char *const keys[] = {
         [DATA_LIST] = "data", [DATA_FILL] = "fill", [DATA_FILE] = "file", [DATA_RANDOM] = "random"};
@@ -128,8 +141,14 @@ clf_status clf_read_data(spec_reader *in, const json *entry, clf_dtype dtype, sh
     if (source->kind == DATA_LIST)
         return read_list(in, &given, dtype, dims, source);
     if (source->kind == DATA_FILL)
-        return read_element(&given, dtype, &source->fill, in->error);
+        return read_fill(in, &given, dtype, source, formula);
     return source->kind == DATA_RANDOM ? read_random(&given, dtype, source, in->error) : CLF_OK;
+}
+
+clf_status clf_read_data(spec_reader *in, const json *entry, clf_dtype dtype, shape *dims,
+                         data_source *source)
+{
+    return read_source(in, entry, dtype, dims, source, NULL);
 }
 
 static clf_status read_tensor(spec_reader *in, const json *entry, spec_input *input)
@@ -144,15 +163,9 @@ static clf_status read_tensor(spec_reader *in, const json *entry, spec_input *in
     TRY(clf_read_format(in, entry, &params));
     if (constant.item)
         TRY(clf_json_boolean(&constant, &params.constant, in->error));
-    if (cJSON_IsArray(sizes.item))
-        TRY(clf_read_formulas(in, &sizes, &params.sizes));
-    if (params.sizes)
-        TRY(clf_json_at(&sizes,
-                        clf_graph_sized_shape(in->spec->graph, params.sizes, &dims, in->error),
-                        in->error));
-    else if (sizes.item)
-        TRY(clf_json_shape(&sizes, &dims, in->error));
-    TRY(clf_read_data(in, entry, params.dtype, &dims, &input->data));
+    if (sizes.item)
+        TRY(clf_read_shape(in, &sizes, &params.sizes, &dims));
+    TRY(read_source(in, entry, params.dtype, &dims, &input->data, &input->formula));
     if (input->data.kind == DATA_NONE)
         TRY(read_random(&(json){NULL, entry, "random", 0}, params.dtype, &input->data, in->error));
 

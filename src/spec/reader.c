@@ -48,6 +48,9 @@ clf_status clf_find_name(const spec_reader *in, const json *place, const char *n
                          clf_value *value)
 {
     *value = clf_names_find(&in->spec->names, name);
+    if (*value < in->hidden_count && in->hidden[*value])
+        return BAD_JSON(place, in->error, "\"%.200s\" belongs to a branch or a loop that has ended",
+                        name);
     if (*value)
         return CLF_OK;
     return BAD_JSON(place, in->error,

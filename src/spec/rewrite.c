@@ -69,6 +69,17 @@ static clf_status set_values(rewriter *self, cJSON *entry, const spec_output *ou
     return set_new_file(self, entry, tensor);
 }
 
+static clf_status set_shape(rewriter *self, cJSON *entry, const shape *dims)
+{
+    cJSON_DeleteItemFromObjectCaseSensitive(entry, "shape");
+    cJSON *sizes = cJSON_AddArrayToObject(entry, "shape");
+    TRY_ALLOC(sizes, self->error);
+    for (int axis = 0; axis < dims->rank; axis++)
+        TRY_ALLOC(cJSON_AddItemToArray(sizes, cJSON_CreateNumber((double)dims->dims[axis])),
+                  self->error);
+    return CLF_OK;
+}
+
 static cJSON *object_member(cJSON *parent, const char *key)
 {
     cJSON *member = cJSON_GetObjectItemCaseSensitive(parent, key);
@@ -93,7 +104,9 @@ static clf_status rewrite(rewriter *self, output_fetcher *fetch, void *user)
         TRY_ALLOC(entry, self->error);
         host_tensor tensor;
         TRY(fetch(user, i, &tensor, self->error));
-        const clf_status status = set_values(self, entry, &spec->outputs[i], &tensor);
+        clf_status status = spec->flow.has_parts ? set_shape(self, entry, &tensor.shape) : CLF_OK;
+        if (status == CLF_OK)
+            status = set_values(self, entry, &spec->outputs[i], &tensor);
         clf_host_free(&tensor);
         TRY(status);
     }

@@ -39,7 +39,7 @@ clf_status clf_spec_describe(const clf_spec *spec, clf_spec_info *info, clf_erro
                          .flops = clf_spec_flops(spec)};
     for (int i = 1; i < spec->graph->value_count; i++) {
         const graph_value *value = &spec->graph->values[i];
-        if (value->kind != VALUE_RESULT || value->is_output)
+        if (i <= spec->input_count || value->is_output)
             own.bytes += (double)dtype_size(value->dtype, clf_shape_count(&value->shape));
     }
     return clf_params_write(info, &own, sizeof own, "clf_spec_info", error);

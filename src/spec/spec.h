@@ -4,6 +4,7 @@
 #include "base/hash.h"
 #include "base/names.h"
 #include "spec/data.h"
+#include "spec/flow.h"
 
 #include <clfuse/spec.h>
 
@@ -14,11 +15,13 @@ enum { MAX_SPEC_EXPR_BYTES = 1 << 20, MAX_SPEC_TEMPLATE_BYTES = 32 << 20 };
 typedef struct spec_input {
     clf_value value;
     data_source data;
+    const char *formula; /* Of its fill, in named sizes; or NULL. */
 } spec_input;
 
 typedef struct spec_output {
     clf_value value;
     data_source expected; /* DATA_NONE leaves it to the reference. */
+    shape expected_shape;
     tolerance limit;
     bool has_own_limit;
 } spec_output;
@@ -30,6 +33,7 @@ struct clf_spec {
     const char *name;
     hash128 text_hash;
     clf_graph *graph;
+    flow flow;
     clf_math math;
     clf_storage storage; /* Of the results that are stored but are not outputs. */
     bool narrowed;       /* An override has given its floats 16 bits. */

@@ -193,36 +193,48 @@ static void add_to_trace(const job *work, profiler *state, const clf_launch_info
     }
 }
 
-/* `times` has room for PROFILED_STEPS steps. The trace shows the last, and the table the medians.
- */
-static clf_status profile_launches(job *work, profiler *state, clf_launch_info *launches,
-                                   clf_launch_time *times, size_t count)
+/* `times` has room for PROFILED_STEPS steps of `stride` launches, and the plan's come first in
+ * each. The trace shows the last step, and the table the medians. */
+static clf_status profile_plan(job *work, profiler *state, clf_plan *plan,
+                               clf_launch_info *launches, clf_launch_time *times, size_t stride)
 {
-    clf_plan *plan = clf_model_plan(work->model);
+    size_t count;
+    TRY(clf_plan_launch_count(plan, &count, &work->error));
     for (size_t step = 0; step < PROFILED_STEPS; step++)
-        TRY(clf_plan_profile(plan, times + step * count, count, &work->error));
+        TRY(clf_plan_profile(plan, times + step * stride, count, &work->error));
     for (size_t i = 0; i < count; i++) {
         double durations[PROFILED_STEPS];
         for (size_t step = 0; step < PROFILED_STEPS; step++)
-            durations[step] = times[step * count + i].duration_us;
+            durations[step] = times[step * stride + i].duration_us;
         times[i].duration_us = median(durations, PROFILED_STEPS);
         launches[i].size = sizeof *launches;
         TRY(clf_plan_launch(plan, i, &launches[i], &work->error));
     }
     if (work->settings->trace)
-        add_to_trace(work, state, launches, times + (PROFILED_STEPS - 1) * count, count);
-    return work->settings->profile ? report_table(work, state, launches, times, count) : CLF_OK;
+        add_to_trace(work, state, launches, times + (PROFILED_STEPS - 1) * stride, count);
+    return CLF_OK;
+}
+
+static clf_status profile_parts(job *work, profiler *state, clf_launch_info *launches,
+                                clf_launch_time *times, size_t total)
+{
+    for (size_t i = 0, first = 0, count; clf_model_part(work->model, i); i++, first += count) {
+        clf_plan *plan = clf_model_part(work->model, i);
+        TRY(profile_plan(work, state, plan, launches + first, times + first, total));
+        TRY(clf_plan_launch_count(plan, &count, &work->error));
+    }
+    return work->settings->profile ? report_table(work, state, launches, times, total) : CLF_OK;
 }
 
 clf_status profile_job(job *work, profiler *state)
 {
-    size_t count;
-    TRY(clf_plan_launch_count(clf_model_plan(work->model), &count, &work->error));
-    clf_launch_info *launches = calloc(count + 1, sizeof *launches);
-    clf_launch_time *times = calloc(count + 1, PROFILED_STEPS * sizeof *times);
-    const clf_status status = launches && times
-                                  ? profile_launches(work, state, launches, times, count)
-                                  : OUT_OF_MEMORY(&work->error);
+    size_t total = 0;
+    for (size_t i = 0, count; clf_model_part(work->model, i); i++, total += count)
+        TRY(clf_plan_launch_count(clf_model_part(work->model, i), &count, &work->error));
+    clf_launch_info *launches = calloc(total + 1, sizeof *launches);
+    clf_launch_time *times = calloc(total + 1, PROFILED_STEPS * sizeof *times);
+    const clf_status status = launches && times ? profile_parts(work, state, launches, times, total)
+                                                : OUT_OF_MEMORY(&work->error);
     free(launches);
     free(times);
     return status;

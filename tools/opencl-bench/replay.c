@@ -10,11 +10,17 @@
 
 static const char *const checked_names[] = {"none", "sampled", "full"};
 
+clf_status job_find_parts(job *work)
+{
+    return clf_model_part(work->model, 0) ? CLF_OK : clf_model_run(work->model, NULL, &work->error);
+}
+
 clf_status job_compile(job *work)
 {
     job_progress(work, "compiling");
     const double start = clf_os_seconds();
-    TRY(clf_plan_compile(clf_model_plan(work->model), &work->error));
+    clf_plan *plan = clf_model_plan(work->model);
+    TRY(plan ? clf_plan_compile(plan, &work->error) : job_find_parts(work));
     json_set_number(work->line, "setup_ms", round((clf_os_seconds() - start) * 1e5) / 100);
     return CLF_OK;
 }
@@ -123,23 +129,30 @@ static clf_status save_outputs(job *work)
     return status;
 }
 
-static clf_status report_launches(job *work)
+static clf_status list_launches(job *work, clf_plan *plan, cJSON *kernels, cJSON *seen,
+                                size_t *each_step)
 {
-    clf_plan *plan = clf_model_plan(work->model);
-    cJSON *kernels = cJSON_AddArrayToObject(work->line, "kernels"), *seen = cJSON_CreateObject();
-    size_t count = 0, each_step = 0;
-    clf_status status = clf_plan_launch_count(plan, &count, &work->error);
-    for (size_t i = 0; i < count && status == CLF_OK; i++) {
+    size_t count;
+    TRY(clf_plan_launch_count(plan, &count, &work->error));
+    for (size_t i = 0; i < count; i++) {
         clf_launch_info launch = {.size = sizeof launch};
-        status = clf_plan_launch(plan, i, &launch, &work->error);
-        if (status != CLF_OK || launch.once)
-            continue;
-        each_step++;
-        if (kernels && !cJSON_GetObjectItemCaseSensitive(seen, launch.kernel)) {
+        TRY(clf_plan_launch(plan, i, &launch, &work->error));
+        *each_step += !launch.once;
+        if (!launch.once && kernels && !cJSON_GetObjectItemCaseSensitive(seen, launch.kernel)) {
             cJSON_AddNullToObject(seen, launch.kernel);
             cJSON_AddItemToArray(kernels, cJSON_CreateString(launch.kernel));
         }
     }
+    return CLF_OK;
+}
+
+static clf_status report_launches(job *work)
+{
+    cJSON *kernels = cJSON_AddArrayToObject(work->line, "kernels"), *seen = cJSON_CreateObject();
+    size_t each_step = 0;
+    clf_status status = CLF_OK;
+    for (size_t i = 0; clf_model_part(work->model, i) && status == CLF_OK; i++)
+        status = list_launches(work, clf_model_part(work->model, i), kernels, seen, &each_step);
     cJSON_Delete(seen);
     json_set_number(work->line, "launches", (double)each_step);
     clf_text_format(&work->summary, "%s %zu launch%s", work->summary.length ? "," : ":", each_step,

@@ -48,6 +48,8 @@ void job_progress(const job *work, const char *task);
 /* Prints each line of `lines` on stderr, after the label. */
 void job_message(const job *work, const char *lines);
 /* Plans and builds the programs. */
+/* A model with control flow has plans only once it has run. */
+clf_status job_find_parts(job *work);
 clf_status job_compile(job *work);
 /* Runs the steps, checks and saves the outputs, and reports. A wrong result is CLF_OK. */
 clf_status job_replay(job *work);

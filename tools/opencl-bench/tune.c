@@ -73,10 +73,12 @@ static clf_status tune(job *work)
 {
     totals sums = {.work = work, .choices = cJSON_AddArrayToObject(work->line, "choices")};
     job_progress(work, "tuning");
-    TRY(clf_plan_tune(clf_model_plan(work->model),
-                      CLF_TUNE(.candidates = (size_t)work->settings->candidates,
-                               .report = note_candidate, .user = &sums),
-                      &work->error));
+    TRY(job_find_parts(work));
+    for (size_t i = 0; clf_model_part(work->model, i); i++)
+        TRY(clf_plan_tune(clf_model_part(work->model, i),
+                          CLF_TUNE(.candidates = (size_t)work->settings->candidates,
+                                   .report = note_candidate, .user = &sums),
+                          &work->error));
     clf_text_format(&work->summary, ": %zu choice%s", sums.count, sums.count == 1 ? "" : "s");
     if (sums.all_winner_us > 0) {
         const double ratio = sums.all_default_us / sums.all_winner_us;
