@@ -173,6 +173,13 @@ static const char *const refused[][3] = {
     {"rope [4,8] [3]i32", "", "must broadcast to [4]"},
     {"top_k [4] k=5", "k", "k is 5"},
     {"random [2]i32 shape=3", "", "must have one element"},
+    {"recurrent [5,1,2,12] [1,12,3] [1,1,2,3] [1,12] cell=lstm", "", "must be [2, 1, 2, 3]"},
+    {"recurrent [5,1,2,9] [1,9,3] [1,1,2,3] [1,9] cell=gru direction=both", "",
+     "must be [2, 9, 3]"},
+    {"recurrent [5,1,2,3] [1,3,3] [1,1,2,3] [1,3] [5]i32 cell=tanh", "", "lengths has shape [5]"},
+    {"recurrent [1,1,1,4096] [1,4096,4096] [1,1,1,4096] [1,4096] cell=relu", "", "limit is 2048"},
+    {"nms [1,9,5] [1,2,9]i32 []", "", "must be [1, 9, 4]"},
+    {"nms [1,9,4] [1,2,9]i32 [] k=10", "k", "k is 10"},
 };
 
 static void results_have_the_right_types_and_shapes(void **state)

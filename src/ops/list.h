@@ -33,6 +33,7 @@ typedef enum result_order {
     OP(layer_norm_grad, ORDER_ROW_MAJOR, layer_norm_grad)       \
     OP(group_norm_grad, ORDER_OF_OPERAND, group_norm_grad)      \
     OP(rope, ORDER_OF_OPERAND, rope)                            \
+    OP(recurrent, ORDER_ROW_MAJOR, recurrent)                   \
     OP(attention, ORDER_ROW_MAJOR, attention)                   \
     OP(upsample, ORDER_OF_OPERAND, upsample)                    \
     OP(reshape, ORDER_VIEW, view)                               \
@@ -44,6 +45,7 @@ typedef enum result_order {
     OP(scatter, ORDER_OF_OPERAND, scatter)                      \
     OP(argsort, ORDER_ROW_MAJOR, sort)                          \
     OP(top_k, ORDER_ROW_MAJOR, sort)                            \
+    OP(nms, ORDER_ROW_MAJOR, nms)                               \
     OP(cumsum, ORDER_OF_OPERAND, cumsum)                        \
     OP(random, ORDER_ROW_MAJOR, random)                         \
     OP(template, ORDER_ROW_MAJOR, template)

@@ -59,6 +59,30 @@ typedef struct rope_settings {
 
 float clf_rope_frequency(const rope_settings *settings, int64_t pair);
 
+enum { MAX_HIDDEN = 2048 }; /* Two copies of a state fill the least local memory. */
+
+typedef enum recurrent_cell { CELL_TANH, CELL_RELU, CELL_GRU, CELL_LSTM } recurrent_cell;
+typedef enum recurrent_direction {
+    DIRECTION_FORWARD,
+    DIRECTION_REVERSE,
+    DIRECTION_BOTH
+} recurrent_direction;
+
+typedef struct recurrent_settings {
+    recurrent_cell cell;
+    recurrent_direction direction;
+} recurrent_settings;
+
+static inline int gate_count(recurrent_cell cell)
+{
+    return cell == CELL_LSTM ? 4 : cell == CELL_GRU ? 3 : 1;
+}
+
+static inline int state_count(recurrent_cell cell)
+{
+    return cell == CELL_LSTM ? 2 : 1;
+}
+
 typedef struct scatter_settings {
     int axis;
     bool add, elements;
@@ -95,6 +119,7 @@ typedef union op_settings {
     norm_settings norm;
     attention_settings attention;
     rope_settings rope;
+    recurrent_settings recurrent;
     scatter_settings scatter;
     sort_settings sort;
     bool normal; /* random */
