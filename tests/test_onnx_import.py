@@ -16,9 +16,10 @@ import onnx.parser
 from onnx import numpy_helper
 from onnx.reference import ReferenceEvaluator
 
-from onnx_import import files, fold, model, writer
-from onnx_import.node import LOWERINGS, Lowering
-from onnx_import.values import Array, BadModel
+from clfuse.importer import files, fold, model, writer
+from clfuse.importer.errors import BadModel
+from clfuse.importer.node import LOWERINGS, Lowering
+from clfuse.importer.values import Array
 
 
 def random(*shape: int) -> Array:

@@ -9,8 +9,8 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from onnx_import import model, writer
-from onnx_import.values import Array
+from clfuse.importer import model, writer
+from clfuse.importer.values import Array
 
 
 class Graph:

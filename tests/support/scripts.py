@@ -10,7 +10,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 BENCH = os.environ.get("OPENCL_BENCH", str(ROOT / "build" / "opencl-bench"))
-sys.path[:0] = [str(ROOT / "tools"), str(ROOT / "tools" / "compare")]
+sys.path[:0] = [str(ROOT / "python"), str(ROOT / "tools"), str(ROOT / "tools" / "compare")]
 
 
 def require(*packages: str, files: tuple[str | Path, ...] = ()) -> None:

@@ -24,12 +24,12 @@ from huggingface_hub import hf_hub_download
 from matplotlib import cbook
 from PIL import Image
 
-sys.path.append(str(Path(__file__).resolve().parents[1]))  # For onnx_import.
+sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "python"))  # For the importer.
 
+from clfuse.importer import files, model, writer
+from clfuse.importer.values import Array
 from comparison import process
 from comparison.workloads import add_bench_option
-from onnx_import import files, model, writer
-from onnx_import.values import Array
 
 F32_LIMIT, F16_LIMIT = 1e-8, 1e-4
 

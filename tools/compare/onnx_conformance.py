@@ -19,12 +19,13 @@ import numpy as np
 import onnx
 from onnx import TensorProto, numpy_helper
 
-sys.path.append(str(Path(__file__).resolve().parents[1]))  # For onnx_import.
+sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "python"))  # For the importer.
 
+from clfuse.importer import files, model, writer
+from clfuse.importer.errors import BadModel
+from clfuse.importer.values import Array
 from comparison import process
 from comparison.workloads import add_bench_option
-from onnx_import import files, model, writer
-from onnx_import.values import Array, BadModel
 
 NODE_TESTS = Path("/usr/share/libonnx-testdata/data/node")
 _FLOATS = {TensorProto.FLOAT, TensorProto.FLOAT16, TensorProto.BFLOAT16, TensorProto.DOUBLE}
@@ -32,7 +33,10 @@ _FLOATS = {TensorProto.FLOAT, TensorProto.FLOAT16, TensorProto.BFLOAT16, TensorP
 # take pi as 3.1415, and the others are written with four decimals.
 _ROUGH = re.compile(r"test_((blackman|hamming|hann)window|roialign|gridsample_bicubic)")
 # These put the last corner between two elements. PyTorch and ONNX Runtime do not, and nor do we.
-_DISPUTED = re.compile(r"test_resize_downsample_scales_(linear|cubic)_align_corners")
+# The others expect the numbers of NumPy's generator, which ONNX does not ask for.
+_DISPUTED = re.compile(
+    r"test_resize_downsample_scales_(linear|cubic)_align_corners|test_bernoulli\w*_expanded"
+)
 
 
 @dataclass

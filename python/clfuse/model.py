@@ -1,0 +1,118 @@
+"""Running an op-spec."""
+
+import ctypes
+import os
+from collections.abc import Mapping
+
+from numpy.typing import ArrayLike, DTypeLike
+
+from clfuse import calls, library, structs
+from clfuse.context import Context, default_context
+from clfuse.library import Handle, InvalidError
+from clfuse.tensor import Array, Tensor, dtype_names, for_upload, host_data
+
+
+class Model:
+    """An op-spec on a device, for one thread at a time. `dtype` and `math` override the spec's."""
+
+    def __init__(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        context: Context | None = None,
+        dtype: str | None = None,
+        math: str | None = None,
+    ) -> None:
+        self.context = context or default_context()
+        words = {"path": path, "dtype": dtype, "math": math}
+        params = structs.clf_spec_params(**{key: library.text(x) for key, x in words.items()})
+        spec = Handle.made("spec", "clf_spec_load", params)
+        self.handle = Handle.made("model", "clf_model_create", self.context.handle, spec, None)
+        library.call("clf_spec_describe", spec, info := structs.clf_spec_info())
+
+        def listed(function: str, count: int) -> dict[str, str]:
+            types = {}
+            for index in range(count):
+                library.call(function, spec, ctypes.c_size_t(index), x := structs.clf_spec_value())
+                types[x.name.decode()] = dtype_names()[x.dtype - 1]
+            return types
+
+        self.inputs = listed("clf_spec_input", info.input_count)  # The type of each, by name.
+        self.outputs = listed("clf_spec_output", info.output_count)
+        self._sizes: dict[str, int] = {}
+        self._own: dict[
+            str, Tensor
+        ] = {}  # For host data, which must not go into a caller's tensor.
+        self._bound: dict[str, Tensor] = {}
+
+    def resize(self, sizes: Mapping[str, int]) -> None:
+        """Changes named sizes. Inputs whose shapes change must be set again."""
+        if changed := {name: n for name, n in sizes.items() if self._sizes.get(name) != n}:
+            listed = [structs.clf_size(library.text(name), n) for name, n in changed.items()]
+            count = ctypes.c_size_t(len(listed))
+            library.call(
+                "clf_model_resize", self.handle, library.array(structs.clf_size, listed), count
+            )
+            self._sizes |= changed
+            self._bound.clear()
+
+    def _bind(self, name: str, tensor: Tensor) -> None:
+        if self._bound.get(name) is not tensor:
+            library.call("clf_model_bind", self.handle, library.text(name), tensor.handle)
+            self._bound[name] = tensor
+
+    def set(self, name: str, data: Tensor | ArrayLike) -> None:
+        """A tensor of the input's type is read where it is. Anything else is copied."""
+        if name not in self.inputs:
+            raise InvalidError(f'"{name}" is not one of the spec\'s "tensors"')
+        dtype = self.inputs[name]
+        if isinstance(data, Tensor):
+            self._bind(name, data if data.dtype == dtype else calls.map("x", x=data, dtype=dtype))
+            return
+        array = for_upload(data)
+        if name not in self._own or self._own[name].shape != array.shape:
+            self._own[name] = Tensor.empty(array.shape, dtype, context=self.context)
+        self._bind(name, self._own[name])
+        library.call("clf_model_set", self.handle, library.text(name), *host_data(array))
+
+    def run(self) -> None:
+        """Enqueues a step."""
+        library.call("clf_model_run", self.handle, None)
+
+    def _borrowed(self, name: str) -> Tensor:
+        handle = ctypes.c_void_p()
+        library.call("clf_model_tensor", self.handle, library.text(name), ctypes.byref(handle))
+        return Tensor(self.context, handle)
+
+    def shape(self, name: str) -> tuple[int, ...]:
+        """Of an input, or of an output of the last run."""
+        return self._borrowed(name).shape
+
+    def get(self, name: str, dtype: DTypeLike | None = None) -> Array:
+        """Waits, and reads an output."""
+        return self._borrowed(name).numpy(dtype)
+
+    def take(self, name: str) -> Tensor:
+        """An output, left on the device. No later run writes it."""
+        if name not in self.outputs:
+            raise InvalidError(f'"{name}" is not one of the spec\'s "outputs"')
+        place = ctypes.c_size_t(list(self.outputs).index(name))
+        return Tensor(self.context, Handle.made("tensor", "clf_model_take", self.handle, place))
+
+    def launch_count(self) -> int:
+        """Of a step, with each part of a branch or a loop that has run counted once."""
+        total, index = 0, 0
+        while plan := ctypes.c_void_p(
+            library.loaded().clf_model_part(self.handle, ctypes.c_size_t(index))
+        ):
+            library.call("clf_plan_launch_count", plan, ctypes.byref(count := ctypes.c_size_t()))
+            for launch in range(count.value):
+                library.call(
+                    "clf_plan_launch",
+                    plan,
+                    ctypes.c_size_t(launch),
+                    info := structs.clf_launch_info(),
+                )
+                total += not info.once
+            index += 1
+        return total
