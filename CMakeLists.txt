@@ -72,8 +72,13 @@ if(WIN32)
 else()
   clfuse_library(clfuse SHARED clfuse_objects)
 endif()
-set_target_properties(clfuse PROPERTIES VERSION ${PROJECT_VERSION}
-                                        SOVERSION ${PROJECT_VERSION_MAJOR})
+if(SKBUILD)
+  # A wheel holds no links, so its library has one name.
+  install(TARGETS clfuse LIBRARY DESTINATION clfuse RUNTIME DESTINATION clfuse)
+else()
+  set_target_properties(clfuse PROPERTIES VERSION ${PROJECT_VERSION}
+                                          SOVERSION ${PROJECT_VERSION_MAJOR})
+endif()
 if(NOT MSVC)
   set_target_properties(clfuse_static PROPERTIES OUTPUT_NAME clfuse)
 endif()

@@ -16,7 +16,8 @@ set(CLFUSE_TEST_CACHE ${PROJECT_BINARY_DIR}/cache CACHE PATH "Where tests keep c
 # The library and the drivers all keep their caches under XDG_CACHE_HOME. Left to itself, PoCL
 # compiles each kernel again for each work-group size.
 set(environment XDG_CACHE_HOME=${CLFUSE_TEST_CACHE} CLFUSE_CACHE_DIR= CLFUSE_RECORD=
-                POCL_WORK_GROUP_SPECIALIZATION=0 CLFUSE_BUILD_DIR=${PROJECT_BINARY_DIR})
+                POCL_WORK_GROUP_SPECIALIZATION=0 CLFUSE_BUILD_DIR=${PROJECT_BINARY_DIR}
+                CLFUSE_LIBRARY=$<TARGET_FILE:clfuse>)
 if(TARGET opencl-bench)
   list(APPEND environment OPENCL_BENCH=$<TARGET_FILE:opencl-bench>)
 endif()
@@ -54,8 +55,8 @@ if(NOT can_wrap)
   list(FILTER files EXCLUDE REGEX "/test_(faults|addresses|drivers)\\.c$")
 endif()
 if(CLFUSE_SANITIZE)
-  # Its programs are built outside this project, and cannot link a sanitized library.
-  list(FILTER files EXCLUDE REGEX "/test_package\\.sh$")
+  # Programs that are built outside this project, such as Python, cannot link a sanitized library.
+  list(FILTER files EXCLUDE REGEX "/test_(package\\.sh|python_[a-z]+\\.py)$")
 endif()
 foreach(file ${files})
   get_filename_component(name ${file} NAME_WE)

@@ -30,10 +30,11 @@ class Conformance(ScriptTest):
         )
         self.assertIn("FAULT test_round", done.stdout)
 
-    def test_no_float_test_is_newly_refused(self) -> None:
+    def test_no_test_is_newly_refused(self) -> None:
         sources = [path.parent for path in NODE_TESTS.glob("*/model.onnx")]
         tests = [onnx_conformance.prepare(path, self.folder / path.name) for path in sources]
         self.assertGreaterEqual(sum(t.is_float and t.outcome == "imported" for t in tests), 650)
+        self.assertGreaterEqual(sum(not t.is_float and t.outcome == "imported" for t in tests), 202)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """The ONNX importer: its command line, what it folds and recognises, and what it refuses."""
 
+import io
 import json
 import unittest
 from pathlib import Path
@@ -16,7 +17,7 @@ import onnx.parser
 from onnx import numpy_helper
 from onnx.reference import ReferenceEvaluator
 
-from clfuse.importer import files, fold, model, writer
+from clfuse.importer import command, files, fold, model, writer
 from clfuse.importer.errors import BadModel
 from clfuse.importer.node import LOWERINGS, Lowering
 from clfuse.importer.values import Array
@@ -182,10 +183,14 @@ class Interface(Importer):
 
     def test_a_given_input_is_constant_only_where_it_is_a_shape(self) -> None:
         text = "(float[6] x, int64[2] s) => (float y) { t = Abs(s)  y = Reshape(x, t) }"
-        self.assertIn("'t' must be a constant", self.refusal(parse(text)))
+        self.assertIn("counts", self.spec(parse(text)))
         spec = self.spec(parse(text), x=random(6), s=np.array([-2, 3]))
         self.assertEqual((list(spec["tensors"]), spec["ops"][0]["shape"]), (["x"], [2, 3]))
         self.assertNotIn("const", spec["tensors"]["x"])
+
+    def test_axes_must_be_constant(self) -> None:
+        text = "(float[6] x, int64[1] s) => (float y) { t = Abs(s)  y = Unsqueeze(x, t) }"
+        self.assertIn("'t' must be a constant", self.refusal(parse(text)))
 
     def test_an_integer_that_i64_cannot_hold_is_named(self) -> None:
         source = parse("(uint64[2] a) => (uint64 y) { y = Max(a, a) }")
@@ -221,7 +226,7 @@ class CommandLine(ScriptTest):
     def test_refusals_are_counted_by_operator(self) -> None:
         text = """(float[1, 1, 9] x) => (float y) {
             a = Bernoulli(x)  b = AveragePool<kernel_shape = [2], dilations = [2]>(a)
-            c = x.Custom(x)  d = Relu(c)  e = NonZero(d)  f = Relu<odd = 1>(x)
+            c = x.Custom(x)  d = Relu(c)  e = StringNormalizer(d)  f = Relu<odd = 1>(x)
             g = x.Custom(f)  y = Sum(b, e, g) }"""
         named = [
             line.split(":")[0].strip() for line in self.convert(text, status=2).splitlines()[1:]
@@ -230,7 +235,7 @@ class CommandLine(ScriptTest):
             "Bernoulli, 1 node",
             "AveragePool, 1 node",
             "x.Custom, 2 nodes",
-            "NonZero, 1 node",
+            "StringNormalizer, 1 node",
         ]
         self.assertEqual(named, [*wanted, "Relu, 1 node"])
 
@@ -245,13 +250,44 @@ class CommandLine(ScriptTest):
         text = "(float[n, m] x, float[m] b) => (float y) { y = Add(x, b) }"
         np.save(self.folder / "b.npy", np.arange(3.0))
         given = f"--input=b={self.folder / 'b.npy'}"
-        self.assertIn("--dim n=N --dim m=N", self.convert(text, status=2))
         self.assertIn("only n, m", self.convert(text, "--dim=k=1", status=2))
         self.assertIn("[3], not [4]", self.convert(text, given, "--dim=m=4", status=2))
         self.assertIn("cannot read", self.convert(text, given + "x", status=2))
         self.convert(text, given, "--dim=n=2", status=0)
         spec = json.loads((self.folder / "out/model.json").read_text())
         self.assertEqual(spec["tensors"]["x"]["shape"], [2, 3])
+
+    def test_open_sizes_become_named_sizes(self) -> None:
+        text = "(float[n, m] x) => (float y) { y = Softmax(x) }"
+        self.convert(text, "--size=m=5", "--expect", status=0)
+        spec = self.folder / "out/model.json"
+        self.assertEqual(json.loads(spec.read_text())["sizes"], {"n": 1, "m": 5})
+        self.command(BENCH, "replay", spec)
+
+    def test_an_operator_that_needs_a_fixed_size_names_it(self) -> None:
+        text = "(float[n, m, m] x) => (float y) { y = Det(x) }"
+        self.assertIn("give --dim m=N", self.convert(text, status=2))
+
+    def test_a_cut_leaves_out_what_is_refused(self) -> None:
+        text = """(float[n, 3] x) => (float y) {
+            a = Bernoulli(x)  b = Neg(a)  c = Relu(b)  y = x.Custom(c) }"""
+        self.assertIn(
+            "no node of the model gives a tensor 'd'", self.convert(text, "--to=d", status=2)
+        )
+        self.convert(text, "--from=a", "--to=c", status=0)
+        spec = json.loads((self.folder / "out/model.json").read_text())
+        self.assertEqual((list(spec["tensors"]), spec["outputs"]), (["a"], ["c"]))
+        self.assertEqual([op["expr"] for op in spec["ops"]], ["-a", "relu(b)"])
+
+    def test_progress_comes_once_an_import_takes_long(self) -> None:
+        with (
+            mock.patch("time.monotonic", side_effect=[0, 0.5, 2, 2]),
+            mock.patch("sys.stderr", io.StringIO()) as shown,
+        ):
+            progress = command.Progress()
+            progress(1, 9)
+            progress(7, 9)
+        self.assertEqual(shown.getvalue(), "node 7 of 9\n")
 
     def test_a_file_that_is_no_model(self) -> None:
         whole = parse("(float[2] NAME) => (float y) { y = Relu(NAME) }").SerializeToString()

@@ -56,6 +56,10 @@ def _checked(argument: Mapping[str, Any], given: Any) -> Array | Tensor:
     return x
 
 
+class _Unfit(Exception):
+    """An import is not for such inputs. The message may say why."""
+
+
 @dataclass
 class _Import:
     entry: Entry
@@ -79,26 +83,24 @@ class _Import:
                     return None
         return sizes
 
-    def run(self, feed: Feed, seed: int) -> bool:
-        """False if this import is not for such inputs."""
+    def run(self, feed: Feed, seed: int) -> None:
         interface, sizes = self.entry.interface, self._sizes(feed)
         if sizes is None:
-            return False
+            raise _Unfit
         try:
             self.model.resize(sizes)
             for name, (ours, shape) in interface["inputs"].items():
                 has_formulas = any(isinstance(n, str) and n not in sizes for n in shape)
                 if has_formulas and self.model.shape(ours) != feed[name].shape:
-                    return False
+                    raise _Unfit
                 self.model.set(ours, feed[name])
             if interface["seed"]:
                 self.model.set(interface["seed"], np.int64(seed))
             self.model.run()
         except InvalidError as error:
             if str(error).startswith(_UNMET):
-                return False
+                raise _Unfit(f"{error}. ") from None
             raise
-        return True
 
 
 class InferenceSession:
@@ -158,6 +160,20 @@ class InferenceSession:
         self.notes = list(dict.fromkeys(self.notes + entry.interface["notes"]))
         return self._imports[0]
 
+    def _run_one(self, feed: Feed) -> _Import:
+        reason = ""
+        for one in self._imports:
+            try:
+                one.run(feed, self._seed)
+                return one
+            except _Unfit as unfit:
+                reason = reason or str(unfit)
+        try:
+            (one := self._import_for(feed)).run(feed, self._seed)
+        except (BadModel, _Unfit) as error:
+            raise InvalidError(f"{self._title}: {reason}With these inputs, {error}") from None
+        return one
+
     def _import_for(self, feed: Feed) -> _Import:
         """With no more fixed than the importer asks for."""
         shapes = {name: x.shape for name, x in feed.items()}
@@ -167,7 +183,7 @@ class InferenceSession:
                 return self._add(Request(shapes, self._needs.sizes, constants))
             except BadModel as error:
                 if not error.needs or self._needs | error.needs == self._needs:
-                    raise InvalidError(f"{self._title}, with these inputs: {error}") from None
+                    raise
                 self._needs |= error.needs
 
     def _feed(self, given: Mapping[str, Any]) -> Feed:
@@ -193,11 +209,7 @@ class InferenceSession:
         feed = self._feed(input_feed)
         with self._lock:
             self._seed = (self._seed + 1) % 2**32
-            ran = next((one for one in self._imports if one.run(feed, self._seed)), None)
-            if not ran:
-                ran = self._import_for(feed)
-                if not ran.run(feed, self._seed):
-                    raise InvalidError(f"{self._title} cannot run on inputs of these shapes")
+            ran = self._run_one(feed)
             self._imports.sort(key=lambda one: one is not ran)
             interface = ran.entry.interface
             types = {y["name"]: y["dtype"] for y in interface["signature"]["outputs"]}

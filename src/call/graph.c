@@ -147,9 +147,12 @@ static clf_status add_output(const call_builder *build, int index)
                      : INVALID(build->error, "%s has shape %s, but the result has %s",
                                build->request->result_name, given.text, wanted.text);
     }
-    if (index && dtype_is_integer(place->view.dtype))
-        return INVALID(build->error, "results[%d] is %s, but the result is a float", index,
-                       clf_dtype_name(place->view.dtype));
+    const bool is_integer = dtype_is_integer(result->dtype);
+    if (index &&
+        (is_integer ? place->view.dtype != result->dtype : dtype_is_integer(place->view.dtype)))
+        return INVALID(build->error, "results[%d] is %s, but the result is %s", index,
+                       clf_dtype_name(place->view.dtype),
+                       is_integer ? clf_dtype_name(result->dtype) : "a float");
     result->dtype = place->view.dtype;
     result->storage = place->tiling.storage;
     return clf_graph_output(build->graph, build->results[index], build->error);

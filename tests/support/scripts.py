@@ -10,6 +10,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 BENCH = os.environ.get("OPENCL_BENCH", str(ROOT / "build" / "opencl-bench"))
+FULL = bool(os.environ.get("CLFUSE_FULL"))  # Not a sample.
+LIBRARY = os.environ.setdefault("CLFUSE_LIBRARY", str(ROOT / "build" / "libclfuse.so"))
 sys.path[:0] = [str(ROOT / "python"), str(ROOT / "tools"), str(ROOT / "tools" / "compare")]
 
 

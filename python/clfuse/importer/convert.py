@@ -13,7 +13,7 @@ from onnx import GraphProto, ModelProto, NodeProto, TensorProto, helper, numpy_h
 from clfuse.importer import fold, ledger, lower, ops, patterns
 from clfuse.importer.constants import reads, subgraphs
 from clfuse.importer.errors import BadModel, Malformed, Needs, NotConstant, Unsupported
-from clfuse.importer.node import LOWERINGS, Node, operator
+from clfuse.importer.node import LOWERINGS, Node, operator, without_counts
 from clfuse.importer.refusals import Refusals
 from clfuse.importer.shape_arithmetic import MOST_ELEMENTS
 from clfuse.importer.values import FLOAT, Value, constant, narrowed
@@ -150,7 +150,7 @@ class _Converter:
             pass
         except NotConstant as error:
             if not doubtful:
-                self._refuse(proto, str(error), error.needs)
+                self._refuse(proto, str(error), without_counts(error.needs))
         except Unsupported as error:
             self._refuse(proto, str(error))
         except Malformed as error:

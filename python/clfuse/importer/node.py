@@ -6,14 +6,14 @@ from typing import Any, TypeVar
 
 from onnx import GraphProto, NodeProto, helper
 
-from clfuse.importer import ops, schedule, sizes
+from clfuse.importer import ledger, ops, schedule, sizes
 from clfuse.importer.errors import Malformed, Needs, NotConstant, Unsupported
 from clfuse.importer.sizes import Dim
 from clfuse.importer.values import Array, Value
 
 # These change nothing in inference with f32 arithmetic.
 _IDLE_ATTRIBUTES = {"consumed_inputs", "stash_type", "saturate", "round_mode", "seed"}
-_FOLDABLE_OPS = "", "map", "reshape", "transpose", "slice", "concat", "gather", "reduce"
+_FOLDABLE_OPS = "", "map", "reshape", "transpose", "slice", "concat", "gather", "reduce", "count"
 
 
 def operator(node: NodeProto) -> str:
@@ -29,7 +29,18 @@ def _needs(x: Value) -> Needs | None:
     names = sizes.names_in(
         *(y.attrs.get("fill") for y in leaves), *(n for y in sources for n in y.shape)
     )
-    return Needs(names, frozenset(y.name for y in leaves if not y.attrs))
+    return Needs(
+        names - set(ledger.current().sources), frozenset(y.name for y in leaves if not y.attrs)
+    )
+
+
+def without_counts(needs: Needs | None) -> Needs | None:
+    """A count is fixed by making what it is read from constant."""
+    for name, step in ledger.current().sources.items():
+        if needs and name in needs.sizes:
+            more = _needs(step)
+            needs = more and Needs(needs.sizes - {name}, needs.inputs) | more
+    return None if needs and sizes.has_count(*map(sizes.named, needs.sizes)) else needs
 
 
 @dataclass

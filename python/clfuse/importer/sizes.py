@@ -5,6 +5,7 @@ The form is canonical, so `==` compares formulas. Two that differ may still have
 """
 
 import functools
+import itertools
 import math
 import operator
 from collections import Counter
@@ -92,7 +93,9 @@ class Size:
 
     def __index__(self) -> int:
         if has_count(self):
-            raise NotConstant("it needs a fixed size, and this one depends on data")
+            raise NotConstant(
+                "it needs a fixed size, and this one depends on data", Needs(self.names)
+            )
         options = " ".join(f"--dim {name}=N" for name in sorted(self.names))
         raise NotConstant(f"it needs a fixed size: give {options}", Needs(sizes=self.names))
 
@@ -201,6 +204,18 @@ def equal(a: Dim, b: Dim) -> Dim:
     if not isinstance(gap, Size) or lowest(gap) > 0 or highest(gap) < 0:
         return int(gap == 0)
     return _comparison("==", gap if next(iter(gap.terms.values())) > 0 else -gap)
+
+
+def plainly(condition: Size) -> Dim:
+    """Turns min(n, 512) == n into 512 >= n, which people read more easily."""
+    whole = as_atom(condition)
+    gap = whole.arguments[0] if whole and whole.function == "==" else 0
+    for atom in (atom for atoms in terms_of(gap) for atom in atoms):
+        pair = atom.arguments if atom.function in ("min", "max") else ()
+        for kept, other in itertools.permutations(pair, 2):
+            if substitute(gap, {atom.text: kept}) == 0 and terms_of(gap).get((atom,)):
+                return at_least(other, kept) if atom.function == "min" else at_least(kept, other)
+    return condition
 
 
 def choose(condition: Dim, a: Dim, b: Dim) -> Dim:

@@ -50,11 +50,8 @@ def _identity(x: Value) -> Hashable:
 
 
 def _requirements(guards: Iterable[Size]) -> list[Json]:
-    bare = (
-        atom.text[1:-1] if (atom := sizes.as_atom(guard)) and atom.text[0] == "(" else str(guard)
-        for guard in guards
-    )
-    return [{"op": "require", "that": text} for text in bare]
+    texts = (str(sizes.plainly(guard)) for guard in guards)
+    return [{"op": "require", "that": re.sub(r"^\(([^()]*)\)$", r"\1", text)} for text in texts]
 
 
 class _Writer:
