@@ -170,9 +170,9 @@ class Published(unittest.TestCase):
             for n in model.graph.node
             if "/generator/" not in n.name
             and n.output[0] in inside
-            and n.op_type in ("Mul", "Conv")
+            and n.op_type in ("Unsqueeze", "Div")
         ]
-        self.assertGreaterEqual(len(before), 1)
+        self.assertEqual(len(before), 2)  # The pitch and the features.
         self.both(cut.cut(model, [], ["waveform", *before]).SerializeToString())
         random = np.random.default_rng(0)
         for length, speed in (12, 1), (20, 1.3):
