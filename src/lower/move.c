@@ -49,19 +49,33 @@ static bool try_copy_of_any_size(builder *build, const view *in, int axis, const
     return clf_stage_try(build, &kernel);
 }
 
+static bool lies_in_place(const view *in, const target *result)
+{
+    const view *out = result->views;
+    bool same = result->step_count == 1 && in->store == out->store && in->offset == out->offset;
+    for (int i = 0; i < in->shape.rank; i++)
+        same &= in->strides[i] == out->strides[i];
+    return same;
+}
+
+/* Operands that lie side by side are copied as one. */
 void clf_lower_concat(builder *build, const lowering *op)
 {
     const int axis = op->settings->axis;
     int64_t start = 0;
-    for (int i = 0; i < op->input_count; i++) {
-        const int64_t count = op->inputs[i].shape.dims[axis];
-        if (!count)
-            continue;
+    for (int i = 0; i < op->input_count;) {
+        view run = op->inputs[i++];
+        while (i < op->input_count && !axis_changes(&op->results->shape, axis) &&
+               clf_view_extend(&run, axis, &op->inputs[i]))
+            i++;
+        const int64_t count = run.shape.dims[axis];
         const target part = clf_target_slice(build, &op->results[0], axis, start, count, 1);
-        if (op->input_count <= MOST_SPECIALISED_PARTS ||
-            !try_copy_of_any_size(build, &op->inputs[i], axis, &part))
-            clf_build_copy(build, &op->inputs[i], &part);
         start += count;
+        if (!count || lies_in_place(&run, &part))
+            continue;
+        if (op->input_count <= MOST_SPECIALISED_PARTS ||
+            !try_copy_of_any_size(build, &run, axis, &part))
+            clf_build_copy(build, &run, &part);
     }
 }
 

@@ -24,7 +24,9 @@ static view store_result(planning *work, const fused_group *group, clf_value val
     if (is_output && (!replaced || clf_planning_overwrite(work, group, value, replaced)))
         *stored = *work->bound[value];
     else if (is_output || !clf_planning_update_in_place(work, group, value, stored))
-        *stored = clf_planning_place(work, value, head_of(work, group), work->build.constant);
+        *stored = work->joins[value].has_array && group->node_count == 1 && !is_output
+                      ? work->joins[value].array
+                      : clf_planning_place(work, value, head_of(work, group), work->build.constant);
     return *stored;
 }
 
@@ -194,12 +196,16 @@ static bool takes_view(planning *work, const fused_group *group)
     const graph_node *node = head_of(work, group);
     const graph_value *result = &work->graph->values[node->results[0]];
     view *values = work->build.out->values;
-    if (clf_result_order(node->op) != ORDER_VIEW || group->node_count > 1 || result->is_output ||
-        result->dtype != values[node->inputs[0]].dtype ||
-        !clf_view_of_op(node->op, &node->settings, &values[node->inputs[0]], &result->shape,
-                        &values[node->results[0]]))
+    const bool is_concat = node->op == OP_concat;
+    view seen;
+    if ((clf_result_order(node->op) != ORDER_VIEW && !is_concat) || group->node_count > 1 ||
+        result->is_output || result->dtype != values[node->inputs[0]].dtype ||
+        !(is_concat ? clf_planning_is_joined(work, node, &seen)
+                    : clf_view_of_op(node->op, &node->settings, &values[node->inputs[0]],
+                                     &result->shape, &seen)))
         return false;
-    values[node->results[0]].shape.changing = result->shape.changing;
+    seen.shape.changing = result->shape.changing;
+    values[node->results[0]] = seen;
     return true;
 }
 

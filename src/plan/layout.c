@@ -73,11 +73,14 @@ view clf_planning_place(planning *work, clf_value value, const graph_node *produ
     builder *build = &work->build;
     const graph_value *declared = &work->graph->values[value];
     const clf_storage storage = declared->storage ? declared->storage : build->options->storage;
+    const axis_order order = choose_order(work, value, producer);
     placement placed;
+    if (!constant && !work->joins[value].has_array &&
+        clf_planning_joined_part(work, value, order, &placed.view))
+        return placed.view;
     BUILD_TRY(build, clf_place(&declared->shape, declared->dtype, CLF_NCHW, storage, build->limits,
                                &placed, build->error));
     if (placed.tiling.storage == CLF_BUFFER)
-        placed.view =
-            clf_view_dense(&declared->shape, declared->dtype, choose_order(work, value, producer));
+        placed.view = clf_view_dense(&declared->shape, declared->dtype, order);
     return clf_planning_add_tensor(work, &placed, 0, constant);
 }

@@ -92,6 +92,7 @@ static void plan(planning *work)
     work->statistics = ARENA_NEW(&work->pool, norm_statistics, graph->value_count);
     work->replacements = ARENA_NEW(&work->pool, replacement, graph->value_count);
     work->families = ARENA_NEW(&work->pool, op_family, graph->value_count);
+    work->joins = ARENA_NEW(&work->pool, join, graph->value_count);
     clf_fuse(graph, build->options, &work->pool, &work->fused);
     out->values[0].store = -1;
     bind_values(work);
@@ -99,6 +100,7 @@ static void plan(planning *work)
     clf_planning_find_updates(work);
     clf_planning_find_families(work);
     clf_planning_find_decoding(work);
+    clf_planning_find_joins(work);
     clf_planning_count_reads(work);
     run_groups(work);
     clf_planning_end_step(work);

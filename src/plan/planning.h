@@ -35,6 +35,14 @@ typedef struct op_family {
     int late_reads; /* By those that have run. */
 } op_family;
 
+/* What plan/joins.c knows of a value. */
+typedef struct join {
+    const graph_node *concat; /* Unless NULL, it is stored in that one's array, */
+    int64_t start;            /* from this place on its axis. */
+    bool has_array;           /* As the result of a concat: */
+    view array;
+} join;
+
 enum { MOST_REPEATED_STORES = 32 };
 
 typedef struct lowered_group {
@@ -53,6 +61,7 @@ typedef struct planning {
     norm_statistics *statistics; /* By value. */
     op_family *families;         /* By value. */
     const op_extras *extras;     /* Of the present group, or NULL. */
+    join *joins;                 /* By value. */
     replacement *replacements;   /* By value. */
 } planning;
 
@@ -76,6 +85,13 @@ int64_t clf_count_phases(const shape *from, const shape *to);
 bool clf_planning_is_folded(const planning *work, clf_value value);
 /* What a reader of the value reads: the value itself, or the operand of a folded one. */
 const view *clf_planning_operand(const planning *work, clf_value value);
+
+void clf_planning_find_joins(planning *work);
+/* The value's place among the operands of a concat, if it has one. `order` is the one it prefers.
+ */
+bool clf_planning_joined_part(planning *work, clf_value value, axis_order order, view *part);
+/* Whether all of a concat's operands lie side by side, as `whole`. */
+bool clf_planning_is_joined(const planning *work, const graph_node *concat, view *whole);
 
 /* Whether the group has no maps, and its result is neither an output nor an update. */
 bool clf_planning_is_only_stored(const planning *work, const fused_group *group);

@@ -76,6 +76,16 @@ view clf_view_slice(const view *in, int axis, int64_t start, int64_t count, int6
     return out;
 }
 
+bool clf_view_extend(view *in, int axis, const view *next)
+{
+    bool follows = next->store == in->store && next->dtype == in->dtype &&
+                   next->offset == in->offset + in->shape.dims[axis] * in->strides[axis];
+    for (int i = 0; i < in->shape.rank; i++)
+        follows &= next->strides[i] == in->strides[i];
+    in->shape.dims[axis] += follows ? next->shape.dims[axis] : 0;
+    return follows;
+}
+
 view clf_view_broadcast(const view *in, const shape *dims)
 {
     view out = without_strides(in, dims);

@@ -25,6 +25,8 @@ int clf_view_unit_axis(const view *in);
 view clf_view_permute(const view *in, const int *perm);
 view clf_view_swap(const view *in, int axis, int other);
 view clf_view_slice(const view *in, int axis, int64_t start, int64_t count, int64_t step);
+/* Makes `in` longer by `next`, if that lies right after it along the axis. */
+bool clf_view_extend(view *in, int axis, const view *next);
 /* Stretches to a shape that `in` broadcasts to. */
 view clf_view_broadcast(const view *in, const shape *dims);
 /* Returns false if the strides cannot express the new shape. Splitting axes, and adding or dropping

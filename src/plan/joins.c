@@ -1,0 +1,104 @@
+/* Lays the operands of a concat side by side as they are made, so that it need not copy them. */
+#include "plan/planning.h"
+
+enum { ALIGNED_BYTES = 16 }; /* Vector loads, and the copy engines of tensor cores, need this. */
+
+static bool is_in_buffers(const planning *work, const graph_value *declared)
+{
+    return (declared->storage ? declared->storage : work->build.options->storage) != CLF_IMAGE;
+}
+
+static bool can_move(const planning *work, clf_value value, const graph_node *concat)
+{
+    const graph_value *part = &work->graph->values[value];
+    const int axis = concat->settings.axis;
+    if (part->kind != VALUE_RESULT || part->is_output || work->joins[value].concat ||
+        work->fused.uses[value].constant || work->replacements[value].updates ||
+        part->dtype != work->graph->values[concat->results[0]].dtype ||
+        !clf_shape_count(&part->shape) || !is_in_buffers(work, part))
+        return false;
+    /* A product takes its leading axes as one set of rows only while they are evenly spaced. */
+    const op_id maker = work->graph->nodes[work->fused.group_of[part->producer]].op;
+    return maker != OP_matmul || axis == part->shape.rank - 1;
+}
+
+/* Later concats come first. Where each repeats the last one's operands, as in a DenseNet, the
+ * others are then parts of the longest. */
+void clf_planning_find_joins(planning *work)
+{
+    const clf_graph *graph = work->graph;
+    for (int i = graph->node_count - 1; i >= 0 && !work->build.options->no_fuse; i--) {
+        const graph_node *node = &graph->nodes[i];
+        const graph_value *whole = &graph->values[node->results[0]];
+        if (node->op != OP_concat || work->fused.group_of[i] < 0 || !is_in_buffers(work, whole) ||
+            axis_changes(&whole->shape, node->settings.axis))
+            continue;
+        int64_t start = 0;
+        for (int j = 0; j < node->input_count; j++) {
+            if (can_move(work, node->inputs[j], node)) {
+                work->joins[node->inputs[j]].concat = node;
+                work->joins[node->inputs[j]].start = start;
+            }
+            start += input_shape(graph, node, j)->dims[node->settings.axis];
+        }
+    }
+}
+
+static bool is_aligned(const view *part)
+{
+    const int64_t unit = max64(ALIGNED_BYTES / dtype_bytes(part->dtype), 1);
+    const view alone =
+        clf_view_dense(&part->shape, part->dtype, clf_order_of(&part->shape, part->strides));
+    bool aligned = part->offset % unit == 0;
+    for (int i = 0; i < part->shape.rank; i++)
+        aligned &= part->strides[i] % unit == 0 || part->strides[i] == alone.strides[i];
+    return aligned;
+}
+
+/* The array in which a concat's operands lie, which the first of them lays out. */
+static const view *joined_array(planning *work, const graph_node *concat, axis_order order)
+{
+    const clf_value value = concat->results[0];
+    const graph_value *whole = &work->graph->values[value];
+    join *own = &work->joins[value];
+    if (own->has_array)
+        return &own->array;
+    placement placed = {
+        clf_view_dense(&whole->shape, whole->dtype, order),
+        clf_tiling_of_buffers(whole->dtype, clf_shape_count(&whole->shape), work->build.limits)};
+    if (clf_tile_count(&placed.tiling) > 1)
+        return NULL;
+    if (!clf_planning_joined_part(work, value, order, &own->array))
+        own->array = clf_planning_add_tensor(work, &placed, 0, false);
+    own->has_array = true;
+    return &own->array;
+}
+
+bool clf_planning_joined_part(planning *work, clf_value value, axis_order order, view *part)
+{
+    const join *own = &work->joins[value];
+    if (!own->concat)
+        return false;
+    const int axis = own->concat->settings.axis;
+    const graph_value *whole = &work->graph->values[own->concat->results[0]];
+    const int64_t count = work->graph->values[value].shape.dims[axis];
+    const join *shared = &work->joins[own->concat->results[0]];
+    view array =
+        shared->has_array ? shared->array : clf_view_dense(&whole->shape, whole->dtype, order);
+    array = clf_view_slice(&array, axis, own->start, count, 1);
+    const view *made = is_aligned(&array) ? joined_array(work, own->concat, order) : NULL;
+    if (made)
+        *part = clf_view_slice(made, axis, own->start, count, 1);
+    return made;
+}
+
+bool clf_planning_is_joined(const planning *work, const graph_node *concat, view *whole)
+{
+    const view *values = work->build.out->values;
+    *whole = values[concat->inputs[0]];
+    bool joined = work->joins[concat->inputs[0]].concat != NULL &&
+                  !clf_build_store(&work->build, whole)->value;
+    for (int i = 1; joined && i < concat->input_count; i++)
+        joined = clf_view_extend(whole, concat->settings.axis, &values[concat->inputs[i]]);
+    return joined;
+}
