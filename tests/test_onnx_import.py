@@ -210,8 +210,12 @@ class Interface(Importer):
 
     def test_the_manual_lists_every_operator(self) -> None:
         section = (ROOT / "docs/onnx.md").read_text().split("## Operators")[1].split("##")[0]
-        rows = [line.split("|")[2] for line in section.splitlines() if line.startswith("|")][2:]
-        listed = {name.strip() for row in rows for name in row.split(",")}
+        rows = [line.split("|") for line in section.splitlines() if line.startswith("|")][2:]
+        listed = {
+            "com.microsoft." * ("microsoft" in row[1]) + name.strip()
+            for row in rows
+            for name in row[2].split(",")
+        }
         self.assertEqual(listed, {*LOWERINGS, *fold.ONLY_FOLDED, *model.EXPANDED})
 
 

@@ -103,7 +103,8 @@ class Ledger:
             if name in moved or name in self.chosen:
                 continue
             present, touched = self.examples[name], [c for c in self.conditions if name in c.names]
-            for value in list(itertools.islice(self._solutions(broken, name), 3)):
+            values = list(itertools.islice(self._solutions(broken, name), 3))
+            for value in values or [1, 0] * (len(broken.names) > 1):  # Or leave it to the others.
                 self.examples[name] = value
                 if self._mend(moved | {name}, suspects + touched):
                     return True

@@ -7,7 +7,7 @@ from pathlib import Path
 import onnx
 import onnx.inliner
 
-from clfuse.importer import constants, convert, expect, inputs, ledger, sizes, writer
+from clfuse.importer import constants, convert, expect, inputs, ledger, moves, sizes, writer
 from clfuse.importer.errors import BadModel
 from clfuse.importer.node import operator
 from clfuse.importer.values import Array, Value
@@ -90,6 +90,7 @@ def import_model(
             if _is_settled(values):
                 break
         _prefer_one_at_a_time(values)
+        moves.simplify(results)
         outputs = [(info.name, value) for info, value in zip(graph.output, results, strict=True)]
         wanted = expect.outputs(original, expect.feeds_for(graph, values)) if expects else []
         settable = {name: x for name, x in values.items() if x.array is None}

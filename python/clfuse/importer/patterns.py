@@ -1,13 +1,16 @@
-"""Recognises what exporters spell out in many nodes: layer and RMS norm, GELU, SiLU, attention.
+"""Recognises what exporters spell out in many nodes: norms, GELU, SiLU, attention, rotations.
 
 Each rule looks back from a value that was just lowered, and returns one to take its place.
 """
 
+import itertools
 import math
 from collections.abc import Iterator
 
+import numpy as np
+
 from clfuse.importer import ops
-from clfuse.importer.values import BOOL, FLOAT, Value
+from clfuse.importer.values import BOOL, FLOAT, MAX_RANK, Value
 
 ADD, SUB, MUL, DIV = "{0} + {1}", "{0} - {1}", "{0} * {1}", "{0} / {1}"
 SQUARE, POW, WHERE = "{0} * {0}", "pow({0}, {1})", "where({0}, {1}, {2})"
@@ -175,6 +178,18 @@ def _without_nan_guard(weights: Value) -> Value:
     return choice[2] if guarded else weights
 
 
+def _shared_heads(x: Value) -> Value | None:
+    """The heads that x repeats, as `attention` does itself where it has fewer than queries."""
+    repeated = x.inputs[0] if x.op == "reshape" and x.rank == 4 else x
+    if repeated.rank != 5 or "shape" not in repeated.attrs or not _operands(repeated, "{0}"):
+        return None
+    batch, heads, copies, *rest = repeated.shape
+    fits = repeated.inputs[0].shape == (batch, heads, 1, *rest)
+    if not fits or x.shape != (batch, heads * copies, *rest):
+        return None
+    return ops.reshape(repeated.inputs[0], (batch, heads, *rest))
+
+
 def _attention(y: Value) -> Value | None:
     """softmax(scale q k^T + masks) v, where q and k may carry a part of the scale each."""
     if y.op != "matmul" or y.attrs:
@@ -190,12 +205,45 @@ def _attention(y: Value) -> Value | None:
         if not 0 < (scale := scale * q_scale * k_scale) < math.inf:
             continue
         masks = [ops.reshape(mask, (1,) * (2 - mask.rank) + mask.shape)] if mask else []
-        return ops.op("attention", [q, ops.move_axis(k, -1, -2), v, *masks], y.shape, scale=scale)
+        k = ops.move_axis(k, -1, -2)
+        keys, values = _shared_heads(k), _shared_heads(v)
+        if keys and values and keys.shape[1] == values.shape[1] and q.shape[:2] == k.shape[:2]:
+            k, v = keys, values
+        return ops.op("attention", [q, k, v, *masks], y.shape, scale=scale)
+    return None
+
+
+def _is_half(part: Value | None, x: Value, which: int) -> bool:
+    half = x.shape[-1] // 2
+    wanted = {"axis": x.rank - 1, "start": which * half, "stop": (which + 1) * half, "step": 1}
+    return part is not None and part.op == "slice" and (part.inputs[0], part.attrs) == (x, wanted)
+
+
+def _rotation(y: Value) -> Value | None:
+    """x cos + concat(-x2, x1) sin, as one map in which the halves are an axis."""
+    for straight, turned in _either_way(y, ADD):
+        for (x, cos), (halves, sin) in itertools.product(
+            _either_way(straight, MUL), _either_way(turned, MUL)
+        ):
+            if halves.op != "concat" or len(halves.inputs) != 2 or not 1 < x.rank < MAX_RANK:
+                continue
+            negated = next(iter(_operands(halves.inputs[0], "-{0}")), None)
+            alike = all(z.shape[-1:] == halves.shape[-1:] for z in (x, cos, sin))
+            if alike and _is_half(negated, x, 1) and _is_half(halves.inputs[1], x, 0):
+                x, cos, sin = (
+                    ops.reshape(z, (*z.shape[:-1], 2, z.shape[-1] // 2)) for z in (x, cos, sin)
+                )
+                formula = "{0} * {1} + where({5}, {3}, -{4}) * {2}"
+                parts = (ops.part(x, -2, index, 1) for index in range(2))
+                split = ops.compute(formula, x, cos, sin, *parts, np.array([[False], [True]]))
+                return ops.reshape(split, y.shape)
     return None
 
 
 def recognise(y: Value) -> Value:
-    for rule in (_gelu, _silu, _norm, _affine, _attention) if y.op and y.is_float else ():
+    for rule in (
+        (_gelu, _silu, _norm, _affine, _attention, _rotation) if y.op and y.is_float else ()
+    ):
         if (found := rule(y)) and (found.shape, found.dtype) == (y.shape, y.dtype):
             return found
     return y

@@ -53,7 +53,7 @@ class Value:
     count: Dim | None = None  # The size that is read from it.
     results: list["Value"] = field(default_factory=list)  # Of an op that has several.
     name: str = ""  # The model's name for it.
-    order: int = field(default_factory=itertools.count().__next__)  # Operands come earlier.
+    order: float = field(default_factory=itertools.count().__next__)  # Operands come earlier.
 
     @property
     def rank(self) -> int:

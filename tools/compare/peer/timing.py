@@ -18,14 +18,18 @@ def synchronize(device: torch.device) -> None:
 
 
 def median_us(run: Callable[[], object], device: torch.device, seconds: float) -> float:
+    return queued_us(run, lambda: synchronize(device), seconds)
+
+
+def queued_us(run: Callable[[], object], finish: Callable[[], None], seconds: float) -> float:
     """Wall time a step: steps are queued back to back, from the first enqueue to the finish."""
 
     def batch(steps: int) -> float:
-        synchronize(device)
+        finish()
         start = time.perf_counter()
         for _ in range(steps):
             run()
-        synchronize(device)
+        finish()
         return (time.perf_counter() - start) / steps
 
     run()

@@ -54,6 +54,27 @@ def broadcast(*shapes: Sequence[Dim]) -> Shape:
     return tuple(reversed(result))
 
 
+def _split_first(x: Value, dims: list[Dim]) -> Value | None:
+    """Splits axes before a transpose, not after it. That undoes a merge which would be a copy."""
+    groups: list[list[int]] = []
+    axis = 0
+    for size in x.shape:
+        groups.append([])
+        while axis < len(dims) and (
+            not groups[-1] or sizes.product(dims[i] for i in groups[-1]) != size
+        ):
+            groups[-1].append(axis)
+            axis += 1
+        if sizes.product(dims[i] for i in groups[-1]) != size:
+            return None
+    if axis != len(dims) or not x.rank < len(dims) <= MAX_RANK:
+        return None
+    before = [i for place in np.argsort(x.attrs["perm"]) for i in groups[place]]
+    source = reshape(x.inputs[0], (dims[i] for i in before))
+    order = [before.index(i) for i in range(len(dims))]
+    return source if order == sorted(order) else op("transpose", [source], dims, perm=order)
+
+
 def reshape(x: Value, shape: Iterable[Dim]) -> Value:
     dims = [*map(ledger.current().simplified, shape)]
     size = ledger.current().simplified(x.size)
@@ -66,6 +87,8 @@ def reshape(x: Value, shape: Iterable[Dim]) -> Value:
     if x.array is not None and not sizes.names_in(*dims):
         return constant(x.array.reshape(dims), x.dtype)
     x = x.inputs[0] if x.op == "reshape" else x
+    if x.op == "transpose" and x.inputs[0].op == "reshape" and (split := _split_first(x, dims)):
+        return split
     return x if tuple(dims) == x.shape else op("reshape", [x], dims, shape=dims)
 
 
