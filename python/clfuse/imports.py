@@ -140,7 +140,7 @@ class Source:
             text.encode() for text in (self.digest, _importer_digest(), request.digest())
         )
         folder = self.cache / name[:32] if self.cache else None
-        if folder:
+        if folder and os.path.isdir(folder):  # noqa: PTH112 (Path's own raises if it may not look.)
             with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
                 entry = Entry(folder, json.loads((folder / _INTERFACE).read_text()))
                 if self._is_fresh(entry):

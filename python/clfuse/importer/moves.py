@@ -18,11 +18,13 @@ _WRITE_ROWS = "matmul", "attention", "layer_norm", "rms_norm"
 _MOST_ROWS = 2**22
 
 
-def _all_values(roots: Sequence[Value]) -> Iterator[Value]:
-    for x in schedule.reachable(roots):
+def _all_values(roots: Sequence[Value], seen: set[Value]) -> Iterator[Value]:
+    """With those of branches and loops."""
+    for x in schedule.reachable(roots, seen):
+        seen.add(x)
         yield x
         for body in x.attrs.get("branches", [x.attrs["body"]] if x.op == "loop" else []):
-            yield from (y for y in _all_values(body.results) if y.order > body.start.order)
+            yield from _all_values(body.results, seen)
 
 
 class _Edit:
@@ -150,6 +152,6 @@ def _row_numbers(x: Value) -> Array:
 
 def simplify(outputs: Sequence[Value]) -> None:
     rows = _Rows()
-    for value in list(_all_values(outputs)):
+    for value in list(_all_values(outputs, set())):
         rows.gather(value)
         _hoist(value)
