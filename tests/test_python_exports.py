@@ -8,10 +8,11 @@ from support.scripts import LIBRARY, require
 require("numpy", "onnx", "onnxruntime", files=(LIBRARY,))
 
 from support.onnx_graphs import Graph
-from support.sessions import SessionTest
+from support.sessions import SessionTest, runtime
 
 import numpy as np
 from numpy import float32, int8, int32, uint8
+from onnx import TensorProto, helper
 
 from clfuse.importer import model
 from clfuse.tensor import Array
@@ -93,6 +94,44 @@ class Quantised(SessionTest):
             self.assertEqual(self.assert_agrees(g, [y], n=[1, 6]).notes, [])
             self.assertLess(self.weight_bytes(g, y), 40 * 8 * per_weight + 512)
 
+    def test_tables_and_weights_of_four_bits(self) -> None:
+        g, int4 = Graph(21), helper.tensor_dtype_to_np_dtype(TensorProto.INT4)
+        data, factors = (levels(g, int8, 64, 96) // 16).astype(int4), scales(g, 64, 3)
+        factors = factors.astype(np.float16).astype(float32)
+        ids = g.input([[63, 0, 7]])
+        rows = g.GatherBlockQuantized(data, ids, factors, block_size=32, **MS)
+        weights = g.DequantizeLinear(data.T, factors.T, axis=0, block_size=32)
+        packed = g.GatherBlockQuantized(levels(g, uint8, 64, 48), ids, factors, block_size=32, **MS)
+        self.assert_agrees(g, outputs := [rows, g.MatMul(rows, weights), packed])
+        self.assertLess(self.weight_bytes(g, *outputs), 2 * 64 * 3 * 18 + 2048)
+
+    def test_operators_on_bytes_are_within_one_level(self) -> None:
+        """ONNX Runtime rounds its tables and its factors on the way."""
+        g = Graph()
+        a, b = ((g.input(levels(g, uint8, 2, 4, 5)), scale, uint8(120)) for scale in (0.03, 0.02))
+        result = 0.05, uint8(100)
+        flat, weights = g.Flatten(a[0]), (levels(g, uint8, 3, 20), 0.002, uint8(130))
+        outputs = [g.QLinearAdd(*a, *b, *result, **MS), g.QLinearMul(*a, *b, *result, **MS)]
+        outputs += [
+            g.QLinearSigmoid(*a, 1 / 256, uint8(0), **MS),
+            g.QLinearLeakyRelu(*a, *result, alpha=0.2, **MS),
+        ]
+        outputs += [g.QLinearSoftmax(*a, 1 / 256, uint8(0), axis=1, opset=13, **MS)]
+        outputs += [
+            g.QLinearGlobalAveragePool(*a, *result, **MS),
+            g.QLinearConcat(*result, *a, *b, axis=1, **MS),
+        ]
+        outputs += [
+            g.QGemm(
+                flat, *a[1:], *weights, np.array([5, -900, 4000], int32), *result, transB=1, **MS
+            )
+        ]
+        source = g.model(*outputs)
+        for got, want in zip(
+            self.session(source).run(None, g.feeds), runtime(source).run(None, g.feeds), strict=True
+        ):
+            np.testing.assert_allclose(got.astype(int), want.astype(int), atol=1, strict=True)
+
     def test_scales_that_a_block_rounds_get_a_note(self) -> None:
         g = Graph()
         y = g.MatMulNBits(
@@ -138,6 +177,24 @@ class Optimised(SessionTest):
         outputs = [g.Attention(x, *weights, m, num_heads=2, **MS) for m in (lengths, mask)]
         outputs += [g.MultiHeadAttention(x, x, x, g.normal(48), mask, num_heads=4, **MS)]
         self.assert_agrees(g, outputs, n=[3, 7])
+
+    def test_a_quantised_encoder_layer(self) -> None:
+        g = Graph()
+        ids, mask = g.input(np.array([[0, 1, 1]], int32)), g.input(np.array([[1, 1, 0]], int32))
+        tables = [levels(g, uint8, *shape) for shape in ((99, 16), (9, 16), (2, 16), (16,), (16,))]
+        x, _ = g.QEmbedLayerNormalization(
+            ids, ids, *tables, mask, *[0.01] * 5, *[uint8(99)] * 5, outputs=2, **MS
+        )
+        operands = (
+            g.input(levels(g, uint8, 1, 3, 16)),
+            levels(g, int8, 16, 48) // 2,
+            g.normal(48),
+            0.01,
+            0.004,
+        )
+        self.assert_agrees(
+            g, [x, g.QAttention(*operands, mask, uint8(128), int8(0), num_heads=2, **MS)]
+        )
 
     def test_attention_with_a_past(self) -> None:
         g = Graph()

@@ -7,6 +7,7 @@ from clfuse.importer.lower import (  # noqa: F401
     losses,
     microsoft,
     microsoft_attention,
+    microsoft_quantised,
     norms,
     products,
     quantised,

@@ -11,6 +11,7 @@ from clfuse.importer.ops import compute
 from clfuse.importer.values import FLOAT, Array, Value, constant
 
 DEQUANTISE = "{0} * ({1} - {2})"  # Of the scale, the integers and the zero point.
+_SCALED = "({0} * {1})"
 BLOCK = 32
 
 
@@ -58,6 +59,28 @@ def times_levels(x: Value, rows: Array, zeros: Array) -> Value:
     return compute("{0} - {1} * {2}", y, sums, (zeros - shift).ravel().astype(np.float32))
 
 
+def scaled_in_blocks(levels: Array, scales: Array, block: int, dtype: int) -> Value:
+    """Rows of levels, with a scale for each block of so many."""
+    depth, notes = levels.shape[1], ledger.current().notes
+    scales = scales.astype(np.float32)
+    if block % BLOCK or levels.dtype.kind != "i" or levels.min() < -128 or levels.max() > 127:
+        notes["some weights in blocks fit none of the library's formats, and are floats"] = None
+        return constant(levels * scales.repeat(block, 1)[:, :depth], dtype)
+    # A block's scale is an f16, so a power of two for each row keeps it in range.
+    powers = np.exp2(np.frexp(np.abs(scales).max(1, keepdims=True))[1]).astype(np.float32)
+    shares = (scales / powers).repeat(block // BLOCK, 1)[:, : -(-depth // BLOCK)]
+    if not np.array_equal(shares.astype(np.float16), shares):
+        notes["the scales of weights in blocks are rounded to 11 bits"] = None
+    return ops.part(compute(_SCALED, packed(levels, shares), powers, dtype=dtype), 1, 0, depth)
+
+
+def _scaled_rows(x: Value) -> tuple[Value, ...]:
+    """The blocks and the factor of each row, if `scaled_in_blocks` made x."""
+    if x.op == "slice" and (x.attrs["axis"], x.attrs["start"], x.attrs["step"]) == (1, 0, 1):
+        x = x.inputs[0]
+    return x.inputs if x.op == "map" and x.attrs["expr"] == _SCALED else ()
+
+
 def _dequantised(x: Value) -> tuple[Array, Array, Array] | None:
     """The scale, the integers and the zero point, if x is a constant that is made of them."""
     if x.op == "transpose" and (inner := _dequantised(x.inputs[0])):
@@ -72,6 +95,9 @@ def _dequantised(x: Value) -> tuple[Array, Array, Array] | None:
 
 def matmul(a: Value, b: Value, trans_a: bool = False, trans_b: bool = False) -> Value:
     """As ops.matmul, with no second copy of the weights."""
+    if b.rank == 2 and (rows := _scaled_rows(b if trans_b else ops.transpose(b, (1, 0)))):
+        y = times(ops.move_axis(a, -1, -2) if trans_a else a, rows[0], int(b.shape[trans_b]))
+        return compute("{0} * {1}", y, ops.reshape(rows[1], [-1]))
     if b.rank == 2 and (parts := _dequantised(b)):
         scale, levels, zero = parts if trans_b else (array.T for array in parts)
         if scale.shape[1] == zero.shape[1] == 1:
@@ -85,6 +111,9 @@ def matmul(a: Value, b: Value, trans_a: bool = False, trans_b: bool = False) -> 
 
 def gathered(x: Value, indices: Value, axis: int) -> Value | None:
     """Rows of a quantised table, which are decoded once they are picked."""
+    if axis == 0 and (rows := _scaled_rows(x)):
+        y = compute("{0} * {1}", *(ops.gather(part, indices, 0) for part in rows), dtype=x.dtype)
+        return ops.part(y, -1, 0, x.shape[1])
     if not (parts := _dequantised(x)):
         return None
     picked = []

@@ -4,7 +4,7 @@ import functools
 
 from clfuse.importer import ops, patterns
 from clfuse.importer.errors import Unsupported
-from clfuse.importer.lower import products, windows
+from clfuse.importer.lower import blocks, products, windows
 from clfuse.importer.lower.elementwise import UNARY
 from clfuse.importer.node import Node, lowers
 from clfuse.importer.ops import compute
@@ -38,8 +38,10 @@ def skip_norm(node: Node) -> list[Value | None]:
 def embed_norm(node: Node) -> list[Value]:
     ids, mask, _ = node[0], node.optional(7), node.attr("mask_index_type")
     places = node.optional(8) or ops.positions(ids, 1)
-    segments = ops.gather(node[4], node[1], 0) if node.optional(1) else None
-    x = _total(ops.gather(node[2], ids, 0), ops.gather(node[3], places, 0), segments)
+    lookups = [(node[2], ids), (node[3], places)] + (
+        [(node[4], node[1])] if node.optional(1) else []
+    )
+    x = _total(*(blocks.gathered(*pair, 0) or ops.gather(*pair, 0) for pair in lookups))
     y = ops.op("layer_norm", [x, node[5], node[6]], x.shape, eps=node.attr("epsilon", 1e-12))
     lengths = (
         ops.reduce("sum", compute("{0} == 1", mask), [1])

@@ -54,15 +54,23 @@ def _causal(node: Node) -> dict[str, str]:
 
 @lowers("com.microsoft.Attention")
 def packed_attention(node: Node) -> list[Value]:
-    _refuse(node, {6: "past_sequence_length"}, do_rotary=0, past_present_share_buffer=0)
-    node.attr("rotary_embedding_dim")
+    _refuse(node, {6: "past_sequence_length"})
     x = blocks.matmul(node[0], node[1])
     x = compute("{0} + {1}", x, node[2]) if node.optional(2) else x
+    return of_projections(node, x, node.optional(3), node.optional(4), node.optional(5))
+
+
+def of_projections(
+    node: Node, x: Value, mask: Value | None, past: Value | None, bias: Value | None
+) -> list[Value]:
+    """x holds the queries, the keys and the values side by side."""
+    _refuse(node, {}, do_rotary=0, past_present_share_buffer=0)
+    node.attr("rotary_embedding_dim")
     widths, count = node.attr("qkv_hidden_sizes", [x.shape[2] // 3] * 3), node.attr("num_heads")
     q, k, v = (_heads(ops.part(x, 2, sum(widths[:i]), widths[i]), count) for i in range(3))
-    if past := node.optional(4):
+    if past:
         k, v = (ops.concat([ops.pick(past, 0, i), new], 2) for i, new in enumerate((k, v)))
-    mask = _added_mask(node, node.optional(3), node.optional(5), k)
+    mask = _added_mask(node, mask, bias, k)
     y = _attend(node, q, k, v, mask, **_causal(node))
     return [y, ops.stack([k, v], 0)] if node.wants(1) else [y]
 
