@@ -57,6 +57,13 @@ class Moves(SessionTest):
         y = g.MatMul(g.Softmax(g.MatMul(q, g.Transpose(k, perm=[0, 1, 3, 2]))), v)
         self.assert_launches(g, y, 2, n=[6, 9])
 
+    def test_attention_whose_mask_is_added_by_windows(self) -> None:
+        g = Graph()
+        q, k, v = (g.sized(6, 2, 5, 8) for _ in range(3))
+        scores = g.Add(g.MatMul(q, g.Transpose(k, perm=[0, 1, 3, 2])), g.normal(2, 5, 5))
+        masked = g.Add(g.Reshape(scores, [2, 3, 2, 5, 5]), g.normal(3, 1, 5, 5))
+        self.assert_launches(g, g.MatMul(g.Softmax(g.Reshape(masked, [6, 2, 5, 5])), v), 1)
+
     def test_random_chains_of_views_and_maps(self) -> None:
         for case in range(10 * ROUNDS):
             g = Graph(seed=SEED * 1000 + case)

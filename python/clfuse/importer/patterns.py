@@ -158,6 +158,16 @@ def _unmasked(scores: Value) -> Iterator[tuple[Value, Value | None]]:
     for inner, bias in _either_way(scores, ADD):
         for value, mask in _unmasked(inner) if inner.shape == scores.shape else ():
             yield value, ops.compute(ADD, _added(mask), bias, dtype=FLOAT) if mask else bias
+    # A mask may be added in another shape, in which the batch or the windows are an axis.
+    split = scores.inputs[0] if scores.op == "reshape" else scores
+    for inner, bias in _either_way(split, ADD) if split is not scores else ():
+        if inner.op == "reshape" and (inner.inputs[0].shape, inner.shape) == (
+            scores.shape,
+            split.shape,
+        ):
+            bias = ops.reshape(ops.expand(bias, split.shape), scores.shape)
+            for value, mask in _unmasked(inner.inputs[0]):
+                yield value, ops.compute(ADD, _added(mask), bias, dtype=FLOAT) if mask else bias
     choice = _operands(scores, WHERE)
     for kept in (1, 2) if choice else ():
         filler = _hiding_number(choice[3 - kept])
