@@ -98,12 +98,29 @@ static void a_spec_is_loaded_at_any_size(void **state)
         CLF_INVALID, "no size \"batch\"");
 }
 
+/* PoCL's compiler can take for ever over the branches on such a stride. */
+static void a_thin_product_with_a_run_time_stride_compiles(void **state)
+{
+    (void)state;
+    for (context_kind kind = CONTEXT_DEFAULT; kind <= CONTEXT_PORTABLE; kind++) {
+        clf_model *model = model_of(
+            test_context(kind),
+            load_text("{'version': 1, 'sizes': {'length': 3, 'batch': 1}, 'outputs': ['y'],"
+                      " 'tensors': {'x': {'shape': ['batch', 192, 'length']},"
+                      "  'w': {'shape': [192, 192, 1], 'const': true}, 'b': {'shape': [192]}},"
+                      " 'ops': [{'op': 'conv', 'in': ['x', 'w', 'b'], 'out': 'y'}]}"));
+        assert_true(check_model(model, NULL).ok);
+        clf_model_release(model);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(one_model_serves_every_size),
         cmocka_unit_test(a_size_seen_before_is_not_planned_again),
         cmocka_unit_test(a_spec_is_loaded_at_any_size),
+        cmocka_unit_test(a_thin_product_with_a_run_time_stride_compiles),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
