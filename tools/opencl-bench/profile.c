@@ -218,12 +218,13 @@ static clf_status profile_plan(job *work, profiler *state, clf_plan *plan,
 static clf_status profile_parts(job *work, profiler *state, clf_launch_info *launches,
                                 clf_launch_time *times, size_t total)
 {
-    for (size_t i = 0, first = 0, count; clf_model_part(work->model, i); i++, first += count) {
+    size_t first = 0;
+    for (size_t i = 0, count; clf_model_part(work->model, i); i++, first += count) {
         clf_plan *plan = clf_model_part(work->model, i);
         TRY(profile_plan(work, state, plan, launches + first, times + first, total));
         TRY(clf_plan_launch_count(plan, &count, &work->error));
     }
-    return work->settings->profile ? report_table(work, state, launches, times, total) : CLF_OK;
+    return work->settings->profile ? report_table(work, state, launches, times, first) : CLF_OK;
 }
 
 clf_status profile_job(job *work, profiler *state)
