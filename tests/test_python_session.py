@@ -86,7 +86,7 @@ class Interface(SessionTest):
 
     def test_tensors_stay_on_the_device_and_are_never_overwritten(self) -> None:
         text = "(float[n] past, float[1] x) => (float[m] y) { y = Concat<axis = 0>(past, x) }"
-        for dtype in None, "f16":
+        for dtype in None, "f16", np.float16:
             session, kept = self.session(parse(text), dtype=dtype), [clfuse.Tensor.of(ones(0))]
             for step in range(3):
                 kept += session.run_on_device(None, {"past": kept[-1], "x": [step]})

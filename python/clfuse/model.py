@@ -4,6 +4,7 @@ import ctypes
 import os
 from collections.abc import Mapping
 
+import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from clfuse import calls, library, structs
@@ -20,11 +21,12 @@ class Model:
         path: str | os.PathLike[str],
         *,
         context: Context | None = None,
-        dtype: str | None = None,
+        dtype: str | DTypeLike | None = None,
         math: str | None = None,
     ) -> None:
         self.context = context or default_context()
-        words = {"path": path, "dtype": dtype, "math": math}
+        floats = dtype if dtype is None or isinstance(dtype, str) else np.dtype(dtype).name
+        words = {"path": path, "dtype": floats, "math": math}
         params = structs.clf_spec_params(**{key: library.text(x) for key, x in words.items()})
         spec = Handle.made("spec", "clf_spec_load", params)
         self.handle = Handle.made("model", "clf_model_create", self.context.handle, spec, None)

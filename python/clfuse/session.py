@@ -10,6 +10,7 @@ from types import SimpleNamespace
 from typing import Any, TypeVar
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from clfuse.context import Context, default_context
 from clfuse.importer.errors import BadModel, Needs
@@ -120,7 +121,7 @@ class InferenceSession:
         provider_options: Any = None,
         *,
         device: Context | int | str | None = None,
-        dtype: str | None = None,
+        dtype: str | DTypeLike | None = None,
         math: str | None = None,
         seed: int | None = None,
         cache_dir: str | os.PathLike[str] | None = None,
