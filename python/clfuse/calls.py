@@ -17,14 +17,10 @@ import numpy as np
 from clfuse import library, structs
 from clfuse.context import Context, context_on, default_context
 from clfuse.library import Handle, InvalidError
-from clfuse.tensor import Tensor, dtype_names, dtype_number, numpy_type, tensor_params
+from clfuse.tensor import Tensor, dtype_names, dtype_number, is_pyopencl, numpy_type, tensor_params
 
 Kind = tuple[tuple[int, ...], str]  # A shape and a type.
 Attrs = tuple[tuple[str, str | tuple[float, ...]], ...]
-
-
-def _is_pyopencl(x: Any) -> bool:
-    return hasattr(x, "base_data")
 
 
 def _hashable(attrs: Mapping[str, Any]) -> Attrs:
@@ -74,7 +70,7 @@ def _result_kinds(
 class _Call:
     def __init__(self, operands: Sequence[Any], out: Any, context: Context | None) -> None:
         self.outs = [] if out is None else list(out) if isinstance(out, list | tuple) else [out]
-        self.shared = [x for x in (*operands, *self.outs) if _is_pyopencl(x)]
+        self.shared = [x for x in (*operands, *self.outs) if is_pyopencl(x)]
         self.resident = [x for x in (*operands, *self.outs) if isinstance(x, Tensor)]
         if self.resident and not context:
             context = self.resident[0].context
@@ -85,7 +81,7 @@ class _Call:
 
     def tensor(self, x: Any) -> Tensor:
         if not isinstance(x, Tensor):
-            x = (Tensor.wrap if _is_pyopencl(x) else Tensor.of)(x, context=self.context)
+            x = (Tensor.wrap if is_pyopencl(x) else Tensor.of)(x, context=self.context)
         self.kept.append(x)
         return x
 
@@ -109,14 +105,14 @@ class _Call:
             self.outs = [
                 type(first)(first.queue, shape, numpy_type(dtype)) for shape, dtype in kinds
             ]
-        if not all(isinstance(x, Tensor) or _is_pyopencl(x) for x in self.outs):
+        if not all(isinstance(x, Tensor) or is_pyopencl(x) for x in self.outs):
             raise InvalidError("out must be a tensor or a PyOpenCL array")
         made = [*builtins.map(self.tensor, self.outs)]
         return made or [Tensor.empty(*kind, context=self.context) for kind in kinds]
 
     def run(self, function: str, params: Any, results: list[Tensor]) -> Any:
         events, done = [event for x in self.shared for event in x.events], ctypes.c_void_p()
-        written = [x for x in self.outs if _is_pyopencl(x)]
+        written = [x for x in self.outs if is_pyopencl(x)]
         waits = library.array(ctypes.c_void_p, [event.int_ptr for event in events])
         sync = structs.clf_sync(
             len(events), waits if events else None, ctypes.pointer(done) if written else None

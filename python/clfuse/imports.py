@@ -99,15 +99,18 @@ class Source:
         self.data_files = []
         return files.load_model(self.model, self.data_files)
 
+    def _beside(self) -> str | None:
+        """The folder that external data is read from."""
+        return str(self.model.parent.resolve()) if isinstance(self.model, Path) else None
+
     def _is_fresh(self, entry: Entry) -> bool:
         """External data is too large to hash, so it must be the same files, unchanged."""
         interface = entry.interface
-        beside = str(self.model.parent.resolve()) if isinstance(self.model, Path) else None
         whole = all(
             (entry.folder / n).stat().st_size == size for n, size in interface["files"].items()
         )
         same_data = not interface["data"] or (interface["beside"], interface["data"]) == (
-            beside,
+            self._beside(),
             _stamps(interface["data"]),
         )
         return interface["version"] == VERSION and whole and same_data
@@ -121,7 +124,7 @@ class Source:
         made |= {
             "version": VERSION,
             "files": {path.name: path.stat().st_size for path in folder.iterdir()},
-            "beside": str(self.model.parent.resolve()) if isinstance(self.model, Path) else None,
+            "beside": self._beside(),
             "data": _stamps(self.data_files),
         }
         (folder / _INTERFACE).write_text(json.dumps(made))

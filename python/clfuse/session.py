@@ -78,9 +78,8 @@ class _Import:
             if len(shape) != len(feed[name].shape):
                 return None
             for n, size in zip(shape, feed[name].shape, strict=True):
-                if (
-                    sizes.setdefault(n, size) if n in names else n if isinstance(n, int) else size
-                ) != size:
+                wanted = sizes.setdefault(n, size) if n in names else n
+                if isinstance(wanted, int) and wanted != size:  # A formula waits for the resize.
                     return None
         return sizes
 
@@ -151,7 +150,7 @@ class InferenceSession:
             self._signature = interface.signature(self._source.load(), {})
         known = self._signature["inputs"] + self._signature["overridable"]
         self._arguments = {argument["name"]: argument for argument in known}
-        self._types = {y["name"]: _dtype(y["dtype"]) for y in self._signature["outputs"]}
+        self._output_names = dict.fromkeys(y["name"] for y in self._signature["outputs"])
 
     def _add(self, request: Request) -> _Import:
         entry, (dtype, math) = self._source.imported(request), self._overrides
@@ -203,9 +202,9 @@ class InferenceSession:
         fetch: Callable[[Model, str, np.dtype[Any]], _Result],
     ) -> list[_Result]:
         names = list(output_names or (y["name"] for y in self._signature["outputs"]))
-        if unknown := [name for name in names if name not in self._types]:
+        if unknown := [name for name in names if name not in self._output_names]:
             raise InvalidError(
-                f"the model has no output '{unknown[0]}', only {', '.join(self._types)}"
+                f"the model has no output '{unknown[0]}', only {', '.join(self._output_names)}"
             )
         feed = self._feed(input_feed)
         with self._lock:

@@ -43,6 +43,10 @@ def numpy_type(dtype: str) -> np.dtype[Any]:
     return np.dtype(_TO_NUMPY.get(dtype, "float32"))
 
 
+def is_pyopencl(x: Any) -> bool:
+    return hasattr(x, "base_data")
+
+
 def for_upload(data: ArrayLike) -> Array:
     """Dense, in the machine's byte order, and in a type that the library takes."""
     array = np.asarray(data)
@@ -121,7 +125,7 @@ class Tensor:
         context: Context | None = None,
     ) -> "Tensor":
         """Shares a PyOpenCL array; or with a shape and a context, a buffer or an image."""
-        if not hasattr(memory, "base_data"):
+        if not is_pyopencl(memory):
             if shape is None or context is None:
                 raise InvalidError("a buffer or an image needs a shape, and a context on its queue")
             return cls._made(context, tensor_params(shape, dtype, memory=memory.int_ptr))

@@ -67,7 +67,7 @@ def size_names(infos: list[ValueInfoProto]) -> dict[str, str]:
     for size in (n for info in infos for n in declared(info) if isinstance(n, str)):
         name = re.sub(r"[^A-Za-z0-9_]+", "_", size)
         while size not in names:
-            reserved = name[0].isdigit() or name.startswith(sizes.COUNT_PREFIX) or name == "inf"
+            reserved = name[0].isdigit() or sizes.is_count(name) or name == "inf"
             if reserved or name in names.values():
                 name = f"_{name}"
             else:

@@ -44,9 +44,7 @@ class Ledger:
 
     def start_again(self, learns_names: bool) -> None:
         """For another walk of the model, which starts with the facts of the last."""
-        self.examples = {
-            n: x for n, x in self.examples.items() if not sizes.has_count(sizes.named(n))
-        }
+        self.examples = {n: x for n, x in self.examples.items() if not sizes.is_count(n)}
         self.conditions = dict.fromkeys(self.requirements())
         self.sources, self.seed, self.learns_names = {}, None, learns_names
 

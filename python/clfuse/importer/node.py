@@ -40,7 +40,7 @@ def without_counts(needs: Needs | None) -> Needs | None:
         if needs and name in needs.sizes:
             more = _needs(step)
             needs = more and Needs(needs.sizes - {name}, needs.inputs) | more
-    return None if needs and sizes.has_count(*map(sizes.named, needs.sizes)) else needs
+    return None if needs and any(map(sizes.is_count, needs.sizes)) else needs
 
 
 @dataclass
@@ -101,9 +101,9 @@ class Node:
         """As `setting`, of integers that may be sizes, or known only to the device."""
         return ops.scalars(self[index]) if self.optional(index) else self.attr(name, default)
 
-    def dims(self, index: int, name: str = "", default: Any = ()) -> list[Dim]:
+    def dims(self, index: int, name: str = "") -> list[Dim]:
         """The same as sizes, for integers that cannot be negative."""
-        return [*map(ops.count, self.scalars(name, index, default))]
+        return [*map(ops.count, self.scalars(name, index, ()))]
 
     def wants(self, index: int) -> bool:
         return index < len(self.proto.output) and self.readers.get(self.proto.output[index], 0) > 0

@@ -144,8 +144,12 @@ def names_in(*dims: object) -> frozenset[str]:
     return frozenset().union(*(n.names for n in dims if isinstance(n, Size)))
 
 
+def is_count(name: str) -> bool:
+    return name.startswith(COUNT_PREFIX)
+
+
 def has_count(*dims: Dim) -> bool:
-    return any(name.startswith(COUNT_PREFIX) for name in names_in(*dims))
+    return any(map(is_count, names_in(*dims)))
 
 
 def _call(

@@ -250,7 +250,7 @@ def write(
     writer.formulas(guards := book.requirements())
     ops = _requirements(guards) + writer.ops(results)
     examples = {name: n for name, n in book.examples.items() if name in writer.sizes}
-    counts = {name: n for name, n in examples.items() if name.startswith(sizes.COUNT_PREFIX)}
+    counts = {name: n for name, n in examples.items() if sizes.is_count(name)}
     optional = {
         "mixed_precision": writer.has_halves,
         "sizes": {name: n for name, n in examples.items() if name not in counts},

@@ -127,7 +127,7 @@ def _run_time_loop(turn: Turn, limit: Value, going: Value, state: list[Value]) -
     for item in body.results[len(states) :]:
         dims: list[Dim] = [turns]
         for n in item.shape:
-            if any(sizes.has_count(sizes.named(name)) for name in sizes.names_in(n) - outer):
+            if any(map(sizes.is_count, sizes.names_in(n) - outer)):
                 counts.append(n := book.new_count(book.example(n)))
             dims.append(n)
         kinds.append((tuple(dims), item.dtype))

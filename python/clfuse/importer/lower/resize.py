@@ -139,6 +139,16 @@ def _as_upsample(x: Value, method: Method, changed: dict[int, Change]) -> Value 
     return None
 
 
+def interpolation_taps(source: Value, cubic_a: float | None) -> tuple[Value, Value]:
+    """The whole places around `source`, along its last axis, and their cubic or linear weights."""
+    reach = 1 if cubic_a is None else 2
+    places = compute("floor({0}) + {1}", source, np.arange(1 - reach, 1 + reach))
+    distance = compute("abs({0} - {1})", source, places)
+    if cubic_a is None:
+        return places, compute("1 - {0}", distance)
+    return places, compute(_CUBIC, distance, cubic_a)
+
+
 def _computed_taps(method: Method, change: Change) -> tuple[Value, Value]:
     size, count = (ops.cast(ops.as_value(n), FLOAT) for n in (change.size, change.count))
     scale = compute("{0} / {1}", count, size) if change.scale is None else change.scale
@@ -147,14 +157,8 @@ def _computed_taps(method: Method, change: Change) -> tuple[Value, Value]:
     if method.mode == "nearest":
         places = weights = compute(_NEAREST[method.rounding], source)
     else:
-        reach = 2 if method.mode == "cubic" else 1
-        places = compute("floor({0}) + {1}", source, np.arange(1 - reach, 1 + reach))
-        distance = compute("abs({0} - {1})", source, places)
-        weights = (
-            compute(_CUBIC, distance, method.cubic_a)
-            if reach == 2
-            else compute("1 - {0}", distance)
-        )
+        cubic_a = method.cubic_a if method.mode == "cubic" else None
+        places, weights = interpolation_taps(source, cubic_a)
     return compute("clamp({0}, 0, {1} - 1)", places, size, dtype=INT), weights
 
 

@@ -5,6 +5,7 @@ import numpy as np
 from clfuse.importer import ledger, ops, sizes
 from clfuse.importer.errors import Unsupported
 from clfuse.importer.lower.elementwise import ROUND_TO_EVEN
+from clfuse.importer.lower.resize import interpolation_taps
 from clfuse.importer.node import Node, lowers
 from clfuse.importer.ops import compute
 from clfuse.importer.sizes import Dim
@@ -13,20 +14,15 @@ from clfuse.importer.values import INT, Value, constant
 # Whole places along one axis and their weights, both with a last axis of taps.
 Taps = tuple[Value, Value]
 
-_CUBIC = (
-    "where({0} <= 1, (1.25 * {0} - 2.25) * {0} * {0} + 1,"
-    " -0.75 * ((({0} - 5) * {0} + 8) * {0} - 4))"
-)
+_CUBIC_A = -0.75  # GridSample has no attribute for it.
 
 
 def _taps(source: Value, mode: str) -> Taps:
     source = ops.unsqueeze(source, -1)
     if "cubic" in mode:
-        places = compute("floor({0}) + {1}", source, np.arange(-1, 3))
-        return places, compute(_CUBIC, compute("abs({0} - {1})", source, places))
+        return interpolation_taps(source, _CUBIC_A)
     if "linear" in mode:
-        places = compute("floor({0}) + {1}", source, np.arange(2))
-        return places, compute("1 - abs({0} - {1})", source, places)
+        return interpolation_taps(source, None)
     return compute(ROUND_TO_EVEN, source), ops.full(source.shape, 1, source.dtype)
 
 

@@ -42,6 +42,11 @@ def constant_of_shape(node: Node) -> Value:
     return ops.expand(filler, node.dims(0))
 
 
+def _step_count(start: Dim, end: Dim, step: int) -> Dim:
+    span = end - start if step > 0 else start - end
+    return sizes.maximum((span + abs(step) - 1) // abs(step), 0)
+
+
 def _range_length(start: Value, limit: Value, step: Value) -> Dim:
     if start.is_float:
         steps = compute("ceil({0})", compute("{0} / {1}", compute("{0} - {1}", limit, start), step))
@@ -53,8 +58,7 @@ def _range_length(start: Value, limit: Value, step: Value) -> Dim:
         and not isinstance(first, Value)
         and not isinstance(last, Value)
     ):
-        span = last - first if stride > 0 else first - last
-        return sizes.maximum((span + abs(stride) - 1) // abs(stride), 0)
+        return _step_count(first, last, stride)
     formula = "max(div({1} - {0} + {2} - where({2} < 0, -1, 1), {2}), 0)"
     return ops.count(compute(formula, start, limit, step, dtype=INT))
 
@@ -176,8 +180,7 @@ def slice_(node: Node) -> Value:
         else:
             first = _bound(start, size, 0, size - 1, max(all_of_it - 1, 0))
             last = _bound(end, size, -1, size - 1, 0)
-        span = last - first if step > 0 else first - last
-        x = ops.part(x, axis, first, sizes.maximum((span + abs(step) - 1) // abs(step), 0), step)
+        x = ops.part(x, axis, first, _step_count(first, last, step), step)
     return x
 
 

@@ -33,13 +33,13 @@ def count(x: Dim | Value, example: int = ledger.EXAMPLE) -> Dim:
     return x.count
 
 
-def signed_count(x: Dim | Value, example: int = 0) -> Dim:
+def signed_count(x: Dim | Value) -> Dim:
     """The same for any integer, as the difference of two counts."""
     if not isinstance(x, Value):
         return x
     formulas = f"clamp({{0}}, 0, {sizes.LARGEST})", f"-clamp({{0}}, -{sizes.LARGEST}, 0)"
     above, below = (compute(formula, x, dtype=INT) for formula in formulas)
-    return count(above, example) - count(below, 0)
+    return count(above, 0) - count(below, 0)
 
 
 def places_of(mask: Value) -> Value:

@@ -2,14 +2,12 @@
 
 from collections.abc import Iterable
 
-import numpy as np
-
 from clfuse.importer import ledger
 from clfuse.importer.errors import Malformed, Unsupported
 from clfuse.importer.ops.core import broadcast, merged, op, reshape, resized, runs
 from clfuse.importer.ops.maps import cast, expand, full, wrapping
 from clfuse.importer.ops.moves import concat, part, transpose
-from clfuse.importer.values import BOOL, INT, MAX_RANK, Value, constant
+from clfuse.importer.values import BOOL, INT, MAX_RANK, Value
 
 
 def reduce(kind: str, x: Value, axes: Iterable[int], keep: bool = False) -> Value:
@@ -38,7 +36,7 @@ def product(x: Value, axis: int) -> Value:
         return full(one, 1, x.dtype)
     while (size := int(x.shape[axis])) > 1:
         if size % 2:
-            x = concat([x, expand(constant(np.ones(()), x.dtype), one)], axis)
+            x = concat([x, full(one, 1, x.dtype)], axis)
         half = (size + 1) // 2
         x = wrapping("{0} * {1}", part(x, axis, 0, half), part(x, axis, half, half))
     return x
