@@ -40,7 +40,7 @@ def queued_us(run: Callable[[], object], finish: Callable[[], None], seconds: fl
     return 1e6 * statistics.median(batch(max(1, round(share / each))) for _ in range(batches))
 
 
-def captured(step: Step, arguments: list[Tensor]) -> Callable[[], object]:
+def captured(step: Callable[..., object], arguments: list[Tensor]) -> Callable[[], object]:
     """The replay of one step as a CUDA graph."""
     # Not torch.cuda.graph(), which spends a tenth of a second collecting garbage.
     graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream()
