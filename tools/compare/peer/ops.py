@@ -132,8 +132,11 @@ def slice_(op: Json, x: Tensor) -> Call:
     return lambda x: x[index]
 
 
-def concat(op: Json, *_: Tensor) -> Call:
+def concat(op: Json, first: Tensor, *_: Tensor) -> Call:
     axis = int(op.get("axis", 0))
+    if op.get("interleaved"):
+        axis %= first.dim()
+        return lambda *parts: torch.stack(parts, axis + 1).flatten(axis, axis + 1)
     return lambda *parts: torch.cat(parts, axis)
 
 
