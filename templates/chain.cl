@@ -1,5 +1,5 @@
 // Runs many stages in one launch. A stage is some pieces, each of which has a ticket, in the order of
-// the launches. A work-group draws a ticket, waits until all pieces of earlier stages are done, and runs
+// the launches. A work-group draws a ticket, waits until the pieces of earlier stages are done, and runs
 // its own. So it only ever waits for work that a running group holds, however few of them are resident.
 #constants CHAIN_GROUP BUFFERS
 #constants HEADER_LONGS ROW_LONGS WINDOW_ROWS // Of the table, which src/stage/chain.h describes.
@@ -7,6 +7,7 @@
 #for i < BODIES
 #constants GROUP_OF_${i} GROUPS_A_PIECE_${i}  // A body's own work-groups, which run side by side.
 #constants HAS_LOCAL_${i} AWAITS_${i} ARGUMENTS_${i}
+#constants LOOPS_${i} DRAWS_${i}              // A piece takes several turns; it has an idle work-item.
 #endfor
 #constants [DIALECT]
 #define INLINE static inline __attribute__((always_inline))
@@ -39,32 +40,38 @@ INLINE void release_count(global uint *count)
 
 typedef struct {
     global uint *counts;
-    uint stage_ticket, number, next_ticket;
+    local uint *next_place;
+    uint awaited, number, groups, next_ticket;
 } piece;
 
 // Tickets are drawn only now, so that those of one stage go to different work-groups.
-INLINE void await_operands(piece *mine)
+INLINE void await_pieces(piece *mine, bool draws)
 {
     if (get_local_id(0) == 0) {
-        while (acquire_count(DONE(mine->counts)) < mine->stage_ticket)
+        while (acquire_count(DONE(mine->counts)) < mine->awaited)
             ;
-        mine->next_ticket = draw_ticket(DRAWN(mine->counts));
+        if (draws)
+            mine->next_ticket = draw_ticket(DRAWN(mine->counts));
     }
-    barrier(CLK_GLOBAL_MEM_FENCE | CLK_LOCAL_MEM_FENCE);
 }
 
 #for i < BODIES
 #define KERNEL_s${i} INLINE void body${i}(piece *this_piece, local void *whole_local_memory,
 #define LOCAL_MEMORY_s${i}(name) local local_memory_s${i} *const name = whole_local_memory
-#if GROUP_OF_${i} == CHAIN_GROUP
-#define AWAIT_OPERANDS_s${i}() await_operands(this_piece)
+#define AWAIT_OPERANDS_s${i}() await_pieces(this_piece, !DRAWS_${i}); barrier_s${i}(CLK_GLOBAL_MEM_FENCE | CLK_LOCAL_MEM_FENCE)
+#define LAST_ITEM_IDLES_s${i}() if (get_local_id(0) == GROUP_OF_${i} - 1) *this_piece->next_place = draw_ticket(DRAWN(this_piece->counts))
+#define IN_CHAIN_s${i} true
+#define get_num_groups_s${i}(axis) this_piece->groups
+#if GROUPS_A_PIECE_${i} == 1
 #define get_group_id_s${i}(axis) this_piece->number
 #define get_local_id_s${i} get_local_id
-#define barrier_s${i} barrier
 #else
-#define AWAIT_OPERANDS_s${i}()
 #define get_group_id_s${i}(axis) (this_piece->number * GROUPS_A_PIECE_${i} + (uint)get_local_id(0) / GROUP_OF_${i})
 #define get_local_id_s${i}(axis) (get_local_id(0) % GROUP_OF_${i})
+#endif
+#if GROUP_OF_${i} == CHAIN_GROUP
+#define barrier_s${i} barrier
+#else
 #define barrier_s${i}(fence) barrier_of_first(GROUP_OF_${i})
 #endif
 #endfor
@@ -82,7 +89,8 @@ typedef union {
 #define FIRST_TICKET(row) ((uint)(row)[0])
 #define END_TICKET(row) ((uint)((row)[0] >> 32))
 #define GROUPS(row) ((uint)(row)[1])
-#define BODY(row) ((uint)((row)[1] >> 32))
+#define BODY(row) ((uint)((row)[1] >> 32) & 0xff)
+#define AWAITED(row) ((uint)((row)[1] >> 40))
 #define NUMBER(i) (long)row[2 + i]
 #define FLOAT(i) as_float((uint)row[2 + i])
 #define POINTER(i) (global void *)(buffers[row[2 + i] >> 56] + (row[2 + i] << 8 >> 8))
@@ -96,11 +104,11 @@ kernel __attribute__((reqd_work_group_size(${CHAIN_GROUP}, 1, 1))) void chain(gl
     local any_local_memory pool;
     local ulong window[WINDOW_ROWS * ROW_LONGS];
     global uchar *local buffers[BUFFERS];
-    local uint ticket;
+    local uint drawn[2]; // The next is written before all have read the last.
     const uint first_row = launch.x, tickets = launch.y, turn = launch.z, id = get_local_id(0);
     global uint *const counts = (global uint *)table + turn * HEADER_LONGS;
     if (id == 0) {
-        ticket = draw_ticket(DRAWN(counts));
+        drawn[0] = draw_ticket(DRAWN(counts));
 #for i < BUFFERS
         buffers[${i}] = buffer${i};
 #endfor
@@ -109,7 +117,8 @@ kernel __attribute__((reqd_work_group_size(${CHAIN_GROUP}, 1, 1))) void chain(gl
         *DRAWN((global uint *)table + !turn * HEADER_LONGS) = *DONE((global uint *)table + !turn * HEADER_LONGS) = 0;
     barrier(CLK_LOCAL_MEM_FENCE);
 
-    for (uint unread = first_row, place = WINDOW_ROWS; ticket < tickets;) {
+    for (uint unread = first_row, place = WINDOW_ROWS, side = 0; drawn[side] < tickets;) {
+        const uint ticket = drawn[side];
         while (place < WINDOW_ROWS && ticket >= END_TICKET(window + place * ROW_LONGS))
             place++;
         if (place == WINDOW_ROWS) {
@@ -122,27 +131,39 @@ kernel __attribute__((reqd_work_group_size(${CHAIN_GROUP}, 1, 1))) void chain(gl
             continue;
         }
         const local ulong *const row = window + place * ROW_LONGS;
-        piece mine = {counts, FIRST_TICKET(row), ticket - FIRST_TICKET(row), 0}, *const this_piece = &mine;
-        if (true
-#for i < BODIES
-#if AWAITS_${i} && GROUP_OF_${i} == CHAIN_GROUP
-            && BODY(row) != ${i}
+        side ^= 1;
+        piece mine = {counts, drawn + side, AWAITED(row), ticket - FIRST_TICKET(row), GROUPS(row), 0}, *const this_piece = &mine;
+#ifndef DIALECT
+        // PoCL's compiler cannot have barriers in the cases.
+        await_pieces(&mine, true);
+        barrier(CLK_GLOBAL_MEM_FENCE | CLK_LOCAL_MEM_FENCE);
 #endif
-#endfor
-        )
-            await_operands(&mine);
         switch (BODY(row)) {
 #for i < BODIES
         case ${i}:
-#if GROUP_OF_${i} < CHAIN_GROUP
-            if (id < GROUPS_A_PIECE_${i} * GROUP_OF_${i} && get_group_id_s${i}(0) < GROUPS(row))
+#if defined(DIALECT) && !AWAITS_${i}
+            await_pieces(&mine, true);
+            barrier(CLK_GLOBAL_MEM_FENCE | CLK_LOCAL_MEM_FENCE);
 #endif
-                body${i}(&mine, &pool, ARGUMENTS_${i});
+#if GROUPS_A_PIECE_${i} * GROUP_OF_${i} < CHAIN_GROUP
+            if (id < GROUPS_A_PIECE_${i} * GROUP_OF_${i})
+#endif
+#if LOOPS_${i}
+                _Pragma("nounroll") for (; get_group_id_s${i}(0) < mine.groups; mine.number += END_TICKET(row) - FIRST_TICKET(row))
+#elif GROUPS_A_PIECE_${i} > 1
+                if (get_group_id_s${i}(0) < mine.groups)
+#endif
+                {
+                    body${i}(&mine, &pool, ARGUMENTS_${i});
+#if LOOPS_${i} && HAS_LOCAL_${i}
+                    barrier_s${i}(CLK_LOCAL_MEM_FENCE);
+#endif
+                }
+            if (!DRAWS_${i} && id == 0)
+                drawn[side] = mine.next_ticket;
             break;
 #endfor
         }
-        if (id == 0)
-            ticket = mine.next_ticket;
         barrier(CLK_GLOBAL_MEM_FENCE | CLK_LOCAL_MEM_FENCE);
         // The work-item that waits, since a driver may run the others only after it.
         if (id == 0)

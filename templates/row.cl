@@ -93,6 +93,11 @@ KERNEL row(
     vec kept[TURNS], sum = 0.0f;
     EACH_TURN
         kept[turn] = x_LOAD_AT(at);
+#ifdef DIALECT
+    EACH_TURN
+        if (MY_BLOCK < 512)
+            PREFETCH_CONSTANTS(at)
+#endif
 
 #if KIND == SOFTMAX || KIND == LOG_SOFTMAX
     // The maximum never falls to -inf, so that a masked element adds exp(-inf) and not NaN.

@@ -10,6 +10,7 @@
 #constants LANES_SHARE_TAPS       // The lanes run along an axis that passes straight from x.
 #constants X_LANE_AXIS LANE_SCALE // Their taps' axis in x, and even spacing there or 0.
 #constants X_IS_EMPTY NEEDS_LONG  // The latter for places, where idx would not do.
+#chains
 //PREFIX
 #include "lib/sweep.cl"
 
@@ -264,12 +265,17 @@ INLINE value_vec finish(PARAMS, total sum, const idx *at)
 #endif
 }
 
+typedef struct {
+    total shares[BLOCK_ITEMS];
+} local_memory;
+
 KERNEL taps(
 //ARGS
 )
 {
 #if BLOCK_ITEMS > 1
-    local total shares[BLOCK_ITEMS];
+    LOCAL_MEMORY(own);
+    local total *const shares = own->shares;
 #endif
     LOCATE(MY_BLOCK);
     if (BLOCK_ITEMS == 1 && !inside)

@@ -227,7 +227,7 @@ static int count_planned_chains(clf_graph *graph, int *first_launch)
     schedule planned = plan_for(graph, &options);
     const int count = planned.chain_count;
     if (count)
-        *first_launch = planned.chains->first_launch;
+        *first_launch = planned.chains->links->launch;
     clf_arena_free(&planned.pool);
     clf_graph_release(graph);
     return count;
@@ -265,6 +265,83 @@ static void large_or_few_launches_stay_apart(void **state)
     }
 }
 
+/* Two branches of convs with a pool between, and then attention over the positions. */
+static clf_graph *small_network(clf_dtype dtype, int64_t side)
+{
+    clf_graph *graph = new_graph();
+    clf_value x = ADD_INPUT(graph, CLF_SHAPE(2, 32, side, 12), .dtype = dtype, .layout = CLF_NHWC);
+    for (int64_t layer = 0; layer < 2; layer++) {
+        clf_value branches[2];
+        for (int i = 0; i < 2; i++) {
+            const clf_value w =
+                ADD_INPUT(graph, CLF_SHAPE(32, layer ? 1 : 32, 1 + 2 * i, 1 + 2 * i),
+                          .dtype = dtype, .constant = true);
+            branches[i] = ADD_OP(
+                graph, "conv",
+                CLF_INPUTS(x, w, ADD_INPUT(graph, CLF_SHAPE(32), .dtype = dtype, .constant = true)),
+                CLF_ATTRS(CLF_NUMBERS("pad", i), CLF_NUMBERS("groups", layer ? 32 : 1)));
+            branches[i] = ADD_OP(graph, "avg_pool", CLF_INPUTS(branches[i]),
+                                 CLF_ATTRS(CLF_NUMBERS("kernel", 3), CLF_NUMBERS("stride", 1),
+                                           CLF_NUMBERS("pad", 1)));
+        }
+        x = ADD_MAP(graph, "0.2 * (a + b)", branches[0], branches[1]);
+    }
+    x = ADD_OP(graph, "transpose", CLF_INPUTS(x), CLF_ATTRS(CLF_NUMBERS("perm", 0, 2, 3, 1)));
+    add_output(graph, ADD_OP(graph, "attention", CLF_INPUTS(x, x, x)));
+    return graph;
+}
+
+static void convs_and_attention_are_right_as_a_chain(void **state)
+{
+    (void)state;
+    clf_context *context;
+    setenv("CLFUSE_CHAINS", "1", 1);
+    ASSERT_OK(clf_context_create(NULL, &context, &error));
+    unsetenv("CLFUSE_CHAINS");
+    /* The larger has several tiles for each SM, and several turns for each piece. */
+    for (int i = 0; i < (context->session->limits.dialect ? 3 : 1); i++) {
+        clf_graph *graph = small_network(i == 1 ? CLF_BF16 : CLF_F16, i == 2 ? 1500 : 9);
+        COMPARE(graph, .context = context, .twice = true);
+        clf_graph_release(graph);
+    }
+    clf_context_release(context);
+}
+
+static void products_chain_only_at_fixed_sizes(void **state)
+{
+    (void)state;
+    plan_options options = options_of_h100();
+    options.chains = CHAINS_THAT_PAY;
+    for (int changes = 0; changes < 2; changes++) {
+        clf_graph *graph = small_network(CLF_F16, 9);
+        graph->values[1].shape.changing = changes ? AXIS(0) : 0;
+        schedule planned = plan_for(graph, &options);
+        assert_int_equal(planned.chain_count, !changes);
+        if (!changes)
+            assert_int_equal(planned.chains->link_count, count_step_launches(&planned));
+        clf_arena_free(&planned.pool);
+        clf_graph_release(graph);
+    }
+}
+
+static void only_links_that_share_no_written_memory_run_side_by_side(void **state)
+{
+    (void)state;
+    plan_options options = options_of_h100();
+    options.chains = CHAINS_ALWAYS;
+    clf_graph *graph = new_graph();
+    const clf_value x = ADD_OP(graph, "softmax", CLF_INPUTS(ADD_INPUT(graph, CLF_SHAPE(8, 64))));
+    const clf_value a = ADD_OP(graph, "layer_norm", CLF_INPUTS(x)),
+                    b = ADD_OP(graph, "rms_norm", CLF_INPUTS(x));
+    ADD_MAP(graph, "a + b + c", a, b, ADD_OP(graph, "softmax", CLF_INPUTS(a)));
+    schedule planned = plan_for(graph, &options);
+    assert_int_equal(planned.chains->link_count, 4);
+    for (int i = 0; i < 4; i++)
+        assert_int_equal(planned.chains->links[i].is_independent, i == 2);
+    clf_arena_free(&planned.pool);
+    clf_graph_release(graph);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -274,6 +351,9 @@ int main(void)
         cmocka_unit_test(the_switch_turns_chains_off),
         cmocka_unit_test(a_step_of_decoding_is_right_as_a_chain),
         cmocka_unit_test(no_chain_writes_the_weights_that_it_reads_early),
+        cmocka_unit_test(convs_and_attention_are_right_as_a_chain),
+        cmocka_unit_test(products_chain_only_at_fixed_sizes),
+        cmocka_unit_test(only_links_that_share_no_written_memory_run_side_by_side),
         cmocka_unit_test(large_or_few_launches_stay_apart)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -291,8 +291,7 @@ static void products_of_one_row_share_a_launch_with_their_norm(void **state)
         const size_t launches =
             FINISH(graph, .context = test_context(kinds[i]),
                    .plan = CLF_PLAN(.storage = i == 2 ? CLF_IMAGE : CLF_BUFFER));
-        assert_true(i == 2 ||
-                    launches == 2 + 2); /* The concat copies k and v, which are not aligned. */
+        assert_true(i == 2 || launches == 2);
     }
 }
 

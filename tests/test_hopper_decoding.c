@@ -19,6 +19,7 @@ static const layer_case cases[] = {{CLF_Q4_0, CLF_Q4_0, 1, 4352, {2200, 300, 270
                                    {CLF_Q5_1, CLF_IQ4_NL, 7, 8992, {50, 1}, false},
                                    {CLF_Q2_K, CLF_Q3_K, 19, 512, {70, 9}, true},
                                    {CLF_Q5_K, CLF_IQ4_XS, 48, 256, {3000, 64}, false},
+                                   {CLF_Q4_0, CLF_Q4_0, 11, 4608, {2300, 2300}, true},
                                    {CLF_MXFP4, CLF_MXFP4, 1, 2912, {77}, false},
                                    {CLF_F16, CLF_F16, 1, 4368, {2200, 2200}, true},
                                    {CLF_BF16, CLF_BF16, 8, 80, {31, 5}, false}};
@@ -54,7 +55,8 @@ static void a_layer_is_one_product_only_with_rounded_math(void **state)
         clf_graph *graph = layer_of(&cases[i / 2]);
         schedule planned = plan_for(graph, &options);
         assert_int_equal(count_labelled(&planned, "dots streamed"), i % 2);
-        assert_true(i % 2 == 0 || count_labelled(&planned, "matmul") == 1);
+        assert_true(i % 2 == 0 || count_labelled(&planned, "matmul") ==
+                                      1 + count_labelled(&planned, "round rows"));
         clf_arena_free(&planned.pool);
         clf_graph_release(graph);
     }

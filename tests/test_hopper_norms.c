@@ -137,8 +137,7 @@ static void interleaved_samples_leave_no_partial_sums(void **state)
 
 static clf_context *hopper_or_skip(void)
 {
-    if (test_context(CONTEXT_DEFAULT)->session->limits.generation != 90)
-        skip();
+    skip_unless_hopper();
     return open_context(CLF_CONTEXT(.core = CLF_CORE_WGMMA));
 }
 

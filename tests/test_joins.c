@@ -52,7 +52,7 @@ static void nested_concats_of_results_launch_nothing(void **state)
     check_and_release(graph, 0);
 }
 
-static void each_layer_of_a_dense_block_maps_all_before_it_in_one_launch(void **state)
+static void a_dense_block_is_only_its_convs(void **state)
 {
     (void)state;
     enum { LAYERS = 4 };
@@ -61,7 +61,7 @@ static void each_layer_of_a_dense_block_maps_all_before_it_in_one_launch(void **
     for (size_t i = 1; i <= LAYERS; i++)
         features[i] = convolved(graph, ADD_MAP(graph, "relu(x)", joined(graph, features, i, 1)), 4);
     add_output(graph, features[LAYERS]);
-    check_and_release(graph, LAYERS);
+    check_and_release(graph, 0);
 }
 
 static void only_what_lies_elsewhere_is_copied(void **state)
@@ -72,6 +72,41 @@ static void only_what_lies_elsewhere_is_copied(void **state)
     const clf_value parts[] = {a, x, a, convolved(graph, x, 4)};
     add_output(graph, convolved(graph, joined(graph, parts, 4, 1), 3));
     check_and_release(graph, 2);
+}
+
+static void an_output_and_parts_of_any_width_are_written_in_place(void **state)
+{
+    (void)state;
+    clf_graph *graph = new_graph();
+    const clf_value x = ADD_INPUT(graph, CLF_SHAPE(1, 8, 5, 6));
+    const clf_value parts[] = {convolved(graph, x, 3), convolved(graph, x, 10)};
+    const clf_value odd = joined(graph, parts, 2, 1);
+    const clf_value ends[] = {convolved(graph, odd, 5), convolved(graph, odd, 2)};
+    add_output(graph, ADD_OP(graph, "concat", .inputs = ends, .input_count = 2, .layout = CLF_NHWC,
+                             CLF_ATTRS(CLF_NUMBERS("axis", 1))));
+    check_and_release(graph, 0);
+}
+
+static void interleaved_operands_take_turns(void **state)
+{
+    (void)state;
+    for (size_t turn = 0; turn < 8; turn++) {
+        clf_graph *graph = new_graph();
+        const size_t count = 2 + turn % 3;
+        clf_value parts[4];
+        for (size_t i = 0; i < count; i++)
+            parts[i] = ADD_INPUT(graph, CLF_SHAPE(2, 5 + (int64_t)turn, 3, 7),
+                                 .dtype = turn == 6  ? CLF_I32
+                                          : turn % 2 ? CLF_F16
+                                                     : CLF_F32,
+                                 .layout = turn < 4 && !i ? CLF_NHWC : CLF_NCHW);
+        ADD_OP(
+            graph, "concat", .inputs = parts, .input_count = count,
+            CLF_ATTRS(CLF_NUMBERS("axis", turn % 4 == 1 ? -1 : 1), CLF_NUMBERS("interleaved", 1)));
+        const size_t launches = COMPARE(graph, .exact = true, .changing = turn == 3).launches;
+        assert_int_equal(launches, turn % 3 != 1 && (turn < 4 || turn == 5) ? 1 : count);
+        clf_graph_release(graph);
+    }
 }
 
 static void random_concats_give_the_right_values(void **state)
@@ -103,8 +138,10 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(nested_concats_of_results_launch_nothing),
-        cmocka_unit_test(each_layer_of_a_dense_block_maps_all_before_it_in_one_launch),
+        cmocka_unit_test(a_dense_block_is_only_its_convs),
         cmocka_unit_test(only_what_lies_elsewhere_is_copied),
+        cmocka_unit_test(an_output_and_parts_of_any_width_are_written_in_place),
+        cmocka_unit_test(interleaved_operands_take_turns),
         cmocka_unit_test(random_concats_give_the_right_values),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,5 +1,8 @@
 /* The wgmma and mma.sync cores against the reference. Skipped where the device has neither. */
+#include "base/integer.h"
 #include "support/products.h"
+
+#include <math.h>
 
 static clf_context *context_or_skip(clf_core core, clf_math math)
 {
@@ -80,6 +83,51 @@ static void results_of_odd_width(void **state)
     clf_context_release(context);
 }
 
+/* Rows for which a model's fixed sizes choose tiles that no set of tiles has. */
+static void a_model_of_fixed_size(void **state)
+{
+    clf_context *context = context_or_skip(*(clf_core *)*state, CLF_MATH_EXACT);
+    static const int64_t rows[] = {6304, 1500, 512, 130},
+                         widths[] = {768, 64, 1536, 64, 2304, 72, 450, 64};
+    for (int i = 0; i < COUNT_OF(rows); i++) {
+        clf_graph *graph = new_graph();
+        clf_value x = ADD_INPUT(graph, CLF_SHAPE(rows[i], 64), .dtype = CLF_F16);
+        for (int j = 0; j < COUNT_OF(widths); j++) {
+            const clf_value w = ADD_INPUT(graph, CLF_SHAPE(64, widths[j]), .dtype = CLF_F16,
+                                          .constant = true),
+                            skip =
+                                ADD_INPUT(graph, CLF_SHAPE(rows[i], widths[j]), .dtype = CLF_F16);
+            add_output(graph,
+                       ADD_MAP(graph, "y + skip", ADD_OP(graph, "matmul", CLF_INPUTS(x, w)), skip));
+        }
+        COMPARE(graph, .context = context);
+        clf_graph_release(graph);
+    }
+    clf_context_release(context);
+}
+
+/* A third warpgroup, and causal tiles in pairs. */
+static void attention_of_many_tiles(void **state)
+{
+    clf_context *context = context_or_skip(*(clf_core *)*state, CLF_MATH_EXACT);
+    static const struct {
+        int64_t heads, queries, keys, depth;
+    } cases[] = {{44, 560, 1030, 16}, {50, 600, 600, 24}, {45, 380, 390, 128}};
+    for (int i = 0; i < COUNT_OF(cases); i++) {
+        clf_graph *graph = new_graph();
+        const clf_value q = ADD_INPUT(graph,
+                                      CLF_SHAPE(cases[i].heads, cases[i].queries, cases[i].depth),
+                                      .dtype = CLF_F16),
+                        k = ADD_INPUT(graph,
+                                      CLF_SHAPE(cases[i].heads, cases[i].keys, cases[i].depth),
+                                      .dtype = CLF_F16);
+        ADD_OP(graph, "attention", CLF_INPUTS(q, k, k), CLF_ATTRS(CLF_TEXT("causal", "end")));
+        COMPARE(graph, .context = context, FILLS(RANGE(q, -9, 9)));
+        clf_graph_release(graph);
+    }
+    clf_context_release(context);
+}
+
 static void attention(void **state)
 {
     clf_context *context = context_or_skip(*(clf_core *)*state, CLF_MATH_EXACT);
@@ -110,6 +158,40 @@ static void attention(void **state)
     clf_context_release(context);
 }
 
+/* Masks that are nearly all zeros, or true, in aligned rows; and tiles of every kind. */
+static void attention_under_sparse_masks(void **state)
+{
+    clf_context *context = context_or_skip(*(clf_core *)*state, CLF_MATH_EXACT);
+    static const int64_t depths[] = {32, 64, 128, 24};
+    static const clf_dtype mask_types[] = {CLF_F32, CLF_F16, CLF_BOOL};
+    random_source source = random_start(9);
+    for (int turn = 0; turn < test_rounds(12); turn++) {
+        const int64_t queries = random_integer(&source, 2, turn % 5 ? 400 : 64),
+                      keys = 16 * random_integer(&source, 1, turn % 5 ? 30 : 4),
+                      depth = depths[turn % 4], heads = turn % 7 < 3 ? 2 : 71,
+                      rows = turn / 3 % 2 ? 1 : queries;
+        const bool is_bool = mask_types[turn % 3] == CLF_BOOL;
+        double *mask = test_malloc((size_t)(rows * keys) * sizeof *mask);
+        for (int64_t i = 0; i < rows * keys; i++)
+            mask[i] = is_bool;
+        for (int i = 0; i < 3; i++)
+            mask[random_integer(&source, 0, rows * keys - 1)] = is_bool ? 0 : i ? 30 : -INFINITY;
+        clf_graph *graph = new_graph();
+        const clf_value q = ADD_INPUT(graph, CLF_SHAPE(heads, queries, depth), .dtype = CLF_F16),
+                        k = ADD_INPUT(graph, CLF_SHAPE(heads, keys, depth), .dtype = CLF_F16),
+                        v = ADD_INPUT(graph, CLF_SHAPE(heads, keys, depth), .dtype = CLF_F16),
+                        added =
+                            ADD_INPUT(graph, CLF_SHAPE(rows, keys), .dtype = mask_types[turn % 3]);
+        ADD_OP(graph, "attention", CLF_INPUTS(q, k, v, added), .dtype = CLF_F16,
+               CLF_ATTRS(CLF_NUMBERS("causal", turn % 4 == 1)));
+        COMPARE(graph, .context = context, .twice = true,
+                FILLS(RANGE(q, -20, 20), DATA(added, mask)));
+        clf_graph_release(graph);
+        test_free(mask);
+    }
+    clf_context_release(context);
+}
+
 int main(void)
 {
     static clf_core wgmma = CLF_CORE_WGMMA, mma = CLF_CORE_MMA;
@@ -130,7 +212,10 @@ int main(void)
         ON(mma, tf32_and_mixed_types),
         ON(mma, results_of_odd_width),
         ON(mma, images),
+        ON(wgmma, a_model_of_fixed_size),
+        ON(wgmma, attention_of_many_tiles),
         ON(wgmma, attention),
+        ON(wgmma, attention_under_sparse_masks),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -7,7 +7,7 @@
 
 #define WRONG_RESULT "its result is wrong"
 #define ADDRESS_RECORD "addresses 1"
-#define CHAIN_RECORD "chains 1"
+#define CHAIN_RECORD "chains 2"
 enum { REPEATED_STEPS = 4 };
 
 /* The first byte of a record, or 0. */
@@ -106,11 +106,14 @@ static clf_status try_chains(clf_context *trial, clf_error *error)
         "ops": [TURN(x, c), TURN(c, d), TURN(d, e), TURN(e, f), TURN(f, g), TURN(g, y)]});
     /* clang-format on */
     atomic_store(&trial->session->chains, CHAINS_ALWAYS);
+    const backend *core = atomic_load(&trial->best_core);
+    if (core && core->chain_check)
+        TRY(check_spec(trial, core->chain_check, REPEATED_STEPS, error));
     return check_spec(trial, json, REPEATED_STEPS, error);
 }
 
 /* Tries something that OpenCL does not promise, unless the record of that name has the answer. */
-static clf_status find_verdict(device_session *session, const char *record,
+static clf_status find_verdict(device_session *session, const char *record, const backend *core,
                                clf_status (*attempt)(clf_context *, clf_error *), bool *works,
                                clf_error *error)
 {
@@ -118,7 +121,7 @@ static clf_status find_verdict(device_session *session, const char *record,
     if (!verdict) {
         clf_error failure;
         clf_context *trial = NULL;
-        clf_status status = open_trial(session, NULL, &trial, &failure);
+        clf_status status = open_trial(session, core, &trial, &failure);
         status = status == CLF_OK ? attempt(trial, &failure) : status;
         clf_context_release(trial);
         if (status == CLF_NO_MEMORY)
@@ -137,7 +140,7 @@ clf_status clf_check_addresses(clf_context *context, clf_error *error)
     if (!atomic_load(&session->passes_addresses) || atomic_load(&context->addresses_checked))
         return CLF_OK;
     bool works;
-    TRY(find_verdict(session, ADDRESS_RECORD, try_addresses, &works, error));
+    TRY(find_verdict(session, ADDRESS_RECORD, NULL, try_addresses, &works, error));
     atomic_store(&session->passes_addresses, works);
     atomic_store(&session->distrusts_addresses, !works);
     atomic_store(&context->addresses_checked, true);
@@ -149,7 +152,11 @@ clf_status clf_check_chains(clf_context *context, clf_error *error)
     if (atomic_load(&context->chains_checked))
         return CLF_OK;
     bool works;
-    TRY(find_verdict(context->session, CHAIN_RECORD, try_chains, &works, error));
+    const backend *core = clf_backend_default(&context->session->limits, true);
+    if (core->chain_check)
+        TRY(clf_best_core(context, core, &core, error));
+    TRY(find_verdict(context->session, CHAIN_RECORD, core->chain_check ? core : NULL, try_chains,
+                     &works, error));
     if (!works)
         atomic_store(&context->session->chains, CHAINS_NEVER);
     atomic_store(&context->chains_checked, true);

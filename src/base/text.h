@@ -51,5 +51,6 @@ typedef struct program_source {
     binary_rewrite *rewrite;  /* Or NULL. */
     bool from_user;           /* A compile error is the caller's fault. */
     /* Whether it can be a function of a chain, and then which of the prelude's means it uses. */
-    bool may_chain, has_local_memory, awaits;
+    bool may_chain, has_local_memory, awaits, has_idle_item;
+    int chain_group; /* Unless 0, the only work-group of a chain that suits its registers. */
 } program_source;

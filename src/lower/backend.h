@@ -46,6 +46,7 @@ typedef struct backend {
 
     /* Op-specs, then NULL. On a given driver the back end is used only if all come out right. */
     const char *const *self_checks;
+    const char *chain_check; /* One more op-spec, which must be right as a chain; or NULL. */
     /* The build step that its stages may take. */
     binary_rewrite *rewrite;
 

@@ -28,7 +28,8 @@ static factor grouped_factor(const view *in, int channels, int64_t groups, const
     const shape grouped = grouped_shape(&in->shape, channels, groups);
     return (factor){clf_view_as(in, &grouped),
                     {reach_axis(follows[0]), reach_axis(follows[1]), reach_axis(follows[2]),
-                     reach_axis(height), reach_axis(height + 1)}};
+                     reach_axis(height), reach_axis(height + 1)},
+                    NULL};
 }
 
 static target with_bias(builder *build, const lowering *op)
@@ -77,14 +78,27 @@ static void slide(factor *image, const window_settings *window, int position, in
                                                 tap_distance(window, i), window->pad_begin[i]);
 }
 
+static const prologue *grouped_prologue(builder *build, const op_extras *extras, const shape *dims)
+{
+    prologue *made = BUILD_NEW(build, prologue, 1);
+    made->formula = extras->prologue;
+    for (int i = 0; i < extras->prologue->name_count; i++)
+        made->operands[i] = clf_view_as(&extras->mapped[i], dims);
+    return made;
+}
+
 void clf_lower_conv(builder *build, const lowering *op)
 {
     const target result = with_bias(build, op);
-    if (!dtype_is_integer(op->inputs->dtype) && clf_try_narrow_groups(build, op, &result))
+    if (!op->extras && !dtype_is_integer(op->inputs->dtype) &&
+        clf_try_narrow_groups(build, op, &result))
         return;
     const window_settings *window = &op->settings->window;
     product work = start(build, op, 1);
-    work.factors[0] = grouped_factor(&op->inputs[0], 1, window->groups, (int[]){0, 1, SUM}, HEIGHT);
+    const view *image = op->extras ? op->extras->mapped : op->inputs;
+    work.factors[0] = grouped_factor(image, 1, window->groups, (int[]){0, 1, SUM}, HEIGHT);
+    if (op->extras)
+        work.factors[0].prologue = grouped_prologue(build, op->extras, &work.factors[0].view.shape);
     work.factors[1] =
         grouped_factor(&op->inputs[1], 0, window->groups, (int[]){1, 2, SUM}, SUM_HEIGHT);
     slide(&work.factors[0], window, HEIGHT, SUM_HEIGHT);

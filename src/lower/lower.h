@@ -1,10 +1,11 @@
 /* Lowering turns one op into stages. */
 #pragma once
 
+#include "lower/product/product.h"
 #include "ops/graph.h"
 #include "stage/builder.h"
 
-enum { MOST_SIBLINGS = 2, MOST_DOT_ROWS = 4, MOST_PROLOGUE_OPERANDS = 3 };
+enum { MOST_SIBLINGS = 2, MOST_DOT_ROWS = 4 };
 
 /* A rope, less its x. */
 typedef struct rotation {
@@ -19,11 +20,13 @@ typedef struct scattered {
     rotation rotation; /* Of the values. */
 } scattered;
 
-/* What else the launch of an op with few rows takes on. */
+/* What else the launch of an op takes on. */
 typedef struct op_extras {
-    /* For a matmul, whose b, and its siblings', have trans_b: */
-    const expr *prologue; /* Unless NULL, a is this map of `mapped`, which have its shape. */
+    /* Unless NULL, the first operand is this map of `mapped`, which have its shape. For a conv, all
+     * but the first of those are the same at every position. */
+    const expr *prologue;
     view mapped[MOST_PROLOGUE_OPERANDS];
+    /* For a matmul of few rows, whose b, and its siblings', have trans_b: */
     bool normalises, has_gamma; /* Or an RMS norm of a comes first. */
     double eps;
     view gamma;

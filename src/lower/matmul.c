@@ -2,18 +2,27 @@
 
 #include "lower/backend.h"
 
-/* Where b serves every batch, the batches are just more rows. */
-static void fold_batches(builder *build, view *a, view *b, target *result)
+/* Where b serves every batch, the batches are just more rows. If it `may_sort`, they are counted in
+ * the order in which the result lies. */
+static void fold_batches(builder *build, view *a, view *b, target *result, bool may_sort)
 {
     const int64_t depth = b->shape.dims[b->shape.rank - 2],
                   columns = b->shape.dims[b->shape.rank - 1];
     if (!depth || !columns || clf_shape_count(&b->shape) != depth * columns)
         return;
     const int64_t rows = clf_shape_count(&result->shape) / columns;
-    view flat;
-    if (clf_shape_count(&a->shape) == rows * depth &&
-        clf_view_reshape(a, &SHAPE(rows, depth), &flat) &&
-        clf_target_reshape(build, result, &SHAPE(rows, columns), result)) {
+    if (clf_shape_count(&a->shape) != rows * depth)
+        return;
+    view flat = *a;
+    target sorted = *result;
+    const axis_order order = clf_order_of(&result->shape, result->views->strides);
+    const int last = result->shape.rank - 1;
+    if (may_sort && a->shape.rank == last + 1 && order.axes[last] == last) {
+        flat = clf_view_permute(a, order.axes);
+        sorted = clf_target_permute(build, result, order.axes);
+    }
+    if (clf_view_reshape(&flat, &SHAPE(rows, depth), &flat) &&
+        clf_target_reshape(build, &sorted, &SHAPE(rows, columns), result)) {
         *a = flat;
         (void)clf_view_reshape(b, &SHAPE(depth, columns), b);
     }
@@ -34,7 +43,7 @@ void clf_build_matmul(builder *build, const view *a, const view *b, const target
     /* Rank-4 images have their lanes along axis 1, which must stay. */
     if (clf_shape_count(&result->shape) &&
         !(result->shape.rank == 4 && clf_target_has_images(build, result)))
-        fold_batches(build, &left->view, &right->view, &work.result);
+        fold_batches(build, &left->view, &right->view, &work.result, true);
     const backend *library = build->options->library;
     const bool of_integers = dtype_is_integer(a->dtype);
     if (library && !build->constant && !of_integers &&
@@ -72,7 +81,7 @@ static bool try_with_extras(builder *build, const view *a, const view *b, op_ext
 {
     view rows = *a, weights = *b;
     target flat = *result;
-    fold_batches(build, &rows, &weights, &flat);
+    fold_batches(build, &rows, &weights, &flat, false);
     bool is_flat = flat.shape.rank == 2;
     for (int i = 1; is_flat && extras.prologue && i < extras.prologue->name_count; i++)
         is_flat = clf_view_reshape(&extras.mapped[i], &rows.shape, &extras.mapped[i]);
@@ -85,18 +94,6 @@ static bool try_with_extras(builder *build, const view *a, const view *b, op_ext
     return is_flat && clf_try_dots(build, &rows, &weights, NULL, &extras, &flat);
 }
 
-static void build_prologue(builder *build, const op_extras *extras, const view *rows)
-{
-    view views[1 + MOST_PROLOGUE_OPERANDS] = {*rows};
-    int sources[MOST_PROLOGUE_OPERANDS];
-    const int count = extras->prologue->name_count;
-    for (int i = 0; i < count; i++)
-        views[sources[i] = i + 1] = extras->mapped[i];
-    const epilogue_step steps[] = {{.rounding = CLF_F32, .stored_in = -1},
-                                   {*extras->prologue, sources, .rounding = CLF_F32}};
-    clf_build_epilogue(build, &(target){rows->shape, views, 1 + count, 1, steps, COUNT_OF(steps)});
-}
-
 static void build_apart(builder *build, const view *a, const view *b, const op_extras *extras,
                         const target *result)
 {
@@ -105,7 +102,7 @@ static void build_apart(builder *build, const view *a, const view *b, const op_e
     if (extras->normalises || extras->prologue)
         rows = clf_build_scratch(build, &a->shape, CLF_F32, clf_order_row_major());
     if (extras->prologue)
-        build_prologue(build, extras, &rows);
+        clf_build_formula(build, extras->prologue, extras->mapped, &rows);
     if (extras->normalises) {
         clf_lower_rms_norm(build, &(lowering){OP_rms_norm, &(op_settings){.norm.eps = extras->eps},
                                               (view[]){*a, extras->gamma}, 1 + extras->has_gamma,

@@ -58,19 +58,43 @@ static bool lies_in_place(const view *in, const target *result)
     return same;
 }
 
+/* Along the axis that is contiguous, copies of one operand at a time would store lone elements. */
+static bool try_interleave(builder *build, const lowering *op)
+{
+    const int axis = op->settings->concat.axis, parts = op->input_count;
+    const int64_t size = op->results->shape.dims[axis];
+    const int lanes = size % 8 == 4 ? 4 : dtype_lanes(op->results->views->dtype);
+    if (lanes % parts || clf_target_lane_axis(build, op->results) != axis)
+        return false;
+    stage kernel;
+    clf_stage_start(build, &kernel, "interleave.cl", op->results);
+    clf_stage_vectorise(build, &kernel, lanes);
+    clf_stage_define(&kernel, "PARTS", parts);
+    for (int i = 0; i < parts; i++) {
+        if (!dtype_is_float(op->inputs[i].dtype))
+            return false;
+        clf_stage_aligned_operand(&kernel, BUILD_NAME(build, "part%d", i), &op->inputs[i])
+            ->reach[axis] = (reach){0};
+    }
+    return clf_stage_try(build, &kernel);
+}
+
 /* Operands that lie side by side are copied as one. */
 void clf_lower_concat(builder *build, const lowering *op)
 {
-    const int axis = op->settings->axis;
+    if (op->settings->concat.interleaved && try_interleave(build, op))
+        return;
+    const int axis = op->settings->concat.axis;
+    const int64_t step = op->settings->concat.interleaved ? op->input_count : 1;
     int64_t start = 0;
     for (int i = 0; i < op->input_count;) {
         view run = op->inputs[i++];
-        while (i < op->input_count && !axis_changes(&op->results->shape, axis) &&
+        while (step == 1 && i < op->input_count && !axis_changes(&op->results->shape, axis) &&
                clf_view_extend(&run, axis, &op->inputs[i]))
             i++;
         const int64_t count = run.shape.dims[axis];
-        const target part = clf_target_slice(build, &op->results[0], axis, start, count, 1);
-        start += count;
+        const target part = clf_target_slice(build, &op->results[0], axis, start, count, step);
+        start += step > 1 ? 1 : count;
         if (!count || lies_in_place(&run, &part))
             continue;
         if (op->input_count <= MOST_SPECIALISED_PARTS ||

@@ -6,8 +6,10 @@ static clf_status check_concat(op_check *op)
 {
     const shape *first = operand_shape(op, 0);
     shape *result = &op->results[0];
-    TRY(clf_attr_axis(op, first->rank, 0, &op->node->settings.axis));
-    const int axis = op->node->settings.axis;
+    concat_settings *settings = &op->node->settings.concat;
+    TRY(clf_attr_axis(op, first->rank, 0, &settings->axis));
+    settings->interleaved = clf_attr_number(op, "interleaved", 0);
+    const int axis = settings->axis;
     *result = *first;
     for (int i = 1; i < op->node->input_count; i++) {
         const shape *part = operand_shape(op, i);
@@ -17,6 +19,10 @@ static clf_status check_concat(op_check *op)
             return BAD_OP(op, "%s has shape %s, but may differ from %s only on axis %d",
                           op->graph->values[op->node->inputs[i]].name, clf_shape_name(part).text,
                           clf_shape_name(first).text, axis);
+        if (settings->interleaved && !clf_shape_equal(part, first))
+            return BAD_OP(op, "%s has shape %s, but to be interleaved must have the first's, %s",
+                          op->graph->values[op->node->inputs[i]].name, clf_shape_name(part).text,
+                          clf_shape_name(first).text);
         result->dims[axis] += part->dims[axis];
         TRY(clf_shape_check(result, op->error));
     }
@@ -137,7 +143,8 @@ static clf_status check_scatter(op_check *op)
     return check_scattered(op, settings);
 }
 
-DEFINE_OP(concat, 1, INT_MAX, 1, check_concat, ATTRS(REQUIRED_ATTR("axis", NUMBER)),
+DEFINE_OP(concat, 1, INT_MAX, 1, check_concat,
+          ATTRS(REQUIRED_ATTR("axis", NUMBER), OPTIONAL_ATTR("interleaved", BOOLEAN)),
           .types = TYPES_MOVED);
 DEFINE_OP(pad, 1, 1, 1, check_pad,
           ATTRS(REQUIRED_ATTR("pad", LIST), OPTIONAL_ATTR("mode", TEXT),

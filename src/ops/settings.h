@@ -103,6 +103,11 @@ typedef struct slice_settings {
     int64_t start, step;
 } slice_settings;
 
+typedef struct concat_settings {
+    int axis;
+    bool interleaved;
+} concat_settings;
+
 typedef enum pad_mode { PAD_CONSTANT, PAD_REFLECT, PAD_EDGE } pad_mode;
 
 typedef struct pad_settings {
@@ -125,8 +130,9 @@ typedef union op_settings {
     bool normal; /* random */
     upsample_settings upsample;
     slice_settings slice;
+    concat_settings concat;
     pad_settings pad;
-    int axis;               /* The softmaxes, concat, gather and cumsum. */
+    int axis;               /* The softmaxes, gather and cumsum. */
     int perm[CLF_MAX_RANK]; /* transpose */
     const struct template_settings *user;
 } op_settings;

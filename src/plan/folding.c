@@ -67,7 +67,7 @@ bool clf_planning_is_folded(const planning *work, clf_value value)
 const view *clf_planning_operand(const planning *work, clf_value value)
 {
     const clf_graph *graph = work->graph;
-    if (clf_planning_is_folded(work, value))
+    while (clf_planning_is_folded(work, value))
         value = graph->nodes[graph->values[value].producer].inputs[0];
     return &work->build.out->values[value];
 }

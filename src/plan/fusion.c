@@ -127,7 +127,8 @@ static bool can_read_within(const fuser *work, int group, const graph_node *node
     return true;
 }
 
-/* The map would make a group launch that is now a shared view, or that now runs only once. */
+/* The map would make a group launch that is now a shared view or a concat in place, or that now
+ * runs only once. */
 static bool spoils_free_group(const fuser *work, const fused_group *host, const graph_node *node)
 {
     const value_use *uses = work->out->uses;
@@ -135,6 +136,9 @@ static bool spoils_free_group(const fuser *work, const fused_group *host, const 
     const clf_value result = last->results[0];
     if (clf_result_order(last->op) == ORDER_VIEW && uses[result].reader_count > 1 &&
         !work->graph->values[result].is_output)
+        return true;
+    if ((clf_result_order(last->op) == ORDER_VIEW || last->op == OP_concat) &&
+        clf_count_prologue_maps(work->graph, uses, &work->options->limits, node))
         return true;
     for (int i = 0; uses[result].constant && i < node->input_count; i++)
         if (!uses[node->inputs[i]].constant)

@@ -26,5 +26,8 @@ typedef struct fusion {
 } fusion;
 
 result_order clf_result_order(op_id op);
+/* How many maps, from `first` on, the conv after them could do as it loads; or 0. */
+int clf_count_prologue_maps(const clf_graph *graph, const value_use *uses,
+                            const device_limits *limits, const graph_node *first);
 /* `pool` has an escape. */
 void clf_fuse(const clf_graph *graph, const plan_options *options, arena *pool, fusion *out);

@@ -131,7 +131,7 @@ static void lower(planning *work, const graph_node *node, const target *results,
         inputs[i] = *clf_planning_operand(work, node->inputs[i]);
     const lowering op = {node->op, &node->settings, inputs,      node->input_count,
                          results,  partials,        work->extras};
-    if (node->op == OP_conv && clf_planning_is_folded(work, node->inputs[0]))
+    if (node->op == OP_conv && !work->extras && clf_planning_is_folded(work, node->inputs[0]))
         clf_lower_upsampled_conv(build, &op);
     else
         lowerings[node->op](build, &op);

@@ -11,7 +11,7 @@ static bool is_in_buffers(const planning *work, const graph_value *declared)
 static bool can_move(const planning *work, clf_value value, const graph_node *concat)
 {
     const graph_value *part = &work->graph->values[value];
-    const int axis = concat->settings.axis;
+    const int axis = concat->settings.concat.axis;
     if (part->kind != VALUE_RESULT || part->is_output || work->joins[value].concat ||
         work->fused.uses[value].constant || work->replacements[value].updates ||
         part->dtype != work->graph->values[concat->results[0]].dtype ||
@@ -30,8 +30,9 @@ void clf_planning_find_joins(planning *work)
     for (int i = graph->node_count - 1; i >= 0 && !work->build.options->no_fuse; i--) {
         const graph_node *node = &graph->nodes[i];
         const graph_value *whole = &graph->values[node->results[0]];
-        if (node->op != OP_concat || work->fused.group_of[i] < 0 || !is_in_buffers(work, whole) ||
-            axis_changes(&whole->shape, node->settings.axis))
+        if (node->op != OP_concat || node->settings.concat.interleaved ||
+            work->fused.group_of[i] < 0 || !is_in_buffers(work, whole) ||
+            axis_changes(&whole->shape, node->settings.concat.axis))
             continue;
         int64_t start = 0;
         for (int j = 0; j < node->input_count; j++) {
@@ -39,7 +40,7 @@ void clf_planning_find_joins(planning *work)
                 work->joins[node->inputs[j]].concat = node;
                 work->joins[node->inputs[j]].start = start;
             }
-            start += input_shape(graph, node, j)->dims[node->settings.axis];
+            start += input_shape(graph, node, j)->dims[node->settings.concat.axis];
         }
     }
 }
@@ -55,6 +56,22 @@ static bool is_aligned(const view *part)
     return aligned;
 }
 
+static bool is_in_order(const view *array, axis_order order)
+{
+    view sorted = clf_view_permute(array, order.axes);
+    return clf_view_reshape(&sorted, &SHAPE(clf_shape_count(&array->shape)), &sorted);
+}
+
+/* An output's own tensor serves, unless something else is done with it. */
+static const view *output_array(const planning *work, const graph_node *concat)
+{
+    const clf_value value = concat->results[0];
+    const bool serves = work->graph->values[value].is_output && !work->boundaries[value].same_as &&
+                        !work->replacements[value].updates && !work->fused.uses[value].reader_count;
+    return serves && clf_build_is_plain(&work->build, work->bound[value]) ? work->bound[value]
+                                                                          : NULL;
+}
+
 /* The array in which a concat's operands lie, which the first of them lays out. */
 static const view *joined_array(planning *work, const graph_node *concat, axis_order order)
 {
@@ -68,27 +85,37 @@ static const view *joined_array(planning *work, const graph_node *concat, axis_o
         clf_tiling_of_buffers(whole->dtype, clf_shape_count(&whole->shape), work->build.limits)};
     if (clf_tile_count(&placed.tiling) > 1)
         return NULL;
-    if (!clf_planning_joined_part(work, value, order, &own->array))
+    const view *output = output_array(work, concat);
+    if (output && is_in_order(output, order))
+        own->array = *output;
+    else if (!clf_planning_joined_part(work, value, order, &own->array))
         own->array = clf_planning_add_tensor(work, &placed, 0, false);
     own->has_array = true;
     return &own->array;
 }
 
-bool clf_planning_joined_part(planning *work, clf_value value, axis_order order, view *part)
+static view part_of(const planning *work, clf_value value, const view *array)
 {
     const join *own = &work->joins[value];
-    if (!own->concat)
+    const int axis = own->concat->settings.concat.axis;
+    return clf_view_slice(array, axis, own->start, work->graph->values[value].shape.dims[axis], 1);
+}
+
+bool clf_planning_joined_part(planning *work, clf_value value, axis_order order, view *part)
+{
+    const graph_node *concat = work->joins[value].concat;
+    if (!concat)
         return false;
-    const int axis = own->concat->settings.axis;
-    const graph_value *whole = &work->graph->values[own->concat->results[0]];
-    const int64_t count = work->graph->values[value].shape.dims[axis];
-    const join *shared = &work->joins[own->concat->results[0]];
-    view array =
+    const graph_value *whole = &work->graph->values[concat->results[0]];
+    const join *shared = &work->joins[concat->results[0]];
+    const view array =
         shared->has_array ? shared->array : clf_view_dense(&whole->shape, whole->dtype, order);
-    array = clf_view_slice(&array, axis, own->start, count, 1);
-    const view *made = is_aligned(&array) ? joined_array(work, own->concat, order) : NULL;
+    const view wanted = part_of(work, value, &array);
+    /* Any kernel can write anywhere, but readers would be slow. */
+    const bool suits = is_aligned(&wanted) || work->fused.uses[value].reader_count == 1;
+    const view *made = suits ? joined_array(work, concat, order) : NULL;
     if (made)
-        *part = clf_view_slice(made, axis, own->start, count, 1);
+        *part = part_of(work, value, made);
     return made;
 }
 
@@ -97,8 +124,9 @@ bool clf_planning_is_joined(const planning *work, const graph_node *concat, view
     const view *values = work->build.out->values;
     *whole = values[concat->inputs[0]];
     bool joined = work->joins[concat->inputs[0]].concat != NULL &&
+                  !concat->settings.concat.interleaved &&
                   !clf_build_store(&work->build, whole)->value;
     for (int i = 1; joined && i < concat->input_count; i++)
-        joined = clf_view_extend(whole, concat->settings.axis, &values[concat->inputs[i]]);
+        joined = clf_view_extend(whole, concat->settings.concat.axis, &values[concat->inputs[i]]);
     return joined;
 }

@@ -36,6 +36,27 @@ static axis_order order_of_operand(const planning *work, const graph_node *produ
     return clf_order_row_major();
 }
 
+/* An op on rows leaves them in the order in which it finds them. A product can then take all as one
+ * axis, and a residual needs no copy. */
+static axis_order order_of_rows(const planning *work, clf_value value, const graph_node *producer)
+{
+    const graph_value *values = work->graph->values;
+    const shape *dims = &values[value].shape;
+    const view *in = clf_planning_operand(work, producer->inputs[0]);
+    const axis_order order = clf_order_of(&in->shape, in->strides);
+    const bool keeps_rows = producer->op == OP_layer_norm || producer->op == OP_rms_norm ||
+                            (producer->op == OP_matmul && !producer->settings.matmul.trans_a &&
+                             values[producer->inputs[1]].shape.rank == 2);
+    if (!keeps_rows || in->shape.rank != dims->rank || order.axes[dims->rank - 1] != dims->rank - 1)
+        return clf_order_row_major();
+    const graph_node *reshape = clf_planning_only_reader(work, value, OP_reshape);
+    view stored = clf_view_dense(dims, values[value].dtype, order);
+    const bool pays =
+        !clf_view_reshape(&stored, &SHAPE(clf_shape_count(dims)), &stored) &&
+        (!reshape || clf_view_reshape(&stored, result_shape(work->graph, reshape), &stored));
+    return pays ? order : clf_order_row_major();
+}
+
 static axis_order choose_order(const planning *work, clf_value value, const graph_node *producer)
 {
     const shape *dims = &work->graph->values[value].shape;
@@ -46,8 +67,8 @@ static axis_order choose_order(const planning *work, clf_value value, const grap
     case ORDER_OF_OPERAND:
         return order_of_operand(work, producer, dims);
     case ORDER_ROW_MAJOR:
-        (void)order_for_reshape(work, value, &order);
-        break;
+        return order_for_reshape(work, value, &order) ? order
+                                                      : order_of_rows(work, value, producer);
     case ORDER_VIEW:
         return producer->op == OP_slice ? order_of_operand(work, producer, dims) : order;
     }
@@ -68,6 +89,19 @@ view clf_planning_add_tensor(planning *work, const placement *placed, clf_value 
     return clf_build_add_store(&work->build, &added, &layout);
 }
 
+/* Between two convs on a GPU, each position's channels start at a whole vector. */
+static shape padded_shape(const planning *work, clf_value value, const graph_node *producer)
+{
+    const graph_value *declared = &work->graph->values[value];
+    const graph_node *reader = clf_planning_only_reader(work, value, OP_conv);
+    const int lanes = dtype_lanes(declared->dtype);
+    shape dims = declared->shape;
+    if (producer->op == OP_conv && reader && reader->inputs[0] == value &&
+        !work->build.limits->is_cpu && !axis_changes(&dims, 1) && dims.dims[1] > 2 * (int64_t)lanes)
+        dims.dims[1] = round_up(dims.dims[1], lanes);
+    return dims;
+}
+
 view clf_planning_place(planning *work, clf_value value, const graph_node *producer, bool constant)
 {
     builder *build = &work->build;
@@ -80,7 +114,12 @@ view clf_planning_place(planning *work, clf_value value, const graph_node *produ
         return placed.view;
     BUILD_TRY(build, clf_place(&declared->shape, declared->dtype, CLF_NCHW, storage, build->limits,
                                &placed, build->error));
-    if (placed.tiling.storage == CLF_BUFFER)
-        placed.view = clf_view_dense(&declared->shape, declared->dtype, order);
+    if (placed.tiling.storage == CLF_BUFFER) {
+        const shape padded = padded_shape(work, value, producer);
+        placed.tiling =
+            clf_tiling_of_buffers(declared->dtype, clf_shape_count(&padded), build->limits);
+        placed.view = clf_view_dense(&padded, declared->dtype, order);
+        placed.view.shape = declared->shape;
+    }
     return clf_planning_add_tensor(work, &placed, 0, constant);
 }

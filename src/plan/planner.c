@@ -81,6 +81,17 @@ static void run_groups(planning *work)
     }
 }
 
+static void note_sizes(const clf_graph *graph, builder *build)
+{
+    enum { FEWEST_PRODUCTS = 8 };
+    int products = 0;
+    for (int i = 0; i < graph->node_count; i++)
+        products += graph->nodes[i].op == OP_matmul || graph->nodes[i].op == OP_conv;
+    for (clf_value value = 1; value < graph->value_count; value++)
+        build->sizes_change |= graph->values[value].shape.changing != 0;
+    build->has_final_sizes = !build->sizes_change && products >= FEWEST_PRODUCTS;
+}
+
 static void plan(planning *work)
 {
     const clf_graph *graph = work->graph;
@@ -93,12 +104,14 @@ static void plan(planning *work)
     work->replacements = ARENA_NEW(&work->pool, replacement, graph->value_count);
     work->families = ARENA_NEW(&work->pool, op_family, graph->value_count);
     work->joins = ARENA_NEW(&work->pool, join, graph->value_count);
+    note_sizes(graph, build);
     clf_fuse(graph, build->options, &work->pool, &work->fused);
     out->values[0].store = -1;
     bind_values(work);
     clf_planning_find_norms(work);
     clf_planning_find_updates(work);
     clf_planning_find_families(work);
+    clf_planning_find_prologues(work);
     clf_planning_find_decoding(work);
     clf_planning_find_joins(work);
     clf_planning_count_reads(work);

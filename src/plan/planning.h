@@ -102,6 +102,10 @@ int clf_planning_reads_by(const planning *work, const fused_group *group, clf_va
 /* What the node's launch takes on, or NULL. It gives the siblings their stores. */
 const op_extras *clf_planning_gather_extras(planning *work, const graph_node *node);
 
+void clf_planning_find_prologues(planning *work);
+/* As clf_planning_gather_extras, for a conv. */
+const op_extras *clf_planning_conv_extras(planning *work, const graph_node *conv);
+
 void clf_planning_find_decoding(planning *work);
 /* The node that gives the value, if that is late; or else NULL. */
 const graph_node *clf_planning_late_op(const planning *work, clf_value value);

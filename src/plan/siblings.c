@@ -69,14 +69,14 @@ static bool try_to_pair(planning *work, const fused_group *earlier, const fused_
 
 static bool map_suits_prologue(const planning *work, const graph_node *map)
 {
-    enum { MOST_PROLOGUE_NODES = 32 };
+    enum { MOST_PROLOGUE_NODES = 32, MOST_ROW_OPERANDS = 3 };
     const clf_graph *graph = work->graph;
     const graph_value *rows = &graph->values[map->results[0]];
     for (int i = 0; i < map->input_count; i++)
         if (!dtype_is_float(graph->values[map->inputs[i]].dtype))
             return false;
     return dtype_is_float(rows->dtype) && map->input_count >= 1 &&
-           map->input_count <= MOST_PROLOGUE_OPERANDS && !map->settings.formula.index_count &&
+           map->input_count <= MOST_ROW_OPERANDS && !map->settings.formula.index_count &&
            map->settings.formula.node_count <= MOST_PROLOGUE_NODES &&
            clf_dots_take_strips(&work->build, rows->shape.dims[rows->shape.rank - 1]);
 }
@@ -117,6 +117,8 @@ const op_extras *clf_planning_gather_extras(planning *work, const graph_node *no
 {
     if (node->op == OP_scatter || node->op == OP_attention)
         return clf_planning_decoding_extras(work, node);
+    if (node->op == OP_conv)
+        return clf_planning_conv_extras(work, node);
     const clf_graph *graph = work->graph;
     const op_family *family = &work->families[node->results[0]];
     const graph_node *before =

@@ -37,7 +37,8 @@ static void *prepare_concat(reference_job *job)
 {
     int64_t *starts = ARENA_NEW(&job->pool, int64_t, job->node->input_count);
     for (int i = 1; starts && i < job->node->input_count; i++)
-        starts[i] = starts[i - 1] + job_operand(job, i - 1)->shape.dims[job->node->settings.axis];
+        starts[i] =
+            starts[i - 1] + job_operand(job, i - 1)->shape.dims[job->node->settings.concat.axis];
     return starts;
 }
 
@@ -45,7 +46,12 @@ static exact_number compute_concat(reference_job *job, const element *wanted)
 {
     const int64_t *starts = job->state;
     element source = *wanted;
-    int64_t *index = &source.at[job->node->settings.axis];
+    int64_t *index = &source.at[job->node->settings.concat.axis];
+    if (job->node->settings.concat.interleaved) {
+        const int turn = (int)(*index % job->node->input_count);
+        *index /= job->node->input_count;
+        return read_at(job, turn, source.at);
+    }
     int part = 0;
     for (int end = job->node->input_count; end - part > 1;) {
         const int middle = (part + end) / 2;

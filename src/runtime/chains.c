@@ -21,7 +21,7 @@ struct ready_chain {
 
 static size_t count_longs(const launch_chain *wanted)
 {
-    return CHAIN_HEADER_LONGS + (size_t)wanted->launch_count * (size_t)wanted->row_longs +
+    return CHAIN_HEADER_LONGS + (size_t)wanted->link_count * (size_t)wanted->row_longs +
            CHAIN_WINDOW_LONGS;
 }
 
@@ -38,7 +38,7 @@ static clf_status create_chain(executor *self, const launch_chain *wanted,
                     wanted->group_size, clf_program_max_group(*program));
     ready->written = ARENA_NEW(&self->pool, uint64_t, count_longs(wanted));
     ready->next = ARENA_NEW(&self->pool, uint64_t, count_longs(wanted));
-    ready->parts = ARENA_NEW(&self->pool, chain_part, wanted->launch_count);
+    ready->parts = ARENA_NEW(&self->pool, chain_part, wanted->link_count);
     TRY_ALLOC(ready->written && ready->next && ready->parts, error);
     return clf_kernel_create(*program, &ready->kernel, error);
 }
@@ -88,7 +88,7 @@ bool clf_chains_keep_changing(const executor *self)
     enum { PATIENCE = 4, LAUNCHES_WORTH_A_TABLE = 64 };
     int saved = 0;
     for (int i = 0; self->chains && i < self->steps->chain_count; i++)
-        saved += self->steps->chains[i].launch_count - LAUNCHES_WORTH_A_TABLE;
+        saved += self->steps->chains[i].link_count - LAUNCHES_WORTH_A_TABLE;
     return saved < 0 && self->rebound_in + 1 == self->step &&
            self->rebound_in - self->rebound_since >= PATIENCE;
 }
@@ -137,17 +137,18 @@ static void write_rows(const executor *self, const binding *bindings, const laun
                        struct ready_chain *ready)
 {
     chain_part *part = NULL;
+    uint64_t awaited = 0;
     ready->part_count = 0;
-    for (int i = 0; i < wanted->launch_count; i++) {
+    for (int i = 0; i < wanted->link_count; i++) {
         const chain_link *link = &wanted->links[i];
         uint64_t *row = ready->next + CHAIN_HEADER_LONGS + (size_t)i * (size_t)wanted->row_longs;
-        while (!part ||
-               !write_arguments(self, bindings, &self->steps->launches[wanted->first_launch + i],
-                                part, row + CHAIN_ROW_HEAD))
+        while (!part || !write_arguments(self, bindings, &self->steps->launches[link->launch], part,
+                                         row + CHAIN_ROW_HEAD))
             *(part = &ready->parts[ready->part_count++]) =
                 (chain_part){.first_row = (cl_uint)i, .buffer_count = 1};
         row[0] = part->tickets | (uint64_t)(part->tickets + link->pieces) << 32;
-        row[1] = link->groups | (uint64_t)link->body << 32;
+        awaited = link->is_independent && part->tickets ? awaited : part->tickets;
+        row[1] = link->groups | (uint64_t)link->body << 32 | awaited << 40;
         part->tickets += link->pieces;
     }
 }

@@ -8,13 +8,27 @@ static bool runs_in_chain(const executor *self, const launch *one)
     return is_chained(self, one) && !self->runs_apart;
 }
 
-/* A chain's first launch stands for it. */
-static bool is_due(const executor *self, int index)
+/* Launches take their turns in order. But a chain may span some that prepare for the step, so those
+ * then all have an earlier turn too: their index less the count of launches. */
+static int first_turn(const executor *self, int first)
 {
+    return self->chains && !self->runs_apart && self->any_due ? -self->steps->launch_count : first;
+}
+
+static int index_at(const executor *self, int turn)
+{
+    return turn < 0 ? turn + self->steps->launch_count : turn;
+}
+
+/* A chain's first launch stands for it. */
+static bool is_due(const executor *self, int turn)
+{
+    const int index = index_at(self, turn);
     const launch *one = &self->steps->launches[index];
-    if (runs_in_chain(self, one))
-        return self->steps->chains[one->chain - 1].first_launch == index;
-    return one->phase == PHASE_STEP || self->launches[index].due;
+    if (one->phase != PHASE_STEP)
+        return self->launches[index].due && (turn < 0 || !first_turn(self, 0));
+    return turn >= 0 && (!runs_in_chain(self, one) ||
+                         self->steps->chains[one->chain - 1].links->launch == index);
 }
 
 /* Enqueues launch `index`, or a marker if that is -1. */
@@ -67,7 +81,7 @@ static clf_status enqueue_by_events(executor *self, int first, int end, const cl
     }
     for (int i = first; i < end; i++)
         if (is_due(self, i))
-            TRY(follow(self, i, NULL, error));
+            TRY(follow(self, index_at(self, i), NULL, error));
     if (!sync->done)
         return CLF_OK;
     if (!*self->last)
@@ -86,12 +100,12 @@ static clf_status enqueue_in_order(executor *self, int first, int end, const clf
     clf_sync next = {sync->wait_count, sync->wait_count ? sync->wait : NULL, NULL};
     for (int i = first; i < last; i++)
         if (is_due(self, i)) {
-            TRY(enqueue_one(self, i, &next, error));
+            TRY(enqueue_one(self, index_at(self, i), &next, error));
             next = (clf_sync){0};
         }
     next.done = sync->done;
     if (last >= first)
-        return enqueue_one(self, last, &next, error);
+        return enqueue_one(self, index_at(self, last), &next, error);
     return next.wait_count || next.done ? enqueue_one(self, -1, &next, error) : CLF_OK;
 }
 
@@ -102,7 +116,7 @@ clf_status clf_executor_enqueue(executor *self, int first, int count, const clf_
     if (sync && sync->wait_count)
         atomic_store(&self->session->may_wait_for_caller, true);
     return (self->session->out_of_order ? enqueue_by_events : enqueue_in_order)(
-        self, first, first + count, sync ? sync : &none, error);
+        self, first_turn(self, first), first + count, sync ? sync : &none, error);
 }
 
 const launch *clf_executor_refused(const executor *self)

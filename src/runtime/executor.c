@@ -59,8 +59,8 @@ static clf_status create_kernels(executor *self, group_limit *refused, clf_error
 {
     TRY_ALLOC(self->programs = ARENA_NEW(&self->pool, device_program *, self->steps->program_count),
               error);
-    TRY(clf_chains_create(self, error));
     clf_prebuild(self);
+    TRY(clf_chains_create(self, error));
     for (int i = 0; i < self->steps->launch_count; i++)
         TRY(create_kernel(self, i, refused, error));
     return CLF_OK;

@@ -14,9 +14,12 @@ typedef struct shared_work {
  */
 static bool is_built(const executor *self, int program)
 {
-    for (const launch *one = self->steps->launches;
-         one < self->steps->launches + self->steps->launch_count; one++)
-        if (one->program == program && !one->library && !is_chained(self, one))
+    const schedule *steps = self->steps;
+    const bool has_chains = atomic_load(&self->session->chains) != CHAINS_NEVER;
+    for (const launch *one = steps->launches; one < steps->launches + steps->launch_count; one++)
+        if (!one->library &&
+            program ==
+                (has_chains && one->chain ? steps->chains[one->chain - 1].program : one->program))
             return true;
     return false;
 }

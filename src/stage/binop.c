@@ -36,6 +36,22 @@ void clf_form_store(const form *kernel, text *out)
                         conversion(described->integer_value, described->target.views[0].dtype));
 }
 
+bool clf_is_plain_constant(const builder *build, const view *in)
+{
+    return build->limits->dialect && clf_build_store(build, in)->constant &&
+           clf_build_is_plain(build, in) && dtype_is_float(in->dtype) && !build->constant;
+}
+
+void clf_form_fused_constants(const builder *build, const form *kernel, text *out)
+{
+    const target *result = &kernel->stage->target;
+    clf_text_add(out, "#define FUSED_CONSTANTS");
+    for (int i = result->written_count; i < result->view_count; i++)
+        if (clf_is_plain_constant(build, &result->views[i]))
+            clf_text_format(out, " fused%d", i);
+    clf_text_add(out, "\n#include \"access/constants.cl\"\n");
+}
+
 static void print_step(builder *build, const stage *described, int index, text *out)
 {
     const epilogue_step *step = &described->target.steps[index];

@@ -26,6 +26,9 @@ typedef struct builder {
     bool in_place; /* The target overwrites one of its own operands. */
     /* Unless 0, the op has two products of at most this many rows, which share its programs. */
     int64_t shared_rows;
+    bool sizes_change; /* The graph has a changing axis. */
+    /* It has none, and is a whole model, so its kernels need not serve other row counts. */
+    bool has_final_sizes;
     arena files; /* From options->templates_dir. It has no escape, since they are open meanwhile. */
 } builder;
 
@@ -160,5 +163,7 @@ void clf_build_epilogue(builder *build, const target *result);
 void clf_build_copy(builder *build, const view *in, const target *result);
 /* Writes an expression of `operands`, given by first appearance, to the target. */
 void clf_build_map(builder *build, const char *formula, const view *operands, const target *result);
+/* The same for a parsed expression of floats, whose operands have the shape of `out`. */
+void clf_build_formula(builder *build, const expr *formula, const view *operands, const view *out);
 /* `in` under a new shape: a view, or else a dense copy. */
 view clf_build_reshape(builder *build, const view *in, const shape *dims);

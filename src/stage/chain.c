@@ -8,8 +8,9 @@
 #define BODIES_MARKER "//BODIES"
 
 /* The template defines these anew for each body. */
-static const char *const replaced[] = {"KERNEL",       "LOCAL_MEMORY", "AWAIT_OPERANDS",
-                                       "get_group_id", "get_local_id", "barrier"};
+static const char *const replaced[] = {"KERNEL",         "LOCAL_MEMORY",    "AWAIT_OPERANDS",
+                                       "IN_CHAIN",       "LAST_ITEM_IDLES", "get_group_id",
+                                       "get_num_groups", "get_local_id",    "barrier"};
 
 int clf_launch_row_longs(const launch *one)
 {
@@ -107,6 +108,8 @@ static void define_all(const builder *build, const chain_form *made, text *out)
         const program_source *program = &build->out->programs[one->program];
         clf_text_format(out, "#define HAS_LOCAL_%d %d\n#define AWAITS_%d %d\n", i,
                         program->has_local_memory, i, program->awaits);
+        clf_text_format(out, "#define LOOPS_%d %d\n#define DRAWS_%d %d\n", i, made->bodies[i].loops,
+                        i, program->has_idle_item);
         define_arguments(build->out, one, i, out);
     }
 }
@@ -122,14 +125,18 @@ static program_source write_program(builder *build, const void *what)
         BUILD_FAIL(build, CLF_INVALID, "template " TEMPLATE " has no " BODIES_MARKER);
     define_all(build, made, &marked);
     clf_text_append(&marked, source, (size_t)(marker - source));
-    for (int i = 0; i < made->body_count; i++)
-        add_body(build, build->out->programs[made->bodies[i].example->program].source, i, &marked);
+    binary_rewrite *rewrite = NULL;
+    for (int i = 0; i < made->body_count; i++) {
+        const program_source *body = &build->out->programs[made->bodies[i].example->program];
+        add_body(build, body->source, i, &marked);
+        rewrite = body->rewrite ? body->rewrite : rewrite;
+    }
     clf_text_add(&marked, marker);
     listing names = clf_listing_start(build, made->body_count, &out);
     clf_template_expand(&names, TEMPLATE, marked.data);
     clf_listing_finish(&names);
     return (program_source){clf_text_string(&out), clf_hash(out.data, out.length),
-                            .ignores_group_limit = build->limits->large_groups};
+                            .ignores_group_limit = build->limits->large_groups, .rewrite = rewrite};
 }
 
 int clf_chain_program(builder *build, const chain_form *made)
@@ -138,8 +145,10 @@ int clf_chain_program(builder *build, const chain_form *made)
     hasher_start(&state);
     hasher_add_text(&state, TEMPLATE);
     HASHER_ADD_NUMBERS(&state, made->group_size);
-    for (int i = 0; i < made->body_count; i++)
+    for (int i = 0; i < made->body_count; i++) {
         hasher_add(&state, &build->out->programs[made->bodies[i].example->program].hash,
                    sizeof(hash128));
+        HASHER_ADD_NUMBERS(&state, made->bodies[i].loops);
+    }
     return clf_find_program(build, hasher_end(&state), write_program, made);
 }

@@ -3,7 +3,7 @@
  * kernel's counts, a row for each launch, and a window of spare rows. A row has:
  *
  *   - its first ticket, and above that its last plus one;
- *   - its count of work-groups, and above that its body;
+ *   - its count of work-groups, above that a byte for its body, and then the pieces that it awaits;
  *   - its arguments, less the offsets. A buffer is an offset in bytes, under a byte that says into
  *     which of the launch's buffers. The first of those is null, for addresses. */
 #pragma once
@@ -11,11 +11,12 @@
 #include "stage/builder.h"
 
 enum { CHAIN_HEADER_LONGS = 64, CHAIN_ROW_HEAD = 2, CHAIN_WINDOW_LONGS = 512 };
-enum { CHAIN_BUFFERS = 24, CHAIN_BUFFER_SHIFT = 56, MOST_CHAIN_BODIES = 16 };
+enum { CHAIN_BUFFERS = 24, CHAIN_BUFFER_SHIFT = 56, MOST_CHAIN_BODIES = 32 };
 
 typedef struct chain_body {
     const launch *example;
     int64_t groups_a_piece;
+    bool loops; /* Some launch of it has more groups than its pieces take at once. */
 } chain_body;
 
 typedef struct chain_form {

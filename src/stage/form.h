@@ -68,6 +68,9 @@ bool clf_form_fit(builder *build, const stage *described, form *kernel);
 void clf_form_prefix(const builder *build, const form *kernel, text *out);
 void clf_form_args(const form *kernel, text *out);
 void clf_form_binop(builder *build, const form *kernel, text *out);
+/* Whether a dialect may read this operand of the maps early, and as one that no launch writes. */
+bool clf_is_plain_constant(const builder *build, const view *in);
+void clf_form_fused_constants(const builder *build, const form *kernel, text *out);
 void clf_form_store(const form *kernel, text *out);
 void clf_form_unpack(const form *kernel, text *out);
 /* Its source lasts until the next is written. */

@@ -126,7 +126,8 @@ void clf_form_launch(builder *build, const form *kernel)
                     .label = clf_arena_format(pool, described->label ? "%s %s" : "%s",
                                               build->op_name, described->label),
                     .flops = described->flops / kernel->box_count,
-                    .bytes = bytes_moved(kernel) / kernel->box_count};
+                    .bytes = bytes_moved(kernel) / kernel->box_count,
+                    .is_chosen_by_size = described->is_chosen_by_size};
     /* Only steps overwrite operands, and a pack's program must not depend on who asked for it. */
     const bool in_place = build->in_place;
     build->in_place &= added.phase == PHASE_STEP;

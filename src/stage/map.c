@@ -76,6 +76,19 @@ void clf_build_map(builder *build, const char *formula, const view *operands, co
     clf_build_epilogue(build, &whole);
 }
 
+void clf_build_formula(builder *build, const expr *formula, const view *operands, const view *out)
+{
+    const int count = formula->name_count;
+    view *views = BUILD_NEW(build, view, 1 + count);
+    int *sources = BUILD_NEW(build, int, count);
+    views[0] = *out;
+    for (int i = 0; i < count; i++)
+        views[sources[i] = i + 1] = operands[i];
+    const epilogue_step steps[] = {{.rounding = CLF_F32, .stored_in = -1},
+                                   {*formula, sources, .rounding = CLF_F32}};
+    clf_build_epilogue(build, &(target){out->shape, views, 1 + count, 1, steps, COUNT_OF(steps)});
+}
+
 static void copy_blocks(builder *build, const view *in, const target *result)
 {
     const int last = result->shape.rank - 1;

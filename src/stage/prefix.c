@@ -270,6 +270,7 @@ void clf_form_prefix(const builder *build, const form *kernel, text *out)
         add_storage(build, operand, out);
         clf_text_format(out, "#include \"access/operand.cl\" %s\n", operand->name);
     }
+    clf_form_fused_constants(build, kernel, out);
     clf_form_store(kernel, out);
     clf_text_add(out, "#define PARAMS ");
     add_list(kernel, "PARAMS", "const idx ", out);

@@ -79,6 +79,8 @@ static hash128 key_of(const builder *build, const form *kernel)
                            described->order.axes[i]);
     for (int i = 0; i < kernel->port_count; i++)
         add_port(&state, build, &kernel->ports[i]);
+    for (int i = result->written_count; i < result->view_count; i++)
+        HASHER_ADD_NUMBERS(&state, clf_is_plain_constant(build, &result->views[i]));
     for (int i = 0; i < result->step_count; i++)
         clf_hash_step(&state, &result->steps[i]);
     for (int i = 0; i < described->parameter_count; i++)

@@ -57,6 +57,7 @@ typedef struct launch {
     int first_packed, packed;
     const char *label;
     double flops, bytes;
+    bool is_chosen_by_size;
     /* If not NULL, it runs `call` in place of the program, on a tile and an offset an operand. */
     const struct backend *library;
     const void *call;
@@ -64,16 +65,18 @@ typedef struct launch {
 } launch;
 
 typedef struct chain_link {
-    int body;
+    int launch, body;
     uint32_t groups, pieces;
+    bool is_independent; /* Of all links since the last one that was not, and of that one. */
 } chain_link;
 
-/* Launches that can also run as one; see stage/chain.h. */
+/* Launches of a step that can also run as one; see stage/chain.h. Launches of other phases may lie
+ * among them, and then run before the step. */
 typedef struct launch_chain {
-    int first_launch, launch_count;
+    int link_count;
     int program, row_longs;
     size_t group_size;
-    const chain_link *links; /* One for each launch. */
+    const chain_link *links;
 } launch_chain;
 
 /* Nodes that run as one: an op, and the maps that are fused into it. Just after its launches, all

@@ -97,5 +97,7 @@ program_source clf_form_source(builder *build, const form *kernel)
                             user_source != NULL,
                             names.may_chain,
                             uses(&names, "LOCAL_MEMORY"),
-                            uses(&names, "AWAIT_OPERANDS")};
+                            uses(&names, "AWAIT_OPERANDS"),
+                            uses(&names, "LAST_ITEM_IDLES"),
+                            described->chain_group};
 }

@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 enum { CPU_GROUP_SIZE = 64, GPU_GROUP_SIZE = 256, NEIGHBOURS = 8 };
+enum { CHAINED_GROUP_SIZE = 128 }; /* It divides the work-group of any chain. */
 
 candidate clf_candidate_named(double cost, const char *name_format, ...)
 {
@@ -16,6 +17,13 @@ candidate clf_candidate_named(double cost, const char *name_format, ...)
     return made;
 }
 
+static int usual_group(const builder *build)
+{
+    if (build->limits->is_cpu)
+        return CPU_GROUP_SIZE;
+    return build->limits->large_groups ? CHAINED_GROUP_SIZE : GPU_GROUP_SIZE;
+}
+
 void clf_stage_start(builder *build, stage *kernel, const char *template_name, const target *result)
 {
     const device_limits *limits = build->limits;
@@ -25,8 +33,7 @@ void clf_stage_start(builder *build, stage *kernel, const char *template_name, c
         .target = *result,
         .lanes = 1,
         .block_items = 1,
-        .group_size =
-            min64(limits->is_cpu ? CPU_GROUP_SIZE : GPU_GROUP_SIZE, limits->max_work_group),
+        .group_size = min64(usual_group(build), limits->max_work_group),
     };
     if (result->shape.rank == 0)
         (void)clf_target_reshape(build, result, &SHAPE(1), &kernel->target);

@@ -95,6 +95,8 @@ typedef struct stage {
     bool wants_long_indices;  /* Then a CPU need not widen each offset in a loop. */
     bool ignores_group_limit; /* The driver understates the work-group that the kernel can have. */
     binary_rewrite *rewrite;  /* The back end's build step, if its binary needs that. */
+    bool is_chosen_by_size;   /* Among many kernels. */
+    int chain_group;          /* See program_source. */
     bool uses_addresses_only; /* Runs when its operands are rebound, not in each step. */
     double flops;
 } stage;

@@ -29,10 +29,13 @@
 #define APART INLINE
 #endif
 // A template that says #chains can also be a function of chain.cl. It keeps all its local memory in a type
-// `local_memory`, and uses its group's number only in the kernel's own body. It may start on the operands
-// that are read early, until all its work-items await the others, once.
+// `local_memory`, and uses the number and count of groups only in the kernel's own body. If it has such memory,
+// it may start on the operands that are read early, until all its work-items await the others, once.
 #define LOCAL_MEMORY(name) local local_memory whole_local_memory; local local_memory *const name = &whole_local_memory
 #define AWAIT_OPERANDS()
+// After that, a body may lend this one to draw its next ticket. That saves holding it in a register.
+#define LAST_ITEM_IDLES()
+#define IN_CHAIN false // Not for #if.
 #if IN_PLACE
 #define UNALIASED
 #else

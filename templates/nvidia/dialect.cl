@@ -9,6 +9,14 @@ INLINE float shuffle_xor(float value, int mask)
     return value;
 }
 
+INLINE uint shuffle_from(uint bits, int lane)
+{
+    __asm__ volatile("shfl.sync.idx.b32 %0, %0, %1, 31, -1;" : "+r"(bits) : "r"(lane));
+    return bits;
+}
+
+INLINE void sync_warp(void) { __asm__ volatile("bar.warp.sync -1;" ::: "memory"); }
+
 INLINE bool any_in_warp(bool condition)
 {
     uint result = condition;

@@ -1,4 +1,4 @@
-// A product of up to 8 rows, at the speed of reading b. Bulk copies stream a work-group's tiles of 16
+// A product of up to 16 rows, at the speed of reading b. Bulk copies stream a work-group's tiles of 16
 // columns through a ring in local memory. In each turn a team of warps takes a tile, and each a step of it.
 #operands a b0
 #operands [picks]                   // Which matrix of b0 each batch takes; that axis is summed too.
@@ -25,6 +25,7 @@
 #define COLUMN ${RESULT_RANK - 1}
 #define TERM ${RESULT_RANK}
 #define ROWS ${BLOCK_${ROW}}
+#define BANDS ${(ROWS + 7) / 8} // Of the 8 rows that a tensor core takes.
 #define TERMS ${SIZE_${TERM}}
 #define ROUND ${SPLITS * STEP}
 #define ROUNDS ${(TERMS + ROUND - 1) / ROUND}
@@ -42,8 +43,6 @@
 #endfor
 #define TILES ${FIRST_TILE_${PRODUCTS}}
 #define TILES_EACH ${(TILES + TEAMS - 1) / TEAMS}
-
-INLINE void sync_warp(void) { __asm__ volatile("bar.warp.sync -1;" ::: "memory"); }
 
 // Four of the eight bytes, one for each of the selector's lower digits.
 INLINE uint pick_bytes(uint low, uint high, uint selector)
@@ -203,19 +202,21 @@ INLINE void load_rows(PARAMS, const idx *at, uint round, float8 *given)
 INLINE void multiply(local local_memory *own, tile_round found, uint round, uint slot, uint tile, const rounded_rows *x)
 {
     const local uint4 *lines = own->ring[slot][TEAMS > 1 ? MY_TEAM * 16 : 0];
-    float sums[8] = {0.0f};
+    float sums[BANDS][8] = {{0.0f}};
 #for p < PRODUCTS
 #if LIKE_${p} == p
     if (${LIKE_${PRODUCTS - 1} + LIKE_${PRODUCTS / 2} == 0} | found.like == ${p}) {
         UNROLL for (uint i = 0; i < RUN; i += 16) {
             const uint term = MY_LANE % 4 * RUN + i;
-            add_terms(weights${p}(lines, found, MY_LANE / 4, i), weights${p}(lines, found, MY_LANE / 4 + 8, i), x, i,
-                      ${TERMS % STEP == 0} | round * ROUND + MY_SPLIT * STEP + term < TERMS, sums);
+            const decodedRun_t upper = weights${p}(lines, found, MY_LANE / 4, i), lower = weights${p}(lines, found, MY_LANE / 4 + 8, i);
+            UNROLL for (int band = 0; band < BANDS; band++)
+                add_terms(upper, lower, x + band, i, ${TERMS % STEP == 0} | round * ROUND + MY_SPLIT * STEP + term < TERMS, sums[band]);
         }
     }
 #endif
 #endfor
-    keep_sums(sums, x, round > 0, own->totals[MY_SPLIT][tile]);
+    UNROLL for (int band = 0; band < BANDS; band++)
+        keep_sums(sums[band], x + band, round > 0, own->totals[MY_SPLIT][tile] + 8 * band);
 }
 
 INLINE void sum_rounds(PARAMS, const idx *at, local local_memory *own, planned_copy *next_copy)
@@ -224,22 +225,26 @@ INLINE void sum_rounds(PARAMS, const idx *at, local local_memory *own, planned_c
     float squares[ROWS] = {0.0f};
     float8 given[ROWS + 1];
     _Pragma("nounroll") for (uint round = 0, turn = 0; round < ROUNDS; round++) {
-        rounded_rows x;
+        rounded_rows x[BANDS];
+#ifdef fragments
+        load_rounded(PASS, at[ROW], round * SPLITS + MY_SPLIT, x, squares);
+#else
         if (ROWS > 1 || !round)
             load_rows(PASS, at, round, given);
         UNROLL for (int row = 0; row < ROWS; row++) {
             squares[row] += add_lanes8(given[row] * given[row]);
             if (row < 2 || at[ROW] + row < END_${ROW})
-                round_row(given[row] * given[ROWS], row, own->exchanges[MY_WARP], &x);
+                round_row(given[row] * given[ROWS], row, own->exchanges[MY_WARP], x);
         }
 #if ROWS == 1 && ROUNDS > 1
         load_rows(PASS, at, round + 1, given);
+#endif
 #endif
         _Pragma("nounroll") for (uint tile = MY_TEAM; turn < (round + 1) * TILES_EACH; tile += TEAMS, turn++) {
             barrier_wait((uint)(size_t)&own->filled[place.slot], place.lap);
             // The sums of columns past the end are never read.
             if ((${TILES % TEAMS == 0} | tile < TILES) && (${WARPS % SPLITS == 0} | MY_TEAM < TEAMS) && (${TERMS % ROUND == 0} | round * ROUND + MY_SPLIT * STEP < TERMS))
-                multiply(own, find_round(PASS, at, round, tile), round, place.slot, tile, &x);
+                multiply(own, find_round(PASS, at, round, tile), round, place.slot, tile, x);
             place = ring_advance(place, 1, RING);
             if (turn + RING < TURNS) {
                 barrier(CLK_LOCAL_MEM_FENCE);
@@ -247,7 +252,10 @@ INLINE void sum_rounds(PARAMS, const idx *at, local local_memory *own, planned_c
             }
         }
     }
-#ifdef EPS
+#if defined(EPS) && defined(fragments)
+    if (!MY_TEAM && MY_LANE < ROWS)
+        own->squares[MY_SPLIT][MY_LANE] = *squares;
+#elif defined(EPS)
     UNROLL for (int row = 0; row < ROWS; row++) {
         UNROLL for (int mask = 16; mask; mask /= 2)
             squares[row] += shuffle_xor(squares[row], mask);
@@ -296,8 +304,7 @@ KERNEL product(
 #endif
     sum_rounds(PASS, at, own, &next_copy);
     barrier(CLK_LOCAL_MEM_FENCE);
-    if (get_local_id(0) < RING)
-        __asm__ volatile("mbarrier.inval.shared::cta.b64 [%0];" ::"r"((uint)(size_t)&own->filled[get_local_id(0)]) : "memory");
+    barriers_end((uint)(size_t)own->filled, RING);
 
     const idx first_row = at[ROW], first_columns[] = {
 #for p < PRODUCTS

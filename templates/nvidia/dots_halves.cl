@@ -1,5 +1,7 @@
-// For dots.cl: up to 8 rows as halves, on tensor cores.
+// For dots.cl: rows as halves, on tensor cores.
+#operands [fragments units] // What round_rows.cl has made of a, if it has many rows.
 #constants ROUNDS_TO_BF16
+#include "nvidia/row_unit.cl"
 #if ROUNDS_TO_BF16
 #define HALVES bf16
 #else
@@ -32,18 +34,15 @@ INLINE uint8 sixteen_halves(uint4 levels, uint zero, float unit, uint leasts)
 #define signed_bytesRun(unit, levels) scaledRun(unit, (levels) ^ 0x80808080u, 128)
 #define raisedRun(unit, levels, least) sixteen_halves(levels, 0, unit, pack_f16((float2)(least)))
 
-// A work-item's fragments of a step, and what the sums of its two rows must be multiplied by.
+// For 8 rows: a work-item's fragments of a step, and what the sums of its two rows must be multiplied by.
 typedef struct {
     uint pairs[RUN / 2];
     float2 units;
 } rounded_rows;
 
-// Scaling a row by its largest keeps it within the range of a half.
 INLINE void round_row(float8 given, int row, local uint4 *exchange, rounded_rows *x)
 {
-    uint largest = as_uint(fmax(largest_lane8(fabs(given)), 1e-33f));
-    __asm__ volatile("redux.sync.max.u32 %0, %0, -1;" : "+r"(largest));
-    const float unit = as_float(largest) * 0x1p-14f;
+    const float unit = unit_of(given);
     x->units.x = MY_LANE % 4 * 2 == row || !row ? unit : x->units.x;
     x->units.y = MY_LANE % 4 * 2 + 1 == row || !row ? unit : x->units.y;
     if (8 * MY_LANE < STEP)
@@ -54,6 +53,24 @@ INLINE void round_row(float8 given, int row, local uint4 *exchange, rounded_rows
             vstore4(exchange[MY_LANE % 4 * (RUN / 8 + 1) + i], i, x->pairs);
     sync_warp();
 }
+
+#ifdef fragments
+// Work-item i adds up the squares of row i.
+INLINE void load_rounded(PARAMS, idx first_row, uint step, rounded_rows *x, float *squares)
+{
+    const uint steps = (TERMS + STEP - 1) / STEP, own = min(step, steps - 1);
+    UNROLL for (int band = 0; band < BANDS; band++) {
+        global const uint4 *from = (global const uint4 *)fragments_FIND(0) + ((first_row / 8 + band) * steps + own) * (RUN / 8 * 32);
+        UNROLL for (int i = 0; i < RUN / 8; i++)
+            vstore4(from[32 * i + MY_LANE], i, x[band].pairs);
+        const idx row = first_row + 8 * band + MY_LANE % 4 * 2;
+        x[band].units = (float2)(units_READ((row * steps + own) * 2), units_READ(((row + 1) * steps + own) * 2));
+    }
+#ifdef EPS
+    *squares += step < steps ? units_READ(((first_row + MY_LANE % ROWS) * steps + own) * 2 + 1) : 0.0f;
+#endif
+}
+#endif
 
 // Adds the products of 16 terms from `first` of the work-item's run, unless they lie past the end.
 INLINE void add_terms(uint8 upper, uint8 lower, const rounded_rows *x, int first, bool exist, float *sums)
@@ -71,7 +88,7 @@ INLINE void add_terms(uint8 upper, uint8 lower, const rounded_rows *x, int first
 INLINE void keep_sums(const float *sums, const rounded_rows *x, bool adds, local float (*totals)[16])
 {
 #for i < 4
-    if (MY_LANE % 4 * 2 + ${i % 2} < ROWS) {
+    if (ROWS >= 8 || MY_LANE % 4 * 2 + ${i % 2} < ROWS) {
         local float *total = &totals[MY_LANE % 4 * 2 + ${i % 2}][MY_LANE / 4 + ${i / 2 * 8}];
         *total = (sums[${i}] + sums[${i + 4}]) * x->units.s${i % 2} + (adds ? *total : 0.0f);
     }

@@ -39,6 +39,12 @@ INLINE float8 get8_${type}(global const ushort *p, int align)
         return (float8)(get4_${type}(p, align), get4_${type}(p + 4, align));
     return unpack8_${type}(*(global const uint4 *)p);
 }
+INLINE float8 read_constant8_${type}(global const ushort *p)
+{
+    uint x, y, z, w;
+    __asm__("ld.global.nc.v4.u32 {%0, %1, %2, %3}, [%4];" : "=r"(x), "=r"(y), "=r"(z), "=r"(w) : "l"(p));
+    return unpack8_${type}((uint4)(x, y, z, w));
+}
 INLINE void put4_${type}(global ushort *p, int align, float4 v)
 {
     const uint2 bits = (uint2)(pack_${type}(v.lo), pack_${type}(v.hi));

@@ -7,27 +7,31 @@
 #define SKIP_UNTIL_UNCOVERED() __asm__ volatile(SM90A("//") "exit;\n" ::: "memory")
 
 // Through a shuffle, so that the assembler knows it to be the same across a warp.
-INLINE uint my_warpgroup(void)
-{
-    uint group;
-    __asm__ volatile("shfl.sync.idx.b32 %0, %1, 0, 31, -1;" : "=r"(group) : "r"((uint)get_local_id(0) / 128));
-    return group;
-}
+INLINE uint my_warp(void) { return shuffle_from(get_local_id(0) / 32, 0); }
+#define my_warpgroup() (my_warp() / 4)
 
 // True for one work-item of the warp that starts at `first`. Chosen this way, the assembler knows that
 // it runs alone, and keeps its values in the uniform registers that tensor copies take.
 INLINE bool is_elected(uint first)
 {
-    uint warp, elected;
-    __asm__ volatile("shfl.sync.idx.b32 %0, %1, 0, 31, -1;" : "=r"(warp) : "r"((uint)get_local_id(0) / 32));
+    const uint warp = my_warp();
+    uint elected;
     __asm__ volatile(SM90A("{.reg .pred p; elect.sync _|p, -1; selp.u32 %0, 1, 0, p;}") : "=r"(elected));
     return warp == first / 32 && elected;
 }
 
-// The warpgroup that only loads gives its registers to those that compute.
-#define START_WITH_REGISTERS(count) __asm__ volatile("/*90a-entry .maxnreg " #count " 90a*/")
-#define GIVE_REGISTERS(left) __asm__ volatile(SM90A("setmaxnreg.dec.sync.aligned.u32 " #left ";"))
-#define TAKE_REGISTERS(count) __asm__ volatile(SM90A("setmaxnreg.inc.sync.aligned.u32 " #count ";"))
+// Beside several consumers, the warpgroup that only loads gives them its registers. A chain's next body needs
+// them shared evenly again, but the producer must not take them back before the consumers have had them.
+#define SET_REGISTERS(consumers, change, of_two, of_three) \
+    if ((consumers) > 1) __asm__ volatile(SM90A("setmaxnreg." change ".sync.aligned.u32 %0;") ::"n"((consumers) == 2 ? of_two : of_three))
+#define END_ROLE(consumers, change) if (IN_CHAIN) { \
+    __asm__ volatile("barrier.sync 2, %0;" ::"n"(128 * (consumers + 1)) : "memory"); SET_REGISTERS(consumers, change, 168, 128); }
+#define START_ROLES(consumers) AWAIT_OPERANDS(); if (!IN_CHAIN) barrier(CLK_LOCAL_MEM_FENCE); \
+    if ((consumers) > 1) __asm__ volatile("/*90a-entry .maxnreg %0 90a*/" ::"n"((consumers) == 2 ? 168 : 128))
+#define BECOME_PRODUCER(consumers) SET_REGISTERS(consumers, "dec", 40, 32); LAST_ITEM_IDLES()
+#define BECOME_CONSUMER(consumers) SET_REGISTERS(consumers, "inc", 232, 160)
+#define END_PRODUCER(consumers) END_ROLE(consumers, "inc")
+#define END_CONSUMER(consumers) END_ROLE(consumers, "dec")
 
 INLINE void barrier_init(uint place, uint arrivals)
 {
@@ -35,6 +39,16 @@ INLINE void barrier_init(uint place, uint arrivals)
 }
 
 INLINE void barriers_publish(void) { __asm__ volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
+
+// Before a chain uses their memory for anything else.
+INLINE void barriers_end(uint first, uint count)
+{
+    if (get_local_id(0) < count)
+        __asm__ volatile("mbarrier.inval.shared::cta.b64 [%0];" ::"r"(first + 8 * (uint)get_local_id(0)) : "memory");
+}
+
+// Lets tensor copies see what a chain's earlier stages stored.
+INLINE void stores_acquire(void) { __asm__ volatile("fence.proxy.async.global;" ::: "memory"); }
 
 // Waits for the end of the phase of this parity. A new barrier counts as having ended phase 1.
 INLINE void barrier_wait(uint place, uint parity)
@@ -74,18 +88,21 @@ INLINE void map_acquire(global const void *map)
     __asm__ volatile(SM90A("fence.proxy.tensormap::generic.acquire.gpu [%0], 128;") ::"l"(map) : "memory");
 }
 
+INLINE void map_prefetch(global const void *map) { __asm__ volatile("prefetch.tensormap [%0];" ::"l"(map) : "memory"); }
+
 // Tiles in local memory, as the copies swizzle them. In the first form each line of `bytes` runs along
 // the sum, and groups of 8 lines start `pitch` lines apart. The swizzle follows the address, so such a
-// tile may start at any line. In the second, lines of 128 bytes run across the sum, in blocks of `depth`.
+// tile may start at any line. In the second, the lines run across the sum, in blocks of `depth`.
+#define SWIZZLED(place, bytes) ((place) ^ ((place) >> 3 & (bytes) - 16))
+#define SWIZZLE_OF(bytes) ((bytes == 128 ? 1ul : bytes == 64 ? 2ul : 3ul) << 62)
 INLINE ulong tile_along_sum(uint place, uint bytes, uint pitch)
 {
-    const ulong mode = bytes == 128 ? 1 : bytes == 64 ? 2 : 3;
-    return ((place & 0x3ffff) >> 4 | 1 << 16) | (ulong)(pitch * bytes / 16) << 32 | mode << 62;
+    return ((place & 0x3ffff) >> 4 | 1 << 16) | (ulong)(pitch * bytes / 16) << 32 | SWIZZLE_OF(bytes);
 }
 
-INLINE ulong tile_across_sum(uint place, uint depth)
+INLINE ulong tile_across_sum(uint place, uint bytes, uint depth)
 {
-    return ((place & 0x3ffff) >> 4 | depth * 8 << 16) | 64ul << 32 | 1ul << 62;
+    return ((place & 0x3ffff) >> 4 | depth * bytes / 16 << 16) | (ulong)(bytes / 2) << 32 | SWIZZLE_OF(bytes);
 }
 
 #define PRODUCTS_BEGIN() __asm__ volatile(SM90A("wgmma.fence.sync.aligned;") ::: "memory")

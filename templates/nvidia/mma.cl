@@ -3,6 +3,7 @@
 #constants ITEM_ROWS              // Of a work-item's sums. A warp sums 8 times as many, by 32 columns.
 #constants MATH_TYPE MATH_BYTES   // What is multiplied; f32 stands for tf32.
 #constants STAGES                 // Tiles in the ring of local memory.
+#chains
 //PREFIX
 #include "nvidia/fragments.cl"
 #include "nvidia/shifted_rows.cl"
@@ -47,11 +48,16 @@ INLINE void multiply(local const uchar *stage, int row, int column, float sums[W
     a_finish_tile(ring + (slot) * STAGE_BYTES, a_held); \
     b_finish_tile(ring + (slot) * STAGE_BYTES + a_TILE_BYTES, b_held)
 
+typedef struct {
+    uint4 ring[STAGES * STAGE_BYTES / 16];
+} local_memory;
+
 KERNEL product(
 //ARGS
 )
 {
-    local uchar ring[STAGES * STAGE_BYTES] __attribute__((aligned(16)));
+    LOCAL_MEMORY(own);
+    local uchar *const ring = (local uchar *)own->ring;
     idx at[RANK] = {0}, first_row, first_column;
     place_block(PASS, get_group_id(0), a_TILE, b_TILE, at, &first_row, &first_column);
     cursor a_lines[a_SHARE], b_lines[b_SHARE];

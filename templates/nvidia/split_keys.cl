@@ -27,11 +27,7 @@ INLINE void multiply(uint4 a, uint2 b, float *sums)
                      : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3]) : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "r"(b.x), "r"(b.y));
 }
 
-INLINE float of_head(float value, int head)
-{
-    __asm__ volatile("shfl.sync.idx.b32 %0, %0, %1, 31, -1;" : "+f"(value) : "r"(4 * head));
-    return value;
-}
+INLINE float of_head(float value, int head) { return as_float(shuffle_from(as_uint(value), 4 * head)); }
 
 INLINE uint2 transposed(uint first, uint second) { return (uint2)(first & 0xffff | second << 16, first >> 16 | second & 0xffff0000); }
 

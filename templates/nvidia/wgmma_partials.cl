@@ -10,7 +10,7 @@
 
 typedef struct {
     float rows, base[RUNS * PARTIALS_IN_RUN], distance[RUNS * PARTIALS_IN_RUN], square[RUNS * PARTIALS_IN_RUN];
-    idx sample, first_column;
+    idx sample, first_column, group;
 } running_partials;
 
 // Of the values as they are stored, and on distances from this work-item's first.
@@ -30,12 +30,6 @@ INLINE void count_run(running_partials *seen, int run, vec value)
 
 INLINE void count_row(running_partials *seen) { seen->rows += 1.0f; }
 
-INLINE float value_in(float value, int lane)
-{
-    __asm__ volatile("shfl.sync.idx.b32 %0, %0, %1, 31, -1;" : "+f"(value) : "r"(lane));
-    return value;
-}
-
 // Comes before each tile, and after the last with a sample of -1. The whole warp takes part.
 INLINE void turn_to(PARAMS, running_partials *seen, idx sample, idx first_column)
 {
@@ -44,9 +38,9 @@ INLINE void turn_to(PARAMS, running_partials *seen, idx sample, idx first_column
     const uint with_rows = ballot(seen->rows > 0.0f);
     const int leader = (31 - clz(with_rows)) / 4 * 4 + get_local_id(0) % 4;
     const float count = seen->rows * PARTIAL_LANES;
-    const int warp = get_group_id(0) * 8 + get_local_id(0) / 32;
+    const int warp = seen->group * 8 + get_local_id(0) / 32;
     UNROLL for (int i = 0; i < RUNS * PARTIALS_IN_RUN && with_rows; i++) {
-        partial sum = {value_in(seen->base[i], leader)};
+        partial sum = {as_float(shuffle_from(as_uint(seen->base[i]), leader))};
         partial_add(&sum, moments_of((partial){seen->base[i], count, seen->distance[i], seen->square[i]}), count);
         sum = partial_across(sum, 4, 32);
         const idx column = seen->first_column + run_column(i / PARTIALS_IN_RUN) + i % PARTIALS_IN_RUN * PARTIAL_LANES;
@@ -54,13 +48,13 @@ INLINE void turn_to(PARAMS, running_partials *seen, idx sample, idx first_column
         if (get_local_id(0) % 32 < 4 && column < END_${LANE_AXIS})
             *(global float4 *)partials_FIND(partials_OFFSET(place)) = (float4)(sum.base, sum.count, sum.distance, sum.square);
     }
-    *seen = (running_partials){.sample = sample, .first_column = first_column};
+    *seen = (running_partials){.sample = sample, .first_column = first_column, .group = seen->group};
 }
 
 #else
 
 typedef struct {
-    idx sample;
+    idx sample, group;
 } running_partials;
 #define count_run(seen, run, value)
 #define count_row(seen)

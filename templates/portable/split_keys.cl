@@ -66,7 +66,7 @@ KERNEL attention(
 #else
     const idx ahead = 0, ahead_end = SIZE_${KEY_AXIS};
 #endif
-    for (int round = 0; round < 2; round++)
+    for (int round = 0; round < (IN_CHAIN ? 2 : 1); round++)
         prefetch_round(PASS, at, ahead + (split + round * SPLITS) * ROUND, ahead_end);
     AWAIT_OPERANDS();
     const key_range range = key_range_at(PASS, at);
@@ -92,7 +92,7 @@ KERNEL attention(
             keys[i] = k_load8(k_PASS, k_REACHED(at) + MY_COLUMN * k_STRIDE_${LANE_AXIS}, k_STRIDE_${LANE_AXIS}, COUNT_WITHIN(DEPTH), true);
             values[i] = v_load8(v_PASS, v_REACHED(at) + MY_COLUMN * v_STRIDE_${LANE_AXIS}, v_STRIDE_${LANE_AXIS}, COUNT_WITHIN(VALUE_DEPTH), true);
         }
-        prefetch_round(PASS, at, first + 2 * SPLITS * ROUND, end);
+        prefetch_round(PASS, at, first + SPLITS * ROUND, end);
         UNROLL for (int head = 0; head < HEADS; head++) {
             const float8 query = own->queries[head][MY_ITEM % ACROSS];
             UNROLL for (int i = 0; i < KEYS_EACH; i++) {

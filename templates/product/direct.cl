@@ -3,6 +3,7 @@
 #constants REPEATS_ARE_WHOLE   // They never overhang the box,
 #constants SHIFTS_BACK         // if need be because the last ones start earlier, and repeat some work.
 #constants INNER_TERMS         // Unrolled, so that overlapping windows share their loads.
+#chains
 //PREFIX
 #include "product/space.cl"
 
@@ -11,6 +12,8 @@ KERNEL product(
 )
 {
     LOCATE_VECTOR();
+    if (IN_CHAIN)
+        PREFETCH_CONSTANTS(at)
     UNROLL for (int axis = RESULT_RANK; axis < RANK; axis++)
         at[axis] = 0;
     const idx own = at[REPEAT_AXIS], first = SHIFTS_BACK ? min(own, (idx)(END_${REPEAT_AXIS} - REPEATS)) : own;

@@ -4,6 +4,8 @@
 #constants $_RUN $_RUN_AXIS $_ALONG_SUM // A run's length, its axis of the space, and whether that is summed.
 #constants $_RUN_IS_WHOLE $_RUN_IS_ALIGNED // The length divides that axis, and a run's first index.
 #constants $_RUN_IS_CHECKED $_IS_DIVIDED   // A run moves along a checked axis; a divisor is over 1.
+#constants $_RUN_IS_PADDED                 // It may be read whole all the same. No sum takes what lies past the end.
+#constants $_HAS_PROLOGUE
 #for side in Y X
 // An index outside a checked axis, or one that its divisor does not divide, reads as zero.
 #constants [$_${side} $_${side}_DIVISOR]
@@ -18,10 +20,16 @@
 #endif
 #endfor
 typedef ${$_NUMBER}${$_RUN}_t $_run;
+#if $_HAS_PROLOGUE
+#include "product/prologue.cl" $
+#define $_TERMS_AT(at) , $_INDEX_0(at), $_INDEX_2(at)
+#else
+#define $_TERMS_AT(at)
+#endif
 
 INLINE cursor $_cursor(PARAMS, const idx *at, int count)
 {
-    const cursor found = {$_REACHED(at), $_Y_AT(at), $_X_AT(at), count};
+    const cursor found = {$_REACHED(at), $_Y_AT(at), $_X_AT(at), count $_TERMS_AT(at)};
     return found;
 }
 
@@ -29,7 +37,7 @@ INLINE cursor $_step(PARAMS, const idx *at, int count)
 {
     const idx origin[RANK] = {0};
     const cursor found = {$_REACHED(at) - $_REACHED(origin), $_Y_AT(at) - $_Y_AT(origin),
-                          $_X_AT(at) - $_X_AT(origin), count};
+                          $_X_AT(at) - $_X_AT(origin), count $_TERMS_AT(at)};
     return found;
 }
 
@@ -73,7 +81,10 @@ INLINE $_run $_fetch(PARAMS, cursor line, cursor sum)
     return vload${$_RUN}(0, lanes);
 #else
     const bool real = count > 0 && $_INSIDE(line, sum);
-#if $_IS_PLAIN && $_RUN_IS_WHOLE && !IS_CPU
+#if $_HAS_PROLOGUE
+    const int lanes = $_RUN_IS_WHOLE ? $_RUN : count;
+    return real ? $_mapped(PASS, $_LOAD($_PLACE(line, sum), lanes), moved(line, sum), lanes) : 0.0f;
+#elif $_IS_PLAIN && ($_RUN_IS_WHOLE || $_RUN_IS_PADDED) && !IS_CPU
     // Without a branch, the compiler can issue many loads before it waits for one.
     const $_run loaded = $_LOAD(real ? $_PLACE(line, sum) : 0, $_RUN);
     return real ? loaded : (${$_NUMBER})0;

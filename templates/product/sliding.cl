@@ -2,6 +2,7 @@
 // lanes are channels, or where those are not contiguous, the positions themselves.
 #constants PLACES SLIDE_AXIS // A work-item's neighbouring positions, and their axis.
 #constants TAP_AXIS STRIDE   // Of the window along it.
+#chains
 //PREFIX
 #include "product/space.cl"
 
@@ -13,6 +14,8 @@ KERNEL product(
 )
 {
     LOCATE_VECTOR();
+    if (IN_CHAIN)
+        PREFETCH_CONSTANTS(at)
     UNROLL for (int axis = RESULT_RANK; axis < RANK; axis++)
         at[axis] = 0;
     const idx first = at[SLIDE_AXIS];

@@ -4,6 +4,7 @@
 #constants BATCH_AXES    // Innermost first.
 #constants [SPLIT_AXIS]  // One more axis of the result, where work-groups share a long sum,
 #arguments [SPLIT_SIZE]  // and the terms in each part.
+#constants [PROLOGUE]    // A map of one factor; see prologue.cl.
 #for set in ROW COLUMN SUM
 #constants ${set}_INNER_AXES ${set}_OUTER_AXIS // Likewise.
 #constants ${set}_AXIS ${set}_PAD // The innermost is padded to a multiple, so that no vector wraps round.
@@ -68,11 +69,17 @@ INLINE bool carry(PARAMS, const idx *at, value_vec *value)
 typedef struct {
     idx offset, y, x;
     int count;
+#ifdef PROLOGUE
+    idx sample, channel;
+#endif
 } cursor;
 
 INLINE cursor moved(cursor from, cursor by)
 {
     from.offset += by.offset, from.y += by.y, from.x += by.x;
+#ifdef PROLOGUE
+    from.sample += by.sample, from.channel += by.channel;
+#endif
     return from;
 }
 

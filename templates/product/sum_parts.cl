@@ -1,5 +1,6 @@
 // Adds the parts of a split sum, always in the same order.
 #operands parts // Along its last axis.
+#chains
 //PREFIX
 
 KERNEL sum_parts(
@@ -7,6 +8,8 @@ KERNEL sum_parts(
 )
 {
     LOCATE_VECTOR();
+    if (IN_CHAIN)
+        PREFETCH_CONSTANTS(at)
     value_vec value = IS_FIRST_CUT ? (value_vec)0 : carry0_LOAD_AT(at);
     _Pragma("unroll 4") for (idx part = BEGIN_${RESULT_RANK}; part < END_${RESULT_RANK}; part++) {
         at[RESULT_RANK] = part;

@@ -2,6 +2,7 @@
 #constants ROWS      // At most.
 #constants SHARES    // Work-items that divide a column's sum, and add their parts in local memory.
 #constants IN_FLIGHT // A work-item's loads of b.
+#chains
 //PREFIX
 #include "product/space.cl"
 
@@ -29,12 +30,17 @@ INLINE vec add_lanes(b_run sum)
 #endif
 }
 
+typedef struct {
+    vec parts[GROUP_SIZE];
+} local_memory;
+
 KERNEL product(
 //ARGS
 )
 {
 #if SHARES > 1
-    local vec parts[GROUP_SIZE];
+    LOCAL_MEMORY(own);
+    local vec *const parts = own->parts;
 #endif
     const int id = get_local_id(0), apart = b_ALONG_SUM ? 1 : ACROSS;
     const int share = id / apart % SHARES, across = b_ALONG_SUM ? id / SHARES : id % ACROSS;

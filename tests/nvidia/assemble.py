@@ -37,6 +37,7 @@ CORES = ("wgmma", "mma")
 SAMPLE = """
     tests/nvidia/attention.json wgmma f16 bf16
     tests/nvidia/conv-norm.json wgmma f16
+    tests/nvidia/small-network.json wgmma f16
     tests/nvidia/batch.json wgmma rounded f16
     tools/workloads/attention/decode-8192.json wgmma f16
     tests/nvidia/sizes.json wgmma f16

@@ -78,9 +78,7 @@ static bool product_in_blocks(builder *build, const geometry *given)
     clf_fetching_choose_run(build, &form, 0, LANES);
     clf_fetching_choose_run(build, &form, 1, LANES);
 
-    bool columns_change = false;
-    for (int i = 0; i < form.sets[SET_COLUMN].count; i++)
-        columns_change |= axis_changes(&form.work.space, form.sets[SET_COLUMN].axes[i]);
+    const bool columns_change = set_changes(&form, SET_COLUMN);
     const int64_t vectors = clf_geometry_count(&form, SET_COLUMN, NULL) / LANES;
     const int64_t width = panel_vectors(limits, vectors), panels = ceil_div(vectors, width);
     const cpu_blocks blocks = choose_blocks(limits, &form, width);

@@ -4,7 +4,14 @@
 #include "backend/nvidia/tensor_map.h"
 #include "backend/portable/portable.h"
 
-enum { QUERIES = 128, LINE = 64, SHALLOW = 128, DEEPEST = 256, MOST_STAGES = 8 };
+enum { GROUP_QUERIES = 64, SHORT_LINE = 32, LINE = 64, SHALLOW = 128, DEEPEST = 256 };
+enum { FEW_KEYS = 64, MANY_KEYS = 128, MOST_STAGES = 8 };
+
+typedef struct attention_tile {
+    int consumers, team; /* Warpgroups, and those that share its keys. */
+    int64_t queries, keys, line;
+    int64_t count;
+} attention_tile;
 
 /* A map needs the depth contiguous, and has no use for an axis that is broadcast. */
 static view readable(builder *build, const view *given)
@@ -25,14 +32,14 @@ static view readable(builder *build, const view *given)
 }
 
 static bool add_matrix(builder *build, stage *kernel, const char *name, const view *given,
-                       const int follows[2], int64_t lines)
+                       const int follows[2], int64_t lines, int64_t line)
 {
     const view in = readable(build, given);
     const int last = in.shape.rank - 1;
     stage_operand *operand = clf_stage_aligned_operand(kernel, name, &in);
     operand->reach[last - 1] = reach_axis(follows[0]);
     operand->reach[last] = reach_axis(follows[1]);
-    map_box boxed = {2, {last, last - 1}, {LINE, lines, 1, 1, 1}, {1, 1, 1, 1, 1}};
+    map_box boxed = {2, {last, last - 1}, {line, lines, 1, 1, 1}, {1, 1, 1, 1, 1}};
     for (int i = last - 2; i >= 0; i--) {
         if (in.shape.dims[i] == 1)
             continue;
@@ -58,18 +65,77 @@ static bool is_eligible(const builder *build, const attention *job)
            (job->masked ? clf_build_is_plain(build, &job->mask) : job->settings.scale > 1e-30);
 }
 
-static void define_sizes(stage *kernel, const attention *job, int64_t keys)
+/* In shallow heads the softmax takes longest, and a third warpgroup hides its waits. */
+static bool a_third_pays(const builder *build, const attention *job, int64_t heads)
 {
-    const int64_t depth = round_up(job->depth, LINE),
-                  value_depth = round_up(job->value_depth, LINE);
-    const int64_t q_stages = depth <= SHALLOW ? 2 : 1;
-    const int64_t room = HOPPER_LOCAL_BYTES - q_stages * QUERIES * depth * 2;
+    enum { FEWEST_KEYS = 1024 };
+    int64_t rounds[2];
+    for (int i = 0; i < 2; i++)
+        rounds[i] = ceil_div(heads * ceil_div(job->queries, (2 + i) * (int64_t)GROUP_QUERIES),
+                             build->limits->compute_units);
+    return !job->masked && job->keys >= FEWEST_KEYS && 7 * rounds[1] < 5 * rounds[0] &&
+           build->limits->max_work_group >= HOPPER_GROUP + WARPGROUP;
+}
+
+/* Warpgroups work apart where one holds all the queries, or SMs would else be idle. */
+static attention_tile choose_tile(const builder *build, const attention *job)
+{
+    const int64_t depth = max64(job->depth, job->value_depth),
+                  heads = clf_shape_count(&job->result.shape) / job->value_depth / job->queries;
+    const bool apart = depth <= SHALLOW && (job->queries <= GROUP_QUERIES ||
+                                            heads * ceil_div(job->queries, GROUP_QUERIES) <=
+                                                build->limits->compute_units);
+    const int consumers = !apart && depth <= LINE && a_third_pays(build, job, heads) ? 3 : 2;
+    attention_tile tile = {consumers, apart ? 1 : consumers,
+                           .line = depth <= SHORT_LINE ? SHORT_LINE : LINE};
+    tile.queries = tile.team * GROUP_QUERIES;
+    tile.keys = job->keys <= FEW_KEYS || depth > (apart ? LINE : SHALLOW) ? FEW_KEYS : MANY_KEYS;
+    tile.count = heads * ceil_div(job->queries, tile.queries);
+    return tile;
+}
+
+/* Causal tiles differ in length, but a long and a short one together do not. */
+static bool pairs_pay(const builder *build, const attention *job, const attention_tile *tile)
+{
+    if (!job->settings.causal || job->settings.window)
+        return false;
+    const int64_t teams = build->limits->compute_units * (tile->consumers / tile->team),
+                  longest = job->keys,
+                  mean = (longest + max64(longest - job->queries, 0) + tile->keys) / 2;
+    return 2 * ceil_div(tile->count, 2 * teams) * mean <
+           ceil_div(tile->count, teams) * (mean + longest) / 2;
+}
+
+static void define_sizes(stage *kernel, const attention *job, const attention_tile *tile)
+{
+    const int64_t depth = round_up(job->depth, tile->line),
+                  value_depth = round_up(job->value_depth, tile->line);
+    const int64_t q_stages = depth <= LINE ? 2 : 1;
+    const int64_t room =
+        CHAINED_LOCAL_BYTES * tile->team / tile->consumers - q_stages * tile->queries * depth * 2;
+    clf_stage_define(kernel, "TEAM", tile->team);
+    clf_stage_define(kernel, "CONSUMERS", tile->consumers);
+    clf_stage_define(kernel, "HOLDS_QUERIES",
+                     depth == SHALLOW && value_depth <= SHALLOW && !job->masked);
+    clf_stage_define(kernel, "LINE", tile->line);
     clf_stage_define(kernel, "DEPTH", depth);
     clf_stage_define(kernel, "VALUE_DEPTH", value_depth);
-    clf_stage_define(kernel, "KEYS", keys);
+    clf_stage_define(kernel, "KEYS", tile->keys);
     clf_stage_define(kernel, "Q_STAGES", q_stages);
     clf_stage_define(kernel, "STAGES",
-                     min64(room / (keys * max64(depth, value_depth) * 2), MOST_STAGES));
+                     min64(room / (tile->keys * max64(depth, value_depth) * 2), MOST_STAGES));
+}
+
+static void add_mask(builder *build, stage *kernel, const attention *job, int key_axis)
+{
+    const view *mask = &job->mask;
+    const int column = job->query_axis + 1;
+    clf_stage_aligned_operand(kernel, "mask", mask)->reach[column] = reach_axis(key_axis);
+    clf_stage_define(kernel, "MASK_ROWS", mask->strides[job->query_axis] ? 16 : 1);
+    clf_stage_define(kernel, "MASK_IS_ALIGNED",
+                     !dtype_is_quantised(mask->dtype) && clf_view_unit_axis(mask) == column &&
+                         clf_build_alignment(build, mask) * dtype_bytes(mask->dtype) >=
+                             VECTOR_BYTES);
 }
 
 bool clf_wgmma_attention(builder *build, const attention *job)
@@ -78,24 +144,27 @@ bool clf_wgmma_attention(builder *build, const attention *job)
         return clf_hopper_lone_queries(build, job);
     if (!is_eligible(build, job))
         return false;
-    const int64_t keys = max64(job->depth, job->value_depth) > SHALLOW ? 64 : 128;
+    const attention_tile tile = choose_tile(build, job);
     const int query = job->query_axis, column = query + 1;
     stage kernel;
     const int key = clf_stage_start_attention(build, &kernel, "nvidia/attention.cl", job);
     const int depth = clf_stage_sum_axis(&kernel, job->depth);
     kernel.fixed = AXIS(column) | AXIS(depth);
+    kernel.varying = build->has_final_sizes ? 0 : kernel.varying;
     kernel.lanes = 8;
-    kernel.block[query] = QUERIES;
+    kernel.block[query] = tile.queries;
     kernel.block[column] = 0;
     kernel.label = "wgmma";
-    const int64_t heads = clf_shape_count(&job->result.shape) / job->value_depth / job->queries;
-    clf_stage_persist(build, &kernel, heads * ceil_div(job->queries, QUERIES), 3);
+    kernel.is_chosen_by_size = true;
+    clf_stage_persist(build, &kernel, tile.count, tile.consumers + 1);
+    clf_stage_parameter(&kernel, "TILES_A_TURN", pairs_pay(build, job, &tile) ? 2 : 1);
     clf_stage_define(&kernel, "DEPTH_AXIS", depth);
-    define_sizes(&kernel, job, keys);
+    define_sizes(&kernel, job, &tile);
     if (job->masked)
-        clf_stage_aligned_operand(&kernel, "mask", &job->mask)->reach[column] = reach_axis(key);
-    return add_matrix(build, &kernel, "q", &job->q, (int[]){query, depth}, QUERIES) &&
-           add_matrix(build, &kernel, "k", &job->k, (int[]){key, depth}, keys) &&
-           add_matrix(build, &kernel, "v", &job->v, (int[]){key, column}, keys) &&
+        add_mask(build, &kernel, job, key);
+    return add_matrix(build, &kernel, "q", &job->q, (int[]){query, depth}, tile.queries,
+                      tile.line) &&
+           add_matrix(build, &kernel, "k", &job->k, (int[]){key, depth}, tile.keys, tile.line) &&
+           add_matrix(build, &kernel, "v", &job->v, (int[]){key, column}, tile.keys, tile.line) &&
            clf_stage_try(build, &kernel);
 }

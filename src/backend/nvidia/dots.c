@@ -98,7 +98,6 @@ static void share_work(builder *build, stage *kernel, const view *weights, int p
     const int64_t step = step_of(weights->dtype),
                   steps = ceil_div(kernel->space.dims[dims->rank], step),
                   splits = ceil_div(steps, ceil_div(steps, WARPS));
-    kernel->block[row] = min64(ceil_pow2(dims->dims[row]), BLOCK_ROWS);
     const int64_t stacks = clf_shape_count(dims) / dims->dims[column] / dims->dims[row] *
                            ceil_div(dims->dims[row], kernel->block[row]);
     const int64_t tile_bytes = splits * kernel->block[row] * TILE_COLUMNS * (int64_t)sizeof(float);
@@ -121,6 +120,40 @@ static void share_work(builder *build, stage *kernel, const view *weights, int p
     /* Blocks of rows that read the same weights run together. */
     kernel->order.axes[row] = column;
     kernel->order.axes[column] = row;
+}
+
+/* Each work-group would take longer over rounding this many rows than a launch takes. */
+static bool rounds_apart(const dots *job)
+{
+    return dtype_is_quantised(job->b->dtype) && !job->picks && job->result->shape.rank == 2 &&
+           job->a->shape.rank == 2 && job->result->shape.dims[0] > BLOCK_ROWS / 2;
+}
+
+static void round_rows(builder *build, stage *reader, const dots *job)
+{
+    const shape *dims = &job->a->shape;
+    const int64_t rows = round_up(dims->dims[0], reader->block[0]),
+                  steps = ceil_div(dims->dims[1], BLOCK_STEP);
+    const axis_order order = clf_order_row_major();
+    const view units = clf_build_scratch(build, &SHAPE(rows, steps, 2), CLF_F32, order),
+               fragments =
+                   clf_build_scratch(build, &SHAPE(rows * steps * BLOCK_STEP), CLF_F16, order);
+    stage kernel;
+    clf_stage_start(build, &kernel, "nvidia/round_rows.cl", clf_into(build, &units));
+    kernel.label = "round rows";
+    kernel.block[kernel.lane_axis = 2] = 0;
+    kernel.block_items = GROUP_ITEMS / WARPS;
+    kernel.varying = AXIS(0);
+    kernel.fixed = ALL_AXES & ~AXIS(0);
+    clf_stage_operand(&kernel, "a", job->a);
+    if (job->extras && job->extras->has_gamma)
+        clf_stage_operand(&kernel, "gamma", &job->extras->gamma);
+    stage_operand *written = clf_stage_operand(&kernel, "fragments", &fragments);
+    written->written = written->is_opaque = true;
+    clf_stage_parameter(&kernel, "GIVEN_ROWS", dims->dims[0]);
+    clf_stage_add(build, &kernel);
+    clf_stage_operand(reader, "fragments", &fragments)->is_opaque = true;
+    clf_stage_operand(reader, "units", &units)->is_opaque = true;
 }
 
 bool clf_hopper_dots(builder *build, const dots *job)
@@ -151,8 +184,13 @@ bool clf_hopper_dots(builder *build, const dots *job)
     kernel.group_size = kernel.block_items = GROUP_ITEMS;
     kernel.ignores_group_limit = true;
     kernel.fixed = AXIS(kernel.space.rank) - AXIS(job->result->shape.rank - 1); /* Those of b. */
+    const int row = job->result->shape.rank - 2;
+    kernel.block[row] = min64(ceil_pow2(job->result->shape.dims[row]),
+                              rounds_apart(job) ? 2 * BLOCK_ROWS : BLOCK_ROWS);
+    if (rounds_apart(job))
+        round_rows(build, &kernel, job);
     share_work(build, &kernel, weights, products);
-    if (!dtype_is_quantised(weights->dtype) || kernel.block[job->result->shape.rank - 2] > 1)
+    if (!dtype_is_quantised(weights->dtype) || kernel.block[row] > 1)
         clf_stage_define(&kernel, "ROUNDS_TO_BF16", weights->dtype == CLF_BF16);
     return clf_stage_try_dots(build, &kernel, job);
 }

@@ -1,6 +1,7 @@
 /* The mma.sync core: Ampere and Ada, and whatever Hopper's tensor copies cannot read. */
 #include "backend/nvidia/nvidia.h"
 
+#include "backend/nvidia/tensor_map.h"
 #include "lower/product/fetching.h"
 #include "lower/product/local_tiles.h"
 
@@ -11,13 +12,15 @@ static void describe(builder *build, const geometry *form, const local_tile *til
 {
     const clf_dtype dtype = clf_tensor_math(build, form).dtype;
     kernel->ignores_group_limit = true;
+    kernel->chain_group = HOPPER_GROUP;
     clf_text_format(&kernel->defines, "#define MATH_TYPE %s\n", clf_dtype_name(dtype));
     clf_stage_define(kernel, "MATH_BYTES", dtype_bytes(dtype));
     clf_stage_define(kernel, "STAGES",
                      min64(LOCAL_BYTES / ((tile->rows + tile->columns) * LINE_BYTES), MOST_STAGES));
     for (int side = 0; side < 2; side++)
         clf_stage_define_for(kernel, side ? "b" : "a", "HAS_MATH_TYPE",
-                             form->work.factors[side].view.dtype == dtype);
+                             form->work.factors[side].view.dtype == dtype &&
+                                 !form->work.factors[side].prologue);
 }
 
 bool clf_mma_product(builder *build, const geometry *given)

@@ -87,6 +87,14 @@ static const char *const wgmma_checks[] = {
                   {"op": "conv", "in": ["n", "w"], "out": "c"},
                   {"op": "group_norm", "in": ["c"], "out": "y", "groups": 32}]}),
     NULL};
+/* Tensor copies read what other SMs have just stored, and warpgroups hand their registers round. */
+static const char wgmma_chain_check[] =
+    SPEC_TEXT({"version": 1, "outputs": ["y"], "tensors": {"x": F16(4, 256, 64),
+          "w": {"shape": [64, 64], "dtype": "f16", "const": true, "random": {"low": -0.2, "high": 0.2}}},
+          "ops": [{"op": "matmul", "in": ["x", "w"], "out": "q"},
+                  {"op": "attention", "in": ["q", "q", "q"], "out": "a"},
+                  {"op": "matmul", "in": ["a", "w"], "out": "b"},
+                  {"op": "matmul", "in": ["b", "w"], "out": "y"}]});
 /* clang-format on */
 
 const backend clf_backend_mma = {.name = "mma",
@@ -116,4 +124,5 @@ const backend clf_backend_wgmma = {.name = "wgmma",
                                    .reserve_partials = clf_wgmma_reserve_partials,
                                    .merge_partials = clf_wgmma_merge_partials,
                                    .self_checks = wgmma_checks,
+                                   .chain_check = wgmma_chain_check,
                                    .rewrite = clf_ptx_retarget};

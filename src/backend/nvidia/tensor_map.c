@@ -74,6 +74,7 @@ void clf_stage_persist(builder *build, stage *kernel, int64_t tiles, int warpgro
     kernel->group_size = (int64_t)warpgroups * WARPGROUP;
     kernel->fixed_items = min64(tiles, build->limits->compute_units) * kernel->group_size;
     kernel->whole = ~0U;
+    kernel->chain_group = (int)max64(kernel->group_size, HOPPER_GROUP);
     kernel->ignores_group_limit = true;
     kernel->rewrite = build->options->core->rewrite;
     clf_stage_parameter(kernel, "TILES", tiles);

@@ -4,8 +4,9 @@
 #include "stage/builder.h"
 
 enum { MAP_AXES = 5, MAP_MOST_BOX = 256, MAP_MOST_STEP = 8, SWIZZLE_BYTES = 128 };
-/* What a work-group can have on Hopper, less room for barriers. */
-enum { HOPPER_LOCAL_BYTES = 225 * 1024, WARPGROUP = 128, HOPPER_GROUP = 3 * WARPGROUP };
+/* What a work-group can have on Hopper, less room for barriers; and for a chain's table too. */
+enum { HOPPER_LOCAL_BYTES = 225 * 1024, CHAINED_LOCAL_BYTES = 221 * 1024 };
+enum { WARPGROUP = 128, HOPPER_GROUP = 3 * WARPGROUP };
 
 /* Axes of an operand, the contiguous one first. Along each, a box has `count` elements `step`
  * apart. */

@@ -5,7 +5,8 @@
 
 #include <stdlib.h>
 
-enum { STEPS_PER_PASS = 16, CONV_CHANNEL_AXIS = 2, MOST_PARTIALS = 8 };
+#include <stdlib.h>
+enum { STEPS_PER_PASS = 16, CONV_CHANNEL_AXIS = 2, MOST_PARTIALS = 8, BAND_ROWS = 2 };
 
 static bool add_map_axis(map_box *boxed, int own, int64_t count, int64_t step)
 {
@@ -57,13 +58,18 @@ static bool box_of(const wgmma_work *work, const wgmma_tile *tile, int side, map
     return true;
 }
 
-static void add_factor(builder *build, stage *kernel, const wgmma_work *work, int side, int lines,
-                       const map_box *boxed)
+static void add_factor(builder *build, stage *kernel, const wgmma_work *work, int side,
+                       const wgmma_tile *tile, const map_box *boxed)
 {
+    const int lines = side ? tile->columns : tile->rows;
     const char *name = side ? "b" : "a";
     const factor *in = &work->form.work.factors[side];
     stage_operand *operand = clf_stage_reached_operand(kernel, name, &in->view, in->reach);
     operand->is_opaque = true;
+    if (side) {
+        operand->is_read_early = clf_build_store(build, &in->view)->constant;
+        clf_stage_define(kernel, "EARLY_STEPS", operand->is_read_early ? tile->stages : 0);
+    }
     clf_stage_map(build, kernel, operand, boxed);
     int64_t bytes =
         (int64_t)dtype_bytes(in->view.dtype) * (work->across[side] ? lines / SLAB_ROWS : 1);
@@ -100,6 +106,19 @@ static axis_order tile_order(const geometry *form)
         if (!(placed & AXIS(axis)))
             order.axes[--left] = axis;
     return order;
+}
+
+/* Neighbouring SMs are served together when they read the same lines. So they take tiles that lie
+ * one below the other, unless a is the larger part of a tile. */
+static void define_bands(stage *kernel, const geometry *form, const wgmma_tile *tile)
+{
+    const int axis = innermost(form, SET_COLUMN);
+    const bool suits = tile->columns >= tile->rows && !form->work.partials &&
+                       !set_changes(form, SET_COLUMN) &&
+                       kernel->order.axes[kernel->space.rank - 1] == axis;
+    const int64_t across = ceil_div(form->work.space.dims[axis], tile->columns);
+    clf_stage_define(kernel, "BAND_ROWS", suits && across > 1 ? BAND_ROWS : 1);
+    clf_stage_define(kernel, "BAND_COLUMNS", suits ? across : 1);
 }
 
 static void define_axes(stage *kernel, const wgmma_work *work, const wgmma_tile *tile,
@@ -192,12 +211,14 @@ static bool add_stage(builder *build, const wgmma_work *whole, const wgmma_tile 
     if (tile->parts > 1)
         work.form = clf_geometry_split(build, &whole->form, tile->parts, part_steps);
     const geometry *form = &work.form;
-    const int consumers = tile->rows > SLAB_ROWS ? 2 : 1;
+    const int consumers = count_consumers(tile);
     const choice_name label = clf_wgmma_tile_name(tile);
 
     stage kernel;
     clf_geometry_start_stage(build, &kernel, "nvidia/wgmma.cl", form);
-    kernel.lanes = dtype_lanes(form->work.result.views[0].dtype);
+    const factor *image = form->work.factors;
+    kernel.lanes =
+        dtype_lanes(image->prologue ? image->view.dtype : form->work.result.views[0].dtype);
     for (int axis = 0; axis < whole->form.work.result.shape.rank; axis++)
         kernel.block[axis] = tile->boxes[axis];
     kernel.order = tile_order(form);
@@ -208,19 +229,26 @@ static bool add_stage(builder *build, const wgmma_work *whole, const wgmma_tile 
         if (form->work.space.dims[rows->axes[i]] > 1 || open_axes(form) & AXIS(rows->axes[i]))
             kernel.varying_blocks |= AXIS(rows->axes[i]);
     kernel.varying |= kernel.varying_blocks;
+    if (build->has_final_sizes) /* That saves divisions, for which a small product would wait. */
+        kernel.varying = kernel.varying_blocks = 0;
     clf_stage_persist(build, &kernel, tile->count * tile->parts, consumers + 1);
     kernel.label = label.text;
     kernel.flops /= work.in_planes ? 3 : 1;
-    add_factor(build, &kernel, &work, 0, tile->rows, &boxes[0]);
-    add_factor(build, &kernel, &work, 1, tile->columns, &boxes[1]);
+    add_factor(build, &kernel, &work, 0, tile, &boxes[0]);
+    add_factor(build, &kernel, &work, 1, tile, &boxes[1]);
+    if (image->prologue)
+        clf_stage_factor_prologue(build, &kernel, image, kernel.lanes);
     define_axes(&kernel, &work, tile, &whole->form);
     define_rings(&kernel, form, tile);
     if (!work.in_planes)
         define_ahead(build, &kernel);
+    define_bands(&kernel, form, tile);
     add_partials(&kernel, &work, tile, build->limits->compute_units);
 
     clf_stage_define(&kernel, "CONSUMERS", consumers);
-    clf_stage_define(&kernel, "TAKE_TURNS", tile->take_turns);
+    clf_stage_define(&kernel, "TAKE_TURNS", tile->sharing == IN_TURNS);
+    clf_stage_define(&kernel, "WIDTH", consumer_columns(tile));
+    clf_stage_define(&kernel, "STAGES_ROWS", tile->stages_rows && tile->parts == 1);
     clf_stage_number(&kernel, "STEPS", work.steps, set_changes(form, SET_SUM));
     clf_stage_define(&kernel, "STEPS_PER_PASS", work.in_planes ? STEPS_PER_PASS : 0);
     clf_stage_define(&kernel, "DEPTH_BYTES", work.depth_bytes);

@@ -24,28 +24,34 @@ typedef struct halo_axis {
     int64_t taps, lines; /* And the patch's size. */
 } halo_axis;
 
+/* What two warpgroups each take: half of a tile's rows, half of its columns, or every other tile.
+ */
+typedef enum tile_sharing { BY_ROWS, BY_COLUMNS, IN_TURNS } tile_sharing;
+
 typedef struct wgmma_tile {
     int rows, columns;
-    bool take_turns;
+    tile_sharing sharing;
     int64_t parts;           /* Of the sum. */
     int64_t boxes[MAX_AXES]; /* Along each axis of the result. */
     int64_t count;           /* Tiles in all, for one part. */
     halo_axis halo[2];
     int64_t a_bytes, a_stages, stages;
+    bool stages_rows; /* Its results leave through local memory. */
 } wgmma_tile;
+
+static inline int count_consumers(const wgmma_tile *tile)
+{
+    return tile->rows > SLAB_ROWS || tile->sharing != BY_ROWS ? 2 : 1;
+}
+
+static inline int consumer_columns(const wgmma_tile *tile)
+{
+    return tile->sharing == BY_COLUMNS ? tile->columns / 2 : tile->columns;
+}
 
 static inline int64_t halo_taps(const wgmma_tile *tile)
 {
     return tile->halo[0].taps * tile->halo[1].taps;
-}
-
-/* Whether any size of the set follows a changing axis. */
-static inline bool set_changes(const geometry *form, set_id set)
-{
-    bool changes = false;
-    for (int i = 0; i < form->sets[set].count; i++)
-        changes |= axis_changes(&form->work.space, form->sets[set].axes[i]);
-    return changes;
 }
 
 /* The axes whose sizes stay out of the source. */
@@ -63,6 +69,8 @@ bool clf_wgmma_pays(const builder *build, const wgmma_work *work);
 void clf_join_channels_and_taps(builder *build, geometry *form, clf_dtype dtype);
 /* The most points along an axis of the space that one copy of this factor can cover. */
 int64_t clf_wgmma_longest_box(const factor *in, int axis);
+/* Whether a prologue adds less to the product than a launch of its own would. */
+bool clf_wgmma_mapping_pays(const builder *build, const geometry *form);
 double clf_wgmma_cycles(const builder *build, const wgmma_work *work, const wgmma_tile *tile);
 wgmma_tile clf_wgmma_choose_tile(builder *build, const wgmma_work *work);
 /* Whether a view of the target has an element for each of the result's, and is not broadcast. */

@@ -246,6 +246,26 @@ static bool is_eligible(const builder *build, const geometry *form)
     return build->limits->max_work_group >= HOPPER_GROUP;
 }
 
+/* Whether the kernel can map the factor in local memory. A tile then keeps to one sample's numbers.
+ */
+static bool can_map(const builder *build, const geometry *form, int side)
+{
+    enum { LANES = 8, FEWEST_POSITIONS = 32 };
+    const factor *in = &form->work.factors[side];
+    const shape *dims = &in->view.shape;
+    const int sum = innermost(form, SET_SUM);
+    const tensor_math math = clf_tensor_math(build, form);
+    bool can = !side && form->sets[SET_SUM].count == 1 && dtype_bytes(math.dtype) == 2 &&
+               form->work.space.dims[sum] % LANES == 0 && !set_changes(form, SET_SUM) &&
+               can_read_along(build, form, side, SET_SUM, math.dtype);
+    for (int i = 1; i < in->prologue->formula->name_count; i++)
+        can &= in->prologue->operands[i].dtype == math.dtype;
+    for (int own = 0; own < dims->rank; own++)
+        can &= !clf_factor_is_checked(in, own, &form->work.space);
+    return can && (!clf_prologue_has_samples(in) ||
+                   clf_geometry_count(form, SET_ROW, NULL) >= FEWEST_POSITIONS * dims->dims[0]);
+}
+
 bool clf_wgmma_prepare(builder *build, const geometry *given, wgmma_work *out)
 {
     *out = (wgmma_work){.form = clf_geometry_oriented(build, given)};
@@ -258,7 +278,14 @@ bool clf_wgmma_prepare(builder *build, const geometry *given, wgmma_work *out)
     const build_mark mark = clf_build_mark(build);
     out->flops_a_result =
         clf_geometry_flops(form) / (double)clf_shape_count(&form->work.result.shape);
+    for (int side = 0; side < 2; side++)
+        if (form->work.factors[side].prologue &&
+            !(can_map(build, form, side) && clf_wgmma_mapping_pays(build, form)))
+            clf_factor_store_prologue(build, &form->work.factors[side]);
     clf_join_channels_and_taps(build, form, math.dtype);
+    /* That may have made the positions plain. */
+    if (has_plain_lines(form, 0))
+        *form = clf_geometry_oriented(build, form);
     const bool both_across = dtype_bytes(math.dtype) == 2 && sums_over_positions(form);
     if (!both_across && !choose_inner_sum(form))
         return false;

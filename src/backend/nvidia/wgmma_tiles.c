@@ -8,15 +8,20 @@
 enum { MOST_PARTS = 64, FEWEST_STEPS_IN_PART = 4, MOST_STAGES = 12, FEWEST_STAGES = 4 };
 /* The kernels for all sizes, where more than the count of rows changes. */
 enum { CHANGING_PLACES = 4 };
+enum { MOST_SUMS_IN_PLANES = 96 }; /* For a work-item. */
+enum { STAGED_ROWS = 32 };         /* For a warpgroup. */
 
+/* Those for a set of tiles come first. */
 static const struct tile_shape {
     int rows, columns;
-    bool take_turns;
+    tile_sharing sharing;
 } tile_shapes[] = {
-    {128, 256, false}, {256, 128, false}, {128, 192, false}, {128, 160, false}, {128, 128, true},
-    {128, 128, false}, {128, 96, true},   {128, 64, true},   {256, 64, true},   {256, 64, false},
-    {128, 64, false},  {256, 32, true},   {128, 32, true},   {64, 128, false},  {64, 64, false},
-    {64, 32, false},   {64, 96, false},
+    {128, 256, BY_ROWS},  {256, 128, BY_ROWS}, {128, 192, BY_ROWS},    {128, 160, BY_ROWS},
+    {128, 128, IN_TURNS}, {128, 128, BY_ROWS}, {128, 96, IN_TURNS},    {128, 64, IN_TURNS},
+    {256, 64, IN_TURNS},  {256, 64, BY_ROWS},  {128, 64, BY_ROWS},     {256, 32, IN_TURNS},
+    {128, 32, IN_TURNS},  {64, 128, BY_ROWS},  {64, 64, BY_ROWS},      {64, 32, BY_ROWS},
+    {64, 96, BY_ROWS},    {128, 96, BY_ROWS},  {192, 192, BY_COLUMNS}, {192, 128, BY_COLUMNS},
+    {256, 96, BY_ROWS},   {128, 32, BY_ROWS},  {64, 192, BY_COLUMNS},
 };
 
 /* The box of at most `room` points, over axes `from` and outward, that needs the fewest tiles. */
@@ -30,8 +35,9 @@ static int64_t fit_rows(const wgmma_work *work, int from, int64_t room, int64_t 
     const bool is_whole_tile = work->across[0] || work->form.work.varying & AXIS(axis);
     int64_t longest = min64(is_whole_tile ? room : min64(room, size),
                             clf_wgmma_longest_box(&work->form.work.factors[0], axis));
-    /* Partial sums are of one sample, whose axis is the first. */
-    if (work->form.work.partials && axis == 0 && !is_whole_tile)
+    /* These are of one sample, whose axis is the first. */
+    if ((work->form.work.partials || clf_prologue_has_samples(work->form.work.factors)) &&
+        axis == 0 && !is_whole_tile)
         longest = 1;
     const int64_t shortest = is_whole_tile || from == rows->count - 1 ? longest : 1;
     int64_t fewest = INT64_MAX, best = longest;
@@ -83,23 +89,44 @@ static void add_halo(const wgmma_work *work, wgmma_tile *tile)
         tile->halo[0] = halo_along(work, rows->axes[0], GROUP_ROWS, false);
 }
 
+/* Stored straight from registers, rows that start anywhere would half fill most sectors. */
+static bool should_stage_rows(const builder *build, const wgmma_work *work)
+{
+    const view *out = work->form.work.result.views;
+    return dtype_bytes(out->dtype) == 2 && clf_build_is_plain(build, out) &&
+           out->strides[innermost(&work->form, SET_COLUMN)] == 1 &&
+           clf_build_alignment(build, out) < 4;
+}
+
 static void fit_rings(const wgmma_work *work, wgmma_tile *tile)
 {
+    const int64_t staged_bytes =
+        tile->stages_rows
+            ? count_consumers(tile) * STAGED_ROWS * (2 * consumer_columns(tile) + 64) + 32
+            : 0;
+    const prologue *map = work->form.work.factors[0].prologue;
+    const int terms_bytes =
+        map ? count_consumers(tile) * (map->formula->name_count - 1) * WARPGROUP * VECTOR_BYTES : 0;
     tile->a_bytes = round_up(tile->halo[0].lines * tile->halo[1].lines * work->depth_bytes, 1024);
     for (tile->stages = MOST_STAGES; tile->stages > 1; tile->stages--) {
         tile->a_stages = ceil_div(tile->stages - 1, halo_taps(tile)) + 1;
         if (tile->a_stages * tile->a_bytes + tile->stages * tile->columns * work->depth_bytes <=
-            HOPPER_LOCAL_BYTES)
+            CHAINED_LOCAL_BYTES - staged_bytes - terms_bytes)
             break;
     }
 }
 
-static wgmma_tile cover(const wgmma_work *work, const struct tile_shape *kind, bool with_halo)
+static wgmma_tile cover(const builder *build, const wgmma_work *work, const struct tile_shape *kind,
+                        bool with_halo)
 {
     const product *whole = &work->form.work;
-    wgmma_tile tile = {
-        kind->rows, kind->columns, kind->take_turns,
-        .parts = 1, .count = 1,    .halo = {{0, 1, GROUP_ROWS}, {0, 1, kind->rows / GROUP_ROWS}}};
+    wgmma_tile tile = {kind->rows,
+                       kind->columns,
+                       kind->sharing,
+                       .stages_rows = should_stage_rows(build, work),
+                       .parts = 1,
+                       .count = 1,
+                       .halo = {{0, 1, GROUP_ROWS}, {0, 1, kind->rows / GROUP_ROWS}}};
     for (int axis = 0; axis < whole->result.shape.rank; axis++)
         tile.boxes[axis] = 1;
     if (with_halo)
@@ -115,22 +142,25 @@ static wgmma_tile cover(const wgmma_work *work, const struct tile_shape *kind, b
 
 static bool is_possible(const wgmma_work *work, const struct tile_shape *kind)
 {
+    const wgmma_tile tile = {kind->rows, kind->columns, .sharing = kind->sharing};
     const int sums = kind->rows * kind->columns /
-                     (kind->take_turns || kind->rows == SLAB_ROWS ? 1 : 2) / WARPGROUP;
+                     (kind->sharing == IN_TURNS ? 1 : count_consumers(&tile)) / WARPGROUP;
     const int64_t columns = clf_geometry_count(&work->form, SET_COLUMN, NULL);
-    if (kind->columns > SLAB_ROWS && kind->columns >= 2 * columns)
+    if ((kind->columns > SLAB_ROWS && kind->columns >= 2 * columns) ||
+        ((work->form.work.partials || work->form.work.factors[0].prologue) &&
+         kind->sharing == BY_COLUMNS))
         return false;
-    return !(work->across[1] && kind->columns % SLAB_ROWS) && !(work->in_planes && sums > 96);
+    return !(work->across[1] && consumer_columns(&tile) % SLAB_ROWS) &&
+           !(work->in_planes && sums > MOST_SUMS_IN_PLANES);
 }
 
 choice_name clf_wgmma_tile_name(const wgmma_tile *tile)
 {
+    static const char *const sharings[] = {"", " by columns", " in turns"};
     choice_name name;
-    (void)snprintf(name.text, sizeof name.text, "wgmma %dx%d%s%s", tile->rows, tile->columns,
-                   halo_taps(tile) > 1 ? " halo" : "",
-                   tile->take_turns  ? " in turns"
-                   : tile->parts > 1 ? " split"
-                                     : "");
+    (void)snprintf(name.text, sizeof name.text, "wgmma %dx%d%s%s%s", tile->rows, tile->columns,
+                   halo_taps(tile) > 1 ? " halo" : "", sharings[tile->sharing],
+                   tile->parts > 1 ? " split" : "");
     return name;
 }
 
@@ -142,16 +172,15 @@ static int64_t parts_to_fill(const builder *build, const wgmma_work *work, const
 }
 
 /* Each shape has three ways: plain, with the sum split, and with a halo. */
-enum { WAYS = 3 * COUNT_OF(tile_shapes) };
-_Static_assert(3 * COUNT_OF(tile_shapes) <= MOST_SET_KERNELS, "a tile set has a bit for each way");
+enum { WAYS = 3 * COUNT_OF(tile_shapes), SET_WAYS = MOST_SET_KERNELS / 3 * 3 };
 
 static bool lay_out(const builder *build, const wgmma_work *work, int way, wgmma_tile *tile)
 {
     const struct tile_shape *kind = &tile_shapes[way / 3];
     const bool split = way % 3 == 1, with_halo = way % 3 == 2;
-    if (!is_possible(work, kind) || (split && kind->take_turns))
+    if (!is_possible(work, kind) || (split && kind->sharing == IN_TURNS))
         return false;
-    *tile = cover(work, kind, with_halo);
+    *tile = cover(build, work, kind, with_halo);
     if (split)
         tile->parts = parts_to_fill(build, work, tile);
     return split ? tile->parts > 1
@@ -197,7 +226,7 @@ static void cycles_at(const void *context, int64_t size, double *each)
         size = min64(size, given->build->shared_rows);
     const wgmma_work work = resized(given->work, size);
     const bool pays = set_changes(&work.form, SET_SUM) || clf_wgmma_pays(given->build, &work);
-    for (int way = 0; way < WAYS; way++) {
+    for (int way = 0; way < SET_WAYS; way++) {
         wgmma_tile tile;
         each[way] = pays && lay_out(given->build, &work, way, &tile)
                         ? clf_wgmma_cycles(given->build, &work, &tile)
@@ -225,8 +254,8 @@ static int count_places(const builder *build, const wgmma_work *work)
 
 wgmma_tile clf_wgmma_choose_tile(builder *build, const wgmma_work *work)
 {
-    const uint64_t set = open_axes(&work->form)
-                             ? clf_choose_tile_set(cycles_at, &(sized_work){build, work}, WAYS,
+    const uint64_t set = open_axes(&work->form) && !build->has_final_sizes
+                             ? clf_choose_tile_set(cycles_at, &(sized_work){build, work}, SET_WAYS,
                                                    count_places(build, work))
                              : 0;
     wgmma_tile tiles[WAYS];
@@ -237,7 +266,7 @@ wgmma_tile clf_wgmma_choose_tile(builder *build, const wgmma_work *work)
             continue;
         candidates[count] = (candidate){clf_wgmma_tile_name(&tiles[count]),
                                         clf_wgmma_cycles(build, work, &tiles[count])};
-        if (set >> way & 1 &&
+        if (way < SET_WAYS && set >> way & 1 &&
             (favourite < 0 || candidates[count].cost < candidates[favourite].cost))
             favourite = count;
         count++;

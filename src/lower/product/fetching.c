@@ -17,8 +17,13 @@ void clf_fetching_repack(builder *build, geometry *form, int side, set_id set)
         dtype_is_quantised(in->view.dtype) || form->work.space.dims[axis] == 1 ||
         clf_factor_step(in, axis) == 1)
         return;
-    const view packed = clf_build_scratch_for(build, &in->view, &in->view.shape, in->view.dtype,
-                                              clf_factor_order(form, side, set));
+    const axis_order order = clf_factor_order(form, side, set);
+    shape padded = in->view.shape;
+    int64_t *line = &padded.dims[order.axes[padded.rank - 1]];
+    const int lanes = dtype_lanes(in->view.dtype);
+    *line = build->limits->is_cpu || *line < lanes ? *line : round_up(*line, lanes);
+    view packed = clf_build_scratch_for(build, &in->view, &padded, in->view.dtype, order);
+    packed.shape = in->view.shape;
     clf_build_copy(build, &in->view, clf_into(build, &packed));
     in->view = packed;
 }
@@ -103,12 +108,28 @@ static void define_set(builder *build, stage *kernel, const geometry *form, set_
     kernel->grain[list->axes[0]] = list->pad;
 }
 
-static void define_factor(stage *kernel, const geometry *form, int side)
+/* Whether a line's last run can be read whole, since the plan's own array has room after it. */
+static bool has_padded_runs(const builder *build, const geometry *form, int side)
+{
+    const factor *in = &form->work.factors[side];
+    const fetch_run run = form->runs[side];
+    const store *held = clf_build_store(build, &in->view);
+    const int64_t end = in->view.offset + clf_view_span(&in->view);
+    return !build->limits->is_cpu && !held->value && clf_factor_step(in, run.axis) == 1 &&
+           !axis_changes(&form->work.space, run.axis) && !(form->work.varying & AXIS(run.axis)) &&
+           clf_build_alignment(build, &in->view) >= run.length &&
+           round_up(end, run.length) <= held->tiling.elements;
+}
+
+static void define_factor(builder *build, stage *kernel, const geometry *form, int side)
 {
     const char *name = side ? "b" : "a";
     const factor *in = &form->work.factors[side];
     const fetch_run run = form->runs[side];
     clf_stage_reached_operand(kernel, name, &in->view, in->reach);
+    clf_stage_define_for(kernel, name, "HAS_PROLOGUE", in->prologue != NULL);
+    if (in->prologue)
+        clf_stage_factor_prologue(build, kernel, in, run.length);
     bool run_is_checked = false, aligned = true, divided = false;
     for (int own = 0, checked = 0; own < in->view.shape.rank; own++) {
         const reach *along = &in->reach[own];
@@ -125,8 +146,11 @@ static void define_factor(stage *kernel, const geometry *form, int side)
     clf_stage_define_for(kernel, name, "RUN", run.length);
     clf_stage_define_for(kernel, name, "RUN_AXIS", run.axis);
     clf_stage_define_for(kernel, name, "ALONG_SUM", run.axis >= form->work.result.shape.rank);
-    clf_stage_define_for(kernel, name, "RUN_IS_WHOLE",
-                         form->work.space.dims[run.axis] % run.length == 0);
+    const bool is_whole = form->work.space.dims[run.axis] % run.length == 0;
+    clf_stage_define_for(kernel, name, "RUN_IS_WHOLE", is_whole);
+    clf_stage_define_for(kernel, name, "RUN_IS_PADDED",
+                         !is_whole && aligned && run.axis < form->work.result.shape.rank &&
+                             has_padded_runs(build, form, side));
     clf_stage_define_for(kernel, name, "RUN_IS_ALIGNED", aligned && !run_is_checked);
     clf_stage_define_for(kernel, name, "RUN_IS_CHECKED", run_is_checked);
     clf_stage_define_for(kernel, name, "IS_DIVIDED", divided);
@@ -143,8 +167,8 @@ void clf_fetching_start(builder *build, stage *kernel, const char *template_name
         define_set(build, kernel, form, (set_id)set);
     clf_stage_define_list(kernel, "BATCH_AXES", form->sets[SET_BATCH].axes,
                           form->sets[SET_BATCH].count);
-    define_factor(kernel, form, 0);
-    define_factor(kernel, form, 1);
+    define_factor(build, kernel, form, 0);
+    define_factor(build, kernel, form, 1);
     if (grid) {
         kernel->count_items = count_items;
         kernel->context = grid;

@@ -191,6 +191,7 @@ void clf_geometry_start_stage(builder *build, stage *kernel, const char *templat
     clf_stage_start(build, kernel, template_name, &form->work.result);
     kernel->space = form->work.space;
     kernel->varying = form->work.varying;
+    kernel->is_chosen_by_size = true;
     kernel->flops = clf_geometry_flops(form);
     kernel->lane_axis = innermost(form, SET_COLUMN);
     if (form->split_axis >= 0) {

@@ -40,6 +40,15 @@ static inline int innermost(const geometry *form, set_id set)
     return form->sets[set].axes[0];
 }
 
+/* Whether any size of the set follows a changing axis. */
+static inline bool set_changes(const geometry *form, set_id set)
+{
+    bool changes = false;
+    for (int i = 0; i < form->sets[set].count; i++)
+        changes |= axis_changes(&form->work.space, form->sets[set].axes[i]);
+    return changes;
+}
+
 /* A set's size, padding included, within a box or, for NULL, in all. */
 int64_t clf_geometry_count(const geometry *form, set_id set, const box *part);
 /* Whether each factor lies in a single buffer. */

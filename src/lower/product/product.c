@@ -38,6 +38,22 @@ static bool suits_thin(const builder *build, const geometry *form)
            !clf_target_has_images(build, &form->work.result);
 }
 
+/* Only tiles apply it, to whole runs of single buffers. */
+static bool keeps_prologue(const builder *build, const product *work)
+{
+    const geometry form = clf_geometry_of(build, work), swapped = clf_geometry_swapped(&form);
+    const factor *in = work->factors;
+    bool keeps = !suits_direct(build, &form) && !suits_thin(build, &form) &&
+                 !suits_thin(build, &swapped) && count(&form, SET_COLUMN) > 1 &&
+                 dtype_lanes(in->view.dtype) <= dtype_lanes(work->result.views[0].dtype);
+    for (int i = 0; i < in->prologue->formula->name_count; i++)
+        keeps &= clf_build_is_plain(build, &in->prologue->operands[i]);
+    for (int own = 0; own < in->view.shape.rank; own++)
+        keeps &= !clf_factor_is_checked(in, own, &work->space) ||
+                 (in->view.strides[own] > 1 && clf_factor_step(in, innermost(&form, SET_SUM)) == 1);
+    return keeps;
+}
+
 void clf_build_product(builder *build, const product *work)
 {
     if (!clf_shape_count(&work->result.shape))
@@ -45,6 +61,12 @@ void clf_build_product(builder *build, const product *work)
     if (!clf_shape_count(&work->factors[0].view.shape) ||
         !clf_shape_count(&work->factors[1].view.shape)) {
         clf_build_map(build, "0", NULL, &work->result);
+        return;
+    }
+    if (work->factors[0].prologue && !keeps_prologue(build, work)) {
+        product plain = *work;
+        clf_factor_store_prologue(build, plain.factors);
+        clf_build_product(build, &plain);
         return;
     }
     if (clf_product_in_phases(build, work))

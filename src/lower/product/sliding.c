@@ -6,6 +6,7 @@
 #include <math.h>
 
 enum { FEWEST_TAPS = 4, MOST_TAPS = 32, MOST_TERMS = 1024, MOST_STRIDE = 2, GPU_GROUP = 128 };
+enum { MOST_PLACES = 16 };
 
 /* How a work-item takes its share: `places` positions of `run` channels. */
 typedef struct slide {
@@ -78,7 +79,9 @@ bool clf_product_sliding(builder *build, const geometry *given)
     if (!across_channels && taps < MOST_TAPS / 2 &&
         clf_build_alignment(build, &work->result.views[0]) < TEXEL_LANES)
         return false;
-    slide way = {lanes, 1};
+    /* More places share each weight's load. */
+    slide way = {
+        !across_channels && taps >= MOST_TAPS / 2 && size >= MOST_TAPS ? MOST_PLACES : lanes, 1};
     if (across_channels) {
         form.batch_is_inner = true;
         clf_fetching_repack(build, &form, 1, SET_BATCH);
@@ -91,7 +94,7 @@ bool clf_product_sliding(builder *build, const geometry *given)
     kernel.label = BUILD_NAME(build, "sliding %dx%d", way.places, way.run);
     kernel.lane_axis = lane_axis;
     kernel.fixed = AXIS(window->axis[1]);
-    kernel.block[lane_axis] = kernel.lanes = across_channels ? way.run : lanes;
+    kernel.block[lane_axis] = kernel.lanes = across_channels ? way.run : way.places;
     kernel.block[axis] = way.places;
     kernel.group_size = min64(kernel.group_size, GPU_GROUP);
     clf_stage_define(&kernel, "PLACES", way.places);

@@ -7,6 +7,7 @@
 
 /* A compute unit has room for RESIDENT_ITEMS, but BUSY_ITEMS keep its memory busy. */
 enum { MOST_ROWS = 4, IN_FLIGHT = 4, RESIDENT_ITEMS = 1920, BUSY_ITEMS = 960 };
+enum { MOST_CHAINED_ITEMS = 256 }; /* A larger group needs a launch of its own. */
 
 /* A work-group, and how many of its work-items read neighbouring vectors of b. */
 static const struct thin_shape {
@@ -67,7 +68,8 @@ static double cost_of(const device_limits *limits, const geometry *form,
     const double group = runs_along_sum(form) ? 1 + (double)layout.grid.items / 8192 : 1;
     return sqrt(fmax(BUSY_ITEMS / items, 1)) * group * (1 + 3 / line_bytes) * (1 + 0.2 / turns) *
                sqrt(overhang) +
-           (kind->split ? 0.05 + 1e7 / bytes : 0);
+           (kind->split ? 0.05 + 1e7 / bytes : 0) +
+           (limits->large_groups && kind->items > MOST_CHAINED_ITEMS ? 1e7 / bytes : 0);
 }
 
 void clf_product_thin(builder *build, const geometry *given)
