@@ -1,5 +1,6 @@
 """What exporters spell as moves of data costs few launches, and gives ONNX Runtime's values."""
 
+import json
 import os
 import unittest
 
@@ -63,6 +64,64 @@ class Moves(SessionTest):
         scores = g.Add(g.MatMul(q, g.Transpose(k, perm=[0, 1, 3, 2])), g.normal(2, 5, 5))
         masked = g.Add(g.Reshape(scores, [2, 3, 2, 5, 5]), g.normal(3, 1, 5, 5))
         self.assert_launches(g, g.MatMul(g.Softmax(g.Reshape(masked, [6, 2, 5, 5])), v), 1)
+
+    def test_projections_to_heads_are_one_product(self) -> None:
+        g = Graph()
+        x = g.sized(2, "n", 16)
+        q = g.Mul(g.Add(linear(g, x, 16, 24), g.normal(24)), 0.5)
+        k, v = linear(g, x, 16, 24), g.Add(g.normal(12), linear(g, x, 16, 12))
+        q, k, v = (
+            g.Transpose(g.Reshape(y, [2, -1, 3, n]), perm=[0, 2, 1, 3])
+            for y, n in ((q, 8), (k, 8), (v, 4))
+        )
+        y = g.MatMul(g.Softmax(g.MatMul(q, g.Transpose(k, perm=[0, 1, 3, 2]))), v)
+        self.assert_launches(g, y, 2, n=[6, 9])
+
+    def test_a_channel_shuffle_is_one_launch_with_its_concat(self) -> None:
+        g = Graph()
+        x = g.sized(2, 6, 5, "n")
+        whole = g.Concat(*(g.Conv(x, g.normal(10, 6, 1, 1)) for _ in range(2)), axis=1)
+        turned = g.Transpose(g.Reshape(whole, [2, 2, 10, 5, -1]), perm=[0, 2, 1, 3, 4])
+        y = g.Conv(g.Reshape(turned, [2, 20, 5, -1]), g.normal(3, 20, 1, 1))
+        self.assert_launches(g, y, 4, n=[7, 4])
+
+    def test_masks_shrink_to_what_they_say(self) -> None:
+        low = np.finfo("f").min
+        triangle = np.tri(5, 7, 2, bool)
+        cases = {
+            "causal": (np.where(triangle, 0, low), 3),
+            "finite": (np.where(triangle, 0, -3), 4),
+            "shifted": (np.where(np.tri(5, 7, 1, bool), 0, low), 4),
+            "zeros": (np.zeros((5, 7)), 3),
+            "padding": (None, 4),
+        }
+        for name, (array, operands) in cases.items():
+            g = Graph()
+            q, k, v = g.sized(2, 3, 5, 8), g.sized(2, 3, 7, 8), g.sized(2, 3, 7, 8)
+            if array is None:
+                seen = g.And(g.Greater(g.sized(2, 1, 1, 7), -0.5), np.ones((1, 1, 5, 1), bool))
+                mask = g.Where(g.Expand(seen, [2, 3, 5, 7]), np.float32(0), low)
+            else:
+                mask = np.broadcast_to(array, (2, 1, 5, 7)).astype("f")
+            scores = g.Add(g.MatMul(q, g.Transpose(k, perm=[0, 1, 3, 2])), mask)
+            with self.subTest(name):
+                session = self.assert_agrees(g, [g.MatMul(g.Softmax(scores), v)], 1e-10)
+                spec = json.loads((session._imports[0].entry.folder / "model.json").read_text())
+                self.assertEqual(len(spec["ops"][-1]["in"]), operands)
+                self.assertEqual("causal" in spec["ops"][-1], name == "causal")
+                masks = [x["shape"] for x in spec["tensors"].values() if x.get("const")]
+                self.assertLessEqual(
+                    max(map(np.prod, masks), default=0), 1 if array is None else 35
+                )
+                self.assertFalse([op for op in spec["ops"] if op["op"] == "map" and "shape" in op])
+
+    def test_rows_keep_their_order_through_products_and_norms(self) -> None:
+        g = Graph()
+        x = g.sized(5, 3, 16)
+        turned = g.Transpose(linear(g, x, 16, 16), perm=[1, 0, 2])
+        y = linear(g, g.LayerNormalization(turned, g.normal(16)), 16, 16)
+        merged = g.Reshape(g.Transpose(y, perm=[1, 0, 2]), [15, 16])
+        self.assert_launches(g, linear(g, merged, 16, 4), 4)
 
     def test_random_chains_of_views_and_maps(self) -> None:
         for case in range(10 * ROUNDS):

@@ -7,7 +7,18 @@ from pathlib import Path
 import onnx
 import onnx.inliner
 
-from clfuse.importer import constants, convert, expect, inputs, ledger, moves, sizes, writer
+from clfuse.importer import (
+    constants,
+    convert,
+    expect,
+    inputs,
+    ledger,
+    masks,
+    moves,
+    siblings,
+    sizes,
+    writer,
+)
 from clfuse.importer.errors import BadModel
 from clfuse.importer.node import operator
 from clfuse.importer.values import Array, Value
@@ -90,7 +101,9 @@ def import_model(
             if _is_settled(values):
                 break
         _prefer_one_at_a_time(values)
+        masks.simplify(results)
         moves.simplify(results)
+        siblings.merge(results)
         outputs = [(info.name, value) for info, value in zip(graph.output, results, strict=True)]
         wanted = expect.outputs(original, expect.feeds_for(graph, values)) if expects else []
         settable = {name: x for name, x in values.items() if x.array is None}

@@ -1,16 +1,13 @@
-"""Rewrites a finished graph so that moving data costs fewer launches.
+"""Rewrites a finished graph so that moving data costs fewer launches."""
 
-A value is changed in place, and those that it newly reads take their turn just before it.
-"""
-
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 
-from clfuse.importer import schedule, sizes
+from clfuse.importer import sizes
+from clfuse.importer.edits import Edit, all_values
 from clfuse.importer.shape_arithmetic import is_small
-from clfuse.importer.values import MAX_RANK, Array, Shape, Value, constant
+from clfuse.importer.values import MAX_RANK, Array, Value
 
 _VIEWS = "reshape", "transpose"
 _TAKE_NO_MAPS = "", "state", "result", "scatter", "slice", *_VIEWS
@@ -18,52 +15,7 @@ _WRITE_ROWS = "matmul", "attention", "layer_norm", "rms_norm"
 _MOST_ROWS = 2**22
 
 
-def _all_values(roots: Sequence[Value], seen: set[Value]) -> Iterator[Value]:
-    """With those of branches and loops."""
-    for x in schedule.reachable(roots, seen):
-        seen.add(x)
-        yield x
-        for body in x.attrs.get("branches", [x.attrs["body"]] if x.op == "loop" else []):
-            yield from _all_values(body.results, seen)
-
-
-class _Edit:
-    def __init__(self, value: Value) -> None:
-        earlier = max((x.order for x in value.inputs), default=0)
-        self.value, self.gap = value, min(1, value.order - earlier)
-
-    def add(self, op: str, inputs: Sequence[Value], shape: Sequence[Any], /, **attrs: Any) -> Value:
-        self.gap *= 0.9
-        dtype = attrs.pop("dtype", inputs[0].dtype)
-        return Value(
-            tuple(shape), dtype, op, tuple(inputs), attrs, order=self.value.order - self.gap
-        )
-
-    def constant(self, array: Array, like: Value | None = None) -> Value:
-        self.gap *= 0.9
-        y = constant(array, like.dtype if like else None)
-        y.name, y.order = like.name if like else "", self.value.order - self.gap
-        return y
-
-    def reshape(self, x: Value, shape: Shape) -> Value:
-        if x.array is not None and not sizes.names_in(*shape):
-            return self.constant(x.array.reshape(shape), x)
-        x = x.inputs[0] if x.op == "reshape" else x
-        return x if x.shape == shape else self.add("reshape", [x], shape, shape=list(shape))
-
-    def transpose(self, x: Value, order: list[int]) -> Value:
-        if x.array is not None:
-            return self.constant(x.array.transpose(order), x)
-        if x.op == "transpose":
-            x, order = x.inputs[0], [x.attrs["perm"][axis] for axis in order]
-        shape = [x.shape[axis] for axis in order]
-        return x if order == sorted(order) else self.add("transpose", [x], shape, perm=order)
-
-    def become(self, other: Value) -> None:
-        self.value.op, self.value.inputs, self.value.attrs = other.op, other.inputs, other.attrs
-
-
-def _before_view(edit: _Edit, x: Value, view: Value) -> Value | None:
+def _before_view(edit: Edit, x: Value, view: Value) -> Value | None:
     """What broadcasts against the view, made to broadcast against what that is a view of."""
     old = view.inputs[0].shape
     if x.size == 1:
@@ -90,7 +42,7 @@ def _hoist(y: Value) -> None:
     copies = view.op == "reshape" and view.inputs[0].op == "transpose"
     if view.op not in _VIEWS or copies or _source(view).op in _TAKE_NO_MAPS:
         return
-    edit = _Edit(y)
+    edit = Edit(y)
     operands = [_before_view(edit, x, view) for x in y.inputs]
     if all(operands):
         shape = view.inputs[0].shape
@@ -111,7 +63,7 @@ class _Rows:
         attrs, last = y.attrs, y.rank - 1
         if y.op not in ("slice", "concat", *_VIEWS) or not y.is_fixed or not 1 < y.rank <= MAX_RANK:
             return None
-        if y.size > _MOST_ROWS * y.shape[-1] or attrs.get("axis") == last:
+        if y.size > _MOST_ROWS * y.shape[-1] or attrs.get("axis") == last or "interleaved" in attrs:
             return None
         if not all(x.is_fixed and x.rank > 1 and x.shape[-1] == y.shape[-1] for x in y.inputs):
             return None
@@ -139,7 +91,7 @@ class _Rows:
         while maker.op == "map" and maker.inputs:
             maker = max(maker.inputs, key=lambda x: (x.rank, x.order))
         if joined and _source(maker).op in _WRITE_ROWS:
-            edit = _Edit(y)
+            edit = Edit(y)
             table = edit.reshape(source, (source.size // source.shape[-1], source.shape[-1]))
             edit.become(
                 edit.add("gather", [table, edit.constant(rows.astype(np.int32))], y.shape, axis=0)
@@ -150,8 +102,26 @@ def _row_numbers(x: Value) -> Array:
     return np.arange(int(sizes.product(x.shape[:-1]))).reshape(x.fixed_shape[:-1])
 
 
+def _shuffle(y: Value) -> None:
+    """A shuffle of a concat's parts among each other is a concat that interleaves them."""
+    moves = [y]
+    for op in "reshape", "transpose", "reshape":
+        if moves[-1].op != op:
+            return
+        moves.append(moves[-1].inputs[0])
+    _, turned, split, whole = moves
+    if whole.op != "concat" or whole.shape != y.shape or "interleaved" in whole.attrs:
+        return
+    axis, part = whole.attrs["axis"], whole.inputs[0].shape
+    order = [*range(axis), axis + 1, axis, *range(axis + 2, split.rank)]
+    in_parts = split.shape == (*part[:axis], len(whole.inputs), *part[axis:])
+    if in_parts and turned.attrs["perm"] == order and all(x.shape == part for x in whole.inputs):
+        y.op, y.inputs, y.attrs = "concat", whole.inputs, {"axis": axis, "interleaved": True}
+
+
 def simplify(outputs: Sequence[Value]) -> None:
     rows = _Rows()
-    for value in list(_all_values(outputs, set())):
+    for value in list(all_values(outputs, set())):
+        _shuffle(value)
         rows.gather(value)
         _hoist(value)

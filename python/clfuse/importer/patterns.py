@@ -10,12 +10,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from clfuse.importer import ops
-from clfuse.importer.values import BOOL, FLOAT, MAX_RANK, Value
+from clfuse.importer.values import BOOL, FLOAT, HIDING_MASK, MAX_RANK, Value
 
 ADD, SUB, MUL, DIV = "{0} + {1}", "{0} - {1}", "{0} * {1}", "{0} / {1}"
 SQUARE, POW, WHERE = "{0} * {0}", "pow({0}, {1})", "where({0}, {1}, {2})"
-
-_ABSORBS_SCORES = -1e30  # A mask of at most this takes the place of the score.
 
 
 def _operands(x: Value, formula: str) -> tuple[Value, ...]:
@@ -149,7 +147,7 @@ def _hiding_number(filler: Value) -> float | None:
         or (filler.array != filler.array.flat[0]).any()
     ):
         return None
-    return number if (number := float(filler.array.flat[0])) <= _ABSORBS_SCORES else None
+    return number if (number := float(filler.array.flat[0])) <= HIDING_MASK else None
 
 
 def _unmasked(scores: Value) -> Iterator[tuple[Value, Value | None]]:

@@ -17,6 +17,7 @@ Array = NDArray[Any]
 Shape = tuple[Dim, ...]
 
 MAX_RANK = 6
+HIDING_MASK = -1e30  # A mask of at most this takes the place of the score.
 
 # Types are ONNX's numbers. Doubles count as FLOAT, which stores them.
 FLOAT, INT, BOOL = int(TensorProto.FLOAT), int(TensorProto.INT64), int(TensorProto.BOOL)
