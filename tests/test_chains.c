@@ -301,6 +301,11 @@ static void convs_and_attention_are_right_as_a_chain(void **state)
     /* The larger has several tiles for each SM, and several turns for each piece. */
     for (int i = 0; i < (context->session->limits.dialect ? 3 : 1); i++) {
         clf_graph *graph = small_network(i == 1 ? CLF_BF16 : CLF_F16, i == 2 ? 1500 : 9);
+        clf_plan *plan;
+        ASSERT_OK(clf_plan_create(context, graph, NULL, &plan, &error));
+        ASSERT_OK(clf_plan_compile(plan, &error));
+        assert_true(count_chained(plan) >= 2);
+        clf_plan_release(plan);
         COMPARE(graph, .context = context, .twice = true);
         clf_graph_release(graph);
     }

@@ -5,7 +5,6 @@
 
 #include <stdlib.h>
 
-#include <stdlib.h>
 enum { STEPS_PER_PASS = 16, CONV_CHANNEL_AXIS = 2, MOST_PARTIALS = 8, BAND_ROWS = 2 };
 
 static bool add_map_axis(map_box *boxed, int own, int64_t count, int64_t step)
