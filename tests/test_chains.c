@@ -1,7 +1,9 @@
 /* Many launches as one. CLFUSE_CHAINS=1 makes chains on any device. */
 #include "base/integer.h"
 #include "base/thread.h"
+#include "lower/backend.h"
 #include "runtime/context.h"
+#include "spec/spec.h"
 #include "support/planning.h"
 #include "support/tensors.h"
 
@@ -10,14 +12,18 @@
 
 enum { SIDE = 96, COUNT = SIDE * SIDE, TURNS = 60 };
 
-static clf_context *switched_context(const char *setting)
+static clf_context *core_with_switch(clf_core core, const char *setting)
 {
     clf_context *context;
     setenv("CLFUSE_CHAINS", setting, 1);
-    ASSERT_OK(clf_context_create(CLF_CONTEXT(.core = CLF_CORE_PORTABLE, .profiling = true),
-                                 &context, &error));
+    ASSERT_OK(clf_context_create(CLF_CONTEXT(.core = core, .profiling = true), &context, &error));
     unsetenv("CLFUSE_CHAINS");
     return context;
+}
+
+static clf_context *switched_context(const char *setting)
+{
+    return core_with_switch(CLF_CORE_PORTABLE, setting);
 }
 
 static size_t count_chained(clf_plan *plan)
@@ -294,12 +300,10 @@ static clf_graph *small_network(clf_dtype dtype, int64_t side)
 static void convs_and_attention_are_right_as_a_chain(void **state)
 {
     (void)state;
-    clf_context *context;
-    setenv("CLFUSE_CHAINS", "1", 1);
-    ASSERT_OK(clf_context_create(NULL, &context, &error));
-    unsetenv("CLFUSE_CHAINS");
+    const bool has_dialect = test_context(CONTEXT_DEFAULT)->session->limits.dialect;
+    clf_context *context = core_with_switch(has_dialect ? CLF_CORE_AUTO : CLF_CORE_PORTABLE, "1");
     /* The larger has several tiles for each SM, and several turns for each piece. */
-    for (int i = 0; i < (context->session->limits.dialect ? 3 : 1); i++) {
+    for (int i = 0; i < (has_dialect ? 3 : 1); i++) {
         clf_graph *graph = small_network(i == 1 ? CLF_BF16 : CLF_F16, i == 2 ? 1500 : 9);
         clf_plan *plan;
         ASSERT_OK(clf_plan_create(context, graph, NULL, &plan, &error));
@@ -327,6 +331,22 @@ static void products_chain_only_at_fixed_sizes(void **state)
         clf_arena_free(&planned.pool);
         clf_graph_release(graph);
     }
+}
+
+static void the_check_of_hopper_is_one_chain(void **state)
+{
+    (void)state;
+    plan_options options = options_of_h100();
+    options.chains = CHAINS_ALWAYS;
+    options.core_forced = true;
+    clf_spec *spec;
+    ASSERT_OK(clf_spec_load(CLF_SPEC(.text = options.core->chain_check), &spec, &error));
+    schedule planned = plan_for(spec->graph, &options);
+    assert_int_equal(planned.chain_count, 1);
+    assert_int_equal(planned.chains->link_count, count_labelled(&planned, "wgmma"));
+    assert_int_equal(count_labelled(&planned, "attention wgmma"), 1);
+    clf_arena_free(&planned.pool);
+    clf_spec_release(spec);
 }
 
 static void only_links_that_share_no_written_memory_run_side_by_side(void **state)
@@ -358,6 +378,7 @@ int main(void)
         cmocka_unit_test(no_chain_writes_the_weights_that_it_reads_early),
         cmocka_unit_test(convs_and_attention_are_right_as_a_chain),
         cmocka_unit_test(products_chain_only_at_fixed_sizes),
+        cmocka_unit_test(the_check_of_hopper_is_one_chain),
         cmocka_unit_test(only_links_that_share_no_written_memory_run_side_by_side),
         cmocka_unit_test(large_or_few_launches_stay_apart)};
     return cmocka_run_group_tests(tests, NULL, NULL);

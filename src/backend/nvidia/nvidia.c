@@ -90,7 +90,7 @@ static const char *const wgmma_checks[] = {
 /* Tensor copies read what other SMs have just stored, and warpgroups hand their registers round. */
 static const char wgmma_chain_check[] =
     SPEC_TEXT({"version": 1, "outputs": ["y"], "tensors": {"x": F16(4, 256, 64),
-          "w": {"shape": [64, 64], "dtype": "f16", "const": true, "random": {"low": -0.2, "high": 0.2}}},
+          "w": {"shape": [64, 64], "dtype": "f16", "random": {"low": -0.2, "high": 0.2}}},
           "ops": [{"op": "matmul", "in": ["x", "w"], "out": "q"},
                   {"op": "attention", "in": ["q", "q", "q"], "out": "a"},
                   {"op": "matmul", "in": ["a", "w"], "out": "b"},
