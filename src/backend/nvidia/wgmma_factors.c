@@ -275,13 +275,14 @@ bool clf_wgmma_prepare(builder *build, const geometry *given, wgmma_work *out)
     if (!is_eligible(build, form) || !has_plain_lines(form, 1))
         return false;
     const tensor_math math = clf_tensor_math(build, form);
-    const build_mark mark = clf_build_mark(build);
     out->flops_a_result =
         clf_geometry_flops(form) / (double)clf_shape_count(&form->work.result.shape);
     for (int side = 0; side < 2; side++)
         if (form->work.factors[side].prologue &&
             !(can_map(build, form, side) && clf_wgmma_mapping_pays(build, form)))
             clf_factor_store_prologue(build, &form->work.factors[side]);
+    /* That is no reason to fall back, since other cores map more slowly still. */
+    const build_mark mark = clf_build_mark(build);
     clf_join_channels_and_taps(build, form, math.dtype);
     /* That may have made the positions plain. */
     if (has_plain_lines(form, 0))
