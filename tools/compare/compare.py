@@ -17,16 +17,7 @@ from pathlib import Path
 
 from comparison import process, results, tables
 from comparison.results import Row
-from comparison.workloads import (
-    MODES,
-    add_bench_option,
-    find_specs,
-    has_layout,
-    parse_modes,
-    spec_path,
-)
-
-Lines = Iterator[process.Json]
+from comparison.workloads import MODES, add_bench_option, find_specs, parse_modes, spec_path
 
 HERE = Path(__file__).resolve().parent
 
@@ -40,12 +31,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--modes", type=parse_modes, default=["f16"], help="some of f16,bf16,tf32,f32 (f16)")
     add("-o", "--output", type=Path, metavar="FILE", help="write the results here, for chart.py")
     add_bench_option(parser)
-    add(
-        "--layout",
-        choices=["nchw", "nhwc", "both"],
-        default="nhwc",
-        help="ours; PyTorch tries both",
-    )
+    add("--layout", choices=["nchw", "nhwc"], default="nhwc", help="ours; PyTorch tries both")
     add("--timeout", type=float, default=120, help="seconds that one spec may take (120)")
     add("--no-compile", action="store_true", help="leave torch.compile out")
     add("--warm", action="store_true", help="first run torch.compile in parallel processes")
@@ -65,28 +51,15 @@ def parse_arguments() -> argparse.Namespace:
     return options
 
 
-def time_in(layout: str, mode: str, specs: list[str], options: argparse.Namespace) -> Lines:
+def time_ours(mode: str, options: argparse.Namespace) -> Iterator[process.Json]:
     dtype, math = MODES[mode]
-    command = [options.bench, "bench", "--json", "--layout", layout]
+    command = [options.bench, "bench", "--json", "--layout", options.layout]
     command += ["--dtype", dtype, "--math", math, *options.bench_flags]
-    lines = process.results(len(specs), lambda first: command + specs[first:], options.timeout)
-    return (line | {"layout": layout} for line in lines)
+    specs = options.specs
+    return process.results(len(specs), lambda first: command + specs[first:], options.timeout)
 
 
-def time_ours(mode: str, options: argparse.Namespace) -> Lines:
-    if options.layout != "both":
-        yield from time_in(options.layout, mode, options.specs, options)
-        return
-    specs = [spec for spec in options.specs if has_layout(Path(spec))]
-    others = dict(zip(specs, time_in("nchw", mode, specs, options), strict=True))
-    for spec, line in zip(
-        options.specs, time_in("nhwc", mode, options.specs, options), strict=True
-    ):
-        # A failure in either layout is the result.
-        yield min(line, others.get(spec, line), key=lambda x: x["median_us"] if x["ok"] else 0)
-
-
-def time_peer(options: argparse.Namespace) -> Lines:
+def time_peer(options: argparse.Namespace) -> Iterator[process.Json]:
     command = [sys.executable, str(HERE / "torch_peer.py"), *options.specs, *options.peer_flags]
     command += ["--modes", ",".join(options.modes)]
     if not options.no_compile:
@@ -104,7 +77,7 @@ def main() -> int:
     for row in rows:
         row.peer = earlier.get((row.label, row.mode), {})
 
-    def record(side: str, lines: Lines) -> None:
+    def record(side: str, lines: Iterator[process.Json]) -> None:
         for row, line in zip(rows, lines, strict=True):
             setattr(row, side, line)
             outcome = f"{line.get('median_us')} us" if line["ok"] else line.get("error", "failed")

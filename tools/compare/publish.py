@@ -26,7 +26,7 @@ HEADLINES = [
     ("Convs and matmuls of other models", ("more",), "f16", "PyTorch"),
     ("Convs and matmuls", PRODUCTS, "f32", "CLBlast"),
 ]
-OUR_KEYS = """device layout kernels launches peak_bytes median_us noise empty_launch_us clblast_us
+OUR_KEYS = """device kernels launches peak_bytes median_us noise empty_launch_us clblast_us
     openblas_us ok"""
 PEER_KEYS = "ok median_us best eager_us failed_variants torch"
 

@@ -1,6 +1,5 @@
 """What the scripts take on their command lines: specs, modes, and the opencl-bench to run."""
 
-import json
 import shutil
 from argparse import ArgumentParser, ArgumentTypeError
 from collections.abc import Iterable
@@ -33,13 +32,6 @@ def find_specs(paths: Iterable[Path]) -> list[Path]:
     """A folder stands for the specs in it."""
     specs = (spec for p in paths for spec in (sorted(p.glob("*.json")) if p.is_dir() else [p]))
     return list(dict.fromkeys(specs))
-
-
-def has_layout(spec: Path) -> bool:
-    """Whether it has images, which either layout may suit."""
-    entries = json.loads(spec.read_bytes())
-    has_rank_4 = any(len(x.get("shape", ())) == 4 for x in entries["tensors"].values())
-    return has_rank_4 and any(op["op"] not in ("matmul", "attention") for op in entries["ops"])
 
 
 def _program(text: str) -> str:
