@@ -14,7 +14,7 @@ import re
 import statistics
 import sys
 from collections.abc import Callable, Iterator
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from threading import Barrier, Lock
@@ -100,8 +100,9 @@ def compare(name: str, options: argparse.Namespace, ready: Barrier, turn: Lock) 
         timed = prepared(name, options)
     finally:
         ready.wait()
-    with turn:
-        row = timed()
+    # PyTorch keeps cuDNN's choices for each thread. A new one makes them again, on a quiet GPU.
+    with turn, ThreadPoolExecutor(1) as thread:
+        row = thread.submit(torch.no_grad()(timed)).result()
     ready.wait()
     return row
 
