@@ -7,11 +7,8 @@ The exit status is 1 if an output differs from PyTorch's in f32.
 """
 
 import argparse
-import importlib.util
-import io
 import multiprocessing
 import re
-import statistics
 import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
@@ -27,6 +24,7 @@ from torch import Tensor
 sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "python"))
 
 import clfuse
+from comparison.results import summary_line
 from peer import networks, timing
 
 _LIMITS = {"f32": 1e-8, "f16": 1e-3}  # Of the NMSE.
@@ -39,14 +37,6 @@ class Row(NamedTuple):
     nmse: float
     our_us: float
     their_us: float
-
-
-def exported(model: torch.nn.Module, inputs: list[Tensor]) -> bytes:
-    if importlib.util.find_spec("onnxscript"):  # PyTorch's present exporter needs it.
-        program = torch.onnx.export(model, tuple(inputs), opset_version=18, verbose=False)
-        return program.model_proto.SerializeToString()
-    torch.onnx.export(model, tuple(inputs), file := io.BytesIO(), opset_version=18, dynamo=False)
-    return file.getvalue()
 
 
 def peer_runs(
@@ -65,7 +55,7 @@ def peer_runs(
 def prepared(name: str, options: argparse.Namespace) -> Callable[[], Row]:
     """Exports, checks and compiles. What it gives does the timing."""
     model, inputs = networks.made(name)
-    data = exported(model, inputs)
+    data = networks.exported(model, inputs)
     if options.keep:
         (options.keep / f"{name}.onnx").write_bytes(data)
     session = clfuse.InferenceSession(
@@ -143,9 +133,7 @@ def main() -> int:
         wrong += not row.nmse <= _LIMITS[options.dtype]
         times = f"{row.our_us:.0f} | {row.their_us:.0f} | {ratios[-1]:.2f}"
         print(f"| {row.model} | {row.launches} | {row.nmse:.0e} | {times} |", flush=True)
-    mean, median = statistics.geometric_mean(ratios), statistics.median(ratios)
-    losses = f"{sum(ratio < 1 for ratio in ratios)} losses in {len(ratios)}"
-    print(f"\nGeometric mean {mean:.2f}, median {median:.2f}, {losses}, {wrong} wrong.")
+    print(f"\n{summary_line(ratios)}, {wrong} wrong.")
     return 1 if wrong else 0
 
 

@@ -105,3 +105,9 @@ def load(paths: Iterable[Path], same_run_only: bool = False) -> list[Row]:
         for row in (Row(**entry) for entry in document["rows"]):
             rows[row.label, row.mode] = row
     return list(rows.values())
+
+
+def summary_line(ratios: Sequence[float]) -> str:
+    mean, median = statistics.geometric_mean(ratios), statistics.median(ratios)
+    losses = sum(ratio < 1 for ratio in ratios)
+    return f"Geometric mean {mean:.2f}, median {median:.2f}, {losses} losses in {len(ratios)}"

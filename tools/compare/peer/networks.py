@@ -1,5 +1,7 @@
 """Networks of torchvision and transformers, with random weights, and inputs for them."""
 
+import importlib.util
+import io
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -17,6 +19,34 @@ class _HiddenStates(torch.nn.Module):  # type: ignore[misc]
 
     def forward(self, *inputs: Tensor) -> Tensor:
         return self.model(**dict(zip(self.names, inputs, strict=True))).last_hidden_state
+
+
+class _UNet(torch.nn.Module):  # type: ignore[misc]
+    """Three levels of two convs each, with pools down, and transposed convs and skips up."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        widths = [width, 2 * width, 4 * width]
+        self.down = torch.nn.ModuleList(map(self._convs, [3, *widths], widths))
+        self.middle = self._convs(4 * width, 8 * width)
+        self.grow = torch.nn.ModuleList(torch.nn.ConvTranspose2d(2 * n, n, 2, 2) for n in widths)
+        self.up = torch.nn.ModuleList(self._convs(2 * n, n) for n in widths)
+        self.head = torch.nn.Conv2d(width, 2, 1)
+
+    @staticmethod
+    def _convs(channels: int, filters: int) -> torch.nn.Module:
+        first, second = (torch.nn.Conv2d(n, filters, 3, padding=1) for n in (channels, filters))
+        return torch.nn.Sequential(first, torch.nn.ReLU(), second, torch.nn.ReLU())
+
+    def forward(self, x: Tensor) -> Tensor:
+        skips = []
+        for convs in self.down:
+            skips.append(convs(x))
+            x = torch.nn.functional.max_pool2d(skips[-1], 2)
+        x = self.middle(x)
+        for grow, convs, skip in reversed(list(zip(self.grow, self.up, skips, strict=True))):
+            x = convs(torch.cat([skip, grow(x)], 1))
+        return self.head(x)
 
 
 def _vision(name: str, batch: int) -> Made:
@@ -82,9 +112,22 @@ NETWORKS: dict[str, Callable[[], Made]] = {
     "llama-1b-2-layers-1x1024": partial(_text, "llama", 1, 1024, num_hidden_layers=2, **_LLAMA_1B),
     "whisper-base-encoder": _whisper_encoder,
 }
+SMALL_NETWORKS: dict[str, Callable[[], Made]] = {
+    "mobilenetv2": partial(_vision, "mobilenet_v2", 1),
+    "resnet18": partial(_vision, "resnet18", 1),
+    "unet": lambda: (_UNet(16), [torch.randn(1, 3, 256, 256)]),
+}
 
 
 def made(name: str) -> Made:
     torch.manual_seed(0)
-    model, inputs = NETWORKS[name]()
+    model, inputs = (NETWORKS | SMALL_NETWORKS)[name]()
     return model.eval(), inputs
+
+
+def exported(model: torch.nn.Module, inputs: list[Tensor]) -> bytes:
+    if importlib.util.find_spec("onnxscript"):  # PyTorch's present exporter needs it.
+        program = torch.onnx.export(model, tuple(inputs), opset_version=18, verbose=False)
+        return program.model_proto.SerializeToString()
+    torch.onnx.export(model, tuple(inputs), file := io.BytesIO(), opset_version=18, dynamo=False)
+    return file.getvalue()
