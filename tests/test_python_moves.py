@@ -85,6 +85,14 @@ class Moves(SessionTest):
         y = g.Conv(g.Reshape(turned, [2, 20, 5, -1]), g.normal(3, 20, 1, 1))
         self.assert_launches(g, y, 4, n=[7, 4])
 
+    def test_weights_that_are_an_output_are_computed_once(self) -> None:
+        g = Graph()
+        q, k, v = g.sized(3, 5, 8), g.sized(3, 8, 7), g.sized(3, 7, 8)
+        weights = g.Softmax(g.MatMul(q, k))
+        session = self.assert_agrees(g, [g.MatMul(weights, v), weights], 1e-10)
+        spec = json.loads((session._imports[0].entry.folder / "model.json").read_text())
+        self.assertEqual([op["op"] for op in spec["ops"]], ["matmul", "softmax", "matmul"])
+
     def test_masks_shrink_to_what_they_say(self) -> None:
         low = np.finfo("f").min
         triangle = np.tri(5, 7, 2, bool)

@@ -15,6 +15,7 @@ from clfuse.importer import (
     ledger,
     masks,
     moves,
+    patterns,
     siblings,
     sizes,
     writer,
@@ -101,6 +102,7 @@ def import_model(
             if _is_settled(values):
                 break
         _prefer_one_at_a_time(values)
+        patterns.share_softmaxes(results)
         masks.simplify(results)
         moves.simplify(results)
         siblings.merge(results)

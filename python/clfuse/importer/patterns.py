@@ -5,11 +5,12 @@ Each rule looks back from a value that was just lowered, and returns one to take
 
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from clfuse.importer import ops
+from clfuse.importer.edits import Edit, all_values
 from clfuse.importer.values import BOOL, FLOAT, HIDING_MASK, MAX_RANK, Value
 
 ADD, SUB, MUL, DIV = "{0} + {1}", "{0} - {1}", "{0} * {1}", "{0} / {1}"
@@ -217,7 +218,9 @@ def _attention(y: Value) -> Value | None:
         keys, values = _shared_heads(k), _shared_heads(v)
         if keys and values and keys.shape[1] == values.shape[1] and q.shape[:2] == k.shape[:2]:
             k, v = keys, values
-        return ops.op("attention", [q, k, v, *masks], y.shape, scale=scale)
+        fused = ops.op("attention", [q, k, v, *masks], y.shape, scale=scale)
+        fused.unfused = weights, y
+        return fused
     return None
 
 
@@ -246,6 +249,13 @@ def _rotation(y: Value) -> Value | None:
                 split = ops.compute(formula, x, cos, sin, *parts, np.array([[False], [True]]))
                 return ops.reshape(split, y.shape)
     return None
+
+
+def share_softmaxes(outputs: Sequence[Value]) -> None:
+    """Undoes attention whose weights are needed anyway, as they are where a model outputs them."""
+    for y in list(all_values(outputs, needed := set[Value]())):
+        if y.unfused and y.unfused[0] in needed:
+            Edit(y).become(y.unfused[1])
 
 
 def recognise(y: Value) -> Value:

@@ -51,6 +51,7 @@ class Value:
     sample: Array | None = None  # The first contents of an input, which a program may replace.
     elements: Array | None = None  # What is known of a small tensor of sizes.
     as_float: "Callable[[], Value] | None" = None  # A faster way to these integers as floats.
+    unfused: "tuple[Value, Value] | None" = None  # Attention's softmax, and its last product.
     count: Dim | None = None  # The size that is read from it.
     results: list["Value"] = field(default_factory=list)  # Of an op that has several.
     name: str = ""  # The model's name for it.
