@@ -40,18 +40,18 @@ static void free_varying(port *operand, axis_set varying)
 }
 
 /* Returns the axes of the space that the port's changing axes follow. */
-static axis_set free_changing(port *operand)
+static axis_set free_changing(port *operand, bool is_general)
 {
     const view *in = &operand->view;
+    const int64_t steady_stride = is_general ? 1 : in->steady_stride;
     axis_set followed = 0;
     for (int i = 0; i < in->shape.rank; i++) {
-        const bool changes = axis_changes(&in->shape, i);
+        const bool changes = axis_changes(&in->shape, i) || (is_general && in->shape.dims[i] > 1);
         if (changes && operand->reach[i].scale[0])
             followed |= AXIS(operand->reach[i].axis[0]);
         operand->varying |= changes ? AXIS(i) : 0;
         operand->free_dims |= changes && operand->sized ? AXIS(i) : 0;
-        if (in->steady_stride && in->strides[i] > in->steady_stride &&
-            (changes || in->shape.dims[i] > 1))
+        if (steady_stride && in->strides[i] > steady_stride && (changes || in->shape.dims[i] > 1))
             operand->free_strides |= AXIS(i);
     }
     return followed;
@@ -82,7 +82,8 @@ static void list_ports(builder *build, form *kernel)
     }
     kernel->varying = described->varying;
     for (int i = 0; kernel->follows_changes && i < kernel->port_count; i++)
-        kernel->varying |= free_changing(&kernel->ports[i]) & ~described->fixed;
+        kernel->varying |=
+            free_changing(&kernel->ports[i], described->is_general) & ~described->fixed;
     for (port *in = kernel->ports; in < kernel->ports + kernel->port_count; in++) {
         free_varying(in, kernel->varying);
         if (in->is_opaque)

@@ -56,6 +56,7 @@ static bool try_map(builder *build, const target *result, int most_lanes)
     while (outer + 1 < kernel.space.rank && kernel.space.dims[kernel.order.axes[outer]] == 1)
         outer++;
     kernel.varying = AXIS(kernel.order.axes[outer]);
+    kernel.is_general = clf_build_store(build, result->views)->constant; /* It runs only once. */
     return clf_stage_try(build, &kernel);
 }
 

@@ -91,6 +91,7 @@ typedef struct stage {
     /* An axis also varies if a view changes along it, unless it is among these. With ALL_AXES, the
      * operands' sizes and strides stay in the source too. */
     axis_set fixed;
+    bool is_general; /* As if all its views changed along every axis that is longer than 1. */
 
     bool wants_long_indices;  /* Then a CPU need not widen each offset in a loop. */
     bool ignores_group_limit; /* The driver understates the work-group that the kernel can have. */

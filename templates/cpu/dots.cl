@@ -10,8 +10,8 @@
 #operands [a1 a2]                    // and of these.
 #constants MOST_TERMS                // Of a row.
 #constants ROUNDS                    // Whether a may be rounded to 16 bits, for integer products with blocks.
-#constants USES_EXTENSIONS           // Whether Clang's own may be used.
 //PREFIX
+#include "cpu/prefetch.cl"
 #include "lib/lanes.cl"
 #if ROUNDS
 #include "cpu/block_parts.cl"
@@ -26,17 +26,7 @@
 #define ${x}_SIXTEEN(start, run) ${x}_load16(${x}_PASS, start + (run) * 16 * ${x}_STEP_${TERM}, ${x}_STEP_${TERM}, 16, true)
 #endfor
 
-// PoCL ignores OpenCL's prefetch. The directives with a space are for the driver's compiler.
-INLINE void prefetch_ahead(size_t address)
-{
-#if USES_EXTENSIONS
-# if defined(__has_builtin) && (defined(__x86_64__) || defined(__aarch64__))
-# if __has_builtin(__builtin_prefetch)
-    __builtin_prefetch((const void *)(address + 4096));
-# endif
-# endif
-#endif
-}
+#define prefetch_ahead(address) prefetch_address((address) + 4096)
 
 // Each pair of runs is also `unit` times its levels. A total is of four neighbouring levels.
 typedef struct {

@@ -1,9 +1,7 @@
 // Attention with an online softmax. A work-group takes QUERIES queries through all keys, KEYS at a
 // time, and gives COLUMNS columns of their result. On a CPU it is one work-item, with wide vectors.
-#operands q k v [mask]
+#operands q k v
 #constants QUERY_AXIS
-#constants SCALE [SOFT_CAP]          // The scores' factor, and their bound.
-#constants HIDING_MASK               // A mask of at most this takes its score's place.
 #constants DEPTH CHUNK               // Of q and k, and how much of it is in local memory at a time.
 #constants QUERY_ITEMS KEY_ITEMS     // A work-group's teams, and their members.
 #constants QUERIES_EACH              // A team's queries, which are the lanes of its vectors.
@@ -11,6 +9,7 @@
 #define mask_RUN ${QUERIES_EACH}
 //PREFIX
 #include "key_range.cl"
+#include "query_lanes.cl"
 
 #define QUERIES (QUERY_ITEMS * QUERIES_EACH)
 #define KEYS (KEY_ITEMS * KEYS_EACH)
@@ -21,7 +20,6 @@
 #define MEMBER (MY_ITEM % KEY_ITEMS)
 #define MY_KEY(i) ((i) * KEY_ITEMS + MEMBER)
 #define MY_VECTOR(i) ((i) / 4 * KEY_ITEMS + MEMBER)
-#define HIDES ${defined(mask) || defined(causal_shift)}
 
 // PoCL keeps values in memory across a barrier, even in a group of one.
 #if BLOCK_ITEMS > 1
@@ -29,8 +27,6 @@
 #else
 #define SYNC
 #endif
-
-typedef float${QUERIES_EACH}_t by_query;
 
 // Four neighbours in a row of x, counted from `at` along the axis whose `step` is given. Zeros
 // outside the box.
@@ -94,39 +90,6 @@ INLINE void add_scores(by_query *scores, const local by_query *staged, const loc
     }
 }
 
-// Scales and masks the scores of key number `key` of the tile.
-INLINE by_query adjust(PARAMS, by_query scores, const idx *at, key_range range, int key)
-{
-    if (at[KEY_AXIS] + key >= range.length)
-        return -INFINITY;
-    const idx first = at[QUERY_AXIS] + TEAM * QUERIES_EACH;
-    scores *= SCALE;
-#ifdef SOFT_CAP
-    scores = SOFT_CAP * tanh(scores / SOFT_CAP);
-#endif
-#ifdef mask
-    const idx step = mask_STEP_${QUERY_AXIS};
-    if (first < END_${QUERY_AXIS}) {
-        by_query added = convert_float${QUERIES_EACH}(mask_load${QUERIES_EACH}(mask_PASS,
-                           mask_REACHED(at) + TEAM * QUERIES_EACH * step + key * mask_STEP_${KEY_AXIS},
-                           step, (int)min((idx)QUERIES_EACH, (idx)(END_${QUERY_AXIS} - first)), false));
-        if (mask_IS_INTEGER)
-            added = added != 0.0f ? (by_query)0.0f : (by_query)-INFINITY;
-        scores = added <= HIDING_MASK ? added : scores + added;
-    }
-#endif
-#ifdef causal_shift
-    const float numbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
-    const float first_to_see = at[KEY_AXIS] + key - range.shift - first;
-    scores = vload${QUERIES_EACH}(0, numbers) < first_to_see ? (by_query)-INFINITY : scores;
-#endif
-#ifdef WINDOW
-    const float first_past = (long)at[KEY_AXIS] + key - range.shift - first + WINDOW;
-    scores = vload${QUERIES_EACH}(0, numbers) >= first_past ? (by_query)-INFINITY : scores;
-#endif
-    return scores;
-}
-
 // The tile's share is summed by itself first, which keeps the error small over many keys.
 INLINE void add_values(by_query *sums, by_query fade, const local by_query *weights,
                        const local float4 *tile)
@@ -148,10 +111,6 @@ INLINE void add_values(by_query *sums, by_query fade, const local by_query *weig
             sums[first + i] = sums[first + i] * fade + shares[i];
     }
 }
-
-// What is hidden has the weight -0, and is left out, since 0 times it may be NaN.
-#define UNLESS_HIDDEN(weight, x) (as_uint${QUERIES_EACH}(weight) == 0x80000000u ? (by_query)0.0f : (weight) * (x))
-#define MARK_HIDDEN(weight, score) (HIDES ? (score) <= HIDING_MASK && (weight) == 0.0f ? (by_query)-0.0f : (weight) : (weight))
 
 INLINE void add_visible_values(by_query *sums, by_query fade, const local by_query *weights,
                                const local float4 *tile)
@@ -199,7 +158,7 @@ KERNEL attention(
             SYNC;
         }
         UNROLL_LANES for (int i = 0; i < KEYS_EACH; i++) {
-            scores[i] = adjust(PASS, scores[i], at, range, MY_KEY(i));
+            scores[i] = adjust(PASS, scores[i], at, range, TEAM * QUERIES_EACH, MY_KEY(i));
             new_top = scores[i] > new_top ? scores[i] : new_top;
         }
         of_member[MEMBER][TEAM] = new_top;

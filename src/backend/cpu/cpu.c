@@ -3,7 +3,7 @@
 #include "backend/portable/portable.h"
 #include "lower/product/fetching.h"
 
-enum { LANES = 16, ROW_GRAIN = 48, FEW_ROWS = 4 };
+enum { ROW_GRAIN = 48, FEW_ROWS = 4 };
 
 /* What one work-item packs and sums at a time. */
 typedef struct cpu_blocks {
@@ -15,7 +15,7 @@ static double efficiency(const builder *build, const geometry *form)
 {
     const int axis = innermost(form, SET_COLUMN);
     const int64_t size = form->work.space.dims[axis];
-    const double filled = (double)size / (double)round_up(size, LANES);
+    const double filled = (double)size / (double)round_up(size, CPU_LANES);
     if (axis == clf_target_lane_axis(build, &form->work.result))
         return filled;
     if (clf_target_has_images(build, &form->work.result) || form->work.varying & AXIS(axis))
@@ -26,9 +26,9 @@ static double efficiency(const builder *build, const geometry *form)
 }
 
 /* The widest panel that wastes little. 512-bit units have the registers for 24 vectors. */
-static int64_t panel_vectors(const device_limits *limits, int64_t vectors)
+int64_t clf_cpu_panel_vectors(const device_limits *limits, int64_t vectors)
 {
-    int64_t width = limits->float_vector_width >= LANES ? min64(vectors, 4) : 1;
+    int64_t width = limits->float_vector_width >= CPU_LANES ? min64(vectors, 4) : 1;
     while (width > 2 && round_up(vectors, width) * 8 > vectors * 9)
         width--;
     return width;
@@ -61,7 +61,8 @@ static cpu_blocks choose_blocks(const device_limits *limits, const geometry *for
         return (cpu_blocks){16, FEW_ROWS, 64, rows == 1 ? 1 : FEW_ROWS};
     /* A panel of b fits in the L1 cache. Larger blocks would pack less often, but these take 1.2
      * MB of a thread's stack, which may be only 2. */
-    return (cpu_blocks){128, 384, 32, limits->float_vector_width >= LANES && width <= 2 ? 12 : 6};
+    return (cpu_blocks){128, 384, 32,
+                        limits->float_vector_width >= CPU_LANES && width <= 2 ? 12 : 6};
 }
 
 static bool product_in_blocks(builder *build, const geometry *given)
@@ -69,22 +70,22 @@ static bool product_in_blocks(builder *build, const geometry *given)
     const device_limits *limits = build->limits;
     const geometry swapped = clf_geometry_swapped(given);
     geometry form = efficiency(build, &swapped) > efficiency(build, given) ? swapped : *given;
-    form.sets[SET_COLUMN].pad = LANES;
+    form.sets[SET_COLUMN].pad = CPU_LANES;
     clf_fetching_repack(build, &form, 1, SET_COLUMN);
-    if (form.work.space.dims[innermost(&form, SET_SUM)] < LANES)
+    if (form.work.space.dims[innermost(&form, SET_SUM)] < CPU_LANES)
         clf_fetching_repack(build, &form, 0, SET_ROW);
     else
         clf_fetching_repack(build, &form, 0, SET_SUM);
-    clf_fetching_choose_run(build, &form, 0, LANES);
-    clf_fetching_choose_run(build, &form, 1, LANES);
+    clf_fetching_choose_run(build, &form, 0, CPU_LANES);
+    clf_fetching_choose_run(build, &form, 1, CPU_LANES);
 
     const bool columns_change = set_changes(&form, SET_COLUMN);
-    const int64_t vectors = clf_geometry_count(&form, SET_COLUMN, NULL) / LANES;
-    const int64_t width = panel_vectors(limits, vectors), panels = ceil_div(vectors, width);
+    const int64_t vectors = clf_geometry_count(&form, SET_COLUMN, NULL) / CPU_LANES;
+    const int64_t width = clf_cpu_panel_vectors(limits, vectors), panels = ceil_div(vectors, width);
     const cpu_blocks blocks = choose_blocks(limits, &form, width);
     const int64_t most_panels = blocks.vectors / width;
     block_grid grid = {&form, blocks.rows,
-                       ceil_div(panels, ceil_div(panels, most_panels)) * width * LANES, 1};
+                       ceil_div(panels, ceil_div(panels, most_panels)) * width * CPU_LANES, 1};
     grid.rows = block_rows(limits, grid);
     const geometry split =
         clf_fetching_split(build, &grid, limits->compute_units, blocks.depth, 1 << 20);
@@ -92,19 +93,28 @@ static bool product_in_blocks(builder *build, const geometry *given)
 
     stage kernel;
     clf_fetching_start(build, &kernel, "cpu/product.cl", &split, &grid);
-    kernel.lanes = LANES;
+    kernel.lanes = CPU_LANES;
     kernel.label = "cpu";
     clf_stage_define(&kernel, "PANEL_ROWS", blocks.panel_rows);
     clf_stage_define(&kernel, "PANEL_VECTORS", width);
     clf_stage_define(&kernel, "DEPTH", blocks.depth);
     clf_stage_define(&kernel, "MOST_ROWS", blocks.rows);
     clf_stage_define(&kernel, "MOST_COLUMNS",
-                     columns_change ? most_panels * width * LANES : grid.columns);
+                     columns_change ? most_panels * width * CPU_LANES : grid.columns);
     clf_stage_number(&kernel, "BLOCK_COLUMNS", grid.columns, columns_change);
     clf_stage_parameter(&kernel, "BLOCK_ROWS", grid.rows);
     clf_stage_add(build, &kernel);
     clf_fetching_sum_parts(build, &split, &given->work.result);
     return true;
+}
+
+static bool product_by_either(builder *build, const geometry *given)
+{
+    const build_mark mark = clf_build_mark(build);
+    if (clf_cpu_product_by_panels(build, given))
+        return true;
+    clf_build_undo(build, mark);
+    return product_in_blocks(build, given);
 }
 
 /* It reads b well across the sum, but would transpose it otherwise. */
@@ -122,7 +132,8 @@ static device_fit fit(const device_limits *limits)
 const backend clf_backend_cpu = {.name = "cpu",
                                  .core = CLF_CORE_CPU,
                                  .fit = fit,
-                                 .product = product_in_blocks,
+                                 .product = product_by_either,
+                                 .attention = clf_cpu_attention,
                                  .fallback = &clf_backend_portable,
                                  .beats_thin = beats_thin,
                                  .works_alone = true};

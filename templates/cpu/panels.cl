@@ -1,0 +1,102 @@
+// A CPU's product of a, where it lies, by b in panels: [batch, panel, term, column]. A work-item takes a block of the
+// result, PANEL_ROWS at a time. The sum's innermost axis is the depth, and each point of its others is a tap.
+#operands [zeros]                   // What a tap in the padding reads.
+#arguments BLOCK_ROWS BLOCK_COLUMNS
+#constants MOST_COLUMNS MOST_TAPS   // Of a block, and of the sum.
+#constants PANEL_ROWS PANEL_VECTORS // The vectors of 16 that are summed in registers.
+//PREFIX
+#include "cpu/prefetch.cl"
+#include "product/space.cl"
+
+#define PANEL_COLUMNS (16 * PANEL_VECTORS)
+#define DEPTH EXTENT_${SUM_AXIS}
+#define TAPS (MOST_TAPS > 1 ? SUM_COUNT / DEPTH : 1)
+typedef global const float *line;
+
+INLINE void next_row(PARAMS, idx *at)
+{
+#for axis in ROW_INNER_AXES
+    if (++at[${axis}] < END_${axis})
+        return;
+    at[${axis}] = 0;
+#endfor
+    at[ROW_OUTER_AXIS]++;
+}
+
+INLINE void find_lines(PARAMS, const idx *at, const cursor *taps, const idx *offsets, line *lines)
+{
+    const cursor row = a_cursor(PASS, at, 1);
+#ifdef zeros
+    // Reaches are linear, so the first and the last tap tell.
+    if (!a_INSIDE(row, taps[0]) || !a_INSIDE(row, taps[TAPS - 1])) {
+        _Pragma("clang loop vectorize(disable) unroll(disable)") for (int tap = 0; tap < TAPS; tap++)
+            lines[tap] = a_INSIDE(row, taps[tap]) ? a_FIND(row.offset + offsets[tap]) : zeros_FIND(0);
+        return;
+    }
+#endif
+    _Pragma("clang loop vectorize(disable) unroll(disable)") for (int tap = 0; tap < TAPS; tap++)
+        lines[tap] = a_FIND(row.offset + offsets[tap]);
+}
+
+// Meanwhile it prefetches, from `ahead`, `pace` bytes for each term.
+INLINE void multiply(PARAMS, line lines[][MOST_TAPS], b_pointer panel, size_t ahead, size_t pace, float16 *results)
+{
+    float16 sums[PANEL_ROWS][PANEL_VECTORS];
+    UNROLL for (int i = 0; i < PANEL_ROWS; i++)
+        UNROLL for (int j = 0; j < PANEL_VECTORS; j++)
+            sums[i][j] = 0.0f;
+    _Pragma("nounroll") for (int tap = 0; tap < TAPS; tap++) {
+        _Pragma("nounroll") for (idx k = 0; k < DEPTH; k++, panel += PANEL_COLUMNS) {
+            prefetch_address(ahead += pace);
+            UNROLL for (int i = 0; i < PANEL_ROWS; i++)
+                UNROLL for (int j = 0; j < PANEL_VECTORS; j++)
+                    sums[i][j] += lines[i][tap][k * a_STEP_${SUM_AXIS}] * get16_${b_TYPE}(panel + 16 * j, 16);
+        }
+    }
+    UNROLL for (int i = 0; i < PANEL_ROWS; i++)
+        UNROLL for (int j = 0; j < PANEL_VECTORS; j++)
+            results[i * MOST_COLUMNS / 16 + j] = sums[i][j];
+}
+
+KERNEL product(
+//ARGS
+)
+{
+    float16 results[PANEL_ROWS * MOST_COLUMNS / 16];
+    line lines[PANEL_ROWS][MOST_TAPS];
+    cursor taps[MOST_TAPS];
+    idx offsets[MOST_TAPS], at[RANK] = {0}, first_row, first_column;
+    place_block(PASS, get_global_id(0), BLOCK_ROWS, BLOCK_COLUMNS, at, &first_row, &first_column);
+    _Pragma("nounroll") for (int tap = 0; tap < TAPS; tap++) {
+        taps[tap] = a_sum(PASS, tap * DEPTH);
+        offsets[tap] = taps[tap].offset;
+    }
+    const int columns = min((idx)BLOCK_COLUMNS, (idx)(COLUMN_COUNT - first_column));
+    const b_pointer panels = b_FIND(b_REACHED(at) + first_column * SUM_COUNT);
+    const int block_rows = min((idx)BLOCK_ROWS, (idx)(ROW_COUNT - first_row));
+    // The next block's panels arrive while this one runs.
+    const size_t pace = CEIL_DIV(PANEL_COLUMNS * b_BYTES, CEIL_DIV(block_rows, PANEL_ROWS));
+    size_t ahead = (size_t)(panels + columns * SUM_COUNT);
+    place_ROW(PASS, first_row, at);
+
+    for (int rows_left = block_rows; rows_left > 0; rows_left -= PANEL_ROWS) {
+        idx next[RANK];
+        UNROLL for (int axis = 0; axis < RANK; axis++)
+            next[axis] = at[axis];
+        _Pragma("nounroll") for (int i = 0; i < PANEL_ROWS; i++) {
+            find_lines(PASS, next, taps, offsets, lines[i]);
+            if (i + 1 < rows_left)
+                next_row(PASS, next);
+        }
+        _Pragma("nounroll") for (int column = 0; column < columns; column += PANEL_COLUMNS, ahead += pace * SUM_COUNT)
+            multiply(PASS, lines, panels + column * SUM_COUNT, ahead, pace, results + column / 16);
+        _Pragma("nounroll") for (int i = 0; i < min(rows_left, PANEL_ROWS); i++, next_row(PASS, at)) {
+            _Pragma("nounroll") for (int column = 0; column < columns; column += 16) {
+                at[COLUMN_AXIS] = first_column + column;
+                vec value = results[(i * MOST_COLUMNS + column) / 16];
+                //BINOP
+                STORE(at, value);
+            }
+        }
+    }
+}
