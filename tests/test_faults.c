@@ -240,6 +240,11 @@ static bool attempt(scenario *run, trial *t, long number)
     return faults.failed != NULL;
 }
 
+static uint64_t count_programs(const trial *t)
+{
+    return t->context ? stats_of(t->context).compiled + stats_of(t->context).cached : 0;
+}
+
 static void fail_each_call(scenario *run, trial t)
 {
     attempt(run, &t, 0);
@@ -247,14 +252,21 @@ static void fail_each_call(scenario *run, trial t)
     attempt(run, &t, 0);
     /* Those with a folder make a context each time, and may compile. */
     const long stride = fault_stride(faults.calls, t.folder ? 8 : 100);
-    const fault_state before = faults;
+    fault_state before = faults;
     const uint64_t bytes = t.context ? stats_of(t.context).live_bytes : 0;
     long number = 1;
-    for (; attempt(run, &t, number); number += stride)
+    for (uint64_t programs = count_programs(&t); attempt(run, &t, number); number += stride) {
+        /* A plan that gives up its packs may need other programs, which the context keeps. */
+        if (programs != count_programs(&t)) {
+            programs = count_programs(&t);
+            before = faults;
+            attempt(run, &t, number);
+        }
         if (faults.blocks != before.blocks || faults.handles != before.handles ||
             (t.context && stats_of(t.context).live_bytes != bytes))
             fail_msg("call %ld (%s) left %ld blocks and %ld handles", number, faults.failed,
                      faults.blocks - before.blocks, faults.handles - before.handles);
+    }
     assert_true(number > 10);
 }
 

@@ -95,8 +95,8 @@ static void copy_panels(builder *build, const view *sorted, const view *panels, 
 {
     const int panel = sorted->shape.rank - 1, lane = panel + 1;
     view to = clf_view_slice(panels, panel, first, count, 1), from = *sorted;
-    if (filled < panels->shape.dims[lane])
-        clf_build_map(build, "0", NULL, clf_into(build, &to));
+    const view spare = clf_view_slice(&to, lane, filled, to.shape.dims[lane] - filled, 1);
+    clf_build_map(build, "0", NULL, clf_into(build, &spare));
     to.shape.dims[lane] = filled;
     from.shape = to.shape;
     from.strides[lane] = from.strides[panel];
