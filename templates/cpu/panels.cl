@@ -4,6 +4,7 @@
 #arguments BLOCK_ROWS BLOCK_COLUMNS
 #constants MOST_COLUMNS MOST_TAPS   // Of a block, and of the sum.
 #constants PANEL_ROWS PANEL_VECTORS // The vectors of 16 that are summed in registers.
+#constants DEPTH_STEP               // It divides the depth.
 //PREFIX
 #include "cpu/prefetch.cl"
 #include "product/space.cl"
@@ -11,7 +12,11 @@
 #define PANEL_COLUMNS (16 * PANEL_VECTORS)
 #define DEPTH EXTENT_${SUM_AXIS}
 #define TAPS (MOST_TAPS > 1 ? SUM_COUNT / DEPTH : 1)
-typedef global const float *line;
+// Up to 8 rows' cursors, with addresses for offsets.
+typedef struct {
+    ulong address[8];
+    long y[8], x[8];
+} row_cursors;
 
 INLINE void next_row(PARAMS, idx *at)
 {
@@ -23,34 +28,42 @@ INLINE void next_row(PARAMS, idx *at)
     at[ROW_OUTER_AXIS]++;
 }
 
-INLINE void find_lines(PARAMS, const idx *at, const cursor *taps, const idx *offsets, line *lines)
+#define UNLESS_OUTSIDE(side, size) \
+    (as_ulong8(vload8(0, rows->side) + (long)taps[tap].side) < (ulong)(size) ? lines[tap] : (ulong8)(size_t)zeros_FIND(0))
+
+// The address of each row's line at each tap.
+INLINE void find_lines(PARAMS, const row_cursors *rows, const cursor *taps, ulong8 *lines)
 {
-    const cursor row = a_cursor(PASS, at, 1);
-#ifdef zeros
-    // Reaches are linear, so the first and the last tap tell.
-    if (!a_INSIDE(row, taps[0]) || !a_INSIDE(row, taps[TAPS - 1])) {
-        _Pragma("clang loop vectorize(disable) unroll(disable)") for (int tap = 0; tap < TAPS; tap++)
-            lines[tap] = a_INSIDE(row, taps[tap]) ? a_FIND(row.offset + offsets[tap]) : zeros_FIND(0);
-        return;
-    }
+    const ulong8 addresses = vload8(0, rows->address);
+    _Pragma("nounroll") for (int tap = 0; tap < TAPS; tap++) {
+        lines[tap] = addresses + (ulong)(taps[tap].offset * a_BYTES);
+#ifdef a_Y
+        lines[tap] = UNLESS_OUTSIDE(y, a_DIM_${a_Y});
 #endif
-    _Pragma("clang loop vectorize(disable) unroll(disable)") for (int tap = 0; tap < TAPS; tap++)
-        lines[tap] = a_FIND(row.offset + offsets[tap]);
+#ifdef a_X
+        lines[tap] = UNLESS_OUTSIDE(x, a_DIM_${a_X});
+#endif
+    }
 }
 
 // Meanwhile it prefetches, from `ahead`, `pace` bytes for each term.
-INLINE void multiply(PARAMS, line lines[][MOST_TAPS], b_pointer panel, size_t ahead, size_t pace, float16 *results)
+INLINE void multiply(PARAMS, const ulong8 *lines, b_pointer panel, size_t ahead, size_t pace, float16 *results)
 {
     float16 sums[PANEL_ROWS][PANEL_VECTORS];
     UNROLL for (int i = 0; i < PANEL_ROWS; i++)
         UNROLL for (int j = 0; j < PANEL_VECTORS; j++)
             sums[i][j] = 0.0f;
     _Pragma("nounroll") for (int tap = 0; tap < TAPS; tap++) {
-        _Pragma("nounroll") for (idx k = 0; k < DEPTH; k++, panel += PANEL_COLUMNS) {
-            prefetch_address(ahead += pace);
+        global const float *line[PANEL_ROWS];
+        UNROLL for (int i = 0; i < PANEL_ROWS; i++)
+            line[i] = (global const float *)(size_t)((const ulong *)(lines + tap))[i];
+        _Pragma("nounroll") for (idx k = 0; k < DEPTH; k += DEPTH_STEP, panel += DEPTH_STEP * PANEL_COLUMNS) {
+            prefetch_address(ahead += DEPTH_STEP * pace);
+#for step < DEPTH_STEP
             UNROLL for (int i = 0; i < PANEL_ROWS; i++)
                 UNROLL for (int j = 0; j < PANEL_VECTORS; j++)
-                    sums[i][j] += lines[i][tap][k * a_STEP_${SUM_AXIS}] * get16_${b_TYPE}(panel + 16 * j, 16);
+                    sums[i][j] += line[i][(k + ${step}) * a_STEP_${SUM_AXIS}] * get16_${b_TYPE}(panel + ${step} * PANEL_COLUMNS + 16 * j, 16);
+#endfor
         }
     }
     UNROLL for (int i = 0; i < PANEL_ROWS; i++)
@@ -63,14 +76,13 @@ KERNEL product(
 )
 {
     float16 results[PANEL_ROWS * MOST_COLUMNS / 16];
-    line lines[PANEL_ROWS][MOST_TAPS];
+    ulong8 lines[MOST_TAPS];
+    row_cursors rows = {{0}};
     cursor taps[MOST_TAPS];
-    idx offsets[MOST_TAPS], at[RANK] = {0}, first_row, first_column;
+    idx at[RANK] = {0}, first_row, first_column;
     place_block(PASS, get_global_id(0), BLOCK_ROWS, BLOCK_COLUMNS, at, &first_row, &first_column);
-    _Pragma("nounroll") for (int tap = 0; tap < TAPS; tap++) {
+    _Pragma("nounroll") for (int tap = 0; tap < TAPS; tap++)
         taps[tap] = a_sum(PASS, tap * DEPTH);
-        offsets[tap] = taps[tap].offset;
-    }
     const int columns = min((idx)BLOCK_COLUMNS, (idx)(COLUMN_COUNT - first_column));
     const b_pointer panels = b_FIND(b_REACHED(at) + first_column * SUM_COUNT);
     const int block_rows = min((idx)BLOCK_ROWS, (idx)(ROW_COUNT - first_row));
@@ -84,10 +96,12 @@ KERNEL product(
         UNROLL for (int axis = 0; axis < RANK; axis++)
             next[axis] = at[axis];
         _Pragma("nounroll") for (int i = 0; i < PANEL_ROWS; i++) {
-            find_lines(PASS, next, taps, offsets, lines[i]);
+            const cursor row = a_cursor(PASS, next, 1);
+            rows.address[i] = (size_t)a_FIND(0) + (ulong)(row.offset * a_BYTES), rows.y[i] = row.y, rows.x[i] = row.x;
             if (i + 1 < rows_left)
                 next_row(PASS, next);
         }
+        find_lines(PASS, &rows, taps, lines);
         _Pragma("nounroll") for (int column = 0; column < columns; column += PANEL_COLUMNS, ahead += pace * SUM_COUNT)
             multiply(PASS, lines, panels + column * SUM_COUNT, ahead, pace, results + column / 16);
         _Pragma("nounroll") for (int i = 0; i < min(rows_left, PANEL_ROWS); i++, next_row(PASS, at)) {

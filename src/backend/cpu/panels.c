@@ -157,6 +157,15 @@ static block_grid choose_blocks(const builder *build, const geometry *form, int6
     return grid;
 }
 
+/* The terms in a turn of the innermost loop. Pictures have three channels. */
+static int64_t depth_step(const shape *space, int axis)
+{
+    const int64_t depth = axis_changes(space, axis) ? 1 : space->dims[axis];
+    if (depth == 3)
+        return depth;
+    return depth % 4 ? 1 : 4;
+}
+
 bool clf_cpu_product_by_panels(builder *build, const geometry *given)
 {
     geometry form = clf_geometry_oriented(build, given);
@@ -192,6 +201,7 @@ bool clf_cpu_product_by_panels(builder *build, const geometry *given)
     }
     clf_stage_define(&kernel, "PANEL_ROWS", panel_rows);
     clf_stage_define(&kernel, "PANEL_VECTORS", vectors);
+    clf_stage_define(&kernel, "DEPTH_STEP", depth_step(&form.work.space, depth));
     clf_stage_define(&kernel, "MOST_COLUMNS", MOST_COLUMNS);
     clf_stage_define(&kernel, "MOST_TAPS", count_taps(&form) > 1 ? MOST_TAPS : 1);
     clf_stage_define(&kernel, "USES_EXTENSIONS", build->limits->uses_extensions);
