@@ -59,9 +59,8 @@ static cpu_blocks choose_blocks(const device_limits *limits, const geometry *for
     const int64_t rows = clf_geometry_count(form, SET_ROW, NULL);
     if (rows <= FEW_ROWS)
         return (cpu_blocks){16, FEW_ROWS, 64, rows == 1 ? 1 : FEW_ROWS};
-    /* A panel of b fits in the L1 cache. Larger blocks would pack less often, but these take 1.2
-     * MB of a thread's stack, which may be only 2. */
-    return (cpu_blocks){128, 384, 32,
+    /* A panel of b fits in the L1 cache, and all in 0.3 MB of the stack. */
+    return (cpu_blocks){96, 192, 12,
                         limits->float_vector_width >= CPU_LANES && width <= 2 ? 12 : 6};
 }
 

@@ -9,6 +9,7 @@ enum {
     MOST_UNROLLED_TERMS = 32,
     MOST_DEPTHWISE_TAPS = 49,
     DEPTHWISE_PLACES = 8,
+    DEPTHWISE_CHANNELS = 256,
     DEPTHWISE_GROUP = 8,
     FEWEST_REPEATS = 4,
     GPU_GROUP = 128
@@ -108,8 +109,11 @@ static bool try_depthwise(builder *build, const geometry *form)
     kernel.label = "depthwise";
     kernel.carries = 0;
     clf_stage_vectorise(build, &kernel, run->length);
-    clf_stage_sweep_lanes(build, &kernel);
     kernel.wants_long_indices = true;
+    /* Many channels share the cost of finding a window from sizes that are arguments. */
+    kernel.is_general = work->space.dims[run->axis] >= DEPTHWISE_CHANNELS / 2;
+    kernel.fixed = ALL_AXES & ~(AXIS(work->result.shape.rank) - 1);
+    kernel.block[run->axis] = DEPTHWISE_CHANNELS;
     kernel.block[innermost(form, SET_ROW)] = DEPTHWISE_PLACES;
     kernel.group_size = min64(kernel.group_size, DEPTHWISE_GROUP);
     return clf_stage_try(build, &kernel);
