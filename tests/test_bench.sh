@@ -107,6 +107,16 @@ run 1 bench "$good" --templates "$work/templates" --json --explain
 lacks "$out" 'median_us|tflops'
 has "$err" 'the first op that goes wrong is ops\[0\] \(map'
 run 1 replay "$wrong" --templates "$work/templates" --update && has "$wrong" '12, 17'
+mkdir "$work/no-drivers"
+for target in rdna arc adreno mali apple ampere hopper; do
+    OCL_ICD_VENDORS=$work/no-drivers run 0 source "$good" --target $target && has "$out" 'kernel|KERNEL'
+done
+run 0 source tools/workloads/conv/01.json --dtype f16 --target ampere && has "$out" '---- conv mma'
+run 0 source tools/workloads/conv/01.json --dtype f16 --target rdna && has "$out" '---- conv portable'
+run 0 source tools/workloads/conv/03.json --target adreno --storage image && has "$out" read_imagef
+run 2 source "$good" --target voodoo && has "$err" 'must be one of rdna, arc'
+run 2 source "$good" --target rdna --device 0 && has "$err" 'both target and device'
+run 2 replay "$good" --target rdna
 run 0 source "$good" --templates "$work/templates" && has "$out" 'value \+= 1.0f'
 lacks "$out" '^ok '
 

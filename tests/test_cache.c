@@ -27,7 +27,8 @@ static char *own_path;
 static device_session *open_session(const clf_context_params *params)
 {
     device_session *session;
-    ASSERT_OK(clf_session_open(params ? params : CLF_CONTEXT(.device = NULL), &session, &error));
+    ASSERT_OK(
+        clf_session_open(params ? params : CLF_CONTEXT(.device = NULL), NULL, &session, &error));
     return session;
 }
 
@@ -254,7 +255,7 @@ static void keeps_records_until_cleared(void **state)
 static int child_main(const char *folder)
 {
     device_session *session;
-    if (clf_session_open(CLF_CONTEXT(.cache_dir = folder), &session, NULL))
+    if (clf_session_open(CLF_CONTEXT(.cache_dir = folder), NULL, &session, NULL))
         return CHILD_FAILED;
     for (int start = 1; start <= CHILD_PROGRAMS; start++)
         if (counting_run(session, start, NULL))

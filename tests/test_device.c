@@ -17,14 +17,15 @@ enum { THREADS = 8 };
 static device_session *open_session(const clf_context_params *params)
 {
     device_session *session;
-    ASSERT_OK(clf_session_open(params ? params : CLF_CONTEXT(.device = NULL), &session, &error));
+    ASSERT_OK(
+        clf_session_open(params ? params : CLF_CONTEXT(.device = NULL), NULL, &session, &error));
     return session;
 }
 
 static int open_shared(void **state)
 {
     const backend *forced;
-    return clf_session_open(CLF_CONTEXT(.profiling = true), (device_session **)state, NULL) ||
+    return clf_session_open(CLF_CONTEXT(.profiling = true), NULL, (device_session **)state, NULL) ||
            clf_backends_open(*state, CLF_CORE_AUTO, &forced, NULL);
 }
 

@@ -123,6 +123,9 @@ CLF_API const char *clf_dtype_name(clf_dtype dtype);
 /* What `count` elements take; or 0 if they are not whole blocks, or there is no such type. */
 CLF_API size_t clf_dtype_size(clf_dtype dtype, size_t count);
 
+/* Of a task's `total` parts, the one after the first `done` begins. */
+typedef void clf_progress(void *user, const char *task, int64_t done, int64_t total);
+
 #ifdef __cplusplus
 }
 #endif

@@ -38,6 +38,12 @@ typedef struct clf_context_params {
     uint64_t cache_bytes;          /* The cap on cache_dir. Default: 512 MiB. */
     const char *templates_dir;     /* Read in place of the embedded templates. */
     bool profiling;                /* Makes the context's own queue time its launches. */
+    /* Is told of each program that a plan needs, by one thread at a time for each plan. That may be
+     * a thread of the library's. It must not use the plan. */
+    clf_progress *progress;
+    void *user;
+    /* A kind of device, such as "rdna", to plan for in place of a real one. Nothing can run. */
+    const char *target;
 } clf_context_params;
 #define CLF_CONTEXT(...) CLF_PARAMS(clf_context_params, __VA_ARGS__)
 

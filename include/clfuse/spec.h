@@ -104,8 +104,6 @@ CLF_API clf_status clf_model_save(clf_model *model, const char *folder, clf_erro
 /* Rewrites the spec's file, so that it expects the outputs as they are now. Limits are kept. */
 CLF_API clf_status clf_model_update_spec(clf_model *model, clf_error *error);
 
-typedef void clf_progress(void *user, const char *task, int64_t done, int64_t total);
-
 typedef struct clf_check_params {
     size_t size;
     int64_t steps;        /* Default 1. */

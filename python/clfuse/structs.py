@@ -67,6 +67,9 @@ class clf_context_params(Sized):
         ("cache_bytes", c_uint64),
         ("templates_dir", c_char_p),
         ("profiling", c_bool),
+        ("progress", c_void_p),
+        ("user", c_void_p),
+        ("target", c_char_p),
     )
 
 

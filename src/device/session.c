@@ -15,6 +15,9 @@ static clf_status check_params(const clf_context_params *params, clf_error *erro
         return INVALID(error, "math is %d, which is no clf_math", (int)params->math);
     if (params->queue && params->device)
         return INVALID(error, "both device and queue are set, but a queue has its own device");
+    if (params->target && (params->queue || params->device))
+        return INVALID(error, "both target and %s are set, but a target stands in for a device",
+                       params->queue ? "queue" : "device");
     if (params->max_image && params->max_image < SMALLEST_IMAGE)
         return INVALID(error, "max_image is %zu, but must be at least %d", params->max_image,
                        SMALLEST_IMAGE);
@@ -41,6 +44,8 @@ static clf_status apply_settings(device_session *session, const clf_context_para
     lower(&session->limits.max_alloc, params->max_alloc);
     lower(&session->limits.max_work_group, params->max_work_group);
     clf_device_show_limits(&session->info, &session->limits);
+    session->progress = params->progress;
+    session->user = params->user;
     session->math = params->math ? params->math : CLF_MATH_EXACT;
     if (params->templates_dir) {
         session->templates_dir = clf_arena_string(&session->pool, params->templates_dir);
@@ -103,11 +108,15 @@ static clf_status read_switch(const char *name, bool *is_on, clf_error *error)
                : INVALID(error, "%s is \"%.40s\", but must be 0 or 1", name, given);
 }
 
-static clf_status start(device_session *session, const clf_context_params *params, clf_error *error)
+static clf_status start(device_session *session, const clf_context_params *params,
+                        const device_facts *described, clf_error *error)
 {
     device_facts facts;
-    TRY(params->queue ? adopt_queue(session, params->queue, &facts, error)
-                      : make_queue(session, params, &facts, error));
+    if (described)
+        facts = *described;
+    else
+        TRY(params->queue ? adopt_queue(session, params->queue, &facts, error)
+                          : make_queue(session, params, &facts, error));
     if (!facts.has_longs)
         return FAIL(error, CLF_UNSUPPORTED,
                     "%s has no 64-bit integers, which clfuse's kernels need: its profile is "
@@ -129,8 +138,8 @@ static clf_status start(device_session *session, const clf_context_params *param
     return clf_programs_open(session, facts.is_pocl, error);
 }
 
-clf_status clf_session_open(const clf_context_params *params, device_session **session,
-                            clf_error *error)
+clf_status clf_session_open(const clf_context_params *params, const device_facts *described,
+                            device_session **session, clf_error *error)
 {
     *session = NULL;
     TRY(check_params(params, error));
@@ -139,7 +148,16 @@ clf_status clf_session_open(const clf_context_params *params, device_session **s
     clf_mutex_init(&made->lock);
     clf_mutex_init(&made->address_lock);
     made->stats.size = sizeof made->stats;
-    RETURN_MADE(start(made, params, error), made, session, clf_session_close);
+    RETURN_MADE(start(made, params, described, error), made, session, clf_session_close);
+}
+
+clf_status clf_session_require_device(const device_session *session, clf_error *error)
+{
+    return session->queue ? CLF_OK
+                          : FAIL(error, CLF_UNSUPPORTED,
+                                 "%s can be planned for, but it is no device, so it cannot hold or "
+                                 "run anything",
+                                 session->info.name);
 }
 
 void clf_session_close(device_session *session)
@@ -168,6 +186,7 @@ void clf_session_close(device_session *session)
 
 clf_status clf_session_finish(device_session *session, clf_error *error)
 {
+    TRY(clf_session_require_device(session, error));
     TRY(cl_check(clFinish(session->queue), "finish the queue's work", error));
     clf_programs_store_launched(session);
     return CLF_OK;
@@ -184,6 +203,7 @@ clf_context_stats clf_session_stats(device_session *session)
 clf_status clf_session_side_queue(const device_session *session, cl_command_queue *queue,
                                   clf_error *error)
 {
+    TRY(clf_session_require_device(session, error));
     cl_int code;
     *queue =
         clCreateCommandQueue(session->context, session->info.id, CL_QUEUE_PROFILING_ENABLE, &code);
@@ -201,7 +221,7 @@ clf_status clf_session_open_beside(const device_session *session, device_session
 {
     clf_context_params params = clf_session_cache(session);
     TRY(clf_session_side_queue(session, &params.queue, error));
-    const clf_status status = clf_session_open(&params, side, error);
+    const clf_status status = clf_session_open(&params, NULL, side, error);
     clf_side_queue_release(params.queue);
     if (status == CLF_OK)
         (*side)->builds_overlap = session->builds_overlap;

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/limits.h"
 #include "base/thread.h"
+#include "device/discover.h"
 
 #include <clfuse/context.h>
 
@@ -19,7 +20,9 @@ typedef struct device_session {
     device_limits limits;
     clf_math math;             /* Never CLF_MATH_AUTO. */
     const char *templates_dir; /* NULL for the embedded templates. */
-    bool builds_overlap;       /* Several threads build programs sooner than one. */
+    clf_progress *progress;
+    void *user;
+    bool builds_overlap; /* Several threads build programs sooner than one. */
 
     /* See device/address.h. The second is set by the switch, or by a failed self-check. */
     atomic_bool passes_addresses, distrusts_addresses;
@@ -41,9 +44,12 @@ typedef struct device_session {
     clf_context_stats stats;
 } device_session;
 
-/* Checks `params`, and applies the environment's defaults. */
-clf_status clf_session_open(const clf_context_params *params, device_session **session,
-                            clf_error *error);
+/* Checks `params`, and applies the environment's defaults. With a `described` device, it has no
+ * queue. */
+clf_status clf_session_open(const clf_context_params *params, const device_facts *described,
+                            device_session **session, clf_error *error);
+/* Fails for a target. */
+clf_status clf_session_require_device(const device_session *session, clf_error *error);
 /* Accepts NULL. Release its memory and kernels first. */
 void clf_session_close(device_session *session);
 

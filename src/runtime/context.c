@@ -1,6 +1,7 @@
 #include "runtime/context.h"
 
 #include "backend/table.h"
+#include "backend/targets.h"
 #include "base/params.h"
 
 #include <stdlib.h>
@@ -8,7 +9,10 @@
 static clf_status set_up(clf_context *context, const clf_context_params *params, clf_error *error)
 {
     READ_PARAMS(clf_context_params, own, params, error);
-    TRY(clf_session_open(&own, &context->session, error));
+    device_facts described;
+    if (own.target)
+        TRY(clf_describe_device(own.target, &described, error));
+    TRY(clf_session_open(&own, own.target ? &described : NULL, &context->session, error));
     return clf_backends_open(context->session, own.core, &context->forced, error);
 }
 

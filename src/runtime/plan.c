@@ -149,6 +149,7 @@ clf_status clf_plan_ensure_executor(clf_plan *plan, clf_error *error)
     TRY(clf_plan_ensure_schedule(plan, error));
     if (plan->executor)
         return CLF_OK;
+    TRY(clf_session_require_device(plan->context->session, error));
     TRY(plan->context->hooks->check_addresses(plan->context, error));
     if (plan->schedule.chain_count)
         TRY(plan->context->hooks->check_chains(plan->context, error));

@@ -40,22 +40,24 @@ clf_status clf_plan_options(const clf_plan *plan, plan_options *options, clf_err
 {
     clf_context *context = plan->context;
     device_session *session = context->session;
+    const bool is_target = !session->queue; /* It is taken to pass the self-checks. */
     winner_list tuned;
     TRY(clf_winners_get(&context->winners, session, &tuned, error));
-    *options = (plan_options){
-        .limits = session->limits,
-        .core = context->forced ? context->forced : clf_backend_default(&session->limits, false),
-        .core_forced = context->forced != NULL,
-        .math = plan->params.math,
-        .storage = plan->params.storage,
-        .no_fuse = plan->params.no_fuse,
-        .chains = atomic_load(&session->chains),
-        .templates_dir = session->templates_dir,
-        .tuned = tuned.items,
-        .tuned_count = tuned.count,
-        .refused = plan->refused,
-        .library = clf_context_library(context, &tuned)};
-    return depends_on_core(plan->graph)
+    *options =
+        (plan_options){.limits = session->limits,
+                       .core = context->forced ? context->forced
+                                               : clf_backend_default(&session->limits, is_target),
+                       .core_forced = context->forced != NULL,
+                       .math = plan->params.math,
+                       .storage = plan->params.storage,
+                       .no_fuse = plan->params.no_fuse,
+                       .chains = atomic_load(&session->chains),
+                       .templates_dir = session->templates_dir,
+                       .tuned = tuned.items,
+                       .tuned_count = tuned.count,
+                       .refused = plan->refused,
+                       .library = clf_context_library(context, &tuned)};
+    return depends_on_core(plan->graph) && !is_target
                ? context->hooks->checked_core(context, &options->core, error)
                : CLF_OK;
 }

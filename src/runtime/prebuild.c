@@ -1,4 +1,4 @@
-/* Building programs side by side. */
+/* Building a schedule's programs ahead of its kernels: side by side, or to report progress. */
 #include "runtime/execution.h"
 
 /* NVIDIA's compiler holds a lock for most of a build, so more threads gain nothing. */
@@ -8,6 +8,8 @@ typedef struct shared_work {
     executor *owner;
     atomic_int next;
     atomic_bool failed;
+    os_mutex lock; /* Guards the reports. */
+    int64_t begun, total;
 } shared_work;
 
 /* A library's launches name a program that is never built, and chained ones may never need theirs.
@@ -24,21 +26,40 @@ static bool is_built(const executor *self, int program)
     return false;
 }
 
+static void report(shared_work *work)
+{
+    const device_session *session = work->owner->session;
+    if (!session->progress)
+        return;
+    clf_mutex_lock(&work->lock);
+    session->progress(session->user, "compiling", work->begun++, work->total);
+    clf_mutex_unlock(&work->lock);
+}
+
 static void build_some(void *user)
 {
     shared_work *work = user;
     executor *self = work->owner;
     for (int i; (i = atomic_fetch_add(&work->next, 1)) < self->steps->program_count &&
                 !atomic_load(&work->failed);) {
+        if (!is_built(self, i))
+            continue;
+        report(work);
         const program_source *source = &self->steps->programs[i];
-        if (is_built(self, i) &&
-            clf_program_get(self->session, source, &self->programs[i], NULL) != CLF_OK)
+        if (clf_program_get(self->session, source, &self->programs[i], NULL) != CLF_OK)
             atomic_store(&work->failed, true);
     }
 }
 
 void clf_prebuild(executor *self)
 {
+    shared_work work = {.owner = self};
+    for (int i = 0; self->session->progress && i < self->steps->program_count; i++)
+        work.total += is_built(self, i);
+    clf_mutex_init(&work.lock);
     if (self->session->builds_overlap && self->steps->program_count >= FEWEST_PROGRAMS)
-        clf_os_share_work(build_some, &(shared_work){self, 0, false}, THREADS);
+        clf_os_share_work(build_some, &work, THREADS);
+    else if (self->session->progress)
+        build_some(&work);
+    clf_mutex_destroy(&work.lock);
 }

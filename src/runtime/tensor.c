@@ -12,6 +12,7 @@ clf_status clf_tensor_init(clf_context *context, const clf_tensor_params *params
     tensor->context = context;
     tensor->serial = clf_context_serial(context);
     atomic_init(&tensor->references, 1);
+    TRY(clf_session_require_device(context->session, error));
     return clf_tensor_open(context->session, params, tensor, error);
 }
 

@@ -20,7 +20,7 @@ const command commands[] = {
     {command_tune, FLAGS_PLAN | FLAGS_TUNE,
      {"tune", "SPEC...", "Time the candidate kernels, and keep the winners",
       "A candidate is checked before it is timed.", "cache.md#tuning"}},
-    {command_source, FLAGS_PLAN,
+    {command_source, FLAGS_PLAN | FLAGS_SOURCE,
      {"source", "SPEC...", "Print the specialised kernels",
       "Each is printed once, and none is compiled.", NULL}},
     {command_cache, FLAGS_PLAN,

@@ -63,6 +63,9 @@ const flag flags[] = {
     {FLAGS_CONV, POSITIVE, FIELD(groups), {"--groups", "N", "The number of channel groups (default 1)", NULL, NULL}},
 
     {FLAGS_TUNE, POSITIVE, FIELD(candidates), {"--candidates", "N", "The most kernels to try for an op (default 6)", NULL, "#tuning"}},
+
+    {FLAGS_SOURCE, TEXT, FIELD(target), {"--target", "NAME", "Plan for a kind of GPU, with none present",
+        "It is `rdna`, `arc`, `adreno`, `mali`, `apple`, `ampere` or `hopper`.", "devices.md#targets"}},
 };
 /* clang-format on */
 const int flag_count = COUNT_OF(flags);

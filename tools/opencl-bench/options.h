@@ -19,6 +19,7 @@ enum {
     FLAGS_MATMUL = 1 << 6,
     FLAGS_CONV = 1 << 7,
     FLAGS_TUNE = 1 << 8,
+    FLAGS_SOURCE = 1 << 9,
 };
 
 /* What the manual says of a command, a flag or the like. Backticks mark code. */
@@ -67,6 +68,7 @@ typedef struct options {
     bool trans_a, trans_b;
 
     int64_t candidates;
+    const char *target;
 } options;
 
 /* Moves the operands to the front of `arguments`, and points to them there. */

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/path.h"
+#include "base/process.h"
 
 #include <string.h>
 
@@ -72,9 +73,16 @@ static clf_status add_operand(path_list *list, const char *operand, clf_error *e
                                 : INVALID(error, "%s: the folder holds no .json spec", operand);
 }
 
-static clf_status create_context(const options *settings, cl_command_queue queue,
-                                 clf_context **context, clf_error *error)
+static void show_compiling(void *user, const char *task, int64_t done, int64_t total)
 {
+    const suite *all = user;
+    show_progress(all->current, task, done, total);
+}
+
+static clf_status create_context(suite *all, cl_command_queue queue, clf_context **context,
+                                 clf_error *error)
+{
+    const options *settings = all->settings;
     const clf_core core =
         settings->core ? (clf_core)choice_index(CORE_CHOICES, settings->core) : CLF_CORE_AUTO;
     return clf_context_create(
@@ -83,7 +91,9 @@ static clf_status create_context(const options *settings, cl_command_queue queue
                     .max_alloc = (uint64_t)settings->max_alloc,
                     .max_work_group = (size_t)settings->max_work_group,
                     .cache_dir = settings->cache_dir, .templates_dir = settings->templates,
-                    .profiling = !queue && (settings->profile || settings->trace)),
+                    .profiling = !queue && (settings->profile || settings->trace),
+                    .progress = clf_os_is_terminal(2) ? show_compiling : NULL, .user = all,
+                    .target = settings->target),
         context, error);
 }
 
@@ -91,10 +101,10 @@ clf_status suite_context(suite *all, clf_context **context, clf_error *error)
 {
     if (!all->host) {
         all->device.size = sizeof all->device;
-        TRY(create_context(all->settings, NULL, &all->host, error));
+        TRY(create_context(all, NULL, &all->host, error));
         TRY(clf_context_device(all->host, &all->device, error));
     }
-    return create_context(all->settings, clf_context_queue(all->host), context, error);
+    return create_context(all, clf_context_queue(all->host), context, error);
 }
 
 void job_progress(const job *work, const char *task)
@@ -126,6 +136,7 @@ static clf_status load_spec(job *work)
 static clf_status act(job *work)
 {
     json_set_text(work->line, "name", work->info.name);
+    work->suite->current = work->label;
     TRY(suite_context(work->suite, &work->context, &work->error));
     json_set_text(work->line, "device", work->suite->device.name);
     TRY(clf_model_create(work->context, work->spec, CLF_PLAN(.no_fuse = work->settings->no_fuse),

@@ -18,7 +18,8 @@ typedef struct suite {
 
     clf_context *host; /* Owns the queue. Made when the first good spec has loaded. */
     clf_device_info device;
-    cJSON *saved; /* The names of the outputs that --save has written, as keys. */
+    const char *current; /* The label of the spec at hand. */
+    cJSON *saved;        /* The names of the outputs that --save has written, as keys. */
     text junit;
     int total, done, wrong, failed, exit_status;
 } suite;
@@ -47,9 +48,9 @@ clf_status suite_context(suite *all, clf_context **context, clf_error *error);
 void job_progress(const job *work, const char *task);
 /* Prints each line of `lines` on stderr, after the label. */
 void job_message(const job *work, const char *lines);
-/* Plans and builds the programs. */
 /* A model with control flow has plans only once it has run. */
 clf_status job_find_parts(job *work);
+/* Plans and builds the programs. */
 clf_status job_compile(job *work);
 /* Runs the steps, checks and saves the outputs, and reports. A wrong result is CLF_OK. */
 clf_status job_replay(job *work);

@@ -9,6 +9,13 @@ enum { AMPERE = 80, HOPPER = 90 };
 /* From cl_nv_device_attribute_query, whose header not every system has. */
 enum { COMPUTE_CAPABILITY_MAJOR = 0x4000, COMPUTE_CAPABILITY_MINOR = 0x4001 };
 
+void clf_nvidia_set_limits(device_limits *limits, int generation)
+{
+    limits->dialect = DIALECT;
+    limits->generation = generation;
+    limits->packs_numbers = limits->has_shuffles = limits->large_groups = true;
+}
+
 /* Other drivers for the same cards, such as PoCL, take no inline PTX. */
 static clf_status recognise(device_session *session, clf_error *error)
 {
@@ -20,9 +27,7 @@ static clf_status recognise(device_session *session, clf_error *error)
     if (!capability[0])
         return CLF_OK;
     device_limits *limits = &session->limits;
-    limits->dialect = DIALECT;
-    limits->generation = 10 * capability[0] + capability[1];
-    limits->packs_numbers = limits->has_shuffles = limits->large_groups = true;
+    clf_nvidia_set_limits(limits, 10 * capability[0] + capability[1]);
     session->builds_overlap = true;
     if (limits->generation == HOPPER && !session->chains_are_switched)
         session->chains = CHAINS_THAT_PAY;

@@ -30,3 +30,5 @@ void clf_wgmma_merge_partials(builder *build, stage *kernel, const view *partial
  * 90a is uncovered where it stands. One that starts with 90a-entry is uncovered just before the
  * body of the .entry, where directives such as .maxnreg belong. The caller frees `out`. */
 clf_status clf_ptx_retarget(const char *ptx, text *out, clf_error *error);
+/* What the driver can do on any of its cards. */
+void clf_nvidia_set_limits(device_limits *limits, int generation);
