@@ -60,17 +60,17 @@ static void convs_are_right(void **state)
         assert_right_by("cpu panels", conv_of(&cases[i / 2]), 8 << i % 2);
 }
 
-static void a_factor_that_is_not_constant_is_packed_in_each_step(void **state)
+static void a_factor_that_is_not_constant_is_copied_in_each_step(void **state)
 {
     (void)state;
-    for (int transposed = 0; transposed < 2; transposed++) {
+    for (int i = 0; i < 4; i++) {
         clf_graph *graph = new_graph();
         const clf_value a = ADD_INPUT(graph, CLF_SHAPE(3, 2, 205, 37)),
                         b = ADD_INPUT(graph, CLF_SHAPE(3, 1, 37, 37));
-        const clf_value y = ADD_OP(graph, "matmul", CLF_INPUTS(a, b),
-                                   CLF_ATTRS(CLF_NUMBERS("trans_b", transposed)));
+        const clf_value y =
+            ADD_OP(graph, "matmul", CLF_INPUTS(a, b), CLF_ATTRS(CLF_NUMBERS("trans_b", i % 2)));
         ADD_MAP(graph, "relu(y) + a", y, a);
-        assert_right_by("cpu panels", graph, 8 << transposed);
+        assert_right_by("cpu panels", graph, 8 << i / 2);
     }
 }
 
@@ -111,7 +111,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(convs_are_right),
-        cmocka_unit_test(a_factor_that_is_not_constant_is_packed_in_each_step),
+        cmocka_unit_test(a_factor_that_is_not_constant_is_copied_in_each_step),
         cmocka_unit_test(convs_of_all_sizes_share_their_programs),
         cmocka_unit_test(attention_is_right_past_a_block_of_each_axis)};
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -155,8 +155,8 @@ clf_status clf_check_chains(clf_context *context, clf_error *error)
     const backend *core = clf_backend_default(&context->session->limits, true);
     if (core->chain_check)
         TRY(clf_best_core(context, core, &core, error));
-    TRY(find_verdict(context->session, CHAIN_RECORD, core->chain_check ? core : NULL, try_chains,
-                     &works, error));
+    TRY(find_verdict(context->session, CHAIN_RECORD, core && core->chain_check ? core : NULL,
+                     try_chains, &works, error));
     if (!works)
         atomic_store(&context->session->chains, CHAINS_NEVER);
     atomic_store(&context->chains_checked, true);

@@ -8,7 +8,7 @@ static clf_status check_concat(op_check *op)
     shape *result = &op->results[0];
     concat_settings *settings = &op->node->settings.concat;
     TRY(clf_attr_axis(op, first->rank, 0, &settings->axis));
-    settings->interleaved = clf_attr_number(op, "interleaved", 0);
+    settings->interleaved = clf_attr_number(op, "interleaved", 0) != 0;
     const int axis = settings->axis;
     *result = *first;
     for (int i = 1; i < op->node->input_count; i++) {

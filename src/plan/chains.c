@@ -27,7 +27,7 @@ static int64_t groups_a_piece(const chainer *self, const launch *one)
 {
     return program_of(self, one)->has_local_memory
                ? 1
-               : self->form.group_size / (int64_t)one->group_size;
+               : max64(self->form.group_size / (int64_t)one->group_size, 1);
 }
 
 static int64_t count_groups(const launch *one)

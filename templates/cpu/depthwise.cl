@@ -3,6 +3,10 @@
 //PREFIX
 #include "product/space.cl"
 
+#for x in a b
+#define ${x}_TAP(k) ${x}_LOAD(${x}_PLACE(${x}_line, ${x}_sum(PASS, k)) + lane * ${x}_STEP_${LANE_AXIS}, LANES_INSIDE(at))
+#endfor
+
 KERNEL product(
 //ARGS
 )
@@ -18,13 +22,11 @@ KERNEL product(
         const cursor a_line = a_cursor(PASS, at, LANES), b_line = b_cursor(PASS, at, LANES);
         ulong inside = 0;
         UNROLL for (int k = 0; k < SUM_COUNT; k++)
-            inside |= (ulong)(a_INSIDE(a_line, a_sum(PASS, k)) && b_INSIDE(b_line, b_sum(PASS, k))) << k;
+            inside |= (ulong)a_INSIDE(a_line, a_sum(PASS, k)) << k;
         _Pragma("nounroll") for (idx lane = 0; lane < lanes; lane += LANES, at[LANE_AXIS] += LANES) {
             vec value = 0.0f;
             UNROLL for (int k = 0; k < SUM_COUNT; k++)
-                if (inside >> k & 1)
-                    value += a_LOAD(a_PLACE(a_line, a_sum(PASS, k)) + lane * a_STEP_${LANE_AXIS}, LANES_INSIDE(at)) *
-                             b_LOAD(b_PLACE(b_line, b_sum(PASS, k)) + lane * b_STEP_${LANE_AXIS}, LANES_INSIDE(at));
+                value += (inside >> k & 1 ? a_TAP(k) : (vec)0.0f) * (b_INSIDE(b_line, b_sum(PASS, k)) ? b_TAP(k) : (vec)0.0f);
             //BINOP
             STORE(at, value);
         }

@@ -5,6 +5,7 @@
 #constants MOST_COLUMNS MOST_TAPS   // Of a block, and of the sum.
 #constants PANEL_ROWS PANEL_VECTORS // The vectors of 16 that are summed in registers.
 #constants DEPTH_STEP               // It divides the depth.
+#constants [STAGED_VECTORS]         // If b is as given, and each block copies its panels to the stack.
 //PREFIX
 #include "cpu/prefetch.cl"
 #include "product/space.cl"
@@ -17,6 +18,23 @@ typedef struct {
     ulong address[8];
     long y[8], x[8];
 } row_cursors;
+
+#ifdef STAGED_VECTORS
+typedef const float *panel_pointer;
+#define PANEL_RUN(place) (*(const float16 *)(place))
+
+INLINE void stage_panels(PARAMS, const idx *at, int columns, float16 *staged)
+{
+    const int vectors = CEIL_DIV(columns, PANEL_COLUMNS) * PANEL_VECTORS;
+    _Pragma("nounroll") for (idx k = 0; k < DEPTH; k++)
+        _Pragma("nounroll") for (int i = 0; i < vectors; i++)
+            staged[(i / PANEL_VECTORS * DEPTH + k) * PANEL_VECTORS + i % PANEL_VECTORS] =
+                b_load16(b_PASS, b_REACHED(at) + k * b_STEP_${SUM_AXIS} + 16 * i, 1, columns - 16 * i, true);
+}
+#else
+typedef b_pointer panel_pointer;
+#define PANEL_RUN(place) get16_${b_TYPE}(place, 16)
+#endif
 
 INLINE void next_row(PARAMS, idx *at)
 {
@@ -46,8 +64,8 @@ INLINE void find_lines(PARAMS, const row_cursors *rows, const cursor *taps, ulon
     }
 }
 
-// Meanwhile it prefetches, from `ahead`, `pace` bytes for each term.
-INLINE void multiply(PARAMS, const ulong8 *lines, b_pointer panel, size_t ahead, size_t pace, float16 *results)
+// Meanwhile it prefetches, from `ahead`, `pace` bytes on for each turn.
+INLINE void multiply(PARAMS, const ulong8 *lines, panel_pointer panel, size_t ahead, size_t pace, float16 *results)
 {
     float16 sums[PANEL_ROWS][PANEL_VECTORS];
     UNROLL for (int i = 0; i < PANEL_ROWS; i++)
@@ -58,11 +76,11 @@ INLINE void multiply(PARAMS, const ulong8 *lines, b_pointer panel, size_t ahead,
         UNROLL for (int i = 0; i < PANEL_ROWS; i++)
             line[i] = (global const float *)(size_t)((const ulong *)(lines + tap))[i];
         _Pragma("nounroll") for (idx k = 0; k < DEPTH; k += DEPTH_STEP, panel += DEPTH_STEP * PANEL_COLUMNS) {
-            prefetch_address(ahead += DEPTH_STEP * pace);
+            prefetch_address(ahead += pace);
 #for step < DEPTH_STEP
             UNROLL for (int i = 0; i < PANEL_ROWS; i++)
                 UNROLL for (int j = 0; j < PANEL_VECTORS; j++)
-                    sums[i][j] += line[i][(k + ${step}) * a_STEP_${SUM_AXIS}] * get16_${b_TYPE}(panel + ${step} * PANEL_COLUMNS + 16 * j, 16);
+                    sums[i][j] += line[i][(k + ${step}) * a_STEP_${SUM_AXIS}] * PANEL_RUN(panel + ${step} * PANEL_COLUMNS + 16 * j);
 #endfor
         }
     }
@@ -84,14 +102,23 @@ KERNEL product(
     _Pragma("nounroll") for (int tap = 0; tap < TAPS; tap++)
         taps[tap] = a_sum(PASS, tap * DEPTH);
     const int columns = min((idx)BLOCK_COLUMNS, (idx)(COLUMN_COUNT - first_column));
-    const b_pointer panels = b_FIND(b_REACHED(at) + first_column * SUM_COUNT);
     const int block_rows = min((idx)BLOCK_ROWS, (idx)(ROW_COUNT - first_row));
-    // The next block's panels arrive while this one runs.
-    const size_t pace = CEIL_DIV(PANEL_COLUMNS * b_BYTES, CEIL_DIV(block_rows, PANEL_ROWS));
-    size_t ahead = (size_t)(panels + columns * SUM_COUNT);
+    // The next block's share of b arrives while this one runs. AHEAD is where a call's part of it starts.
+#ifdef STAGED_VECTORS
+    float16 staged[STAGED_VECTORS];
+    at[COLUMN_AXIS] = first_column;
+    stage_panels(PASS, at, columns, staged);
+    const panel_pointer panels = (panel_pointer)staged;
+    const size_t pace = b_STEP_${SUM_AXIS} * b_BYTES, following = (size_t)b_FIND(b_REACHED(at)) + columns * b_BYTES;
+#define AHEAD(turn, column) (following + (column) * b_BYTES + (turn) % DEPTH_STEP * (DEPTH / DEPTH_STEP) * pace)
+#else
+    const panel_pointer panels = b_FIND(b_REACHED(at) + first_column * SUM_COUNT);
+    const size_t share = CEIL_DIV(PANEL_COLUMNS * b_BYTES, CEIL_DIV(block_rows, PANEL_ROWS)), pace = DEPTH_STEP * share;
+#define AHEAD(turn, column) ((size_t)panels + (columns * b_BYTES + ((turn) * columns + (column)) / PANEL_COLUMNS * share) * SUM_COUNT)
+#endif
     place_ROW(PASS, first_row, at);
 
-    for (int rows_left = block_rows; rows_left > 0; rows_left -= PANEL_ROWS) {
+    for (int rows_left = block_rows, turn = 0; rows_left > 0; rows_left -= PANEL_ROWS, turn++) {
         idx next[RANK];
         UNROLL for (int axis = 0; axis < RANK; axis++)
             next[axis] = at[axis];
@@ -102,8 +129,8 @@ KERNEL product(
                 next_row(PASS, next);
         }
         find_lines(PASS, &rows, taps, lines);
-        _Pragma("nounroll") for (int column = 0; column < columns; column += PANEL_COLUMNS, ahead += pace * SUM_COUNT)
-            multiply(PASS, lines, panels + column * SUM_COUNT, ahead, pace, results + column / 16);
+        _Pragma("nounroll") for (int column = 0; column < columns; column += PANEL_COLUMNS)
+            multiply(PASS, lines, panels + column * SUM_COUNT, AHEAD(turn, column), pace, results + column / 16);
         _Pragma("nounroll") for (int i = 0; i < min(rows_left, PANEL_ROWS); i++, next_row(PASS, at)) {
             _Pragma("nounroll") for (int column = 0; column < columns; column += 16) {
                 at[COLUMN_AXIS] = first_column + column;

@@ -6,6 +6,7 @@
 enum { MOST_TAPS = 64, MOST_TERMS = 32768, MOST_COLUMNS = 512 };
 enum { FEWEST_ROWS_FOR_A_COPY = 48 }; /* That is made in each step. */
 enum { BLOCK_BYTES = 128 << 10 };     /* Of panels. With the next block's, they stay in L2. */
+enum { STAGED_BYTES = 256 << 10 };
 enum { MOST_BLOCK_ROWS = 192, BLOCKS_A_THREAD = 8 };
 
 static bool is_padded(const geometry *form, int side, int axis)
@@ -43,6 +44,13 @@ static int64_t count_taps(const geometry *form)
            form->work.space.dims[innermost(form, SET_SUM)];
 }
 
+/* Then each block copies its own panels, and the weights are held only once. */
+static bool has_plain_rows(const geometry *form)
+{
+    return form->sets[SET_SUM].count == 1 &&
+           clf_factor_step(&form->work.factors[1], innermost(form, SET_COLUMN)) == 1;
+}
+
 static bool suits(const builder *build, const geometry *form)
 {
     const factor *a = form->work.factors, *b = a + 1;
@@ -65,7 +73,9 @@ static bool suits(const builder *build, const geometry *form)
            clf_target_is_plain(build, &form->work.result) && count_taps(form) <= MOST_TAPS &&
            clf_geometry_count(form, SET_SUM, NULL) <= MOST_TERMS &&
            clf_geometry_count(form, SET_ROW, NULL) >=
-               (clf_build_store(build, &b->view)->constant ? 1 : FEWEST_ROWS_FOR_A_COPY);
+               (clf_build_store(build, &b->view)->constant || has_plain_rows(form)
+                    ? 1
+                    : FEWEST_ROWS_FOR_A_COPY);
 }
 
 static void append_axis(view *to, const geometry *form, int axis)
@@ -123,7 +133,7 @@ static factor packed_in_panels(builder *build, const geometry *form, int64_t wid
         copy_panels(build, &sorted, &packed.view, whole, 1, columns % width);
     packed.view.shape.rank = batches + 1;
     packed.view.shape.dims[batches] = dims.dims[panel] * packed.view.strides[panel];
-    packed.view.shape.changing &= AXIS(batches) - 1;
+    packed.view.shape.changing = 0; /* The kernel takes all sizes as arguments anyway. */
     packed.view.strides[batches] = 1;
     for (int i = 0; i < batches; i++)
         packed.reach[i] = reach_axis(form->sets[SET_BATCH].axes[batches - 1 - i]);
@@ -141,8 +151,9 @@ static block_grid choose_blocks(const builder *build, const geometry *form, int6
 {
     const int64_t rows = clf_geometry_count(form, SET_ROW, NULL),
                   columns = clf_geometry_count(form, SET_COLUMN, NULL),
-                  column_bytes = dtype_size(form->work.factors[1].view.dtype,
-                                            clf_geometry_count(form, SET_SUM, NULL));
+                  column_bytes =
+                      dtype_size(has_plain_rows(form) ? CLF_F32 : form->work.factors[1].view.dtype,
+                                 clf_geometry_count(form, SET_SUM, NULL));
     block_grid grid = {form, even_share(rows, MOST_BLOCK_ROWS, panel_rows),
                        even_share(columns, min64(BLOCK_BYTES / column_bytes, MOST_COLUMNS), width),
                        1};
@@ -178,15 +189,22 @@ bool clf_cpu_product_by_panels(builder *build, const geometry *given)
     const int64_t panel_rows =
         build->limits->float_vector_width >= CPU_LANES && vectors <= 2 ? 8 : 6;
     const block_grid grid = choose_blocks(build, &form, panel_rows, vectors * CPU_LANES);
+    const bool is_staged = has_plain_rows(&form);
+    if (is_staged && dtype_size(CLF_F32, grid.columns * form.work.space.dims[depth]) > STAGED_BYTES)
+        return false;
     clf_factor_store_prologue(build, form.work.factors);
-    form.work.factors[1] = packed_in_panels(build, &form, vectors * CPU_LANES);
-    form.runs[0] = form.runs[1] = (fetch_run){depth, 1};
+    if (!is_staged)
+        form.work.factors[1] = packed_in_panels(build, &form, vectors * CPU_LANES);
+    form.runs[0] = (fetch_run){depth, 1};
+    form.runs[1] = is_staged ? (fetch_run){column, CPU_LANES} : form.runs[0];
     if (!clf_geometry_has_plain_factors(build, &form))
         return false;
 
     stage kernel;
     clf_fetching_start(build, &kernel, "cpu/panels.cl", &form, &grid);
-    kernel.operands[1].is_opaque = !form.sets[SET_BATCH].count;
+    kernel.operands[1].is_opaque = !is_staged && !form.sets[SET_BATCH].count;
+    if (is_staged)
+        clf_stage_define(&kernel, "STAGED_VECTORS", STAGED_BYTES / dtype_size(CLF_F32, CPU_LANES));
     kernel.label = "cpu panels";
     kernel.lanes = CPU_LANES;
     kernel.carries = 0;

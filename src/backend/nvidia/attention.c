@@ -88,7 +88,7 @@ static attention_tile choose_tile(const builder *build, const attention *job)
     const int consumers = !apart && depth <= LINE && a_third_pays(build, job, heads) ? 3 : 2;
     attention_tile tile = {consumers, apart ? 1 : consumers,
                            .line = depth <= SHORT_LINE ? SHORT_LINE : LINE};
-    tile.queries = tile.team * GROUP_QUERIES;
+    tile.queries = (int64_t)tile.team * GROUP_QUERIES;
     tile.keys = job->keys <= FEW_KEYS || depth > (apart ? LINE : SHALLOW) ? FEW_KEYS : MANY_KEYS;
     tile.count = heads * ceil_div(job->queries, tile.queries);
     return tile;
@@ -99,7 +99,7 @@ static bool pairs_pay(const builder *build, const attention *job, const attentio
 {
     if (!job->settings.causal || job->settings.window)
         return false;
-    const int64_t teams = build->limits->compute_units * (tile->consumers / tile->team),
+    const int64_t teams = (int64_t)build->limits->compute_units * (tile->consumers / tile->team),
                   longest = job->keys,
                   mean = (longest + max64(longest - job->queries, 0) + tile->keys) / 2;
     return 2 * ceil_div(tile->count, 2 * teams) * mean <
