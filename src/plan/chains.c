@@ -27,7 +27,7 @@ static int64_t groups_a_piece(const chainer *self, const launch *one)
 {
     return program_of(self, one)->has_local_memory
                ? 1
-               : max64(self->form.group_size / (int64_t)one->group_size, 1);
+               : self->form.group_size / (int64_t)one->group_size;
 }
 
 static int64_t count_groups(const launch *one)
@@ -62,7 +62,7 @@ static bool can_link(const chainer *self, const launch *one)
 {
     const builder *build = self->build;
     const int64_t size = (int64_t)one->group_size, whole = self->form.group_size;
-    if (one->library || size > whole || clf_launch_row_longs(one) > CHAIN_WINDOW_LONGS / 4)
+    if (one->library || !size || size > whole || clf_launch_row_longs(one) > CHAIN_WINDOW_LONGS / 4)
         return false;
     const program_source *program = program_of(self, one);
     if (!program->may_chain || (program->chain_group && program->chain_group != whole))
