@@ -16,6 +16,7 @@ typedef struct chainer {
     chain_form form;
     chain_link *links;
     int link_count;
+    int *written_before; /* For each store, 1 plus the latest launch so far that writes it. */
 } chainer;
 
 static const program_source *program_of(const chainer *self, const launch *one)
@@ -134,18 +135,17 @@ static bool is_independent(const chainer *self, const launch *one)
     return false;
 }
 
-static bool reads_too_early(const launch *one, const int *written_before, int first_launch)
+static bool reads_too_early(const chainer *self, const launch *one, int first_launch)
 {
     for (const launch_argument *in = one->arguments; in < one->arguments + one->argument_count;
          in++)
-        if (in->is_read_early && written_before[in->store] > first_launch)
+        if (in->is_read_early && self->written_before[in->store] > first_launch)
             return true;
     return false;
 }
 
-/* Links as many of the step's launches as it can. `written_before` has for each store 1 plus the
- * latest launch so far that writes it. */
-static void link_from(chainer *self, int first, int *written_before)
+/* Links as many of the step's launches as it can. */
+static void link_from(chainer *self, int first)
 {
     const schedule *out = self->build->out;
     self->link_count = self->form.body_count = 0;
@@ -153,9 +153,8 @@ static void link_from(chainer *self, int first, int *written_before)
         const launch *one = &out->launches[index];
         if (one->phase != PHASE_STEP)
             continue;
-        const int body = can_link(self, one) && !reads_too_early(one, written_before, first)
-                             ? find_body(self, one)
-                             : -1;
+        const int body =
+            can_link(self, one) && !reads_too_early(self, one, first) ? find_body(self, one) : -1;
         if (body < 0)
             break;
         self->links[self->link_count] =
@@ -164,7 +163,7 @@ static void link_from(chainer *self, int first, int *written_before)
         self->link_count++;
         for (int i = 0; i < one->argument_count; i++)
             if (one->arguments[i].written)
-                written_before[one->arguments[i].store] = index + 1;
+                self->written_before[one->arguments[i].store] = index + 1;
     }
 }
 
@@ -202,18 +201,16 @@ void clf_planning_find_chains(planning *work)
                                               limits->large_groups ? LARGE_GROUP : PORTABLE_GROUP)),
                              wanted_group(out)};
     chainer ways[COUNT_OF(sizes)];
-    int *written_before[COUNT_OF(sizes)];
-    for (int i = 0; i < COUNT_OF(sizes); i++) {
+    for (int i = 0; i < COUNT_OF(sizes); i++)
         ways[i] = (chainer){build,
                             {.group_size = sizes[i]},
-                            .links = BUILD_NEW(build, chain_link, out->launch_count)};
-        written_before[i] = BUILD_NEW(build, int, out->store_count);
-    }
+                            .links = BUILD_NEW(build, chain_link, out->launch_count),
+                            .written_before = BUILD_NEW(build, int, out->store_count)};
     for (int first = 0; first < out->launch_count; first++) {
         if (out->launches[first].phase != PHASE_STEP)
             continue;
         for (int i = 0; i < COUNT_OF(sizes); i++)
-            link_from(&ways[i], first, written_before[i]);
+            link_from(&ways[i], first);
         const chainer *longer = &ways[ways[1].link_count > ways[0].link_count];
         if (longer->link_count >= (use == CHAINS_ALWAYS ? 2 : FEWEST_LINKS_THAT_PAY))
             add_chain(longer);

@@ -1,6 +1,7 @@
 #include "support/planning.h"
 
 #include "backend/table.h"
+#include "backend/targets.h"
 #include "base/integer.h"
 #include "runtime/context.h"
 
@@ -10,23 +11,10 @@ enum { MOST_LAUNCHES_PLANNED_TWICE = 500 };
 
 plan_options options_of_h100(void)
 {
-    return (plan_options){.core = clf_backend_of(CLF_CORE_WGMMA),
-                          .math = CLF_MATH_EXACT,
-                          .limits = {.dialect = "nvidia",
-                                     .generation = 90,
-                                     .packs_numbers = true,
-                                     .has_shuffles = true,
-                                     .large_groups = true,
-                                     .compute_units = 132,
-                                     .float_vector_width = 1,
-                                     .max_work_group = 1024,
-                                     .local_bytes = 49152,
-                                     .max_alloc = INT64_C(20) << 30,
-                                     .max_image_width = 32768,
-                                     .max_image_height = 32768,
-                                     .max_read_images = 256,
-                                     .max_write_images = 32,
-                                     .max_argument_bytes = 4352}};
+    device_facts hopper;
+    ASSERT_OK(clf_describe_device("hopper", &hopper, &error));
+    return (plan_options){
+        .core = clf_backend_of(CLF_CORE_WGMMA), .math = CLF_MATH_EXACT, .limits = hopper.limits};
 }
 
 void skip_unless_hopper(void)

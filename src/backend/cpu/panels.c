@@ -3,7 +3,7 @@
 
 #include "lower/product/fetching.h"
 
-enum { MOST_TAPS = 64, MOST_TERMS = 32768, MOST_COLUMNS = 512 };
+enum { MOST_TAPS = 64, MOST_COLUMNS = 512 };
 enum { FEWEST_ROWS_FOR_A_COPY = 48 }; /* That is made in each step. */
 enum { BLOCK_BYTES = 128 << 10 };     /* Of panels. With the next block's, they stay in L2. */
 enum { STAGED_BYTES = 256 << 10 };
@@ -71,7 +71,7 @@ static bool suits(const builder *build, const geometry *form)
     return is_simple && is_near && !b->prologue && !build->limits->short_loops &&
            clf_geometry_has_plain_factors(build, form) &&
            clf_target_is_plain(build, &form->work.result) && count_taps(form) <= MOST_TAPS &&
-           clf_geometry_count(form, SET_SUM, NULL) <= MOST_TERMS &&
+           clf_geometry_count(form, SET_SUM, NULL) <= LONGEST_SUM &&
            clf_geometry_count(form, SET_ROW, NULL) >=
                (clf_build_store(build, &b->view)->constant || has_plain_rows(form)
                     ? 1

@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 enum {
-    LONGEST_SUM = 32768,       /* Beyond this, one running f32 sum loses too much. */
     LONGEST_SHORT_LOOP = 2048, /* See device_limits.short_loops. */
     MOST_PARTS = 256
 };

@@ -3,6 +3,8 @@
 
 #include "lower/backend.h"
 
+enum { LONGEST_SUM = 32768 }; /* Beyond this, one running f32 sum loses too much. */
+
 /* Copies a constant factor in buffers, once, so that it is contiguous along `set`. */
 void clf_fetching_repack(builder *build, geometry *form, int side, set_id set);
 /* Fetches a factor along whichever of its lines and its sum is contiguous, at most `longest`
