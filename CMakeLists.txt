@@ -25,17 +25,10 @@ include(GNUInstallDirs)
 include(cmake/compiler.cmake)
 include(cmake/dependencies.cmake)
 
-file(GLOB_RECURSE templates CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/templates/*.cl)
-# The list is a dependency too, so that removing a template removes its copy.
-file(CONFIGURE OUTPUT templates.txt CONTENT "${templates}")
-add_custom_command(
-  OUTPUT embedded_templates.c
-  COMMAND ${CMAKE_COMMAND} -DFOLDER=${PROJECT_SOURCE_DIR}/templates -DOUTPUT=embedded_templates.c
-          -P ${PROJECT_SOURCE_DIR}/cmake/embed_templates.cmake
-  DEPENDS ${templates} ${PROJECT_BINARY_DIR}/templates.txt cmake/embed_templates.cmake
-  VERBATIM)
+include(cmake/embed_files.cmake)
+clfuse_embed(clf_embedded_templates ${PROJECT_SOURCE_DIR}/templates *.cl)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
-list(APPEND sources ${PROJECT_BINARY_DIR}/embedded_templates.c)
+list(APPEND sources ${PROJECT_BINARY_DIR}/clf_embedded_templates.c)
 if(CLFUSE_CLBLAST AND CLBLAST_LIBRARY)
   set_property(SOURCE src/backend/clblast/clblast.c PROPERTY COMPILE_DEFINITIONS
                CLF_CLBLAST_FILE="${clblast_file}")
@@ -86,7 +79,11 @@ endif()
 file(GLOB bench_sources CONFIGURE_DEPENDS tools/opencl-bench/*.c)
 if(CLFUSE_BENCH AND bench_sources)
   # Beside the public API the tool uses src/base, where the operating-system calls are.
-  add_executable(opencl-bench ${bench_sources})
+  clfuse_embed(report_cases ${PROJECT_SOURCE_DIR}/tests/small *.json)
+  clfuse_embed(report_workloads ${PROJECT_SOURCE_DIR}/tools/workloads conv/*.json matmul/*.json
+               fused/*.json attention/*.json models/*.json)
+  add_executable(opencl-bench ${bench_sources} ${PROJECT_BINARY_DIR}/report_cases.c
+                              ${PROJECT_BINARY_DIR}/report_workloads.c)
   target_include_directories(opencl-bench PRIVATE src ${CJSON_INCLUDE_DIR})
   target_link_libraries(opencl-bench PRIVATE clfuse_static)
   if(CLFUSE_CLBLAST AND CLBLAST_LIBRARY AND CLBLAST_INCLUDE_DIR)

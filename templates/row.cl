@@ -3,10 +3,10 @@
 #operands x [y]               // For SOFTMAX_GRAD, dy and y.
 #constants KIND EPS           // One of those below, and what a norm adds to its variance.
 #constants TURNS IN_REGISTERS // The vectors that a work-item can keep, and whether to unroll them.
-#constants SHUFFLE_ITEMS      // 1, or the work-items that the dialect's shuffle_xor spans.
 #chains
 //PREFIX
 #include "lib/exp.cl"
+#include "lib/team.cl"
 
 #define SOFTMAX 0
 #define LOG_SOFTMAX 1
@@ -15,7 +15,6 @@
 #define RMS_NORM 4
 
 #define LENGTH SIZE_${LANE_AXIS}
-#define RADIX 8
 
 #if IN_REGISTERS
 #define TURN_LOOP UNROLL for (int turn = 0; turn < TURNS; turn++)
@@ -25,10 +24,8 @@
 // Moves `at` to each of this work-item's vectors.
 #define EACH_TURN TURN_LOOP if (at[LANE_AXIS] = (turn * BLOCK_ITEMS + MY_ITEM) * LANES, at[LANE_AXIS] < LENGTH)
 
-#define COMBINE(a, b) (largest ? fmax(a, b) : (a) + (b))
-
-// The sum or the largest of all lanes of the whole team. Every member gets the same bits.
-INLINE float over_team(vec part, bool largest, local float *shared)
+// The sum or the largest of all lanes of the whole team.
+INLINE float over_row(vec part, bool largest, local float *shared)
 {
 #if LANES > 1
     UNROLL for (int left = LANES; left > 1; left /= 2)
@@ -37,23 +34,7 @@ INLINE float over_team(vec part, bool largest, local float *shared)
 #else
     float total = part;
 #endif
-#if SHUFFLE_ITEMS > 1
-    UNROLL for (int span = 1; span < SHUFFLE_ITEMS && span < BLOCK_ITEMS; span *= 2)
-        total = COMBINE(total, shuffle_xor(total, span));
-#endif
-#if BLOCK_ITEMS > SHUFFLE_ITEMS
-    const int me = get_local_id(0);
-    UNROLL for (int span = SHUFFLE_ITEMS; span < BLOCK_ITEMS; span *= RADIX) {
-        const int count = min(RADIX, BLOCK_ITEMS / span), first = me - me / span % count * span;
-        shared[me] = total;
-        barrier(CLK_LOCAL_MEM_FENCE);
-        total = shared[first];
-        UNROLL for (int i = 1; i < RADIX; i++)
-            if (i < count)
-                total = COMBINE(total, shared[first + i * span]);
-        barrier(CLK_LOCAL_MEM_FENCE);
-    }
-#endif
+    over_team(&total, 1, BLOCK_ITEMS, largest, shared);
     return total;
 }
 
@@ -80,7 +61,7 @@ KERNEL row(
 //ARGS
 )
 {
-#if BLOCK_ITEMS > SHUFFLE_ITEMS
+#if BLOCK_ITEMS > FEWEST_SUBGROUP_ITEMS
     LOCAL_MEMORY(own);
     local float *const shared = own->totals;
 #else
@@ -106,39 +87,39 @@ KERNEL row(
         kept[turn] = padded(PASS, kept[turn], at, -INFINITY);
         largest = kept[turn] > largest ? kept[turn] : largest;
     }
-    const float top = over_team(largest, true, shared);
+    const float top = over_row(largest, true, shared);
     EACH_TURN {
         const vec weight = exp_of_nonpositive(kept[turn] - top);
         kept[turn] = KIND == SOFTMAX ? weight : kept[turn] - top;
         sum += weight;
     }
-    const float total = over_team(sum, false, shared);
+    const float total = over_row(sum, false, shared);
     const float scale = KIND == LOG_SOFTMAX || total == 0.0f ? 1.0f : 1.0f / total;
     const float shift = KIND == LOG_SOFTMAX ? log(total) : 0.0f;
 #elif KIND == SOFTMAX_GRAD
     EACH_TURN
         sum += kept[turn] * y_LOAD_AT(at);
-    const float shift = over_team(sum, false, shared);
+    const float shift = over_row(sum, false, shared);
 #define scale y_LOAD_AT(at)
 #elif KIND == LAYER_NORM
     // Summing distances from an element makes the mean of a constant row exact. What is lost in
     // rounding the mean to a float shows in the distances from it, and is taken off too.
     EACH_TURN
         sum += padded(PASS, kept[turn] - pivot, at, 0.0f);
-    const float mean = pivot + over_team(sum, false, shared) * (1.0f / LENGTH);
+    const float mean = pivot + over_row(sum, false, shared) * (1.0f / LENGTH);
     vec distances = 0.0f, squares = 0.0f;
     EACH_TURN {
         kept[turn] = padded(PASS, kept[turn] - mean, at, 0.0f);
         distances += kept[turn];
         squares += kept[turn] * kept[turn];
     }
-    const float shift = over_team(distances, false, shared) * (1.0f / LENGTH);
-    const float variance = over_team(squares, false, shared) * (1.0f / LENGTH) - shift * shift;
+    const float shift = over_row(distances, false, shared) * (1.0f / LENGTH);
+    const float variance = over_row(squares, false, shared) * (1.0f / LENGTH) - shift * shift;
     const float scale = rsqrt(fmax(variance, 0.0f) + EPS);
 #elif KIND == RMS_NORM
     EACH_TURN
         sum += kept[turn] * kept[turn];
-    const float shift = 0.0f, scale = rsqrt(over_team(sum, false, shared) * (1.0f / LENGTH) + EPS);
+    const float shift = 0.0f, scale = rsqrt(over_row(sum, false, shared) * (1.0f / LENGTH) + EPS);
 #endif
 
     if (!inside)

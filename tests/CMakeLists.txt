@@ -6,7 +6,7 @@ find_package(Python3 COMPONENTS Interpreter)
 set(torch_python ${PROJECT_SOURCE_DIR}/build-torch/bin/python) # `.ci/run setup` makes it.
 
 option(CLFUSE_TESTS_MUST_RUN "Fail a test program that is skipped, unless it needs a GPU" OFF)
-set(need_a_gpu test_tensor_cores)
+set(need_a_gpu test_tensor_cores test_other_gpus)
 if(CLFUSE_TESTS_MUST_RUN AND NOT Python3_FOUND)
   message(FATAL_ERROR "The Python tests must run, but there is no Python")
 endif()
@@ -52,7 +52,7 @@ target_link_libraries(test_support PUBLIC clfuse_static ${CMOCKA_LIBRARY})
 
 file(GLOB files CONFIGURE_DEPENDS test_*.c test_*.sh test_*.py)
 if(NOT can_wrap)
-  list(FILTER files EXCLUDE REGEX "/test_(faults|addresses|drivers)\\.c$")
+  list(FILTER files EXCLUDE REGEX "/test_(faults|addresses|drivers|other_gpus)\\.c$")
 endif()
 if(CLFUSE_SANITIZE)
   # Programs that are built outside this project, such as Python, cannot link a sanitized library.

@@ -100,6 +100,13 @@ run 0 cache list --cache-dir "$work/cache" && has "$out" ' program '
 run 0 cache clear --cache-dir "$work/cache"
 run 0 cache list --cache-dir "$work/cache" && has "$out" '^0 entries'
 
+# A report needs no file but its own, and says what it had no time for.
+run 0 report "$work/report.json" --seconds 6 && has "$err" 'the report is in'
+has "$work/report.json" '"spec":\s*"attention.json"' && has "$work/report.json" '"platform":'
+has "$work/report.json" '"attention/causal-4096.json"' && lacks "$work/report.json" 'unfinished|"ok":\s*false'
+run 2 report "$work/no/such/report.json" && has "$err" 'no/such'
+run 2 report --dtype f16
+
 # A broken template gives no figure, is found by --explain, and is not taken as the expectation.
 cp -r templates "$work/templates"
 sed 's|//BINOP|//BINOP\nvalue += 1.0f;|' templates/map.cl >"$work/templates/map.cl"
@@ -108,13 +115,14 @@ lacks "$out" 'median_us|tflops'
 has "$err" 'the first op that goes wrong is ops\[0\] \(map'
 run 1 replay "$wrong" --templates "$work/templates" --update && has "$wrong" '12, 17'
 mkdir "$work/no-drivers"
-for target in rdna arc adreno mali apple ampere hopper; do
+for target in rdna rdna3 arc xe adreno mali apple turing ampere hopper blackwell; do
     OCL_ICD_VENDORS=$work/no-drivers run 0 source "$good" --target $target && has "$out" 'kernel|KERNEL'
 done
 run 0 source tools/workloads/conv/01.json --dtype f16 --target ampere && has "$out" '---- conv mma'
-run 0 source tools/workloads/conv/01.json --dtype f16 --target rdna && has "$out" '---- conv portable'
+run 0 source tools/workloads/conv/01.json --dtype f16 --target rdna && has "$out" '---- conv pairs'
+run 0 source tools/workloads/conv/01.json --dtype f16 --target mali && has "$out" '---- conv portable'
 run 0 source tools/workloads/conv/03.json --target adreno --storage image && has "$out" read_imagef
-run 2 source "$good" --target voodoo && has "$err" 'must be one of rdna, arc'
+run 2 source "$good" --target voodoo && has "$err" 'must be one of rdna, rdna3, arc'
 run 2 source "$good" --target rdna --device 0 && has "$err" 'both target and device'
 run 2 replay "$good" --target rdna
 run 0 source "$good" --templates "$work/templates" && has "$out" 'value \+= 1.0f'

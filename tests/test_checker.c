@@ -2,7 +2,6 @@
 #include "base/file.h"
 #include "base/integer.h"
 #include "base/text.h"
-#include "stage/templates.h"
 #include "support/compare.h"
 #include "support/specs.h"
 #include "support/tensors.h"
@@ -71,18 +70,7 @@ static void a_limit_of_the_specs_own_is_for_the_whole_graph(void **state)
 /* A context in which `old` is `replacement` in every template. */
 static clf_context *with_fault(const char *folder, const char *old, const char *replacement)
 {
-    for (const template_file *file = clf_embedded_templates; file->name; file++) {
-        text changed = {0};
-        const char *rest = file->source;
-        for (const char *found; (found = strstr(rest, old)); rest = found + strlen(old))
-            clf_text_format(&changed, "%.*s%s", (int)(found - rest), rest, replacement);
-        clf_text_add(&changed, rest);
-        scratch_path path = scratch_join(folder, file->name);
-        *strrchr(path.text, '/') = '\0';
-        ASSERT_OK(clf_folder_create(path.text, ACCESS_NORMAL, &error));
-        write_bytes(folder, file->name, changed.data, changed.length);
-        clf_text_free(&changed);
-    }
+    write_changed_templates(folder, old, replacement);
     return open_context(CLF_CONTEXT(.templates_dir = folder, .core = CLF_CORE_PORTABLE));
 }
 

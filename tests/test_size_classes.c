@@ -112,6 +112,28 @@ static void a_hundred_widths_take_a_few_programs(void **state)
         assert_in_range(count_programs(op, options_of_h100()), 1, op->layout == CLF_NCHW ? 19 : 9);
 }
 
+/* A rope takes its first axis as an argument even at a size of 1, where its stride follows the
+ * next. */
+static void a_batch_of_one_adds_no_programs(void **state)
+{
+    (void)state;
+    hash128 hashes[2];
+    const plan_options options = options_of_h100();
+    for (int i = 0; i < 2; i++) {
+        clf_graph *graph = new_graph();
+        ASSERT_OK(clf_graph_size(graph, "rows", 20 + 4 * i, &error));
+        ADD_OP(graph, "rope",
+               CLF_INPUTS(ADD_INPUT(graph, .sizes = "1, rows, 9, 64"),
+                          ADD_INPUT(graph, .sizes = "rows, 1", .dtype = CLF_I32)));
+        clf_graph_find_changing(graph);
+        schedule planned = plan_for(graph, &options);
+        hashes[i] = planned.programs->hash;
+        clf_arena_free(&planned.pool);
+        clf_graph_release(graph);
+    }
+    assert_true(hash_equal(hashes[0], hashes[1]));
+}
+
 /* A width of 32 fills its vectors, and 37 leaves some part empty. */
 static void those_programs_are_right(void **state)
 {
@@ -200,6 +222,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_hundred_widths_take_a_few_programs),
+        cmocka_unit_test(a_batch_of_one_adds_no_programs),
         cmocka_unit_test(those_programs_are_right),
         cmocka_unit_test(so_are_those_for_hopper),
         cmocka_unit_test(sizes_share_their_scratch),

@@ -159,7 +159,7 @@ static bool is_used(const char *source, span name)
 }
 
 /* The files that the prefix brings also declare what they offer to others. */
-static void assert_all_used(const template_file *file, const char *line)
+static void assert_all_used(const embedded_file *file, const char *line)
 {
     if (strncmp(file->name, "access/", 7) == 0 || strncmp(file->name, "lib/", 4) == 0)
         return;
@@ -174,7 +174,7 @@ static void assert_all_used(const template_file *file, const char *line)
 static void every_template_opens_with_what_it_takes_and_uses_it(void **state)
 {
     (void)state;
-    for (const template_file *file = clf_embedded_templates; file->name; file++) {
+    for (const embedded_file *file = clf_embedded_templates; file->name; file++) {
         const char *line = file->source;
         while (strncmp(line, "// ", 3) == 0 || strncmp(line, "//\n", 3) == 0)
             line = strchr(line, '\n') + 1;

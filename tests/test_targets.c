@@ -1,5 +1,7 @@
 /* What a context offers beside running: plans for a device that is not there, and progress. */
+#include "backend/table.h"
 #include "support/compare.h"
+#include "support/specs.h"
 
 #include <string.h>
 
@@ -42,6 +44,43 @@ static void a_target_plans_and_refuses_all_else(void **state)
     clf_context_release(context);
 }
 
+/* A check that never met the thing that it is for would pass on any driver. */
+static void each_self_check_uses_what_it_checks(void **state)
+{
+    (void)state;
+    const backend *portable = clf_backend_of(CLF_CORE_PORTABLE),
+                  *mma = clf_backend_of(CLF_CORE_MMA), *dpas = clf_backend_of(CLF_CORE_DPAS),
+                  *wmma = clf_backend_of(CLF_CORE_WMMA);
+    const struct {
+        const char *target, *spec, *text;
+    } cases[] = {{"mali", portable->extension_checks[SHUFFLES], "sub_group_shuffle_xor"},
+                 {"mali", portable->extension_checks[BYTE_DOTS], "dot_4x8packed_ss_int"},
+                 {"rdna", portable->extension_checks[PAIR_DOTS], "fdot2"},
+                 {"ampere", mma->extension_checks[LARGE_LOCAL], "#define STAGES 4"},
+                 {"blackwell", mma->extension_checks[LARGE_LOCAL], "#define STAGES 4"},
+                 {"turing", mma->self_checks[0], "m16n8k8"},
+                 {"turing", mma->self_checks[1], "m16n8k8"},
+                 {"arc", dpas->self_checks[0], "_f16_matrix_mad"},
+                 {"xe", dpas->self_checks[1], "_bf16_matrix_mad"},
+                 {"xe", dpas->race, "_f16_matrix_mad"},
+                 {"rdna3", wmma->race, "wmma_f32"}};
+    for (int i = 0; i < COUNT_OF(cases); i++) {
+        clf_context *context;
+        clf_plan *plan;
+        clf_spec *spec = load_text(cases[i].spec);
+        clf_spec_info info = {.size = sizeof info};
+        clf_launch_info first = {.size = sizeof first};
+        ASSERT_OK(clf_context_create(CLF_CONTEXT(.target = cases[i].target), &context, &error));
+        ASSERT_OK(clf_spec_describe(spec, &info, &error));
+        ASSERT_OK(clf_plan_create(context, info.graph, CLF_PLAN(.math = info.math), &plan, &error));
+        ASSERT_OK(clf_plan_launch(plan, 0, &first, &error));
+        assert_holds(first.source, cases[i].text);
+        clf_plan_release(plan);
+        clf_spec_release(spec);
+        clf_context_release(context);
+    }
+}
+
 static void count_report(void *user, const char *task, int64_t done, int64_t total)
 {
     int64_t *reports = user;
@@ -68,6 +107,7 @@ static void each_program_is_reported_once(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {cmocka_unit_test(a_target_plans_and_refuses_all_else),
+                                       cmocka_unit_test(each_self_check_uses_what_it_checks),
                                        cmocka_unit_test(each_program_is_reported_once)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,16 +1,23 @@
 /* The wgmma and mma.sync cores against the reference. Skipped where the device has neither. */
+#include "backend/nvidia/nvidia.h"
 #include "base/integer.h"
+#include "runtime/context.h"
 #include "support/products.h"
 
 #include <math.h>
 
+static bool plays_turing; /* Later cards run its instructions too. */
+
 static clf_context *context_or_skip(clf_core core, clf_math math)
 {
     clf_context *context = NULL;
-    if (clf_context_create(CLF_CONTEXT(.core = core, .math = math), &context, NULL) ==
-        CLF_UNSUPPORTED)
+    if (clf_context_create(
+            CLF_CONTEXT(.core = core, .math = math, .cache_dir = plays_turing ? "" : NULL),
+            &context, NULL) == CLF_UNSUPPORTED)
         skip();
     assert_non_null(context);
+    if (plays_turing)
+        clf_nvidia_set_limits(&context->session->limits, TURING);
     return context;
 }
 
@@ -128,7 +135,7 @@ static void attention_of_many_tiles(void **state)
     clf_context_release(context);
 }
 
-static void attention(void **state)
+static void attention_of_any_shape(void **state)
 {
     clf_context *context = context_or_skip(*(clf_core *)*state, CLF_MATH_EXACT);
     static const int64_t depths[] = {64, 128, 40, 256, 20, 160};
@@ -192,6 +199,41 @@ static void attention_under_sparse_masks(void **state)
     clf_context_release(context);
 }
 
+/* Blocks by prompts of many lengths, and caches of blocks. */
+static void rounded_blocks(void **state)
+{
+    clf_context *context = context_or_skip(*(clf_core *)*state, CLF_MATH_ROUNDED);
+    static const int64_t rows[] = {1, 3, 9, 130, 600};
+    for (int turn = 0; turn < test_rounds(COUNT_OF(rows)); turn++) {
+        clf_graph *graph = new_graph();
+        const int64_t count = rows[turn % COUNT_OF(rows)];
+        const clf_dtype format = CLF_Q4_0 + 3 * turn % (CLF_IQ4_XS - CLF_Q4_0 + 1);
+        const clf_value x = ADD_INPUT(graph, CLF_SHAPE(count, 512)),
+                        w = ADD_INPUT(graph, CLF_SHAPE(1100, 512), .dtype = format,
+                                      .constant = true),
+                        q = ADD_INPUT(graph, CLF_SHAPE(1, 8, count, 64)),
+                        cache = ADD_INPUT(graph, CLF_SHAPE(1, 2, 700, 64),
+                                          .dtype = turn % 2 ? CLF_Q8_0 : CLF_F16);
+        add_output(graph,
+                   ADD_OP(graph, "matmul", CLF_INPUTS(x, w), CLF_ATTRS(CLF_NUMBERS("trans_b", 1))));
+        add_output(graph, ADD_OP(graph, "attention", CLF_INPUTS(q, cache, cache),
+                                 CLF_ATTRS(CLF_TEXT("causal", "end"))));
+        COMPARE(graph, .context = context, .plan = CLF_PLAN(.math = CLF_MATH_ROUNDED));
+        clf_graph_release(graph);
+    }
+    clf_context_release(context);
+}
+
+static void as_turing(void **state)
+{
+    void (*const each[])(void **) = {f16_on_friendly_shapes, f16_with_few_channels,
+                                     bf16_on_any_shape, attention_of_any_shape, rounded_blocks};
+    plays_turing = true;
+    for (int i = 0; i < COUNT_OF(each); i++)
+        each[i](state);
+    plays_turing = false;
+}
+
 int main(void)
 {
     static clf_core wgmma = CLF_CORE_WGMMA, mma = CLF_CORE_MMA;
@@ -212,10 +254,15 @@ int main(void)
         ON(mma, tf32_and_mixed_types),
         ON(mma, results_of_odd_width),
         ON(mma, images),
+        ON(mma, attention_of_any_shape),
+        ON(mma, attention_of_many_tiles),
+        ON(mma, attention_under_sparse_masks),
         ON(wgmma, a_model_of_fixed_size),
         ON(wgmma, attention_of_many_tiles),
-        ON(wgmma, attention),
+        ON(wgmma, attention_of_any_shape),
         ON(wgmma, attention_under_sparse_masks),
+        ON(mma, rounded_blocks),
+        ON(mma, as_turing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

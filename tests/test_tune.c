@@ -89,7 +89,7 @@ static clf_context *with_two_units(clf_context *context)
 static scratch_path write_templates(const char *parent, const char *damage)
 {
     const scratch_path folder = scratch_join(parent, "templates");
-    for (const template_file *file = clf_embedded_templates; file->name; file++) {
+    for (const embedded_file *file = clf_embedded_templates; file->name; file++) {
         scratch_path inner = scratch_join(folder.text, file->name);
         *strrchr(inner.text, '/') = '\0';
         ASSERT_OK(clf_folder_create(inner.text, ACCESS_NORMAL, &error));

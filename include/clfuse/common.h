@@ -99,8 +99,10 @@ typedef enum clf_core {
     CLF_CORE_AUTO = 0,
     CLF_CORE_CPU = 1,      /* Wide vectors, one work-item a block. */
     CLF_CORE_PORTABLE = 2, /* Local-memory tiles, for any GPU. */
-    CLF_CORE_MMA = 3,      /* NVIDIA tensor cores, Ampere and later. */
+    CLF_CORE_MMA = 3,      /* NVIDIA tensor cores, Turing and later. */
     CLF_CORE_WGMMA = 4,    /* NVIDIA tensor cores, Hopper. */
+    CLF_CORE_DPAS = 5,     /* The matrix units of Intel's Arc and Xe. */
+    CLF_CORE_WMMA = 6,     /* The matrix units of AMD's RDNA 3. */
 } clf_core;
 
 /* Orders a call among other OpenCL commands. A NULL clf_sync waits for nothing. */

@@ -60,6 +60,13 @@ CLF_API cl_command_queue clf_context_queue(const clf_context *context);
 CLF_API clf_status clf_context_device(const clf_context *context, clf_device_info *info,
                                       clf_error *error);
 
+/* `failure` is NULL for a check that passed. */
+typedef void clf_self_check_report(void *user, const char *name, const clf_error *failure);
+/* Runs every self-check that bears on the device, whatever verdicts are kept, and changes none. A
+ * check that fails is no failure of the call: the library does without what it tried. */
+CLF_API clf_status clf_context_self_check(clf_context *context, clf_self_check_report *report,
+                                          void *user, clf_error *error);
+
 /* Counts since the context was made. The caller sets `size`. */
 typedef struct clf_context_stats {
     size_t size;

@@ -49,7 +49,7 @@ class Context:
             device=library.text(None if device is None else str(device)),
             queue=None if queue is None else queue.int_ptr,
             math=library.choice("math", math, ("exact", "tf32", "rounded")),
-            core=library.choice("core", core, ("cpu", "portable", "mma", "wgmma")),
+            core=library.choice("core", core, ("cpu", "portable", "mma", "wgmma", "dpas", "wmma")),
             cache_dir=library.text(cache_dir),
         )
         self.handle = Handle.made("context", "clf_context_create", params)

@@ -9,8 +9,9 @@ static void close_context(clf_context *context)
     clf_plan_cache_release(context->kept);
 }
 
-static const context_hooks hooks = {clf_checked_core,  clf_check_addresses,      clf_check_chains,
-                                    clf_recorded_step, clf_plan_cache_make_room, close_context};
+static const context_hooks hooks = {
+    clf_checked_core,  clf_check_addresses,      clf_check_chains, clf_check_extensions,
+    clf_recorded_step, clf_plan_cache_make_room, close_context};
 
 static clf_status add_parts(clf_context *context, clf_error *error)
 {

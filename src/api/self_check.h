@@ -1,14 +1,12 @@
-/* A back end that rests on what OpenCL does not promise is tried before it is trusted. */
+/* What OpenCL does not promise is tried before it is trusted, and the verdict is kept for each
+ * driver. */
 #pragma once
 
-#include "runtime/context.h"
+#include "api/trials.h"
 
 /* The number changes with the self-checks, so that they run again. */
-#define BEST_CORE_RECORD "best core 2 " CLF_VERSION
+#define BEST_CORE_RECORD "best core 3 " CLF_VERSION
 
-/* Fails, with the cause, unless the core's self-checks all come out right. */
-clf_status clf_try_core(const device_session *session, const struct backend *core,
-                        clf_error *error);
 /* The first that computes rightly, of `first` and those that it falls back on. The answer is kept
  * for each driver, unless a better core failed for a cause that may pass. */
 clf_status clf_best_core(clf_context *context, const struct backend *first,
@@ -17,3 +15,4 @@ clf_status clf_best_core(clf_context *context, const struct backend *first,
 clf_status clf_checked_core(clf_context *context, const struct backend **core, clf_error *error);
 clf_status clf_check_addresses(clf_context *context, clf_error *error);
 clf_status clf_check_chains(clf_context *context, clf_error *error);
+clf_status clf_check_extensions(clf_context *context, const struct backend *core, clf_error *error);

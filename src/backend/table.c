@@ -1,7 +1,9 @@
 #include "backend/table.h"
 
+#include "backend/amd/amd.h"
 #include "backend/clblast/clblast.h"
 #include "backend/cpu/cpu.h"
+#include "backend/intel/intel.h"
 #include "backend/nvidia/nvidia.h"
 #include "backend/portable/portable.h"
 #include "base/process.h"
@@ -9,7 +11,9 @@
 
 const backend *const clf_backends[] = {
     &clf_backend_wgmma,    /* NVIDIA Hopper. */
-    &clf_backend_mma,      /* NVIDIA Ampere and later. */
+    &clf_backend_mma,      /* NVIDIA Turing and later. */
+    &clf_backend_dpas,     /* Intel Arc and Xe. */
+    &clf_backend_wmma,     /* AMD RDNA 3. */
     &clf_backend_cpu,      /* Any CPU. */
     &clf_backend_portable, /* Any device. */
     &clf_backend_clblast,  /* Only where tuning finds it faster. */
@@ -48,7 +52,7 @@ static clf_status find_by_name(const char *name, const backend **found, clf_erro
 clf_status clf_backends_open(device_session *session, clf_core core, const backend **forced,
                              clf_error *error)
 {
-    for (const backend *const *entry = clf_backends; *entry; entry++)
+    for (const backend *const *entry = clf_backends; *entry && session->queue; entry++)
         if ((*entry)->recognise)
             TRY((*entry)->recognise(session, error));
     const char *name = clf_os_variable("CLFUSE_CORE");

@@ -2,6 +2,7 @@
 
 #include "device/status.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 #define REFUSAL "the kernel does not compile on "
@@ -49,8 +50,16 @@ static clf_status report_log(const device_session *session, cl_program program, 
 static clf_status compile(const device_session *session, cl_program program, const char *source,
                           clf_status blame, clf_error *error)
 {
-    const cl_int code =
-        clBuildProgram(program, 1, &session->info.id, session->build_options, NULL, NULL);
+    /* OpenCL C 1.2, which the first option asks for, lacks the functions of Khronos's newer
+     * extensions. */
+    const char *options = session->build_options;
+    char later[128];
+    if (strstr(source, "#pragma clfuse later_opencl_c")) {
+        (void)snprintf(later, sizeof later, "-cl-std=%s%s", session->later_language,
+                       strchr(options, ' '));
+        options = later;
+    }
+    const cl_int code = clBuildProgram(program, 1, &session->info.id, options, NULL, NULL);
     /* NVIDIA's assembler reports its errors as an invalid binary. */
     if (code == CL_BUILD_PROGRAM_FAILURE || code == CL_INVALID_BINARY)
         return report_log(session, program, source, blame, error);

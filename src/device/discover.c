@@ -10,6 +10,7 @@
 
 /* From cl_khr_icd, whose header not every system has. */
 enum { PLATFORM_NOT_FOUND = -1001 };
+enum { SUBGROUP_SIZES = 0x4108 }; /* From cl_intel_required_subgroup_size. */
 
 /* -w, because some drivers print their warnings. */
 #define BUILD_OPTIONS "-cl-std=CL1.2 -cl-mad-enable -w"
@@ -179,12 +180,44 @@ static void ask_limits(inquiry *from, device_limits *limits)
     }
 }
 
-clf_status clf_device_ask_extension(cl_device_id device, const char *extension, cl_device_info what,
+static bool offers(inquiry *from, const char *name)
+{
+    const char *at = ask_text(from, CL_DEVICE_EXTENSIONS);
+    while ((at = strstr(at, name)) && *(at += strlen(name)) > ' ')
+        ;
+    return at != NULL;
+}
+
+static void ask_extensions(inquiry *from, device_facts *facts)
+{
+    const char **folders = facts->limits.extensions;
+    folders[SHUFFLES] = offers(from, "cl_intel_subgroups")        ? "intel"
+                        : offers(from, "cl_khr_subgroup_shuffle") ? "khr"
+                                                                  : NULL;
+    folders[BYTE_DOTS] = offers(from, "cl_khr_integer_dot_product") ? "khr" : NULL;
+    facts->later_language =
+        strstr(ask_text(from, CL_DEVICE_VERSION), "OpenCL 2.") ? "CL2.0" : "CL3.0";
+}
+
+clf_status clf_device_ask_least_subgroup(cl_device_id device, const char *name, int *least,
+                                         clf_error *error)
+{
+    inquiry from = {.device = device};
+    size_t sizes[32] = {0};
+    if (offers(&from, name))
+        ask(&from, SUBGROUP_SIZES, sizes, sizeof sizes);
+    *least = (int)sizes[0];
+    for (int i = 1; i < COUNT_OF(sizes) && sizes[i]; i++)
+        *least = (int)min64(*least, (int64_t)sizes[i]);
+    clf_arena_free(&from.pool);
+    return cl_check(from.code, "describe a device", error);
+}
+
+clf_status clf_device_ask_extension(cl_device_id device, const char *name, cl_device_info what,
                                     int *answer, clf_error *error)
 {
     inquiry from = {.device = device};
-    const bool offered = strstr(ask_text(&from, CL_DEVICE_EXTENSIONS), extension);
-    *answer = offered ? ask_count(&from, what, sizeof(cl_uint)) : 0;
+    *answer = offers(&from, name) ? ask_count(&from, what, sizeof(cl_uint)) : 0;
     clf_arena_free(&from.pool);
     return cl_check(from.code, "describe a device", error);
 }
@@ -210,6 +243,7 @@ clf_status clf_device_query(cl_device_id device, device_facts *facts, clf_error 
     ask(&from, CL_DEVICE_PLATFORM, &from.platform, sizeof(cl_platform_id));
     ask_names(&from, facts);
     ask_limits(&from, limits);
+    ask_extensions(&from, facts);
     /* Oclgrind and llvmpipe run on a CPU whatever type they claim, but neither gains from wide
      * work-items: they get a GPU's kernels. */
     const int64_t type = ask_number(&from, CL_DEVICE_TYPE, sizeof(cl_device_type));

@@ -13,7 +13,8 @@ typedef struct device_facts {
     device_limits limits;
     cl_platform_id platform;
     const char *build_options;
-    hash128 identity; /* Differs wherever a program's binary may. */
+    const char *later_language; /* The OpenCL C for extensions that 1.2 lacks. */
+    hash128 identity;           /* Differs wherever a program's binary may. */
     bool is_pocl;
     bool has_longs;
     bool shares_memory; /* With the host, as an integrated GPU does. */
@@ -24,8 +25,11 @@ typedef struct device_facts {
 clf_status clf_devices_list(arena *pool, cl_device_id **devices, size_t *count, clf_error *error);
 clf_status clf_device_query(cl_device_id device, device_facts *facts, clf_error *error);
 /* A cl_uint that an extension defines; 0 if the device lacks the extension. */
-clf_status clf_device_ask_extension(cl_device_id device, const char *extension, cl_device_info what,
+clf_status clf_device_ask_extension(cl_device_id device, const char *name, cl_device_info what,
                                     int *answer, clf_error *error);
+/* The smallest subgroup that a kernel can ask for; 0 if the device lacks that extension. */
+clf_status clf_device_ask_least_subgroup(cl_device_id device, const char *name, int *least,
+                                         clf_error *error);
 /* Copies into `info` the limits that it shows. */
 void clf_device_show_limits(clf_device_info *info, const device_limits *limits);
 /* `wanted` is an index, part of a device's or platform's name in any case, or NULL for the best GPU

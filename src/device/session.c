@@ -5,6 +5,7 @@
 #include "device/program.h"
 #include "device/status.h"
 
+#include <limits.h>
 #include <stdlib.h>
 
 enum { SMALLEST_IMAGE = 4, SMALLEST_ALLOC = 1024 };
@@ -133,6 +134,8 @@ static clf_status start(device_session *session, const clf_context_params *param
     session->info = facts.info;
     session->limits = facts.limits;
     session->build_options = facts.build_options;
+    session->later_language = facts.later_language;
+    session->checked_extensions = session->trusted_extensions = described ? UINT_MAX : 0;
     TRY(apply_settings(session, params, error));
     TRY(clf_disk_open(params, &facts, &session->disk, error));
     return clf_programs_open(session, facts.is_pocl, error);

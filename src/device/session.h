@@ -29,13 +29,14 @@ typedef struct device_session {
     atomic_bool may_wait_for_caller; /* The caller has the queue, or has given a wait list. */
     _Atomic(chain_use) chains; /* By the switch, or else the back end; or a failed self-check. */
     bool chains_are_switched;
+    atomic_uint checked_extensions, trusted_extensions; /* A bit for each. */
 
     /* The rest is for device/ alone. */
     arena pool;
     bool owns_queue;
     atomic_uint_least64_t launches;
     _Atomic(cl_event) marker; /* Of clf_queue_throttle. */
-    const char *build_options;
+    const char *build_options, *later_language;
     struct program_cache *programs;
     struct disk_cache *disk;
     os_mutex address_lock; /* Guards the kernel, which is built on first use. */

@@ -46,6 +46,9 @@ typedef struct backend {
 
     /* Op-specs, then NULL. On a given driver the back end is used only if all come out right. */
     const char *const *self_checks;
+    const char *race; /* An op-spec on which, unless forced, it must beat `fallback`; or NULL. */
+    /* An op-spec for each extension that its kernels use. */
+    const char *extension_checks[EXTENSION_COUNT];
     const char *chain_check; /* One more op-spec, which must be right as a chain; or NULL. */
     /* The build step that its stages may take. */
     binary_rewrite *rewrite;
@@ -56,6 +59,11 @@ typedef struct backend {
     clf_status (*enqueue)(struct device_session *session, const void *call, const cl_mem *memory,
                           const int64_t *offsets, const clf_sync *sync, clf_error *error);
 } backend;
+
+static inline device_fit clf_fit_of_matrix_unit(const device_limits *limits, const backend *core)
+{
+    return limits->matrix_unit == core->name ? FIT_BY_DEFAULT : FIT_NONE;
+}
 
 /* JSON as a string, with its macros expanded. */
 #define SPEC_TEXT(...) SPEC_STRING(__VA_ARGS__)

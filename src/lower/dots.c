@@ -3,7 +3,8 @@
 
 #include "lower/team.h"
 
-enum { GPU_COLUMNS = 2, CPU_COLUMNS = 4, GPU_TURNS = 4, FEWEST_TERMS = 64, MOST_TERMS = 1 << 16 };
+enum { FEWEST_GPU_COLUMNS = 2, MOST_GPU_COLUMNS = 8, CPU_COLUMNS = 4 };
+enum { GPU_TURNS = 4, BLOCK_RUN = 8, BYTE_RUN = 16, FEWEST_TERMS = 64, MOST_TERMS = 1 << 16 };
 /* The prepared rows take up to 400 KB of a thread's stack. */
 enum { STRIP_GRAIN = 32, MOST_STRIP_TERMS = 1 << 14, STRIPS_A_THREAD = 2 };
 
@@ -99,30 +100,63 @@ bool clf_stage_try_dots(builder *build, stage *kernel, const dots *job)
     return fits;
 }
 
-/* On a GPU, as many work-items share each sum as then have a few turns each.
- */
+/* Whether each of the weights is in blocks along the sum, and the rows may be rounded for them. */
+static bool takes_byte_dots(const builder *build, const stage *kernel, int term)
+{
+    bool takes = build->limits->extensions[BYTE_DOTS] && works_in_teams(build) &&
+                 build->options->math == CLF_MATH_ROUNDED;
+    for (const stage_operand *in = kernel->operands; in < kernel->operands + kernel->operand_count;
+         in++)
+        takes &= *in->name != 'b' ||
+                 (dtype_is_quantised(in->view.dtype) && clf_build_is_plain(build, &in->view) &&
+                  in->view.strides[in->view.shape.rank - 2] == 1 &&
+                  kernel->space.dims[term] % block_length(in->view.dtype) == 0);
+    return takes;
+}
+
+/* Each load of the rows serves all of a work-group's columns. Blocks are so much smaller than the
+ * rows that it takes many, while that leaves enough groups. */
+static int64_t count_columns(const builder *build, const stage *kernel, const view *b,
+                             bool in_bytes)
+{
+    const int column = kernel->target.shape.rank - 1;
+    if (!works_in_teams(build))
+        return CPU_COLUMNS;
+    if (!dtype_is_quantised(b->dtype) || axis_changes(&b->shape, b->shape.rank - 1))
+        return FEWEST_GPU_COLUMNS;
+    const int64_t share =
+        ceil_div(kernel->space.dims[column], 2 * (int64_t)build->limits->compute_units);
+    const bool has_room = in_bytes && kernel->block[column - 1] == 1;
+    return clamp64(floor_pow2(share), FEWEST_GPU_COLUMNS, MOST_GPU_COLUMNS / (has_room ? 1 : 2));
+}
+
+/* On a GPU, as many work-items share each sum as then have a few turns each. */
 static void share_sums(builder *build, stage *kernel, const view *b, int products)
 {
     const int term = kernel->target.shape.rank;
-    kernel->block[term - 1] = works_in_teams(build) ? GPU_COLUMNS : CPU_COLUMNS;
+    const bool in_bytes = takes_byte_dots(build, kernel, term),
+               has_blocks = dtype_is_quantised(b->dtype);
+    kernel->block[term - 1] = count_columns(build, kernel, b, in_bytes);
     kernel->grain[term] = LONGEST_BLOCK;
     kernel->carries = 1;
     const int64_t totals = kernel->block[term - 2] * (products * kernel->block[term - 1] + 1);
     const int64_t depth = b->shape.dims[b->shape.rank - 2],
-                  run = works_in_teams(build) ? dtype_lanes(b->dtype) : CPU_LANES;
-    const bool shuffles = build->limits->has_shuffles && works_in_teams(build) &&
-                          build->limits->max_work_group >= WARP_ITEMS;
-    const int64_t most = largest_team(build, shuffles ? 1 : totals * (int64_t)sizeof(float));
-    const int64_t shares =
-        min64(max64(floor_pow2(depth / (2 * run * GPU_TURNS)), WARP_ITEMS), most);
+                  gpu_run = in_bytes     ? BYTE_RUN
+                            : has_blocks ? BLOCK_RUN
+                                         : dtype_lanes(b->dtype),
+                  run = works_in_teams(build) ? gpu_run : CPU_LANES,
+                  turns = works_in_teams(build) && !has_blocks ? GPU_TURNS : 1;
+    const int64_t most = largest_team(build, totals * (int64_t)sizeof(float));
+    const int64_t shares = min64(max64(floor_pow2(depth / (2 * run * turns)), WARP_ITEMS), most);
     kernel->group_size = kernel->block_items = shares;
-    kernel->ignores_group_limit = shuffles;
+    clf_stage_team(build, kernel);
+    if (in_bytes)
+        clf_text_format(&kernel->defines, "#define BYTE_DOTS %s\n",
+                        build->limits->extensions[BYTE_DOTS]);
     clf_stage_define(kernel, "RUN", run);
     /* The two halves of a block's bytes are 16 elements apart. */
-    clf_stage_define(kernel, "NEIGHBOURS",
-                     dtype_is_quantised(b->dtype) ? min64(shares, 16 / run) : shares);
-    clf_stage_define(kernel, "SHUFFLE_ITEMS", shuffles ? WARP_ITEMS : 1);
-    clf_stage_define(kernel, "UNROLLED", works_in_teams(build) ? GPU_TURNS : 1);
+    clf_stage_define(kernel, "NEIGHBOURS", has_blocks ? min64(shares, 16 / run) : shares);
+    clf_stage_define(kernel, "UNROLLED", turns);
 }
 
 bool clf_dots_take_strips(const builder *build, int64_t depth)

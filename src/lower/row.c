@@ -38,13 +38,11 @@ static bool try_rows(builder *build, row_kind kind, const view *inputs, int axis
     kernel.block_items = team;
     if (works_in_teams(build))
         kernel.group_size = clamp64(USUAL_GROUP, team, largest);
-    kernel.ignores_group_limit =
-        build->limits->has_shuffles && team > 1 && kernel.group_size >= WARP_ITEMS;
+    clf_stage_team(build, &kernel);
     clf_stage_aligned_operand(&kernel, "x", in);
     if (kind == ROW_SOFTMAX_GRAD)
         clf_stage_aligned_operand(&kernel, "y", &inputs[1]);
     clf_stage_define(&kernel, "KIND", kind);
-    clf_stage_define(&kernel, "SHUFFLE_ITEMS", kernel.ignores_group_limit ? WARP_ITEMS : 1);
     clf_stage_define(&kernel, "TURNS", turns);
     clf_stage_define(&kernel, "IN_REGISTERS", works_in_teams(build));
     clf_stage_define_float(&kernel, "EPS", eps);

@@ -19,6 +19,17 @@ static inline int64_t largest_team(const builder *build, int64_t item_bytes)
     return works_in_teams(build) ? floor_pow2(min64(allowed, fitting)) : 1;
 }
 
+/* Gives a kernel, whose work-group is settled, what templates/lib/team.cl takes. */
+static inline void clf_stage_team(const builder *build, stage *kernel)
+{
+    const char *folder = build->limits->extensions[SHUFFLES];
+    if (!folder || !works_in_teams(build) || kernel->block_items == 1 ||
+        kernel->group_size < WARP_ITEMS)
+        return;
+    clf_text_format(&kernel->defines, "#define SHUFFLES %s\n", folder);
+    kernel->ignores_group_limit = build->limits->large_groups;
+}
+
 /* The lanes in which to read `size` neighbouring elements of `in`: 1, 4, 8 or 16. */
 static inline int lanes_for(const builder *build, const view *in, int64_t size)
 {

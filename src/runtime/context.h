@@ -14,6 +14,9 @@ typedef struct context_hooks {
     /* Turns addresses off in the session unless they pass their self-check. */
     clf_status (*check_addresses)(clf_context *context, clf_error *error);
     clf_status (*check_chains)(clf_context *context, clf_error *error); /* Likewise. */
+    /* Trusts those of the core's extensions that pass theirs. */
+    clf_status (*check_extensions)(clf_context *context, const struct backend *core,
+                                   clf_error *error);
     /* Takes the place of clf_plan_plain_step while the context is recording. */
     clf_status (*recorded_step)(clf_plan *plan, const clf_sync *sync, clf_error *error);
     /* Drops the kept plans that hold device memory, and returns whether there were any. */

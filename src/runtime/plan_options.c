@@ -57,7 +57,16 @@ clf_status clf_plan_options(const clf_plan *plan, plan_options *options, clf_err
                        .tuned_count = tuned.count,
                        .refused = plan->refused,
                        .library = clf_context_library(context, &tuned)};
-    return depends_on_core(plan->graph) && !is_target
-               ? context->hooks->checked_core(context, &options->core, error)
-               : CLF_OK;
+    if (!(session->limits.is_cpu && options->core->works_alone))
+        TRY(context->hooks->check_extensions(context, clf_backend_of(CLF_CORE_PORTABLE), error));
+    if (depends_on_core(plan->graph) && !is_target) {
+        TRY(context->hooks->checked_core(context, &options->core, error));
+        TRY(context->hooks->check_extensions(context, options->core, error));
+    }
+    const unsigned trusted =
+        session->limits.uses_extensions ? atomic_load(&session->trusted_extensions) : 0;
+    for (int i = 0; i < EXTENSION_COUNT; i++)
+        if (!(trusted >> i & 1))
+            options->limits.extensions[i] = NULL;
+    return CLF_OK;
 }

@@ -32,6 +32,9 @@ static void free_varying(port *operand, axis_set varying)
             continue;
         operand->varying |= AXIS(i);
         operand->free_dims |= operand->sized ? AXIS(i) : 0;
+        /* Its own stride now counts even at a size of 1, and may follow another size. */
+        if (in->steady_stride && in->strides[i] > in->steady_stride)
+            operand->free_strides |= AXIS(i);
         for (int outer = 0; outer < in->shape.rank && in->strides[i]; outer++)
             if (outer != i && in->shape.dims[outer] > 1 && in->strides[outer] > 1 &&
                 in->strides[outer] >= in->strides[i] * in->shape.dims[i])

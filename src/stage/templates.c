@@ -16,7 +16,7 @@ static const char *read_from_folder(builder *build, const char *name)
 
 const char *clf_embedded_template(const char *name)
 {
-    const template_file *file = clf_embedded_templates;
+    const embedded_file *file = clf_embedded_templates;
     while (file->name && strcmp(file->name, name) != 0)
         file++;
     return file->source;

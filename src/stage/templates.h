@@ -1,14 +1,10 @@
 /* The text of the files in templates/. */
 #pragma once
 
+#include "base/embedded.h"
 #include "stage/listing.h"
 
-typedef struct template_file {
-    const char *name, *source;
-} template_file;
-
-/* Ends with a NULL name. The build writes it. */
-extern const template_file clf_embedded_templates[];
+extern const embedded_file clf_embedded_templates[];
 /* NULL if there is none of that name. */
 const char *clf_embedded_template(const char *name);
 

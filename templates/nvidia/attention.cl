@@ -32,20 +32,7 @@ typedef struct {
 #define FULL(slot) (mine.barriers + 16 * (slot))
 #define EMPTY(slot) (FULL(slot) + 8)
 
-// The keys that any query of the tile sees, from the start of a block. There is at least one.
-typedef struct {
-    key_range range;
-    idx begin, end;
-} tile_keys;
-
 #include "nvidia/attention_scores.cl"
-
-INLINE tile_keys keys_of_tile(PARAMS, const idx *at)
-{
-    const key_range range = key_range_at(PASS, at);
-    const idx begin = min((idx)KEYS_BEGIN(range, at[QUERY_AXIS]), (idx)(SIZE_${KEY_AXIS} - 1)) / KEYS * KEYS;
-    return (tile_keys){range, begin, max((idx)KEYS_END(range, at[QUERY_AXIS] + QUERIES - 1), (idx)(begin + 1))};
-}
 
 // Causal tiles come longest first, so that the short ones fill the end.
 #define EACH_TILE for (idx tile = mine.number * TILES_A_TURN; tile < TILES; tile += TILES_A_TURN > 1 && tile % 2 == 0 ? 1 : (mine.teams - 1) * TILES_A_TURN + 1)
@@ -132,23 +119,15 @@ INLINE void pack_weights(const float *scores, uint *weights)
 
 INLINE void finish(PARAMS, idx *at, float *totals, float *sums)
 {
-    UNROLL for (int i = 0; i < VALUE_DEPTH / 2; i += 16)
-        gather_runs(sums + i);
-    UNROLL for (int row = 0; row < 2; row++) {
-        totals[row] += shuffle_xor(totals[row], 1);
-        totals[row] += shuffle_xor(totals[row], 2);
-    }
-    UNROLL for (int row = 0; row < 2; row++, at[QUERY_AXIS] += 8) {
-        const float share = native_recip(totals[row]);
+    gather_sums(totals, sums);
+    UNROLL for (int row = 0; row < 2; row++, at[QUERY_AXIS] += 8)
         UNROLL for (int run = 0; run < VALUE_DEPTH / 4 / LANES; run++) {
-            at[LANE_AXIS] = run_column(run);
-            if (at[QUERY_AXIS] >= SIZE_${QUERY_AXIS} || at[LANE_AXIS] >= SIZE_${LANE_AXIS})
+            vec value;
+            if (!find_result(PASS, at, totals, sums, row, run, &value))
                 continue;
-            vec value = totals[row] == 0.0f ? 0.0f : run_of(sums, run, row) * share;
             //BINOP
             STORE(at, value);
         }
-    }
 }
 
 INLINE void consume(PARAMS, team mine, uint me)
@@ -201,9 +180,7 @@ INLINE void consume(PARAMS, team mine, uint me)
             pin_operands(weights, sums);
             barrier_arrive(EMPTY(values.slot));
             pack_weights(scores, weights);
-            if (any_in_warp(rows.shrink[0] != 1.0f || rows.shrink[1] != 1.0f))
-                UNROLL for (int i = 0; i < VALUE_DEPTH / 2; i++)
-                    sums[i] *= rows.shrink[ROW_OF(i)];
+            shrink_sums(&rows, sums);
             values = ring_advance(keys, 1, STAGES);
             keys = ring_advance(values, 1, STAGES);
         }
@@ -217,9 +194,7 @@ INLINE void consume(PARAMS, team mine, uint me)
         PRODUCTS_WAIT(0);
         PIN(sums, VALUE_DEPTH / 2);
         barrier_arrive(EMPTY(values.slot));
-#if defined(mask) || defined(causal_shift) || defined(lengths)
         drop_hidden_values(PASS, at, seen, rows.base, sums);
-#endif
         finish(PASS, at, rows.total, sums);
     }
 }

@@ -1,9 +1,22 @@
-// For attention.cl: from a block's products to its weights. A warp has 16 queries.
+// For attention on tensor cores: from a block's products to its weights, and from sums to results. A warp has 16 queries.
 #operands [mask]
 #constants SCALE [SOFT_CAP] // The scores' factor, and their bound.
 #constants HIDING_MASK      // A mask of at most this takes its score's place.
 #constants [MASK_ROWS]      // 1 if all queries share the mask's row, and else 16.
 #constants [MASK_IS_ALIGNED] // Its rows are made of whole vectors.
+
+// The keys that any query of the tile sees, from the start of a block. There is at least one.
+typedef struct {
+    key_range range;
+    idx begin, end;
+} tile_keys;
+
+INLINE tile_keys keys_of_tile(PARAMS, const idx *at)
+{
+    const key_range range = key_range_at(PASS, at);
+    const idx begin = min((idx)KEYS_BEGIN(range, at[QUERY_AXIS]), (idx)(SIZE_${KEY_AXIS} - 1)) / KEYS * KEYS;
+    return (tile_keys){range, begin, max((idx)KEYS_END(range, at[QUERY_AXIS] + QUERIES - 1), (idx)(begin + 1))};
+}
 
 // Plain scores are scaled only once the largest is found.
 #define SCALES_FIRST ${defined(mask) || defined(SOFT_CAP)}
@@ -81,7 +94,7 @@ INLINE void add_mask(PARAMS, const idx *at, float *scores)
 #define add_mask(pass, at, scores)
 #endif
 
-// `first_query` is the warpgroup's.
+// `first_query` is that of up to 64, among which are the warp's.
 INLINE void hide(PARAMS, const idx *at, key_range range, idx first_query, bool has_mask, float *scores)
 {
     UNROLL for (int i = 0; i < KEYS / 2; i++)
@@ -130,13 +143,20 @@ INLINE void weigh(float *scores, softmax_state *rows)
     }
 }
 
+INLINE void shrink_sums(const softmax_state *rows, float *sums)
+{
+    if (any_in_warp(rows->shrink[0] != 1.0f || rows->shrink[1] != 1.0f))
+        UNROLL for (int i = 0; i < VALUE_DEPTH / 2; i++)
+            sums[i] *= rows->shrink[ROW_OF(i)];
+}
+
 // The dot product of the query and the key at `at`, shared among the four work-items of a row.
 INLINE float score_at(PARAMS, idx *at)
 {
     float8 dots = 0.0f;
     _Pragma("nounroll") for (at[DEPTH_AXIS] = get_local_id(0) % 4 * 8; at[DEPTH_AXIS] < SIZE_${DEPTH_AXIS}; at[DEPTH_AXIS] += 32) {
         const int count = SIZE_${DEPTH_AXIS} % 8 ? min((idx)8, (idx)(SIZE_${DEPTH_AXIS} - at[DEPTH_AXIS])) : 8;
-        dots += q_load8(q_PASS, q_REACHED(at), 1, count, true) * k_load8(k_PASS, k_REACHED(at), 1, count, true);
+        dots += q_load8(q_PASS, q_REACHED(at), q_STEP_${DEPTH_AXIS}, count, true) * k_load8(k_PASS, k_REACHED(at), k_STEP_${DEPTH_AXIS}, count, true);
     }
     float score = dot(dots.lo + dots.hi, (float4)1.0f);
     score += shuffle_xor(score, 1);
@@ -152,6 +172,7 @@ INLINE float score_at(PARAMS, idx *at)
 // that has a NaN sums again from global memory, without the hidden keys.
 INLINE void drop_hidden_values(PARAMS, const idx *first, tile_keys seen, const float *bases, float *sums)
 {
+#if defined(mask) || defined(causal_shift) || defined(lengths)
     float all = 0.0f;
     UNROLL for (int i = 0; i < VALUE_DEPTH / 2; i++)
         all += sums[i];
@@ -176,4 +197,23 @@ INLINE void drop_hidden_values(PARAMS, const idx *first, tile_keys seen, const f
             }
         }
     }
+#endif
+}
+
+INLINE void gather_sums(float *totals, float *sums)
+{
+    UNROLL for (int i = 0; i < VALUE_DEPTH / 2; i += 16)
+        gather_runs(sums + i);
+    UNROLL for (int row = 0; row < 2; row++) {
+        totals[row] += shuffle_xor(totals[row], 1);
+        totals[row] += shuffle_xor(totals[row], 2);
+    }
+}
+
+// After gather_sums. Moves `at` to the run, and returns whether that lies in the result.
+INLINE bool find_result(PARAMS, idx *at, const float *totals, const float *sums, int row, int run, vec *value)
+{
+    at[LANE_AXIS] = run_column(run);
+    *value = totals[row] == 0.0f ? 0.0f : run_of(sums, run, row) * native_recip(totals[row]);
+    return at[QUERY_AXIS] < SIZE_${QUERY_AXIS} && at[LANE_AXIS] < SIZE_${LANE_AXIS};
 }

@@ -70,6 +70,6 @@ INLINE float4 biased_bytes(uint bytes)
     return as_float4((uint4)(lanes[0], lanes[1], lanes[2], lanes[3]));
 }
 
-#if GENERATION >= 80
+#if GENERATION >= 75
 #include "nvidia/halves.cl"
 #endif

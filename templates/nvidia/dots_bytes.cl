@@ -1,31 +1,13 @@
 // For dots.cl: one row as bytes, with a unit for each 32, by integer products with the blocks' levels.
 #constants // None.
-
-// The pieces of lib/blocks.cl, for 16 elements that are unit * (level - zero), plus any least.
-typedef struct {
-    uint4 levels;
-    float unit, least;
-    int zero;
-    bool is_raised;
-} decodedRun_t;
-
-INLINE decodedRun_t scaledRun(float unit, uint4 levels, int zero) { return (decodedRun_t){levels, unit, 0.0f, zero, false}; }
-INLINE decodedRun_t raisedRun(float unit, uint4 levels, float least) { return (decodedRun_t){levels, unit, least, 0, true}; }
-#define signed_bytesRun(unit, levels) scaledRun(unit, levels, 0)
+#define BYTE_DOTS nvidia
+#include "lib/block_levels.cl"
 
 typedef struct {
     uint4 levels[RUN / 16];
     int sums[RUN / 16];
     float units[RUN / 32];
 } rounded_rows;
-
-INLINE int dot_bytes(uint4 a, uint4 b, int sum)
-{
-#for i < 4
-    __asm__("dp4a.s32.s32 %0, %1, %2, %0;" : "+r"(sum) : "r"(a.s${i}), "r"(b.s${i}));
-#endfor
-    return sum;
-}
 
 INLINE uint lowest_bytes(uint4 words) { return pick_bytes(pick_bytes(words.x, words.y, 0x40), pick_bytes(words.z, words.w, 0x40), 0x5410); }
 
@@ -50,12 +32,7 @@ INLINE void round_row(float8 given, int row, local uint4 *exchange, rounded_rows
     sync_warp();
 }
 
-INLINE float product_of(decodedRun_t weights, const rounded_rows *x, int run, float sum)
-{
-    const float unit = x->units[run / 2];
-    sum += weights.unit * unit * dot_bytes(weights.levels, x->levels[run], -weights.zero * x->sums[run]);
-    return weights.is_raised ? sum + weights.least * (unit * x->sums[run]) : sum;
-}
+#define product_of(weights, x, run, sum) add_levels(weights, x->levels[run], x->sums[run], x->units[run / 2], sum)
 
 // Adds the products of 16 terms from `first` of the work-item's run, unless they lie past the end.
 INLINE void add_terms(decodedRun_t upper, decodedRun_t lower, const rounded_rows *x, int first, bool exist, float *sums)

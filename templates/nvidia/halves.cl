@@ -1,5 +1,5 @@
 // f16 and bf16 in pairs, so that eight move in one access and two convert in one instruction.
-#constants // None.
+#constants GENERATION
 
 INLINE float2 unpack_f16(uint pair)
 {
@@ -11,11 +11,20 @@ INLINE float2 unpack_f16(uint pair)
 
 INLINE float2 unpack_bf16(uint pair) { return (float2)(as_float(pair << 16), as_float(pair & 0xffff0000u)); }
 
-#for type in f16 bf16
+#if GENERATION >= 80
+#define PAIRED_TYPES f16 bf16
+#else
+#define PAIRED_TYPES f16
+#endif
+#for type in PAIRED_TYPES
 INLINE uint pack_${type}(float2 v)
 {
     uint pair;
+#if GENERATION >= 80
     __asm__("cvt.rn.${type}x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(v.y), "f"(v.x));
+#else
+    __asm__("{.reg .b16 l, h; cvt.rn.f16.f32 h, %1; cvt.rn.f16.f32 l, %2; mov.b32 %0, {l, h};}" : "=r"(pair) : "f"(v.y), "f"(v.x));
+#endif
     return pair;
 }
 INLINE uint4 pack8_${type}(float8 v)

@@ -1,111 +1,92 @@
-// The product core for mma.sync tensor cores. It fetches as the portable core does, so it takes any
-// layout and storage.
-#constants ITEM_ROWS              // Of a work-item's sums. A warp sums 8 times as many, by 32 columns.
-#constants MATH_TYPE MATH_BYTES   // What is multiplied; f32 stands for tf32.
-#constants STAGES                 // Tiles in the ring of local memory.
-#chains
-//PREFIX
+// NVIDIA's matrix unit. A warp loads the fragments of each step while it multiplies those of the step before.
+#constants // None.
 #include "nvidia/fragments.cl"
+#include "nvidia/warp_matrix.cl"
 #include "nvidia/shifted_rows.cl"
-#include "product/space.cl"
+#include "matrix/tile.cl" a b
 
-#define PACK pack_${MATH_TYPE}
-#include "nvidia/mma_factor.cl" a b
+#define CREW_DOWN 8
+#define CREW_ACROSS 4
+#define MY_CREW ((int)get_local_id(0) / 32)
+#define MY_LANE ((int)get_local_id(0) % 32)
+#define MY_ROW (MY_LANE / 4)
+#define STEP ${32 / MATH_BYTES}
 
-#define WARP_ROWS (8 * ITEM_ROWS)
-#define STAGE_BYTES (a_TILE_BYTES + b_TILE_BYTES)
-#define KIND_f16 "k16.row.col.f32.f16.f16.f32"
-#define KIND_bf16 "k16.row.col.f32.bf16.bf16.f32"
-#define KIND_f32 "k8.row.col.f32.tf32.tf32.f32"
-
-INLINE void mma(float *sums, const uint *a, uint b_near, uint b_far)
-{
-    __asm__ volatile("mma.sync.aligned.m16n8" KIND_${MATH_TYPE} " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
-                     : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
-                     : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b_near), "r"(b_far));
-}
-
-INLINE void multiply(local const uchar *stage, int row, int column, float sums[WARP_ROWS / 16][16])
-{
-    UNROLL for (int k = 0; k < TILE_DEPTH; k += 32 / MATH_BYTES) {
-        uint b[2][4];
-        UNROLL for (int j = 0; j < 2; j++)
-            b_fragments(stage + a_TILE_BYTES, column + 16 * j, k, b[j]);
-        UNROLL for (int i = 0; i < WARP_ROWS / 16; i++) {
-            uint a[4];
-            a_fragments(stage, row + 16 * i, k, a);
-            UNROLL for (int j = 0; j < 4; j++)
-                mma(sums[i] + 4 * j, a, b[j / 2][j % 2], b[j / 2][j % 2 + 2]);
-        }
-    }
-}
-
-#define START_STAGE(slot, k)                                                  \
-    a_start_tile(PASS, a_lines, k, ring + (slot) * STAGE_BYTES, a_held);               \
-    b_start_tile(PASS, b_lines, k, ring + (slot) * STAGE_BYTES + a_TILE_BYTES, b_held); \
-    __asm__ volatile("cp.async.commit_group;" ::: "memory")
-#define FINISH_STAGE(slot)                              \
-    a_finish_tile(ring + (slot) * STAGE_BYTES, a_held); \
-    b_finish_tile(ring + (slot) * STAGE_BYTES + a_TILE_BYTES, b_held)
+// Each has four quarters of 16 lines by a step, in the order that leaves an instruction's registers side by side.
+#define a_LINE_HALF(quarter) ((quarter) % 2)
+#define a_STEP_HALF(quarter) ((quarter) / 2)
+#define b_LINE_HALF a_STEP_HALF
+#define b_STEP_HALF a_LINE_HALF
+typedef struct {
+    uint4 a[ITEM_ROWS / 2], b[ITEM_COLUMNS / 4];
+} step_fragments;
 
 typedef struct {
-    uint4 ring[STAGES * STAGE_BYTES / 16];
-} local_memory;
+    float sums[ITEM_ROWS / 2][2 * ITEM_COLUMNS];
+    step_fragments next;
+} unit_sums;
 
-KERNEL product(
-//ARGS
-)
+#for x in a b
+INLINE uint4 ${x}_fragments(local const uchar *tile, int line, int k)
 {
-    LOCAL_MEMORY(own);
-    local uchar *const ring = (local uchar *)own->ring;
-    idx at[RANK] = {0}, first_row, first_column;
-    place_block(PASS, get_group_id(0), a_TILE, b_TILE, at, &first_row, &first_column);
-    cursor a_lines[a_SHARE], b_lines[b_SHARE];
-    a_find_lines(PASS, at, first_row, a_lines);
-    b_find_lines(PASS, at, first_column, b_lines);
-
-    const int lane = get_local_id(0) % 32, warp = get_local_id(0) / 32;
-    const int row = warp / (b_TILE / 32) * WARP_ROWS, column = warp % (b_TILE / 32) * 32;
-    float sums[WARP_ROWS / 16][16] = {0};
-    a_run a_held[a_SHARE];
-    b_run b_held[b_SHARE];
-    const idx begin = SUM_BEGIN(at), end = SUM_END(at);
-    UNROLL for (int slot = 0; slot < STAGES - 1; slot++) {
-        START_STAGE(slot, begin + slot * TILE_DEPTH);
-        FINISH_STAGE(slot);
-    }
-    int slot = 0, spare = STAGES - 1;
-    _Pragma("nounroll") for (idx k = begin; k < end; k += TILE_DEPTH) {
-        __asm__ volatile("cp.async.wait_group %0;" ::"n"(STAGES - 2) : "memory");
-        barrier(CLK_LOCAL_MEM_FENCE);
-        START_STAGE(spare, k + (STAGES - 1) * TILE_DEPTH);
-        multiply(ring + slot * STAGE_BYTES, row, column, sums);
-        FINISH_STAGE(spare);
-        spare = slot;
-        slot = slot == STAGES - 1 ? 0 : slot + 1;
-    }
-    __asm__ volatile("cp.async.wait_group 0;" ::: "memory");
-
-    UNROLL for (int i = 0; i < WARP_ROWS / 16; i++)
-        gather_runs(sums[i]);
-    UNROLL for (int i = 0; i < WARP_ROWS / 8; i++) {
-        const bool shifts = SHIFTS_ROWS && COLUMN_AXIS == COLUMN_OUTER_AXIS && !CARRIED;
-        const bool real = place_ROW(PASS, first_row + row + 8 * i + lane / 4, at) > 0;
-        if (!real && !shifts)
-            continue;
-        const bool has_columns = place_COLUMN(PASS, first_column + column, at) > 0;
-        shifted_row stored = start_row(PASS, at, 32, real && has_columns);
-        UNROLL for (int run = 0; run < 8 / LANES; run++) {
-            vec value = run_of(sums[i / 2], run, i % 2);
-            if (real && place_COLUMN(PASS, first_column + column + run_column(run), at) > 0 && carry(PASS, at, &value)) {
-                //BINOP
-                if (!shifts)
-                    STORE(at, value);
-            }
-            if (shifts)
-                store_shifted(PASS, &stored, run, value);
-        }
-        if (shifts)
-            end_row(PASS, &stored, 8 / LANES);
-    }
+    const int lines_on = ${x}_LINE_HALF(MY_LANE / 8) * 8, terms_on = ${x}_STEP_HALF(MY_LANE / 8) * STEP / 2;
+#if ${x}_ALONG_SUM
+    uint4 parts = load_matrices(tile + line * ${x}_PITCH + ${x}_BYTE(lines_on + MY_LANE % 8, k + terms_on));
+#elif MATH_BYTES == 2
+    uint4 parts = transpose_matrices(tile + k * ${x}_PITCH + ${x}_BYTE(line + lines_on, terms_on + MY_LANE % 8));
+#else
+    uint4 parts;
+#for i < 4
+    parts.s${i} = *(local const uint *)(tile + (k + ${x}_STEP_HALF(${i}) * 4) * ${x}_PITCH + ${x}_BYTE(line + ${x}_LINE_HALF(${i}) * 8 + MY_LANE / 4, MY_LANE % 4));
+#endfor
+#endif
+#if MATH_BYTES == 4
+    uint rounded[4];
+#for i < 4
+    __asm__("cvt.rna.tf32.f32 %0, %1;" : "=r"(rounded[${i}]) : "f"(as_float(parts.s${i})));
+#endfor
+    parts = vload4(0, rounded);
+#endif
+    return parts;
 }
+#endfor
+
+INLINE void load_step(local const uchar *stage, int k, step_fragments *step)
+{
+    UNROLL for (int i = 0; i < ITEM_ROWS / 2; i++)
+        step->a[i] = a_fragments(stage, CREW_ROW + 16 * i, k);
+    UNROLL for (int j = 0; j < ITEM_COLUMNS / 4; j++)
+        step->b[j] = b_fragments(stage + a_TILE_BYTES, CREW_COLUMN + 16 * j, k);
+}
+
+INLINE void advance(local const uchar *stage, int k, unit_sums *mine)
+{
+    step_fragments now;
+    UNROLL for (int i = 0; i < ITEM_ROWS / 2; i++)
+        now.a[i] = mine->next.a[i];
+    UNROLL for (int j = 0; j < ITEM_COLUMNS / 4; j++)
+        now.b[j] = mine->next.b[j];
+    load_step(stage, k, &mine->next);
+    UNROLL for (int i = 0; i < ITEM_ROWS / 2; i++)
+        UNROLL for (int j = 0; j < ITEM_COLUMNS / 2; j++)
+            mma_${MATH_TYPE}(now.a[i], j % 2 ? now.b[j / 2].hi : now.b[j / 2].lo, mine->sums[i] + 4 * j);
+}
+
+#define start_stage(stage, mine) load_step(stage, 0, &(mine)->next)
+#define resume(stage, mine) advance(stage, 0, mine)
+
+// It leaves the last step's products to `resume`.
+INLINE void multiply(local const uchar *stage, unit_sums *mine)
+{
+    UNROLL for (int k = STEP; k < TILE_DEPTH; k += STEP)
+        advance(stage, k, mine);
+}
+
+INLINE void finish_sums(unit_sums *mine)
+{
+    UNROLL for (int i = 0; i < ITEM_ROWS / 2; i++)
+        UNROLL for (int part = 0; part < ITEM_COLUMNS / 8; part++)
+            gather_runs(mine->sums[i] + 16 * part);
+}
+
+#define run_of_sums(mine, row, part, run) run_of((mine)->sums[(row) / 2] + 16 * (part), run, (row) % 2)

@@ -72,13 +72,4 @@ INLINE void end_row(PARAMS, shifted_row *row, int runs)
     store_shifted(PASS, row, runs, 0.0f);
     store_piece(PASS, row, row->end_column, row->end, row->end_column >= 0);
 }
-
-#else
-
-#define SHIFTS_ROWS false
-typedef int shifted_row;
-#define start_row(pass, at, width, real) 0
-#define store_shifted(pass, row, run, value)
-#define end_row(pass, row, runs)
-
 #endif

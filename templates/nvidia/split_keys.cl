@@ -6,6 +6,7 @@
 #chains
 //PREFIX
 #include "nvidia/fragments.cl"
+#include "nvidia/warp_matrix.cl"
 #include "portable/key_splits.cl"
 
 #define WARPS ${BLOCK_ITEMS / 32}
@@ -20,12 +21,6 @@ typedef struct {
     uint4 queries[HEADS][DEPTH / 8 + 4];
     float sums[WARPS][HEADS][VALUE_DEPTH + 4], tops[WARPS][HEADS], totals[WARPS][HEADS];
 } local_memory;
-
-INLINE void multiply(uint4 a, uint2 b, float *sums)
-{
-    __asm__ volatile("mma.sync.aligned.m16n8k16.row.col.f32.${k_TYPE}.${k_TYPE}.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
-                     : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3]) : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "r"(b.x), "r"(b.y));
-}
 
 INLINE float of_head(float value, int head) { return as_float(shuffle_from(as_uint(value), 4 * head)); }
 
@@ -58,8 +53,8 @@ INLINE void add_keys(PARAMS, idx *at, idx first, idx end, const local uint4 *que
     UNROLL for (int j = 0; j < DEPTH / 32; j++) {
         const uint4 terms = query[4 * j + MY_QUARTER];
         UNROLL for (int i = 0; i < 2; i++) {
-            multiply((uint4)(terms.x, 0, terms.y, 0), keys[i][j].lo, products[i]);
-            multiply((uint4)(terms.z, 0, terms.w, 0), keys[i][j].hi, products[i]);
+            mma_${k_TYPE}((uint4)(terms.x, 0, terms.y, 0), keys[i][j].lo, products[i]);
+            mma_${k_TYPE}((uint4)(terms.z, 0, terms.w, 0), keys[i][j].hi, products[i]);
         }
     }
     UNROLL for (int i = 0; i < 4; i++) {
@@ -86,7 +81,7 @@ INLINE void add_keys(PARAMS, idx *at, idx first, idx end, const local uint4 *que
 #for pair < VALUE_DEPTH / 16
     UNROLL for (int i = 0; i < 4; i++)
         sums[${pair}][i] = fades[i % 2] < 0.0f ? 0.0f : sums[${pair}][i] * fades[i % 2];
-    multiply((uint4)(transposed(values[0][${pair / 4}].s${pair % 4}, values[1][${pair / 4}].s${pair % 4}),
+    mma_${k_TYPE}((uint4)(transposed(values[0][${pair / 4}].s${pair % 4}, values[1][${pair / 4}].s${pair % 4}),
                      transposed(values[2][${pair / 4}].s${pair % 4}, values[3][${pair / 4}].s${pair % 4})), halves, sums[${pair}]);
 #endfor
 }

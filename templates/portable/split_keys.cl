@@ -1,14 +1,13 @@
 // Attention for one query at a time on a GPU. A team of work-items takes a key, for all the block's heads.
 #operands k v
 #constants ACROSS KEYS_EACH       // A team's work-items, which have 8 elements each, and its keys in a round.
-#constants USES_SHUFFLES
 #uses [prefetch_line]
 #constants QUERY_AXIS
 #chains
 #define k_RUN 8
 #define v_RUN 8
 //PREFIX
-#include "lib/lanes.cl"
+#include "lib/team.cl"
 #include "portable/key_splits.cl"
 
 #define TEAMS ${BLOCK_ITEMS / ACROSS}
@@ -21,23 +20,6 @@ typedef struct {
     float8 queries[HEADS][ACROSS], sums[BLOCK_ITEMS];
     float tops[TEAMS], totals[TEAMS];
 } local_memory;
-
-INLINE void add_across(float *parts, local local_memory *own)
-{
-#if USES_SHUFFLES
-    UNROLL for (int mask = 1; mask < ACROSS; mask *= 2)
-        UNROLL for (int i = 0; i < KEYS_EACH * HEADS; i++)
-            parts[i] += shuffle_xor(parts[i], mask);
-#else
-    own->sums[MY_ITEM] = vload8(0, parts);
-    barrier(CLK_LOCAL_MEM_FENCE);
-    float8 whole = 0.0f;
-    for (int i = 0; i < ACROSS; i++)
-        whole += own->sums[MY_TEAM * ACROSS + i];
-    vstore8(whole, 0, parts);
-    barrier(CLK_LOCAL_MEM_FENCE);
-#endif
-}
 
 INLINE void prefetch_round(PARAMS, idx *at, idx first, idx end)
 {
@@ -101,7 +83,7 @@ KERNEL attention(
 #endfor
             }
         }
-        add_across(scores, own);
+        over_team(scores, KEYS_EACH * HEADS, ACROSS, false, (local float *)own->sums);
         UNROLL for (int head = 0; head < HEADS; head++) {
             float *const mine = scores + head * KEYS_EACH, top = tops[head];
             MOVE_TO_HEAD(head);

@@ -8,12 +8,13 @@
 #operands [gamma]                    // and multiplied by this.
 #constants RUN NEIGHBOURS            // A work-item loads two runs a turn, between which lie its neighbours'.
 #constants UNROLLED                  // Turns.
-#constants SHUFFLE_ITEMS             // Those that can add their sums without local memory.
+#constants [BYTE_DOTS]               // If the rows are rounded to bytes.
 #for x in a b0 b1 b2 gamma
 #define ${x}_RUN ${RUN}
 #endfor
 //PREFIX
 #include "lib/lanes.cl"
+#include "lib/team.cl"
 
 #define ROW ${RESULT_RANK - 2}
 #define COLUMN ${RESULT_RANK - 1}
@@ -25,11 +26,11 @@
 // Each product's results, and then each row's sum of squares.
 #define RESULT(product, row, column) (((product) * ROWS + (row)) * COLUMNS + (column))
 #define SQUARES(row) (PRODUCTS * ROWS * COLUMNS + (row))
-#define SHARED_TOTALS (BLOCK_ITEMS / SHUFFLE_ITEMS)
+#define SHARED_TOTALS (BLOCK_ITEMS / FEWEST_SUBGROUP_ITEMS)
 typedef float${RUN} run;
 
 // A GPU has no registers for sums by lane.
-#if RUN == 16
+#if RUN == 16 && !defined(BYTE_DOTS)
 typedef run partial_sum;
 #define TOTAL(sum) add_lanes16(sum)
 INLINE run add_products(run sum, run x, run y) { return sum + x * y; }
@@ -38,41 +39,52 @@ typedef float partial_sum;
 #define TOTAL(sum) (sum)
 INLINE float add_products(float sum, run x, run y)
 {
-#for lane < RUN
-    sum += x.s${lane} * y.s${lane};
-#endfor
+    float lanes[2][RUN];
+    vstore${RUN}(x, 0, lanes[0]);
+    vstore${RUN}(y, 0, lanes[1]);
+    UNROLL for (int i = 0; i < RUN; i++)
+        sum += lanes[0][i] * lanes[1][i];
     return sum;
 }
 #endif
 
-// Each shuffle also halves the totals that a work-item keeps, while it has several.
-#for n in 1 ${ROWS * COLUMNS}
-#ifndef share_totals${n}
-INLINE void share_totals${n}(local float *shared, float *totals)
-{
-#if SHUFFLE_ITEMS > 1
-    UNROLL for (int mask = SHUFFLE_ITEMS / 2, kept = ${n} / 2; mask; mask /= 2, kept /= 2) {
-        const bool is_upper = MY_ITEM & mask;
-        if (!kept)
-            totals[0] += shuffle_xor(totals[0], mask);
-        UNROLL for (int i = 0; i < ${n} / 2; i++)
-            if (i < kept)
-                totals[i] = (is_upper ? totals[kept + i] : totals[i]) + shuffle_xor(is_upper ? totals[i] : totals[kept + i], mask);
-    }
-    if (MY_ITEM % (SHUFFLE_ITEMS / ${n}) == 0)
-        shared[MY_ITEM % SHUFFLE_ITEMS / (SHUFFLE_ITEMS / ${n}) * SHARED_TOTALS + MY_ITEM / SHUFFLE_ITEMS] = totals[0];
+#ifdef BYTE_DOTS
+#include "product/byte_runs.cl"
 #else
-    UNROLL for (int i = 0; i < ${n}; i++)
-        shared[i * SHARED_TOTALS + MY_ITEM] = totals[i];
+typedef run row_run;
+typedef run column_run;
+#define prepare_run(given) (given)
+#define add_column add_products
+#endif
+
+// Leaves each subgroup's share of the totals in local memory. In a wide one, the first shuffles also halve
+// those that a work-item keeps.
+INLINE void share_totals(local float *shared, float *totals, int count)
+{
+    const uint place = (uint)MY_ITEM % SUBGROUP_ITEMS, subgroup = (uint)MY_ITEM / SUBGROUP_ITEMS;
+#if FEWEST_SUBGROUP_ITEMS >= COLUMNS
+    UNROLL for (int kept = count / 2; kept; kept /= 2)
+        UNROLL for (int i = 0; i < count / 2; i++)
+            if (i < kept) {
+                const float lower = totals[i], upper = totals[kept + i];
+                totals[i] = (place & kept ? upper : lower) + shuffle_xor(place & kept ? lower : upper, kept);
+            }
+    const float total = over_subgroup(totals[0], count, BLOCK_ITEMS, false);
+    if (place < count)
+        shared[place * SHARED_TOTALS + subgroup] = total;
+#else
+    UNROLL for (int i = 0; i < count; i++) {
+        const float total = over_subgroup(totals[i], 1, BLOCK_ITEMS, false);
+        if (!place)
+            shared[i * SHARED_TOTALS + subgroup] = total;
+    }
 #endif
 }
-#endif
-#endfor
 
 INLINE float total_of(const local float *totals)
 {
     float total = totals[0];
-    for (int i = 1; i < SHARED_TOTALS; i++)
+    for (int i = 1; i < BLOCK_ITEMS / SUBGROUP_ITEMS; i++)
         total += totals[i];
     return total;
 }
@@ -81,24 +93,31 @@ INLINE float total_of(const local float *totals)
 INLINE void add_run${p}(PARAMS, const idx *rows, const idx *columns, idx first, idx ahead, int count, partial_sum *sums, partial_sum *squares)
 {
     const idx term = first + ahead;
-    run x[ROWS];
+    row_run x[ROWS];
     UNROLL for (int i = 0; i < ROWS; i++) {
-        x[i] = a_load${RUN}(a_PASS, rows[i] + term * a_STEP_${TERM}, a_STEP_${TERM}, count, true);
+        run given = a_load${RUN}(a_PASS, rows[i] + term * a_STEP_${TERM}, a_STEP_${TERM}, count, true);
 #if p == 0 && defined(EPS)
-        squares[i] = add_products(squares[i], x[i], x[i]);
+        squares[i] = add_products(squares[i], given, given);
 #endif
 #ifdef gamma
-        x[i] *= gamma_load${RUN}(gamma_PASS, term * gamma_STEP_${TERM}, gamma_STEP_${TERM}, count, true);
+        given *= gamma_load${RUN}(gamma_PASS, term * gamma_STEP_${TERM}, gamma_STEP_${TERM}, count, true);
 #endif
+        x[i] = prepare_run(given);
     }
     UNROLL for (int j = 0; j < COLUMNS; j++) {
-        const run weights =
+#ifdef BYTE_DOTS
+        const uint start = TURN % b${p}_BLOCK_LENGTH ? term : first;
+        const uint block = start / b${p}_BLOCK_LENGTH + (term - start) / b${p}_BLOCK_LENGTH;
+        const column_run weights = decodeRun_${b${p}_TYPE}(b${p}_FIND(columns[j]) + block * b${p}_BLOCK_BYTES, start % b${p}_BLOCK_LENGTH / RUN * RUN);
+#else
+        const column_run weights =
 #if defined(b${p}_GET_AHEAD${RUN}) && TURN % b${p}_BLOCK_LENGTH == 0
             b${p}_STEP_${TERM} == 1 ? b${p}_GET_AHEAD${RUN}(columns[j] + first, ahead) :
 #endif
             b${p}_load${RUN}(b${p}_PASS, columns[j] + term * b${p}_STEP_${TERM}, b${p}_STEP_${TERM}, count, true);
+#endif
         UNROLL for (int i = 0; i < ROWS; i++)
-            sums[i * COLUMNS + j] = add_products(sums[i * COLUMNS + j], x[i], weights);
+            sums[i * COLUMNS + j] = add_column(sums[i * COLUMNS + j], x[i], weights);
     }
 }
 
@@ -123,16 +142,16 @@ INLINE void multiply${p}(PARAMS, const idx *at, idx columns_end, idx end, local 
     if (EXTENT_${TERM} % TURN)
         _Pragma("nounroll") for (idx i = 0, term = BEGIN_${TERM} + turns * TURN + mine; i < 2 && term < end; i++, term += GAP)
             add_run${p}(PASS, rows, columns, term, 0, SIZE_${TERM} % RUN ? (int)min((idx)RUN, (idx)(end - term)) : RUN, sums, squares);
-    float own[ROWS * COLUMNS];
-    UNROLL for (int i = 0; i < ROWS * COLUMNS; i++)
-        own[i] = TOTAL(sums[i]);
-    share_totals${ROWS * COLUMNS}(totals + RESULT(${p}, 0, 0) * SHARED_TOTALS, own);
-#if p == 0 && defined(EPS)
     UNROLL for (int i = 0; i < ROWS; i++) {
+        float own[COLUMNS];
+        UNROLL for (int j = 0; j < COLUMNS; j++)
+            own[j] = TOTAL(sums[i * COLUMNS + j]);
+        share_totals(totals + RESULT(${p}, i, 0) * SHARED_TOTALS, own, COLUMNS);
+#if p == 0 && defined(EPS)
         own[0] = TOTAL(squares[i]);
-        share_totals1(totals + SQUARES(i) * SHARED_TOTALS, own);
-    }
+        share_totals(totals + SQUARES(i) * SHARED_TOTALS, own, 1);
 #endif
+    }
 }
 #endfor
 

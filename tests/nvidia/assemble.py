@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Assembles the kernels that an H100 would get, with no GPU, and prints registers and spills.
+"""Assembles the kernels that NVIDIA's cards would get, and prints registers and spills.
 
 clang stands in for NVIDIA's front end, so the counts are a guide. To compare two commits, give each
 a folder with --keep, and diff the two report.txt, or the .ptx files.
@@ -21,7 +21,7 @@ WORKLOADS = ROOT / "tools/workloads"
 LIBCLC = Path("/usr/lib/clc/nvptx64--nvidiacl.bc")
 # libclc has no native_exp for this target.
 CLANG = "clang-15 -x cl -cl-std=CL1.2 -Dasm=__asm__ -Dnative_exp=exp"
-CLANG += " -target nvptx64-unknown-nvidiacl -march=sm_80"
+CLANG += " -target nvptx64-unknown-nvidiacl -march=sm_75"
 
 # A type, a layout and a math mode, by name.
 MODES = {
@@ -32,36 +32,41 @@ MODES = {
     "f32": ("f32", "nchw", "exact"),
     "rounded": ("f32", "nchw", "rounded"),
 }
-CORES = ("wgmma", "mma")
-# Each line is a spec, a core and its modes. Together they must reach every NVIDIA template.
+CARDS = ("hopper", "turing", "ampere", "blackwell")
+LOCAL_KIB = {"sm_75": 64, "sm_86": 99, "sm_120": 99}
+# Each line is a spec, a card and its modes. Together they must reach every NVIDIA template.
 SAMPLE = """
-    tests/nvidia/attention.json wgmma f16 bf16
-    tests/nvidia/conv-norm.json wgmma f16
-    tests/nvidia/small-network.json wgmma f16
-    tests/nvidia/batch.json wgmma rounded f16
-    tools/workloads/attention/decode-8192.json wgmma f16
-    tests/nvidia/sizes.json wgmma f16
-    tests/nvidia/sizes.json mma f16 tf32
-    tools/workloads/conv/01.json wgmma f16 tf32
-    tools/workloads/conv/01.json mma f16 tf32
-    tools/workloads/fused/depthwise-relu6.json wgmma f16
-    tools/workloads/fused/group-norm-silu.json wgmma f16 f16-nchw f32
-    tools/workloads/fused/linear-gelu.json wgmma bf16 f32
-    tools/workloads/fused/linear-gelu.json mma bf16
-    tools/workloads/gradients/01-weight.json wgmma f16
-    tools/workloads/matmul/odd.json wgmma f16
-    tools/workloads/matmul/odd.json mma f16 f32
-    tools/workloads/matmul/vector.json wgmma f16
-    tools/workloads/models/bert-layer.json wgmma f16
-    docs/examples/decode-step.json wgmma f32
-    tools/workloads/decode/llama-8b-q4_0.json wgmma rounded
-    tests/small/blocks.json wgmma f32 rounded
+    tests/nvidia/attention.json hopper f16 bf16
+    tests/nvidia/conv-norm.json hopper f16
+    tests/nvidia/small-network.json hopper f16
+    tests/nvidia/batch.json hopper rounded f16
+    tools/workloads/attention/decode-8192.json hopper f16
+    tests/nvidia/sizes.json hopper f16
+    tests/nvidia/sizes.json ampere f16 tf32
+    tools/workloads/conv/01.json hopper f16 tf32
+    tools/workloads/conv/01.json ampere f16 tf32
+    tools/workloads/fused/depthwise-relu6.json hopper f16
+    tools/workloads/fused/group-norm-silu.json hopper f16 f16-nchw f32
+    tools/workloads/fused/linear-gelu.json hopper bf16 f32
+    tools/workloads/fused/linear-gelu.json ampere bf16
+    tools/workloads/gradients/01-weight.json hopper f16
+    tools/workloads/matmul/odd.json hopper f16
+    tools/workloads/matmul/odd.json ampere f16 f32
+    tools/workloads/matmul/vector.json hopper f16
+    tools/workloads/models/bert-layer.json hopper f16
+    docs/examples/decode-step.json hopper f32
+    tools/workloads/decode/llama-8b-q4_0.json hopper rounded
+    tests/small/blocks.json hopper f32 rounded
+    tests/nvidia/decoder.json turing f16 rounded
+    tests/nvidia/decoder.json ampere f16 bf16 rounded
+    tests/nvidia/decoder.json blackwell f16 rounded
+    tools/workloads/conv/01.json turing f16
 """
 
 
 class Job(NamedTuple):
     spec: Path
-    core: str
+    card: str
     mode: str
 
 
@@ -89,10 +94,10 @@ def run(*words: str | Path, given: str | None = None) -> subprocess.CompletedPro
 def plan(writer: Path, job: Job, *templates: Path) -> list[Kernel]:
     kernels = []
     with tempfile.TemporaryDirectory() as folder:
-        run(writer, folder, job.spec, job.core, *MODES[job.mode], *templates)
+        run(writer, folder, job.spec, job.card, *MODES[job.mode], *templates)
         for path in sorted(Path(folder).iterdir()):
             number, target, _ = path.name.split(".")
-            name = f"{job.spec.parent.name}-{job.spec.stem}.{job.core}.{job.mode}.{number}"
+            name = f"{job.spec.parent.name}-{job.spec.stem}.{job.card}.{job.mode}.{number}"
             kernels.append(Kernel(name, target, path.read_text()))
     return kernels
 
@@ -123,8 +128,8 @@ def unreached_templates(writer: Path, jobs: list[Job]) -> list[str]:
 
 def retarget(ptx: str, target: str) -> str:
     """Sets the target, and for sm_90a uncovers the comments as the library does."""
-    ptx = re.sub(r"(?m)^\.version.*", ".version 8.3", ptx)
-    ptx = re.sub(r"(?m)^\.target sm_80", f".target {target}", ptx)
+    ptx = re.sub(r"(?m)^\.version.*", ".version 8.7", ptx)
+    ptx = re.sub(r"(?m)^\.target sm_75", f".target {target}", ptx)
     if target != "sm_90a":
         return ptx
     for_entry = re.compile(r"/\*90a-entry(.*?)90a\*/")
@@ -134,12 +139,22 @@ def retarget(ptx: str, target: str) -> str:
     return ptx[:body] + directives + ptx[body:]
 
 
+def hide_local_size(ptx: str, target: str) -> str:
+    """ptxas allows a static array only 48 KB, where the driver allows what the card has.
+    So a larger one that fits the card becomes dynamic."""
+    found = re.search(r"\.shared (\.align \d+ \.b8 \w+)\[(\d+)\];", ptx)
+    if not found or not 48 << 10 < int(found[2]) <= LOCAL_KIB.get(target, 0) << 10:
+        return ptx
+    rest = ptx.replace(found[0], "")
+    return rest.replace(".address_size 64", f".address_size 64\n.extern .shared {found[1]}[];", 1)
+
+
 def limits_of(kernel: Kernel) -> list[str]:
     """As the driver has them. clang drops the work-group's size, which bounds the registers, and
     ptxas allows Hopper's large local arrays only for sm_90a."""
     group = re.search(r"reqd_work_group_size\((\w+)", kernel.source)
     items = int(group[1]) if group else 1
-    machine = "sm_90a" if ".wgmma." in kernel.name else kernel.target
+    machine = "sm_90a" if ".hopper." in kernel.name else kernel.target
     return [f"-arch={machine}", *([f"-maxrregcount={65536 // items}"] if items >= 512 else [])]
 
 
@@ -149,9 +164,8 @@ def assemble(kernel: Kernel, folder: Path, ptxas: str) -> tuple[bool, str]:
     cl.write_text(kernel.source)
     link = ("-Xclang", "-mlink-builtin-bitcode", "-Xclang", LIBCLC)
     try:
-        ptx.write_text(
-            retarget(run(*CLANG.split(), *link, "-O3", "-S", cl, "-o", "-").stdout, kernel.target)
-        )
+        text = run(*CLANG.split(), *link, "-O3", "-S", cl, "-o", "-").stdout
+        ptx.write_text(hide_local_size(retarget(text, kernel.target), kernel.target))
         log = run(ptxas, "-v", *limits_of(kernel), ptx, "-o", cubin).stderr
     except ToolError as error:
         return False, f"FAILED {kernel.name}: {error}"
@@ -171,10 +185,10 @@ def choose_jobs(arguments: argparse.Namespace) -> list[Job]:
         specs = [path for path in sorted(WORKLOADS.rglob("*.json")) if path.parent.name != "large"]
         specs += sorted(Path(__file__).resolve().parent.glob("*.json"))
     if specs:
-        cores, modes = arguments.core or CORES, arguments.mode or MODES
-        return [Job(spec.resolve(), c, m) for spec in specs for c in cores for m in modes]
+        cards, modes = arguments.card or CARDS, arguments.mode or MODES
+        return [Job(spec.resolve(), c, m) for spec in specs for c in cards for m in modes]
     lines = map(str.split, SAMPLE.strip().splitlines())
-    return [Job(ROOT / spec, core, mode) for spec, core, *modes in lines for mode in modes]
+    return [Job(ROOT / spec, card, mode) for spec, card, *modes in lines for mode in modes]
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -182,7 +196,7 @@ def parse_arguments() -> argparse.Namespace:
     add = parser.add_argument
     add("specs", nargs="*", type=Path, help="op-specs, in place of the sample")
     add("--all", action="store_true", help="all workloads, in place of the sample")
-    add("--core", action="append", choices=CORES, help="with specs or --all; default: both")
+    add("--card", action="append", choices=CARDS, help="with specs or --all; default: all")
     add("--mode", action="append", choices=MODES, help="with specs or --all; default: all")
     add("--keep", type=Path, metavar="FOLDER", help="for the .cl, .ptx, .cubin and report.txt")
     add("--build", type=Path, default=ROOT / "build", metavar="FOLDER", help="a configured build")

@@ -1,4 +1,4 @@
-/* Plans an op-spec for an H100 that need not be here, and writes each distinct source as
+/* Plans an op-spec for an NVIDIA card that need not be here, and writes each distinct source as
  * FOLDER/NUMBER.TARGET.cl, where TARGET is what the library would build it for. */
 #include "support/planning.h"
 
@@ -7,14 +7,15 @@
 #include <stdio.h>
 #include <string.h>
 
-#define USAGE "write_sources FOLDER SPEC wgmma|mma DTYPE LAYOUT MATH [TEMPLATES]"
-enum { FOLDER = 1, SPEC, CORE, DTYPE, LAYOUT, MATH, TEMPLATES };
+#define USAGE "write_sources FOLDER SPEC CARD DTYPE LAYOUT MATH [TEMPLATES]"
+enum { FOLDER = 1, SPEC, CARD, DTYPE, LAYOUT, MATH, TEMPLATES };
 
-static bool write_source(const char *folder, int number, const program_source *program)
+static bool write_source(const char *folder, int number, const program_source *program,
+                         int generation)
 {
     char path[4096];
-    (void)snprintf(path, sizeof path, "%s/%03d.%s.cl", folder, number,
-                   program->rewrite ? "sm_90a" : "sm_90");
+    (void)snprintf(path, sizeof path, "%s/%03d.sm_%d%s.cl", folder, number, generation,
+                   program->rewrite ? "a" : "");
     FILE *file = fopen(path, "w");
     const bool written = file && fputs(program->source, file) >= 0;
     if (file && fclose(file) == 0 && written)
@@ -25,8 +26,7 @@ static bool write_source(const char *folder, int number, const program_source *p
 
 int main(int count, char **words)
 {
-    if (count < TEMPLATES || count > TEMPLATES + 1 ||
-        (strcmp(words[CORE], "wgmma") != 0 && strcmp(words[CORE], "mma") != 0)) {
+    if (count < TEMPLATES || count > TEMPLATES + 1) {
         (void)fputs("usage: " USAGE "\n", stderr);
         return 2;
     }
@@ -37,10 +37,9 @@ int main(int count, char **words)
                             &spec, &error));
     ASSERT_OK(clf_spec_describe(spec, &info, &error));
 
-    plan_options options = options_of_h100();
-    options.core = clf_backend_of(strcmp(words[CORE], "mma") == 0 ? CLF_CORE_MMA : CLF_CORE_WGMMA);
+    plan_options options = options_of_target(words[CARD]);
     options.math = info.math;
-    options.chains = CHAINS_THAT_PAY;
+    options.chains = options.core->chain_check ? CHAINS_THAT_PAY : CHAINS_NEVER;
     options.templates_dir = words[TEMPLATES];
     clf_graph *graph;
     ASSERT_OK(clf_graph_copy(info.graph, &graph, &error));
@@ -49,7 +48,7 @@ int main(int count, char **words)
 
     bool ok = true;
     for (int i = 0; ok && i < planned.program_count; i++)
-        ok = write_source(words[FOLDER], i, &planned.programs[i]);
+        ok = write_source(words[FOLDER], i, &planned.programs[i], options.limits.generation);
     clf_arena_free(&planned.pool);
     clf_graph_release(graph);
     clf_spec_release(spec);

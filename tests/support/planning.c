@@ -9,12 +9,18 @@
 
 enum { MOST_LAUNCHES_PLANNED_TWICE = 500 };
 
+plan_options options_of_target(const char *name)
+{
+    device_facts described;
+    ASSERT_OK(clf_describe_device(name, &described, &error));
+    return (plan_options){.core = clf_backend_default(&described.limits, true),
+                          .math = CLF_MATH_EXACT,
+                          .limits = described.limits};
+}
+
 plan_options options_of_h100(void)
 {
-    device_facts hopper;
-    ASSERT_OK(clf_describe_device("hopper", &hopper, &error));
-    return (plan_options){
-        .core = clf_backend_of(CLF_CORE_WGMMA), .math = CLF_MATH_EXACT, .limits = hopper.limits};
+    return options_of_target("hopper");
 }
 
 void skip_unless_hopper(void)

@@ -5,6 +5,8 @@
 #include "plan/planner.h"
 #include "support/compare.h"
 
+/* One of backend/targets.c. */
+plan_options options_of_target(const char *name);
 plan_options options_of_h100(void);
 /* The smallest limits that OpenCL allows a device with images. */
 plan_options options_of_phone(void);

@@ -1,5 +1,8 @@
 #include "support/specs.h"
 
+#include "base/path.h"
+#include "stage/templates.h"
+
 #include "base/file.h"
 #include "model/check.h"
 
@@ -117,4 +120,20 @@ void assert_holds(const char *string, const char *part)
 {
     if (!strstr(string, requote(part).text))
         fail_msg("wanted \"%s\" in: %s", part, string);
+}
+
+void write_changed_templates(const char *folder, const char *old, const char *replacement)
+{
+    for (const embedded_file *file = clf_embedded_templates; file->name; file++) {
+        text changed = {0};
+        const char *rest = file->source;
+        for (const char *found; (found = strstr(rest, old)); rest = found + strlen(old))
+            clf_text_format(&changed, "%.*s%s", (int)(found - rest), rest, replacement);
+        clf_text_add(&changed, rest);
+        scratch_path path = scratch_join(folder, file->name);
+        *strrchr(path.text, '/') = '\0';
+        ASSERT_OK(clf_folder_create(path.text, ACCESS_NORMAL, &error));
+        write_bytes(folder, file->name, changed.data, changed.length);
+        clf_text_free(&changed);
+    }
 }

@@ -13,6 +13,8 @@ json_text requote(const char *json);
 /* These two return the file's path. */
 scratch_path write_bytes(const char *folder, const char *name, const void *bytes, size_t length);
 scratch_path write_json(const char *folder, const char *name, const char *json);
+/* The library's own, with `replacement` for each `old`. */
+void write_changed_templates(const char *folder, const char *old, const char *replacement);
 /* Whether the file holds `part`, which is requoted. */
 bool file_holds(const char *path, const char *part);
 

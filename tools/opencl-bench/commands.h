@@ -21,6 +21,7 @@ int command_conv(const options *settings);
 int command_tune(const options *settings);
 int command_source(const options *settings);
 int command_cache(const options *settings);
+int command_report(const options *settings);
 
 /* As `bench`, for one spec that is given as text. */
 int bench_text(const options *settings, const char *label, const char *spec_text);

@@ -10,16 +10,7 @@ static void print_as_json(size_t index, const clf_device_info *device)
 {
     cJSON *line = cJSON_CreateObject();
     json_set_number(line, "index", (double)index);
-    json_set_text(line, "name", device->name);
-    json_set_text(line, "platform", device->platform);
-    json_set_text(line, "driver", device->driver);
-    cJSON_AddBoolToObject(line, "gpu", device->is_gpu);
-    json_set_number(line, "compute_units", device->compute_units);
-    json_set_number(line, "memory_bytes", (double)device->memory_bytes);
-    json_set_number(line, "max_alloc", (double)device->max_alloc);
-    json_set_number(line, "max_image_width", (double)device->max_image_width);
-    json_set_number(line, "max_image_height", (double)device->max_image_height);
-    json_set_number(line, "max_work_group", (double)device->max_work_group);
+    json_set_device(line, device);
     json_print_line(line);
     cJSON_Delete(line);
 }

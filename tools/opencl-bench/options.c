@@ -16,8 +16,10 @@ const flag flags[] = {
     {FLAGS_JSON, SWITCH, FIELD(json), {"--json", "", "Print one JSON object a line, and nothing else on stdout", NULL, "#json"}},
     {FLAGS_JSON, SWITCH, FIELD(help), {"--help", "", "Print the commands and flags", NULL, NULL}},
 
-    {FLAGS_PLAN, TEXT, FIELD(device), {"--device", "N|TEXT", "Pick the device by index, or part of its name",
+    {FLAGS_DEVICE, TEXT, FIELD(device), {"--device", "N|TEXT", "Pick the device by index, or part of its name",
         "The default is `CLFUSE_DEVICE`, else the best GPU, else any.", NULL}},
+    {FLAGS_DEVICE, TEXT, FIELD(cache_dir), {"--cache-dir", "DIR", "Keep programs in DIR, or with `\"\"` nowhere", NULL, "cache.md"}},
+
     {FLAGS_PLAN, CHOICE, FIELD(core), {"--core", CORE_CHOICES, "Force the kernel family of matmul and conv", NULL, "kernels.md"}},
     {FLAGS_PLAN, TEXT, FIELD(dtype), {"--dtype", "f32|f16|bf16", "Override the type of the floats",
         "A float `dtype` on an op is overridden too. What 16 bits cannot hold stays in f32.", "op-spec.md#precision"}},
@@ -32,7 +34,6 @@ const flag flags[] = {
     {FLAGS_PLAN, SWITCH, FIELD(no_fuse), {"--no-fuse", "", "Give each map a launch of its own", NULL, NULL}},
     {FLAGS_PLAN, TEXT, FIELD(templates), {"--templates", "DIR", "Read the library's templates from DIR",
         "A kernel can then change with no rebuild.", NULL}},
-    {FLAGS_PLAN, TEXT, FIELD(cache_dir), {"--cache-dir", "DIR", "Keep programs in DIR, or with `\"\"` nowhere", NULL, "cache.md"}},
 
     {FLAGS_CHECK, POSITIVE, FIELD(steps), {"--steps", "N", "Run N steps; when timing, also N steps a batch",
         "Each step applies the spec's updates, and the last is checked.", NULL}},
@@ -65,7 +66,9 @@ const flag flags[] = {
     {FLAGS_TUNE, POSITIVE, FIELD(candidates), {"--candidates", "N", "The most kernels to try for an op (default 6)", NULL, "#tuning"}},
 
     {FLAGS_SOURCE, TEXT, FIELD(target), {"--target", "NAME", "Plan for a kind of GPU, with none present",
-        "It is `rdna`, `arc`, `adreno`, `mali`, `apple`, `ampere` or `hopper`.", "devices.md#targets"}},
+        "It is `rdna`, `rdna3`, `arc`, `xe`, `adreno`, `mali`, `apple`, `turing`, `ampere`, `hopper` or `blackwell`.", "devices.md#targets"}},
+
+    {FLAGS_REPORT, POSITIVE, FIELD(seconds), {"--seconds", "N", "Start nothing more after this long (default 300)", NULL, NULL}},
 };
 /* clang-format on */
 const int flag_count = COUNT_OF(flags);

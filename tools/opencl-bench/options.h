@@ -20,6 +20,8 @@ enum {
     FLAGS_CONV = 1 << 7,
     FLAGS_TUNE = 1 << 8,
     FLAGS_SOURCE = 1 << 9,
+    FLAGS_REPORT = 1 << 10,
+    FLAGS_DEVICE = 1 << 11,
 };
 
 /* What the manual says of a command, a flag or the like. Backticks mark code. */
@@ -69,6 +71,9 @@ typedef struct options {
 
     int64_t candidates;
     const char *target;
+    int64_t seconds;
+
+    struct cJSON *lines; /* No flag: unless NULL, it gets what --json would print. */
 } options;
 
 /* Moves the operands to the front of `arguments`, and points to them there. */
@@ -80,6 +85,6 @@ clf_status parse_count(const char *name, const char *word, int64_t low, int64_t 
 /* The index of `word` among `choices`, which are separated by '|', or -1. */
 int choice_index(const char *choices, const char *word);
 
-#define CORE_CHOICES "auto|cpu|portable|mma|wgmma"
+#define CORE_CHOICES "auto|cpu|portable|mma|wgmma|dpas|wmma"
 
 #endif

@@ -138,3 +138,17 @@ clf_status json_save(const char *path, const cJSON *document, clf_error *error)
     cJSON_free(contents);
     return status;
 }
+
+void json_set_device(cJSON *line, const clf_device_info *device)
+{
+    json_set_text(line, "name", device->name);
+    json_set_text(line, "platform", device->platform);
+    json_set_text(line, "driver", device->driver);
+    cJSON_AddBoolToObject(line, "gpu", device->is_gpu);
+    json_set_number(line, "compute_units", device->compute_units);
+    json_set_number(line, "memory_bytes", (double)device->memory_bytes);
+    json_set_number(line, "max_alloc", (double)device->max_alloc);
+    json_set_number(line, "max_image_width", (double)device->max_image_width);
+    json_set_number(line, "max_image_height", (double)device->max_image_height);
+    json_set_number(line, "max_work_group", (double)device->max_work_group);
+}

@@ -4,6 +4,8 @@
 
 #include "base/text.h"
 
+#include <clfuse/context.h>
+
 #include <cjson/cJSON.h>
 
 /* A line on stderr. */
@@ -22,6 +24,7 @@ void add_valid_utf8(text *out, const char *string);
 void json_set_text(cJSON *object, const char *key, const char *string);
 /* NaN and infinities become strings, as in a spec. */
 void json_set_number(cJSON *object, const char *key, double number);
+void json_set_device(cJSON *line, const clf_device_info *device);
 /* A new object at the end of `list`. */
 cJSON *json_append_object(cJSON *list);
 void json_print_line(const cJSON *object);

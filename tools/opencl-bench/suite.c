@@ -148,11 +148,13 @@ static void report(const job *work, clf_status status)
 {
     const bool ok = status == CLF_OK && !work->wrong.length;
     clear_progress();
+    cJSON_AddBoolToObject(work->line, "ok", ok);
+    if (!ok)
+        json_set_text(work->line, "error",
+                      status == CLF_OK ? work->wrong.data : work->error.message);
+    if (work->settings->lines)
+        cJSON_AddItemToArray(work->settings->lines, cJSON_Duplicate(work->line, true));
     if (work->settings->json) {
-        cJSON_AddBoolToObject(work->line, "ok", ok);
-        if (!ok)
-            json_set_text(work->line, "error",
-                          status == CLF_OK ? work->wrong.data : work->error.message);
         json_print_line(work->line);
     } else {
         if (!ok || work->summary.length)

@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
 # On Debian or Ubuntu: runs the tests on several OpenCL drivers, and installs those it lacks.
-#   tools/scripts/drivers.sh [--small] [pocl] [pocl7] [intel] [rusticl] [oclgrind]
-# --small replays only the small specs, which is all that Oclgrind ever runs. Drivers that Debian
+#   tools/scripts/drivers.sh [--small | --subgroups] [pocl] [pocl7] [intel] [rusticl] [oclgrind]
+# --small replays only the small specs, which is all that Oclgrind ever runs. --subgroups runs only
+# test_other_gpus, on the two drivers that can. Drivers that Debian
 # would register for the whole system, and conda-forge's, go under DRIVERS_DIR.
 . "$(dirname "$0")/common.sh"
 
@@ -90,12 +91,14 @@ replay() {
 }
 
 # Marks a copy of each portable template, and looks for the marks in the small sets' kernels. Specs
-# have no run-time scalars, so they cannot reach scalar.cl; and only Hopper takes address.cl and chain.cl.
+# have no run-time scalars, so they cannot reach scalar.cl; only Hopper takes address.cl and chain.cl;
+# and the simulator has none of the vendors' instructions.
 check_coverage() {
     local name names status=0
     rm -rf "$work/templates"
     cp -r templates "$work"
-    names=$(cd templates && find . -name '*.cl' ! -path './nvidia/*' ! -name scalar.cl ! -name address.cl ! -name chain.cl)
+    names=$(cd templates && find . -name '*.cl' |
+        grep -vE '/(nvidia|amd|intel|khr|matrix)/|/(scalar|address|chain|byte_runs|block_levels)\.cl')
     for name in $names; do
         echo "mark($name)" >>"$work/templates/$name"
     done
@@ -109,7 +112,9 @@ check_coverage() {
 try_driver() {
     select_driver "$1"
     "$bench" devices
-    if [[ $small || $1 == oclgrind ]]; then
+    if [[ $subgroups ]]; then
+        "$folder/tests/test_other_gpus"
+    elif [[ $small || $1 == oclgrind ]]; then
         export XDG_CACHE_HOME=$folder/cache POCL_WORK_GROUP_SPECIALIZATION=0
         each_small_set replay
         [[ $1 != oclgrind ]] || check_coverage
@@ -118,7 +123,8 @@ try_driver() {
     fi
 }
 
-small=
+small='' subgroups=''
+[[ ${1:-} != --subgroups ]] || { subgroups=yes; set -- intel pocl7; }
 [[ ${1:-} != --small ]] || { small=yes; shift; }
 (($#)) || set -- pocl pocl7 intel rusticl oclgrind
 install_basics

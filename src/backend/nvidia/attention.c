@@ -53,16 +53,9 @@ static bool add_matrix(builder *build, stage *kernel, const char *name, const vi
 
 static bool is_eligible(const builder *build, const attention *job)
 {
-    const view *all[] = {&job->q, &job->k, &job->v};
-    for (int i = 0; i < COUNT_OF(all); i++)
-        if (all[i]->dtype != job->q.dtype || !clf_build_is_plain(build, all[i]))
-            return false;
-    if (job->settings.lengths && !clf_build_is_plain(build, &job->lengths))
-        return false;
-    /* Without a mask, the largest score is found before it is scaled. */
-    return dtype_bytes(job->q.dtype) == 2 && build->limits->max_work_group >= HOPPER_GROUP &&
-           job->depth > 0 && max64(job->depth, job->value_depth) <= DEEPEST &&
-           (job->masked ? clf_build_is_plain(build, &job->mask) : job->settings.scale > 1e-30);
+    return job->k.dtype == job->q.dtype && job->v.dtype == job->q.dtype &&
+           dtype_bytes(job->q.dtype) == 2 && build->limits->max_work_group >= HOPPER_GROUP &&
+           max64(job->depth, job->value_depth) <= DEEPEST && clf_suits_tensor_attention(build, job);
 }
 
 /* In shallow heads the softmax takes longest, and a third warpgroup hides its waits. */
@@ -126,23 +119,9 @@ static void define_sizes(stage *kernel, const attention *job, const attention_ti
                      min64(room / (tile->keys * max64(depth, value_depth) * 2), MOST_STAGES));
 }
 
-static void add_mask(builder *build, stage *kernel, const attention *job, int key_axis)
-{
-    const view *mask = &job->mask;
-    const int column = job->query_axis + 1;
-    clf_stage_aligned_operand(kernel, "mask", mask)->reach[column] = reach_axis(key_axis);
-    clf_stage_define(kernel, "MASK_ROWS", mask->strides[job->query_axis] ? 16 : 1);
-    clf_stage_define(kernel, "MASK_IS_ALIGNED",
-                     !dtype_is_quantised(mask->dtype) && clf_view_unit_axis(mask) == column &&
-                         clf_build_alignment(build, mask) * dtype_bytes(mask->dtype) >=
-                             VECTOR_BYTES);
-}
-
 bool clf_wgmma_attention(builder *build, const attention *job)
 {
-    if (clf_portable_suits_lone_queries(build, job))
-        return clf_hopper_lone_queries(build, job);
-    if (!is_eligible(build, job))
+    if (clf_portable_suits_lone_queries(build, job) || !is_eligible(build, job))
         return false;
     const attention_tile tile = choose_tile(build, job);
     const int query = job->query_axis, column = query + 1;
@@ -160,8 +139,7 @@ bool clf_wgmma_attention(builder *build, const attention *job)
     clf_stage_parameter(&kernel, "TILES_A_TURN", pairs_pay(build, job, &tile) ? 2 : 1);
     clf_stage_define(&kernel, "DEPTH_AXIS", depth);
     define_sizes(&kernel, job, &tile);
-    if (job->masked)
-        add_mask(build, &kernel, job, key);
+    clf_stage_tensor_mask(build, &kernel, job, key);
     return add_matrix(build, &kernel, "q", &job->q, (int[]){query, depth}, tile.queries,
                       tile.line) &&
            add_matrix(build, &kernel, "k", &job->k, (int[]){key, depth}, tile.keys, tile.line) &&

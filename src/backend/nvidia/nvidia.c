@@ -3,9 +3,9 @@
 #include "backend/portable/portable.h"
 #include "device/discover.h"
 #include "device/session.h"
+#include "lower/product/matrix_tiles.h"
 
 #define DIALECT "nvidia"
-enum { AMPERE = 80, HOPPER = 90 };
 /* From cl_nv_device_attribute_query, whose header not every system has. */
 enum { COMPUTE_CAPABILITY_MAJOR = 0x4000, COMPUTE_CAPABILITY_MINOR = 0x4001 };
 
@@ -13,7 +13,12 @@ void clf_nvidia_set_limits(device_limits *limits, int generation)
 {
     limits->dialect = DIALECT;
     limits->generation = generation;
-    limits->packs_numbers = limits->has_shuffles = limits->large_groups = true;
+    limits->packs_numbers = limits->many_registers = limits->large_groups = true;
+    limits->extensions[SHUFFLES] = DIALECT;
+    limits->extensions[BYTE_DOTS] = generation >= PASCAL_WITH_DOTS ? DIALECT : NULL;
+    /* Turing has 64 KB. Later cards have 99 or more, and more than this would gain little. */
+    limits->extensions[LARGE_LOCAL] = generation >= AMPERE ? DIALECT : NULL;
+    limits->large_local_bytes = 96 << 10;
 }
 
 /* Other drivers for the same cards, such as PoCL, take no inline PTX. */
@@ -29,6 +34,8 @@ static clf_status recognise(device_session *session, clf_error *error)
     device_limits *limits = &session->limits;
     clf_nvidia_set_limits(limits, 10 * capability[0] + capability[1]);
     session->builds_overlap = true;
+    /* These are instructions that NVIDIA documents. */
+    session->checked_extensions = session->trusted_extensions = 1U << SHUFFLES | 1U << BYTE_DOTS;
     if (limits->generation == HOPPER && !session->chains_are_switched)
         session->chains = CHAINS_THAT_PAY;
     session->passes_addresses =
@@ -43,7 +50,7 @@ static int generation(const device_limits *limits)
 
 static device_fit fit_mma(const device_limits *limits)
 {
-    return generation(limits) >= AMPERE ? FIT_BY_DEFAULT : FIT_NONE;
+    return generation(limits) >= TURING ? FIT_BY_DEFAULT : FIT_NONE;
 }
 
 static device_fit fit_wgmma(const device_limits *limits)
@@ -53,38 +60,37 @@ static device_fit fit_wgmma(const device_limits *limits)
 
 tensor_math clf_tensor_math(const builder *build, const geometry *form)
 {
-    const clf_dtype a = form->work.factors[0].view.dtype, b = form->work.factors[1].view.dtype;
-    if (build->options->math == CLF_MATH_ROUNDED &&
-        (dtype_is_quantised(a) || dtype_is_quantised(b)))
-        return (tensor_math){a == CLF_BF16 || b == CLF_BF16 ? CLF_BF16 : CLF_F16, false};
+    const clf_dtype dtype = clf_matrix_type(build, form);
     /* tf32 holds any f16 or bf16 exactly. */
-    const bool has_f32 = dtype_bytes(a) == 4 || dtype_bytes(b) == 4;
-    return (tensor_math){a == b && !has_f32 ? a : CLF_F32,
-                         has_f32 && build->options->math != CLF_MATH_TF32};
+    const bool has_f32 = dtype_bytes(form->work.factors[0].view.dtype) == 4 ||
+                         dtype_bytes(form->work.factors[1].view.dtype) == 4;
+    return (tensor_math){dtype,
+                         dtype == CLF_F32 && has_f32 && build->options->math != CLF_MATH_TF32};
 }
 
 static bool beats_thin(const builder *build, const geometry *form)
 {
-    return clf_geometry_count(form, SET_ROW, NULL) > 1 && !clf_tensor_math(build, form).in_planes;
+    const tensor_math math = clf_tensor_math(build, form);
+    return clf_geometry_count(form, SET_ROW, NULL) > 1 && !math.in_planes &&
+           clf_mma_takes(build, math.dtype);
 }
 
-/* NVIDIA documents neither large local arrays nor that PTX comments survive. The matmul is deep
- * enough to go round the ring of local memory. Its limit allows only for rounding in f32. */
+/* NVIDIA documents neither large local arrays nor that PTX comments survive. */
 /* clang-format off */
 #define F16(...) {"shape": [__VA_ARGS__], "dtype": "f16"}
-#define PRODUCT_CHECK \
-    SPEC_TEXT({"version": 1, "outputs": ["y", "c"], "expect": {"y": {"max_abs": 2e-4}}, \
-          "tensors": {"a": F16(72, 448), "b": F16(448, 40), \
-                      "x": F16(1, 64, 18, 20), "w": F16(64, 64, 3, 3)}, \
-          "ops": [{"op": "matmul", "in": ["a", "b"], "out": "y", "dtype": "f32"}, \
-                  {"op": "conv", "in": ["x", "w"], "out": "c", "pad": 1, "layout": "nhwc"}]})
-static const char *const mma_checks[] = {PRODUCT_CHECK, NULL};
-/* One norm takes its conv's partial sums, and the other finds its own. */
-static const char *const wgmma_checks[] = {
-    PRODUCT_CHECK,
+static const char attention_check[] =
     SPEC_TEXT({"version": 1, "outputs": ["y"],
           "tensors": {"q": F16(2, 200, 64), "k": F16(2, 300, 64), "v": F16(2, 300, 64)},
-          "ops": [{"op": "attention", "in": ["q", "k", "v"], "out": "y", "causal": "end"}]}),
+          "ops": [{"op": "attention", "in": ["q", "k", "v"], "out": "y", "causal": "end"}]});
+static const char *const mma_checks[] = {clf_f16_check, attention_check, NULL};
+/* Large enough that any card gives it a large tile. */
+static const char large_local_check[] =
+    SPEC_TEXT({"version": 1, "outputs": ["y"], "tensors": {"a": F16(4096, 256), "b": F16(256, 2048)},
+          "ops": [{"op": "matmul", "in": ["a", "b"], "out": "y"}]});
+/* One norm takes its conv's partial sums, and the other finds its own. */
+static const char *const wgmma_checks[] = {
+    clf_f16_check,
+    attention_check,
     SPEC_TEXT({"version": 1, "outputs": ["y"],
           "tensors": {"x": {"shape": [1, 128, 64, 64], "dtype": "f16", "layout": "nhwc"},
                       "w": F16(128, 128, 1, 1)},
@@ -104,13 +110,16 @@ static const char wgmma_chain_check[] =
 
 const backend clf_backend_mma = {.name = "mma",
                                  .core = CLF_CORE_MMA,
-                                 .needs = "an NVIDIA Ampere or later GPU",
+                                 .needs = "an NVIDIA Turing or later GPU",
                                  .recognise = recognise,
                                  .fit = fit_mma,
                                  .product = clf_mma_product,
+                                 .attention = clf_mma_attention,
+                                 .rotating_attention = clf_mma_lone_queries,
                                  .fallback = &clf_backend_portable,
                                  .beats_thin = beats_thin,
-                                 .self_checks = mma_checks};
+                                 .self_checks = mma_checks,
+                                 .extension_checks = {[LARGE_LOCAL] = large_local_check}};
 
 const backend clf_backend_wgmma = {.name = "wgmma",
                                    .core = CLF_CORE_WGMMA,
@@ -118,7 +127,6 @@ const backend clf_backend_wgmma = {.name = "wgmma",
                                    .fit = fit_wgmma,
                                    .product = clf_wgmma_product,
                                    .attention = clf_wgmma_attention,
-                                   .rotating_attention = clf_hopper_lone_queries,
                                    .group_norm = clf_hopper_group_norm,
                                    .fallback = &clf_backend_mma,
                                    .dots = clf_hopper_dots,

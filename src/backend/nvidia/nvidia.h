@@ -1,9 +1,12 @@
-/* NVIDIA's tensor cores, reached through inline PTX: mma from Ampere on, and wgmma on Hopper. */
+/* NVIDIA's tensor cores, reached through inline PTX: mma from Turing on, and wgmma on Hopper. */
 #pragma once
 
 #include "lower/backend.h"
 
 extern const backend clf_backend_mma, clf_backend_wgmma;
+
+/* Compute capabilities. */
+enum { PASCAL_WITH_DOTS = 61, TURING = 75, AMPERE = 80, HOPPER = 90 };
 
 /* How tensor cores would do a product: in f16, in bf16, or in tf32 if `dtype` is f32. */
 typedef struct tensor_math {
@@ -15,7 +18,15 @@ tensor_math clf_tensor_math(const builder *build, const geometry *form);
 bool clf_mma_product(builder *build, const geometry *given);
 bool clf_wgmma_product(builder *build, const geometry *given);
 bool clf_wgmma_attention(builder *build, const attention *job);
-bool clf_hopper_lone_queries(builder *build, const attention *job);
+bool clf_mma_attention(builder *build, const attention *job);
+bool clf_mma_lone_queries(builder *build, const attention *job);
+/* Turing's tensor cores multiply only f16. */
+bool clf_mma_takes(const builder *build, clf_dtype dtype);
+/* Whether it lies in one buffer, in rows that start at multiples of 8 elements. */
+bool clf_has_aligned_rows(const builder *build, const view *in);
+bool clf_suits_tensor_attention(const builder *build, const attention *job);
+/* Adds the mask, if there is one. */
+void clf_stage_tensor_mask(const builder *build, stage *kernel, const attention *job, int key_axis);
 bool clf_hopper_dots(builder *build, const struct dots *job);
 int64_t clf_hopper_dot_rows(const builder *build, clf_dtype b);
 /* One launch, whose SMs hold the tensor between its two passes. */

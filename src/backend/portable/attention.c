@@ -2,7 +2,7 @@
 
 #include "lower/team.h"
 
-enum { RUN = 4, MAX_STAGED_DEPTH = 128, MAX_QUERY_ITEMS = 16, MAX_KEY_ITEMS = 8 };
+enum { RUN = 4, LONGEST_STEP = 16, MOST_COLUMNS = 128, MOST_ITEMS_A_SIDE = 16 };
 enum { SHORT_LOOP_TURNS = 60000 };
 /* Heads deeper than DEEP_HEAD go faster through the product cores, given MANY_SCORES a head. That
  * compiles programs for each count of keys, so it is kept for round counts, which images have. */
@@ -10,39 +10,47 @@ enum { DEEP_HEAD = 128, MANY_SCORES = 1 << 18, ROUND_KEYS = 1024 };
 
 /* templates/portable/attention.cl explains these. */
 typedef struct flash_tile {
-    int64_t query_items, queries_each, key_items, keys_each, columns_each, chunk;
+    int64_t query_items, queries_each, key_items, keys_each, columns_each, step;
 } flash_tile;
 
 static int64_t local_bytes(const flash_tile *tile)
 {
     const int64_t queries = tile->query_items * tile->queries_each;
-    const int64_t keys = tile->key_items * tile->keys_each;
-    const int64_t row = max64(tile->chunk, tile->key_items * tile->columns_each) + RUN;
-    return (queries * (tile->chunk + keys + tile->key_items) + keys * row + RUN) *
+    const int64_t lines = tile->key_items * max64(tile->keys_each, tile->columns_each);
+    return (2 * (tile->step * (queries + lines + 2 * (int64_t)RUN) + RUN) +
+            queries * tile->key_items) *
            (int64_t)sizeof(float);
+}
+
+/* Twice the queries and keys halve the reads of local memory, but take most of 256 registers. */
+static bool large_tiles_pay(const builder *build, const attention *job)
+{
+    enum { QUERIES = 128, FEWEST_KEYS = 1024 };
+    const int64_t heads = clf_shape_count(&job->result.shape) / job->value_depth / job->queries;
+    return build->limits->many_registers && job->keys >= FEWEST_KEYS &&
+           heads * (job->queries / QUERIES) >= 2 * (int64_t)build->limits->compute_units;
 }
 
 static flash_tile choose_tile(const builder *build, const attention *job)
 {
-    const int64_t items = largest_team(build, 1);
-    flash_tile tile = {.queries_each = build->limits->float_vector_width < 16 ? 8 : 16,
-                       .keys_each = 8};
-    if (works_in_teams(build))
-        tile = (flash_tile){.queries_each = 4, .keys_each = 4};
-    tile.key_items = min64(items, MAX_KEY_ITEMS);
-    tile.query_items = min64(items / tile.key_items, MAX_QUERY_ITEMS);
-    const int64_t columns = min64(job->value_depth, MAX_STAGED_DEPTH);
+    const int64_t items = largest_team(build, 1), columns = min64(job->value_depth, MOST_COLUMNS);
+    const int64_t each = large_tiles_pay(build, job) ? 2 * RUN : RUN;
+    flash_tile tile = {.queries_each = each, .keys_each = each};
+    if (!works_in_teams(build))
+        tile = (flash_tile){.queries_each = build->limits->float_vector_width < 16 ? 8 : 16,
+                            .keys_each = 8};
+    tile.key_items = min64(items, columns > 32 ? MOST_ITEMS_A_SIDE : MOST_ITEMS_A_SIDE / 2);
+    tile.query_items = min64(items / tile.key_items, MOST_ITEMS_A_SIDE);
     tile.columns_each = round_up(ceil_div(columns, tile.key_items), RUN);
     if (works_in_teams(build))
-        tile.columns_each = min64(tile.columns_each, MAX_STAGED_DEPTH / MAX_KEY_ITEMS);
-    tile.chunk = clamp64(round_up(job->depth, RUN), RUN, MAX_STAGED_DEPTH);
-    while (local_bytes(&tile) > build->limits->local_bytes && tile.chunk > RUN) {
-        if (tile.query_items > 4)
-            tile.query_items /= 2;
-        else if (tile.key_items * tile.columns_each > tile.chunk && tile.columns_each > RUN)
-            tile.columns_each = round_up(tile.columns_each / 2, RUN);
+        tile.columns_each = min64(tile.columns_each, MOST_COLUMNS / MOST_ITEMS_A_SIDE);
+    tile.step = clamp64(ceil_pow2(job->depth), RUN, LONGEST_STEP);
+    while (local_bytes(&tile) > build->limits->local_bytes &&
+           (tile.step > RUN || tile.query_items > RUN)) {
+        if (tile.step > RUN)
+            tile.step /= 2;
         else
-            tile.chunk = round_up(tile.chunk / 2, RUN);
+            tile.query_items /= 2;
     }
     return tile;
 }
@@ -76,7 +84,7 @@ static void define_tile(stage *kernel, const flash_tile *tile)
     clf_stage_define(kernel, "KEY_ITEMS", tile->key_items);
     clf_stage_define(kernel, "KEYS_EACH", tile->keys_each);
     clf_stage_define(kernel, "COLUMNS_EACH", tile->columns_each);
-    clf_stage_define(kernel, "CHUNK", tile->chunk);
+    clf_stage_define(kernel, "STEP", tile->step);
 }
 
 stage_operand *clf_portable_attention_operands(stage *kernel, const attention *job, int key_axis)
@@ -113,5 +121,6 @@ bool clf_portable_attention(builder *build, const attention *job)
 
     clf_portable_attention_operands(&kernel, job, key_axis);
     define_tile(&kernel, &tile);
+    clf_stage_team(build, &kernel);
     return clf_stage_try(build, &kernel);
 }

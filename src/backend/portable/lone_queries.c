@@ -66,7 +66,7 @@ bool clf_portable_split_keys(builder *build, const attention *job, const split_k
     int64_t heads = count_heads(job, kind->most_heads);
     const int64_t splits = job->keys <= MOST_UNSPLIT_KEYS
                                ? 1
-                               : floor_pow2(clamp64(wanted * heads / rows, 1, MOST_SPLITS));
+                               : floor_pow2(clamp64(1 * wanted * heads / rows, 1, MOST_SPLITS));
     if (splits == 1 && rows <= wanted)
         heads = 1;
     attention first = *job;
@@ -104,7 +104,7 @@ static void define_teams(const builder *build, stage *kernel, const attention *j
     clf_stage_define(kernel, "ACROSS",
                      ceil_pow2(ceil_div(max64(job->depth, job->value_depth), RUN)));
     clf_stage_define(kernel, "KEYS_EACH", min64(SCORES_EACH / heads, MOST_KEYS_EACH));
-    clf_stage_define(kernel, "USES_SHUFFLES", build->limits->has_shuffles);
+    clf_stage_team(build, kernel);
 }
 
 /* Without lengths, deep heads have too many programs for other counts of queries to spare two. */

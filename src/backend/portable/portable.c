@@ -1,7 +1,7 @@
 #include "backend/portable/portable.h"
 
 #include "lower/product/fetching.h"
-#include "lower/product/local_tiles.h"
+#include "lower/product/matrix_tiles.h"
 
 enum { LANES = 4 };
 
@@ -31,9 +31,32 @@ static bool product_in_tiles(builder *build, const geometry *given)
     for (int i = 0; i < COUNT_OF(tile_shapes); i++)
         if (fits(build->limits, &tile_shapes[i]))
             fitting[count++] = tile_shapes[i];
-    const local_core core = {"portable", "portable/product.cl", fitting, count, LANES, NULL};
+    const local_core core = {"portable", "portable/product.cl", fitting, count, .lanes = LANES};
     clf_product_in_local_tiles(build, &form, &core);
     return true;
+}
+
+static bool product_by_pairs(builder *build, const geometry *given)
+{
+    static const local_tile tiles[] = {{128, 128, 32, 8, 8, 1},
+                                       {128, 64, 32, 4, 8, 0.85},
+                                       {64, 64, 32, 4, 8, 0.7},
+                                       {32, 32, 32, 1, 8, 0.35}};
+    const char *folder = build->limits->extensions[PAIR_DOTS];
+    return folder && clf_matrix_type(build, given) == CLF_F16 &&
+           clf_product_on_matrix_unit(build, given,
+                                      &(matrix_unit){"pairs",
+                                                     BUILD_NAME(build, "%s/dot_pairs", folder),
+                                                     tiles, COUNT_OF(tiles), .dtype = CLF_F16});
+}
+
+static bool product_by_either(builder *build, const geometry *given)
+{
+    const build_mark mark = clf_build_mark(build);
+    if (product_by_pairs(build, given))
+        return true;
+    clf_build_undo(build, mark);
+    return product_in_tiles(build, given);
 }
 
 static device_fit fit(const device_limits *limits)
@@ -45,6 +68,9 @@ static device_fit fit(const device_limits *limits)
 const backend clf_backend_portable = {.name = "portable",
                                       .core = CLF_CORE_PORTABLE,
                                       .fit = fit,
-                                      .product = product_in_tiles,
+                                      .product = product_by_either,
                                       .attention = clf_portable_attention,
-                                      .rotating_attention = clf_portable_lone_queries};
+                                      .rotating_attention = clf_portable_lone_queries,
+                                      .extension_checks = {[SHUFFLES] = clf_shuffle_check,
+                                                           [BYTE_DOTS] = clf_byte_dot_check,
+                                                           [PAIR_DOTS] = clf_f16_check}};

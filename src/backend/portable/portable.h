@@ -5,6 +5,10 @@
 
 extern const backend clf_backend_portable;
 
+extern const char clf_shuffle_check[], clf_byte_dot_check[];
+/* For a back end on lower/product/matrix_tiles.h. */
+extern const char clf_f16_check[], *const clf_matrix_checks[], clf_matrix_race[];
+
 /* One launch with an online softmax. */
 bool clf_portable_attention(builder *build, const attention *job);
 bool clf_portable_lone_queries(builder *build, const attention *job);

@@ -58,7 +58,7 @@ void clf_product_in_local_tiles(builder *build, const geometry *form, const loca
     clf_stage_define(&kernel, "TILE_DEPTH", tile->depth);
     clf_stage_define(&kernel, "ITEM_ROWS", tile->item_rows);
     if (core->describe)
-        core->describe(build, &split, tile, &kernel);
+        core->describe(build, &split, tile, core, &kernel);
     clf_stage_add(build, &kernel);
     clf_fetching_sum_parts(build, &split, &form->work.result);
 }

@@ -21,7 +21,9 @@ typedef struct local_core {
     const local_tile *tiles;
     int tile_count, lanes;
     /* Adds what only this core's template needs. May be NULL. */
-    void (*describe)(builder *build, const geometry *form, const local_tile *tile, stage *kernel);
+    void (*describe)(builder *build, const geometry *form, const local_tile *tile,
+                     const struct local_core *core, stage *kernel);
+    const void *context; /* For `describe`. */
 } local_core;
 
 /* Chooses a tile, and whether to split the sum, and adds the stages. The runs must be set. */
