@@ -2,7 +2,7 @@
 // the launches. A work-group draws a ticket, waits until the pieces of earlier stages are done, and runs
 // its own. So it only ever waits for work that a running group holds, however few of them are resident.
 #constants CHAIN_GROUP BUFFERS
-#constants HEADER_LONGS ROW_LONGS WINDOW_ROWS // Of the table, which src/stage/chain.h describes.
+#constants HEADER_LONGS ROW_LONGS WINDOW_ROWS // Of the table.
 #constants BODIES                             // The distinct kernels, whose names end in _s0, _s1 and so on.
 #for i < BODIES
 #constants GROUP_OF_${i} GROUPS_A_PIECE_${i}  // A body's own work-groups, which run side by side.
@@ -10,6 +10,7 @@
 #constants LOOPS_${i} DRAWS_${i}              // A piece takes several turns; it has an idle work-item.
 #endfor
 #constants [DIALECT]
+#include "chain_table.cl"
 #define INLINE static inline __attribute__((always_inline))
 // An operand may change between the start of a body and its wait.
 #define restrict
@@ -33,10 +34,6 @@ INLINE void release_count(global uint *count)
     atomic_inc(count);
 }
 #endif
-
-// Launches take turns with two sets of counts, so that each can clear the next one's.
-#define DRAWN(counts) (counts)
-#define DONE(counts) ((counts) + HEADER_LONGS / 2)
 
 typedef struct {
     global uint *counts;
@@ -86,27 +83,14 @@ typedef union {
 #endfor
 } any_local_memory;
 
-#define FIRST_TICKET(row) ((uint)(row)[0])
-#define END_TICKET(row) ((uint)((row)[0] >> 32))
-#define GROUPS(row) ((uint)(row)[1])
-#define BODY(row) ((uint)((row)[1] >> 32) & 0xff)
-#define AWAITED(row) ((uint)((row)[1] >> 40))
-#define NUMBER(i) (long)row[2 + i]
-#define FLOAT(i) as_float((uint)row[2 + i])
-#define POINTER(i) (global void *)(buffers[row[2 + i] >> 56] + (row[2 + i] << 8 >> 8))
-
-kernel __attribute__((reqd_work_group_size(${CHAIN_GROUP}, 1, 1))) void chain(global ulong *table, const uint4 launch
-#for i < BUFFERS
-    , global uchar *buffer${i}
-#endfor
-)
+kernel __attribute__((reqd_work_group_size(${CHAIN_GROUP}, 1, 1))) void chain(CHAIN_ARGUMENTS)
 {
     local any_local_memory pool;
     local ulong window[WINDOW_ROWS * ROW_LONGS];
     global uchar *local buffers[BUFFERS];
     local uint drawn[2]; // The next is written before all have read the last.
     const uint first_row = launch.x, tickets = launch.y, turn = launch.z, id = get_local_id(0);
-    global uint *const counts = (global uint *)table + turn * HEADER_LONGS;
+    global uint *const counts = COUNTS(turn);
     if (id == 0) {
         drawn[0] = draw_ticket(DRAWN(counts));
 #for i < BUFFERS
@@ -114,7 +98,7 @@ kernel __attribute__((reqd_work_group_size(${CHAIN_GROUP}, 1, 1))) void chain(gl
 #endfor
     }
     if (get_global_id(0) == 0)
-        *DRAWN((global uint *)table + !turn * HEADER_LONGS) = *DONE((global uint *)table + !turn * HEADER_LONGS) = 0;
+        *DRAWN(COUNTS(!turn)) = *DONE(COUNTS(!turn)) = 0;
     barrier(CLK_LOCAL_MEM_FENCE);
 
     for (uint unread = first_row, place = WINDOW_ROWS, side = 0; drawn[side] < tickets;) {

@@ -157,9 +157,11 @@ static void run_rival(void *user)
 static void chains_of_several_contexts_share_a_device(void **state)
 {
     (void)state;
+    const bool is_cpu = test_context(CONTEXT_DEFAULT)->session->limits.is_cpu;
     rivals all = {0};
     for (int i = 0; i < RIVALS; i++) {
-        clf_context *context = switched_context("1");
+        clf_context *context =
+            core_with_switch(is_cpu && i ? CLF_CORE_CPU : CLF_CORE_PORTABLE, "1");
         all.each[i] = start_turner(context);
         ASSERT_OK(clf_plan_compile(all.each[i].plan, &error));
         clf_context_release(context);
@@ -316,6 +318,24 @@ static void convs_and_attention_are_right_as_a_chain(void **state)
     clf_context_release(context);
 }
 
+static void a_network_is_right_as_a_chain_on_a_cpu(void **state)
+{
+    (void)state;
+    const device_limits *limits = &test_context(CONTEXT_DEFAULT)->session->limits;
+    if (!limits->is_cpu || !limits->uses_extensions)
+        skip();
+    clf_context *context = core_with_switch(CLF_CORE_CPU, "1");
+    clf_graph *graph = small_network(CLF_F32, 40);
+    clf_plan *plan;
+    ASSERT_OK(clf_plan_create(context, graph, NULL, &plan, &error));
+    ASSERT_OK(clf_plan_compile(plan, &error));
+    assert_true(count_chained(plan) >= 8);
+    clf_plan_release(plan);
+    COMPARE(graph, .context = context, .twice = true);
+    clf_graph_release(graph);
+    clf_context_release(context);
+}
+
 static void products_chain_only_at_fixed_sizes(void **state)
 {
     (void)state;
@@ -377,6 +397,7 @@ int main(void)
         cmocka_unit_test(a_step_of_decoding_is_right_as_a_chain),
         cmocka_unit_test(no_chain_writes_the_weights_that_it_reads_early),
         cmocka_unit_test(convs_and_attention_are_right_as_a_chain),
+        cmocka_unit_test(a_network_is_right_as_a_chain_on_a_cpu),
         cmocka_unit_test(products_chain_only_at_fixed_sizes),
         cmocka_unit_test(the_check_of_hopper_is_one_chain),
         cmocka_unit_test(only_links_that_share_no_written_memory_run_side_by_side),

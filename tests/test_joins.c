@@ -87,6 +87,22 @@ static void an_output_and_parts_of_any_width_are_written_in_place(void **state)
     check_and_release(graph, 0);
 }
 
+static void what_an_output_only_reshapes_is_written_in_place(void **state)
+{
+    (void)state;
+    clf_graph *graph = new_graph();
+    const clf_value scores =
+        ADD_OP(graph, "softmax", CLF_INPUTS(ADD_INPUT(graph, CLF_SHAPE(6, 5, 8))));
+    add_output(graph, ADD_OP(graph, "reshape", CLF_INPUTS(scores),
+                             CLF_ATTRS(CLF_NUMBERS("shape", 2, 3, 5, 8))));
+    add_output(graph,
+               ADD_OP(graph, "reduce", CLF_INPUTS(scores), CLF_ATTRS(CLF_NUMBERS("axes", 0))));
+    assert_int_equal(launches_of(graph, options_of_cpu(), "reshape"), 0);
+    COMPARE(graph, .twice = true);
+    COMPARE(graph, .views = true);
+    clf_graph_release(graph);
+}
+
 static void interleaved_operands_take_turns(void **state)
 {
     (void)state;
@@ -141,6 +157,7 @@ int main(void)
         cmocka_unit_test(a_dense_block_is_only_its_convs),
         cmocka_unit_test(only_what_lies_elsewhere_is_copied),
         cmocka_unit_test(an_output_and_parts_of_any_width_are_written_in_place),
+        cmocka_unit_test(what_an_output_only_reshapes_is_written_in_place),
         cmocka_unit_test(interleaved_operands_take_turns),
         cmocka_unit_test(random_concats_give_the_right_values),
     };

@@ -74,6 +74,20 @@ static void a_factor_that_is_not_constant_is_copied_in_each_step(void **state)
     }
 }
 
+static void few_rows_take_a_long_sum_in_slabs(void **state)
+{
+    (void)state;
+    static const int64_t sizes[][3] = {{17, 1001, 700}, {48, 2052, 130}};
+    for (int i = 0; i < 2 * COUNT_OF(sizes); i++) {
+        const int64_t *size = sizes[i / 2];
+        clf_graph *graph = new_graph();
+        const clf_value a = ADD_INPUT(graph, CLF_SHAPE(size[0], size[1])),
+                        b = ADD_INPUT(graph, CLF_SHAPE(size[1], size[2]), .constant = true);
+        ADD_MAP(graph, "relu(y)", ADD_OP(graph, "matmul", CLF_INPUTS(a, b)));
+        assert_right_by("cpu panels", graph, 8 << i % 2);
+    }
+}
+
 static void convs_of_all_sizes_share_their_programs(void **state)
 {
     (void)state;
@@ -112,6 +126,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(convs_are_right),
         cmocka_unit_test(a_factor_that_is_not_constant_is_copied_in_each_step),
+        cmocka_unit_test(few_rows_take_a_long_sum_in_slabs),
         cmocka_unit_test(convs_of_all_sizes_share_their_programs),
         cmocka_unit_test(attention_is_right_past_a_block_of_each_axis)};
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -49,6 +49,15 @@ class Interface(SessionTest):
         self.assert_equal(ours.run(["z", "y"], feed), theirs.run(["z", "y"], feed))
         self.assertEqual(ours.get_modelmeta().custom_metadata_map, {"rate": "22050"})
 
+    def test_a_large_output_is_kept_while_any_view_of_it_lives(self) -> None:
+        session, x = clfuse.InferenceSession(parse(ADD).SerializeToString()), ones(1 << 20, 2)
+        corner = session.run(None, {"x": x, "b": x})[0][-1:].T
+        address = session.run(None, {"x": x, "b": 2 * x})[0].ctypes.data
+        (last,) = session.run(None, {"x": x, "b": 3 * x})
+        self.assertEqual((corner.tolist(), last.min(), last.max()), ([[2], [2]], 4, 4))
+        self.assertEqual(last.ctypes.data, address)
+        self.assertTrue(last.flags.writeable)
+
     def test_a_wrong_feed_is_named(self) -> None:
         session, x = self.session(parse(ADD)), ones(3, 2)
         for names, feed, message in (

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from clfuse import calls, library, structs
 from clfuse.context import Context, default_context
 from clfuse.library import Handle, InvalidError
+from clfuse.recycling import Recycler
 from clfuse.tensor import Array, Tensor, dtype_names, for_upload, host_data
 
 
@@ -41,6 +42,7 @@ class Model:
 
         self.inputs = listed("clf_spec_input", info.input_count)  # The type of each, by name.
         self.outputs = listed("clf_spec_output", info.output_count)
+        self._recyclers = {name: Recycler() for name in self.outputs}
         self._sizes: dict[str, int] = {}
         self._own: dict[
             str, Tensor
@@ -92,7 +94,7 @@ class Model:
 
     def get(self, name: str, dtype: DTypeLike | None = None) -> Array:
         """Waits, and reads an output."""
-        return self._borrowed(name).numpy(dtype)
+        return self._borrowed(name).numpy(dtype, self._recyclers.get(name))
 
     def take(self, name: str) -> Tensor:
         """An output, left on the device. No later run writes it."""

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from clfuse import library
 from clfuse.context import Context, context_on, default_context
 from clfuse.library import Handle, InvalidError
+from clfuse.recycling import Recycler
 from clfuse.structs import MAX_RANK, clf_tensor_info, clf_tensor_params
 
 Array = NDArray[Any]
@@ -149,10 +150,11 @@ class Tensor:
             raise InvalidError(f"the array has shape {list(array.shape)}, not {list(self.shape)}")
         library.call("clf_tensor_write", self.handle, *host_data(array))
 
-    def numpy(self, dtype: DTypeLike | None = None) -> Array:
+    def numpy(self, dtype: DTypeLike | None = None, recycler: Recycler | None = None) -> Array:
         """Waits, and reads it. bf16 and quantised blocks give f32."""
         wanted = np.dtype(dtype or numpy_type(self.dtype))
-        array = np.empty(self.shape, wanted if wanted.name in _OF_NUMPY else numpy_type(self.dtype))
+        empty = recycler.empty if recycler else np.empty
+        array = empty(self.shape, wanted if wanted.name in _OF_NUMPY else numpy_type(self.dtype))
         library.call("clf_tensor_read", self.handle, *host_data(array))
         return array.astype(wanted, copy=False)
 

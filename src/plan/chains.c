@@ -1,4 +1,5 @@
 /* Finds the runs of small launches that can be one. */
+#include "lower/team.h"
 #include "plan/planning.h"
 #include "stage/chain.h"
 
@@ -10,6 +11,13 @@ enum { MOST_SIDE_BY_SIDE = 16 };
 /* A larger product loses more in a chain than its launch costs. */
 #define MOST_CHAINED_FLOPS 5e9
 #define MOST_CHAINED_BYTES 13e6
+/* A CPU's chain is a long program, which no other graph shares. */
+enum { FEWEST_SERIAL_LINKS = 16, PIECES_A_THREAD = 4 };
+/* A driver hands a thread several work-groups at once. With so many, each thread gets some. */
+enum { SERIAL_GROUPS_A_THREAD = 4 };
+/* A piece with this much work outlasts the patience of a thread that waits for it. */
+#define LONG_PIECE_FLOPS 3e7
+#define LONG_PIECE_BYTES 3e6
 
 typedef struct chainer {
     builder *build;
@@ -26,7 +34,7 @@ static const program_source *program_of(const chainer *self, const launch *one)
 
 static int64_t groups_a_piece(const chainer *self, const launch *one)
 {
-    return program_of(self, one)->has_local_memory
+    return self->form.is_serial || program_of(self, one)->has_local_memory
                ? 1
                : self->form.group_size / (int64_t)one->group_size;
 }
@@ -45,6 +53,8 @@ static int64_t count_turns(const chainer *self, const launch *one)
 static int64_t count_pieces(const chainer *self, const launch *one)
 {
     const int64_t turns = count_turns(self, one);
+    if (self->form.is_serial)
+        return min64(turns, PIECES_A_THREAD * (int64_t)self->build->limits->compute_units);
     return program_of(self, one)->awaits ? turns : min64(turns, self->build->limits->compute_units);
 }
 
@@ -63,10 +73,14 @@ static bool can_link(const chainer *self, const launch *one)
 {
     const builder *build = self->build;
     const int64_t size = (int64_t)one->group_size, whole = self->form.group_size;
-    if (one->library || !size || size > whole || clf_launch_row_longs(one) > CHAIN_WINDOW_LONGS / 4)
+    if (one->library || !size || clf_launch_row_longs(one) > CHAIN_WINDOW_LONGS / 4)
         return false;
     const program_source *program = program_of(self, one);
-    if (!program->may_chain || (program->chain_group && program->chain_group != whole))
+    if (self->form.is_serial)
+        return program->may_chain && !program->has_local_memory && has_plain_operands(build, one) &&
+               count_groups(one) <= INT32_MAX;
+    if (!program->may_chain || size > whole ||
+        (program->chain_group && program->chain_group != whole))
         return false;
     /* Each new mix of such kernels would be a new program. */
     if (one->is_chosen_by_size && build->options->chains != CHAINS_ALWAYS &&
@@ -94,7 +108,7 @@ static int find_body(chainer *self, const launch *one)
         return -1;
     if (body == self->form.body_count)
         bodies[self->form.body_count++] = (chain_body){one, groups_a_piece(self, one), false};
-    bodies[body].loops |= count_pieces(self, one) < count_turns(self, one);
+    bodies[body].loops |= !self->form.is_serial && count_pieces(self, one) < count_turns(self, one);
     return body;
 }
 
@@ -144,6 +158,15 @@ static bool reads_too_early(const chainer *self, const launch *one, int first_la
     return false;
 }
 
+static bool follows_long_pieces(const chainer *self)
+{
+    if (!self->form.is_serial || !self->link_count)
+        return false;
+    const launch *last = launch_of(self, self->link_count - 1);
+    const double pieces = self->links[self->link_count - 1].pieces;
+    return last->flops > pieces * LONG_PIECE_FLOPS || last->bytes > pieces * LONG_PIECE_BYTES;
+}
+
 /* Links as many of the step's launches as it can. */
 static void link_from(chainer *self, int first)
 {
@@ -157,9 +180,12 @@ static void link_from(chainer *self, int first)
             can_link(self, one) && !reads_too_early(self, one, first) ? find_body(self, one) : -1;
         if (body < 0)
             break;
-        self->links[self->link_count] =
-            (chain_link){index, body, (uint32_t)count_groups(one),
-                         (uint32_t)count_pieces(self, one), is_independent(self, one)};
+        self->links[self->link_count] = (chain_link){index,
+                                                     body,
+                                                     (uint32_t)count_groups(one),
+                                                     (uint32_t)count_pieces(self, one),
+                                                     is_independent(self, one),
+                                                     follows_long_pieces(self)};
         self->link_count++;
         for (int i = 0; i < one->argument_count; i++)
             if (one->arguments[i].written)
@@ -170,10 +196,15 @@ static void link_from(chainer *self, int first)
 static void add_chain(const chainer *self)
 {
     builder *build = self->build;
-    const launch_chain made = {self->link_count, clf_chain_program(build, &self->form),
-                               clf_chain_row_longs(&self->form), (size_t)self->form.group_size,
-                               clf_arena_copy(&build->out->pool, self->links,
-                                              (size_t)self->link_count, sizeof *self->links)};
+    const launch_chain made = {
+        self->link_count,
+        clf_chain_program(build, &self->form),
+        clf_chain_row_longs(&self->form),
+        (size_t)self->form.group_size,
+        (size_t)(build->limits->compute_units *
+                 (self->form.is_serial ? SERIAL_GROUPS_A_THREAD : self->form.group_size)),
+        clf_arena_copy(&build->out->pool, self->links, (size_t)self->link_count,
+                       sizeof *self->links)};
     BUILD_PUSH(build, chains, chain_count, made);
     for (int i = 0; i < self->link_count; i++)
         build->out->launches[self->links[i].launch].chain = build->out->chain_count;
@@ -194,16 +225,21 @@ void clf_planning_find_chains(planning *work)
     const schedule *out = build->out;
     const device_limits *limits = build->limits;
     const chain_use use = build->options->chains;
-    if (use == CHAINS_NEVER || build->options->no_fuse ||
-        8 * (CHAIN_BUFFERS + 4) > limits->max_argument_bytes)
+    /* The portable form is only for testing on a CPU. */
+    if (use == CHAINS_NEVER || (limits->is_cpu && works_in_teams(build) && use != CHAINS_ALWAYS) ||
+        build->options->no_fuse || 8 * (CHAIN_BUFFERS + 4) > limits->max_argument_bytes)
         return;
     const int64_t sizes[] = {floor_pow2(min64(limits->max_work_group,
                                               limits->large_groups ? LARGE_GROUP : PORTABLE_GROUP)),
                              wanted_group(out)};
+    const bool is_serial = !works_in_teams(build);
+    const int fewest = use == CHAINS_ALWAYS ? 2
+                       : is_serial          ? FEWEST_SERIAL_LINKS
+                                            : FEWEST_LINKS_THAT_PAY;
     chainer ways[COUNT_OF(sizes)];
     for (int i = 0; i < COUNT_OF(sizes); i++)
         ways[i] = (chainer){build,
-                            {.group_size = sizes[i]},
+                            {is_serial, .group_size = is_serial ? 1 : sizes[i]},
                             .links = BUILD_NEW(build, chain_link, out->launch_count),
                             .written_before = BUILD_NEW(build, int, out->store_count)};
     for (int first = 0; first < out->launch_count; first++) {
@@ -212,7 +248,7 @@ void clf_planning_find_chains(planning *work)
         for (int i = 0; i < COUNT_OF(sizes); i++)
             link_from(&ways[i], first);
         const chainer *longer = &ways[ways[1].link_count > ways[0].link_count];
-        if (longer->link_count >= (use == CHAINS_ALWAYS ? 2 : FEWEST_LINKS_THAT_PAY))
+        if (longer->link_count >= fewest)
             add_chain(longer);
         first = longer->link_count ? longer->links[longer->link_count - 1].launch : first;
     }

@@ -197,6 +197,10 @@ static bool takes_view(planning *work, const fused_group *group)
     const graph_value *result = &work->graph->values[node->results[0]];
     view *values = work->build.out->values;
     const bool is_concat = node->op == OP_concat;
+    if (work->joins[node->results[0]].is_written && group->node_count == 1) {
+        values[node->results[0]] = *work->bound[node->results[0]];
+        return true;
+    }
     view seen;
     if ((clf_result_order(node->op) != ORDER_VIEW && !is_concat) || group->node_count > 1 ||
         result->is_output || result->dtype != values[node->inputs[0]].dtype ||

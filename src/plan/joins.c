@@ -1,4 +1,5 @@
-/* Lays the operands of a concat side by side as they are made, so that it need not copy them. */
+/* Lays the operands of a concat side by side as they are made, so that it need not copy them.
+ * Likewise the operand of an output's reshape. */
 #include "plan/planning.h"
 
 enum { ALIGNED_BYTES = 16 }; /* Vector loads, and the copy engines of tensor cores, need this. */
@@ -22,6 +23,16 @@ static bool can_move(const planning *work, clf_value value, const graph_node *co
     return maker != OP_matmul || axis == part->shape.rank - 1;
 }
 
+static void note_reshaped_output(planning *work, const graph_node *reshape)
+{
+    const clf_value from = reshape->inputs[0], to = reshape->results[0];
+    const graph_value *source = &work->graph->values[from], *output = &work->graph->values[to];
+    if (output->is_output && source->dtype == output->dtype && !work->boundaries[to].same_as &&
+        !work->replacements[to].updates && !work->replacements[from].updates &&
+        !work->build.options->no_mirrors)
+        work->joins[from].reshaped_output = to;
+}
+
 /* Later concats come first. Where each repeats the last one's operands, as in a DenseNet, the
  * others are then parts of the longest. */
 void clf_planning_find_joins(planning *work)
@@ -30,6 +41,8 @@ void clf_planning_find_joins(planning *work)
     for (int i = graph->node_count - 1; i >= 0 && !work->build.options->no_fuse; i--) {
         const graph_node *node = &graph->nodes[i];
         const graph_value *whole = &graph->values[node->results[0]];
+        if (node->op == OP_reshape && work->fused.group_of[i] == i)
+            note_reshaped_output(work, node);
         if (node->op != OP_concat || node->settings.concat.interleaved ||
             work->fused.group_of[i] < 0 || !is_in_buffers(work, whole) ||
             axis_changes(&whole->shape, node->settings.concat.axis))
@@ -60,6 +73,19 @@ static bool is_in_order(const view *array, axis_order order)
 {
     view sorted = clf_view_permute(array, order.axes);
     return clf_view_reshape(&sorted, &SHAPE(clf_shape_count(&array->shape)), &sorted);
+}
+
+bool clf_planning_reshaped_output(planning *work, clf_value value, axis_order order, view *place)
+{
+    const clf_value output = work->joins[value].reshaped_output;
+    const graph_value *declared = &work->graph->values[value];
+    if (!output || !clf_shape_count(&declared->shape) || !is_in_buffers(work, declared) ||
+        !clf_build_is_plain(&work->build, work->bound[output]) ||
+        !clf_view_reshape(work->bound[output], &declared->shape, place) ||
+        !is_in_order(place, order))
+        return false;
+    clf_view_set_changing(place, declared->shape.changing);
+    return work->joins[output].is_written = true;
 }
 
 /* An output's own tensor serves, unless something else is done with it. */

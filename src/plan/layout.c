@@ -110,7 +110,8 @@ view clf_planning_place(planning *work, clf_value value, const graph_node *produ
     const axis_order order = choose_order(work, value, producer);
     placement placed;
     if (!constant && !work->joins[value].has_array &&
-        clf_planning_joined_part(work, value, order, &placed.view))
+        (clf_planning_joined_part(work, value, order, &placed.view) ||
+         clf_planning_reshaped_output(work, value, order, &placed.view)))
         return placed.view;
     BUILD_TRY(build, clf_place(&declared->shape, declared->dtype, CLF_NCHW, storage, build->limits,
                                &placed, build->error));

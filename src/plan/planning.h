@@ -41,6 +41,8 @@ typedef struct join {
     int64_t start;            /* from this place on its axis. */
     bool has_array;           /* As the result of a concat: */
     view array;
+    clf_value reshaped_output; /* Unless 0, it could be stored where that lies, */
+    bool is_written;           /* and for that output, that it was. */
 } join;
 
 enum { MOST_REPEATED_STORES = 32 };
@@ -90,6 +92,8 @@ void clf_planning_find_joins(planning *work);
 /* The value's place among the operands of a concat, if it has one. `order` is the one it prefers.
  */
 bool clf_planning_joined_part(planning *work, clf_value value, axis_order order, view *part);
+/* Its place in the tensor of an output that only reshapes it. */
+bool clf_planning_reshaped_output(planning *work, clf_value value, axis_order order, view *place);
 /* Whether all of a concat's operands lie side by side, as `whole`. */
 bool clf_planning_is_joined(const planning *work, const graph_node *concat, view *whole);
 

@@ -142,6 +142,7 @@ static void write_rows(const executor *self, const binding *bindings, const laun
     for (int i = 0; i < wanted->link_count; i++) {
         const chain_link *link = &wanted->links[i];
         uint64_t *row = ready->next + CHAIN_HEADER_LONGS + (size_t)i * (size_t)wanted->row_longs;
+        part = link->starts_launch ? NULL : part;
         while (!part || !write_arguments(self, bindings, &self->steps->launches[link->launch], part,
                                          row + CHAIN_ROW_HEAD))
             *(part = &ready->parts[ready->part_count++]) =
@@ -186,16 +187,15 @@ clf_status clf_chains_enqueue(executor *self, int index, const clf_sync *sync, c
     for (int i = 0; i < ready->part_count; i++) {
         const chain_part *part = &ready->parts[i];
         const cl_uint numbers[4] = {part->first_row, part->tickets, ready->turn};
-        TRY(clf_kernel_set(kernel, 1, numbers, sizeof numbers, error));
+        TRY(clf_kernel_set(kernel, 1 + CHAIN_BUFFERS, numbers, sizeof numbers, error));
         for (int slot = 0; slot < CHAIN_BUFFERS; slot++)
-            TRY(clf_kernel_set(kernel, 2 + slot, &part->buffers[slot], sizeof(cl_mem), error));
+            TRY(clf_kernel_set(kernel, 1 + slot, &part->buffers[slot], sizeof(cl_mem), error));
         if (i && self->session->out_of_order)
             TRY(clf_queue_barrier(self->session, NULL, error));
         const clf_sync own = {i ? 0 : sync->wait_count, sync->wait,
                               i == ready->part_count - 1 ? sync->done : NULL};
-        TRY(clf_kernel_launch(self->session, kernel,
-                              (size_t)self->session->limits.compute_units * group_size, group_size,
-                              &own, error));
+        TRY(clf_kernel_launch(self->session, kernel, self->steps->chains[index].global_size,
+                              group_size, &own, error));
         ready->turn ^= 1;
     }
     return CLF_OK;

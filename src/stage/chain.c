@@ -5,6 +5,7 @@
 #include "stage/templates.h"
 
 #define TEMPLATE "chain.cl"
+#define SERIAL_TEMPLATE "cpu/chain.cl"
 #define BODIES_MARKER "//BODIES"
 
 /* The template defines these anew for each body. */
@@ -119,10 +120,10 @@ static program_source write_program(builder *build, const void *what)
     const chain_form *made = what;
     clf_arena_clear(&build->source_pool);
     text marked = {.pool = &build->source_pool}, out = marked;
-    const char *source = clf_template_text(build, TEMPLATE),
-               *marker = strstr(source, BODIES_MARKER);
+    const char *name = made->is_serial ? SERIAL_TEMPLATE : TEMPLATE,
+               *source = clf_template_text(build, name), *marker = strstr(source, BODIES_MARKER);
     if (!marker)
-        BUILD_FAIL(build, CLF_INVALID, "template " TEMPLATE " has no " BODIES_MARKER);
+        BUILD_FAIL(build, CLF_INVALID, "template %s has no " BODIES_MARKER, name);
     define_all(build, made, &marked);
     clf_text_append(&marked, source, (size_t)(marker - source));
     binary_rewrite *rewrite = NULL;
@@ -133,7 +134,7 @@ static program_source write_program(builder *build, const void *what)
     }
     clf_text_add(&marked, marker);
     listing names = clf_listing_start(build, made->body_count, &out);
-    clf_template_expand(&names, TEMPLATE, marked.data);
+    clf_template_expand(&names, name, marked.data);
     clf_listing_finish(&names);
     return (program_source){clf_text_string(&out), clf_hash(out.data, out.length),
                             .ignores_group_limit = build->limits->large_groups, .rewrite = rewrite};
@@ -144,7 +145,7 @@ int clf_chain_program(builder *build, const chain_form *made)
     hasher state;
     hasher_start(&state);
     hasher_add_text(&state, TEMPLATE);
-    HASHER_ADD_NUMBERS(&state, made->group_size);
+    HASHER_ADD_NUMBERS(&state, made->is_serial, made->group_size);
     for (int i = 0; i < made->body_count; i++) {
         hasher_add(&state, &build->out->programs[made->bodies[i].example->program].hash,
                    sizeof(hash128));

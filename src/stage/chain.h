@@ -1,6 +1,6 @@
-/* A chain runs many launches as one. Its program is templates/chain.cl, with each distinct kernel
- * of theirs as a function, a body. Their arguments are in a table of longs: a header for the
- * kernel's counts, a row for each launch, and a window of spare rows. A row has:
+/* A chain runs many launches as one. Its program is templates/chain.cl or cpu/chain.cl, with each
+ * distinct kernel of theirs as a function, a body. Their arguments are in a table of longs: a
+ * header for the kernel's counts, a row for each launch, and a window of spare rows. A row has:
  *
  *   - its first ticket, and above that its last plus one;
  *   - its count of work-groups, above that a byte for its body, and then the pieces that it awaits;
@@ -20,6 +20,7 @@ typedef struct chain_body {
 } chain_body;
 
 typedef struct chain_form {
+    bool is_serial; /* On a CPU: one work-item runs the work-groups of a piece. */
     int64_t group_size;
     chain_body bodies[MOST_CHAIN_BODIES];
     int body_count;

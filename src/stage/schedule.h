@@ -68,6 +68,7 @@ typedef struct chain_link {
     int launch, body;
     uint32_t groups, pieces;
     bool is_independent; /* Of all links since the last one that was not, and of that one. */
+    bool starts_launch;  /* The one before is so long that threads may have left meanwhile. */
 } chain_link;
 
 /* Launches of a step that can also run as one; see stage/chain.h. Launches of other phases may lie
@@ -75,7 +76,7 @@ typedef struct chain_link {
 typedef struct launch_chain {
     int link_count;
     int program, row_longs;
-    size_t group_size;
+    size_t group_size, global_size;
     const chain_link *links;
 } launch_chain;
 

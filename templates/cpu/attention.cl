@@ -4,6 +4,7 @@
 #constants DEPTH TEAMS KEYS
 #constants PANEL // The vectors that are summed in registers. It divides KEYS.
 #define mask_RUN ${QUERIES_EACH}
+#chains
 //PREFIX
 #include "key_range.cl"
 #include "lib/exp.cl"

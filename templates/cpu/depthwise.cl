@@ -1,7 +1,11 @@
 // A depthwise conv whose lanes are channels. A work-item takes a few places, and finds each one's window once for all its vectors.
 #constants // None.
+#chains
 //PREFIX
+#include "cpu/prefetch.cl"
 #include "product/space.cl"
+
+#define AHEAD_BYTES 1024
 
 #for x in a b
 #define ${x}_TAP(k) ${x}_LOAD(${x}_PLACE(${x}_line, ${x}_sum(PASS, k)) + lane * ${x}_STEP_${LANE_AXIS}, LANES_INSIDE(at))
@@ -25,6 +29,11 @@ KERNEL product(
             inside |= (ulong)a_INSIDE(a_line, a_sum(PASS, k)) << k;
         _Pragma("nounroll") for (idx lane = 0; lane < lanes; lane += LANES, at[LANE_AXIS] += LANES) {
             vec value = 0.0f;
+#if a_IS_PLAIN && out0_IS_PLAIN
+            UNROLL for (int k = EXTENT_${SUM_AXIS} - 1; k < SUM_COUNT; k += EXTENT_${SUM_AXIS})
+                prefetch_address((size_t)a_FIND(a_PLACE(a_line, a_sum(PASS, k)) + lane) + AHEAD_BYTES);
+            prefetch_address((size_t)out0_FIND(out0_REACHED(at)) + AHEAD_BYTES);
+#endif
             UNROLL for (int k = 0; k < SUM_COUNT; k++)
                 value += (inside >> k & 1 ? a_TAP(k) : (vec)0.0f) * (b_INSIDE(b_line, b_sum(PASS, k)) ? b_TAP(k) : (vec)0.0f);
             //BINOP

@@ -10,6 +10,7 @@
 #operands [a1 a2]                    // and of these.
 #constants MOST_TERMS                // Of a row.
 #constants ROUNDS                    // Whether a may be rounded to 16 bits, for integer products with blocks.
+#chains
 //PREFIX
 #include "cpu/prefetch.cl"
 #include "lib/lanes.cl"

@@ -2,6 +2,7 @@
 #operands q k v
 #constants QUERY_AXIS
 #constants DEPTH KEYS
+#chains
 //PREFIX
 #include "key_range.cl"
 #include "lib/exp.cl"

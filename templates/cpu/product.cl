@@ -4,6 +4,7 @@
 #constants MOST_ROWS MOST_COLUMNS   // Of a block.
 #constants DEPTH                    // Terms of both factors that are packed at a time.
 #constants PANEL_ROWS PANEL_VECTORS // The vectors of 16 that are summed in registers.
+#chains
 //PREFIX
 #include "product/space.cl"
 
@@ -76,7 +77,7 @@ KERNEL product(
     float16 b_packed[PANELS][DEPTH * PANEL_VECTORS], block[PANELS][MOST_ROWS * PANEL_VECTORS];
     cursor a_lines[A_PITCH], b_lines[MOST_COLUMNS];
     idx at[RANK] = {0}, first_row, first_column;
-    place_block(PASS, get_global_id(0), BLOCK_ROWS, BLOCK_COLUMNS, at, &first_row, &first_column);
+    place_block(PASS, get_group_id(0), BLOCK_ROWS, BLOCK_COLUMNS, at, &first_row, &first_column);
     const int rows = min((idx)BLOCK_ROWS, (idx)(ROW_COUNT - first_row));
     const int columns = min((idx)BLOCK_COLUMNS, (idx)(COLUMN_COUNT - first_column));
     const int packed_rows = CEIL_DIV(rows, PANEL_ROWS) * PANEL_ROWS, panels = CEIL_DIV(columns, PANEL_COLUMNS);

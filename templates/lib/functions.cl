@@ -19,8 +19,8 @@ INLINE vec fn_logical_not(vec x) { return fn_equal(x, 0.0f); }
 INLINE vec fn_logical_and(vec a, vec b) { return a != 0.0f && b != 0.0f ? (vec)1.0f : (vec)0.0f; }
 INLINE vec fn_logical_or(vec a, vec b) { return a != 0.0f || b != 0.0f ? (vec)1.0f : (vec)0.0f; }
 INLINE vec fn_where(vec c, vec a, vec b) { return c != 0.0f ? a : b; }
-INLINE vec fn_min(vec a, vec b) { return a != a ? a : a < b ? a : b; }
-INLINE vec fn_max(vec a, vec b) { return a != a ? a : a > b ? a : b; }
+INLINE vec fn_min(vec a, vec b) { return b != b || a >= b ? b : a; }
+INLINE vec fn_max(vec a, vec b) { return b != b || a <= b ? b : a; }
 INLINE vec fn_clamp(vec x, vec low, vec high) { return fn_min(fn_max(x, low), high); }
 
 #for name in exp log sqrt rsqrt sin cos erf floor ceil

@@ -29,7 +29,7 @@
 #define APART INLINE
 #endif
 // A template that says #chains can also be a function of chain.cl. It keeps all its local memory in a type
-// `local_memory`, and uses the number and count of groups only in the kernel's own body. If it has such memory,
+// `local_memory`, and uses the number and count of groups, and on a CPU the work-item's, only in the kernel's own body. If it has such memory,
 // it may start on the operands that are read early, until all its work-items await the others, once.
 #define LOCAL_MEMORY(name) local local_memory whole_local_memory; local local_memory *const name = &whole_local_memory
 #define AWAIT_OPERANDS()
@@ -74,7 +74,11 @@ typedef float${LANES}_t vec;
 // The block that this work-item belongs to, and its place among that block's BLOCK_ITEMS.
 // Some drivers work out get_global_id in 32 bits.
 #define MY_BLOCK ((idx)(((ulong)get_group_id(0) * GROUP_SIZE + get_local_id(0)) / BLOCK_ITEMS))
+#if BLOCK_ITEMS == 1
+#define MY_ITEM 0
+#else
 #define MY_ITEM ((int)(get_local_id(0) % BLOCK_ITEMS))
+#endif
 
 // Declares `idx at[RANK]`, the first point of block `number`, and `bool inside`, which is false for
 // the spare work-items that fill the last group. Those get the point of some real block.

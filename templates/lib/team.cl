@@ -28,6 +28,7 @@ INLINE float over_subgroup(float part, int first, int end, bool largest)
 // it has more than FEWEST_SUBGROUP_ITEMS, `shared` has room for all of the work-group's parts.
 INLINE void over_team(float *parts, int count, int items, bool largest, local float *shared)
 {
+#if BLOCK_ITEMS > 1
     const int me = get_local_id(0);
     UNROLL_LANES for (int i = 0; i < count; i++)
         parts[i] = over_subgroup(parts[i], 1, items, largest);
@@ -45,4 +46,5 @@ INLINE void over_team(float *parts, int count, int items, bool largest, local fl
         }
         barrier(CLK_LOCAL_MEM_FENCE);
     }
+#endif
 }

@@ -91,14 +91,14 @@ replay() {
 }
 
 # Marks a copy of each portable template, and looks for the marks in the small sets' kernels. Specs
-# have no run-time scalars, so they cannot reach scalar.cl; only Hopper takes address.cl and chain.cl;
-# and the simulator has none of the vendors' instructions.
+# have no run-time scalars, so they cannot reach scalar.cl; the simulator takes no address or chain,
+# and has none of the vendors' instructions.
 check_coverage() {
     local name names status=0
     rm -rf "$work/templates"
     cp -r templates "$work"
     names=$(cd templates && find . -name '*.cl' |
-        grep -vE '/(nvidia|amd|intel|khr|matrix)/|/(scalar|address|chain|byte_runs|block_levels)\.cl')
+        grep -vE '/(nvidia|amd|intel|khr|matrix)/|/(scalar|address|chain|chain_table|byte_runs|block_levels)\.cl')
     for name in $names; do
         echo "mark($name)" >>"$work/templates/$name"
     done

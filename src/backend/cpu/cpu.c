@@ -1,6 +1,7 @@
 #include "backend/cpu/cpu.h"
 
 #include "backend/portable/portable.h"
+#include "device/session.h"
 #include "lower/product/fetching.h"
 
 enum { ROW_GRAIN = 48, FEW_ROWS = 4 };
@@ -123,6 +124,15 @@ static bool beats_thin(const builder *build, const geometry *form)
     return clf_factor_step(&form->work.factors[1], innermost(form, SET_SUM)) != 1;
 }
 
+/* Its chains need Clang's fence. */
+static clf_status recognise(device_session *session, clf_error *error)
+{
+    (void)error;
+    if (session->limits.is_cpu && session->limits.uses_extensions && !session->chains_are_switched)
+        session->chains = CHAINS_THAT_PAY;
+    return CLF_OK;
+}
+
 static device_fit fit(const device_limits *limits)
 {
     return limits->is_cpu ? FIT_BY_DEFAULT : FIT_IF_CHOSEN;
@@ -130,6 +140,7 @@ static device_fit fit(const device_limits *limits)
 
 const backend clf_backend_cpu = {.name = "cpu",
                                  .core = CLF_CORE_CPU,
+                                 .recognise = recognise,
                                  .fit = fit,
                                  .product = product_by_either,
                                  .attention = clf_cpu_attention,

@@ -7,6 +7,9 @@ enum { MOST_TAPS = 64, MOST_COLUMNS = 512 };
 enum { FEWEST_ROWS_FOR_A_COPY = 48 }; /* That is made in each step. */
 enum { BLOCK_BYTES = 128 << 10 };     /* Of panels. With the next block's, they stay in L2. */
 enum { STAGED_BYTES = 256 << 10 };
+/* Few rows are bound by reading b, which is quickest in long lines. So their blocks are wide, and
+ * take a slab of the sum at a time. */
+enum { MOST_SLAB_ROWS = 48, SLAB_BYTES = 96 << 10, SLAB_GRAIN = 4, SLAB_BLOCKS_A_THREAD = 2 };
 enum { MOST_BLOCK_ROWS = 192, BLOCKS_A_THREAD = 8 };
 
 static bool is_padded(const geometry *form, int side, int axis)
@@ -145,6 +148,11 @@ static int64_t even_share(int64_t size, int64_t most, int64_t grain)
     return round_up(ceil_div(size, ceil_div(size, max64(most / grain, 1) * grain)), grain);
 }
 
+static bool takes_slabs(const geometry *form)
+{
+    return has_plain_rows(form) && clf_geometry_count(form, SET_ROW, NULL) <= MOST_SLAB_ROWS;
+}
+
 /* As large as the cache allows, and then small enough for the threads to end together. */
 static block_grid choose_blocks(const builder *build, const geometry *form, int64_t panel_rows,
                                 int64_t width)
@@ -155,10 +163,15 @@ static block_grid choose_blocks(const builder *build, const geometry *form, int6
                       dtype_size(has_plain_rows(form) ? CLF_F32 : form->work.factors[1].view.dtype,
                                  clf_geometry_count(form, SET_SUM, NULL));
     block_grid grid = {form, even_share(rows, MOST_BLOCK_ROWS, panel_rows),
-                       even_share(columns, min64(BLOCK_BYTES / column_bytes, MOST_COLUMNS), width),
+                       even_share(columns,
+                                  takes_slabs(form)
+                                      ? MOST_COLUMNS
+                                      : min64(BLOCK_BYTES / column_bytes, MOST_COLUMNS),
+                                  width),
                        1};
     while (clf_fetching_count_blocks(&grid, NULL) <
-               BLOCKS_A_THREAD * (int64_t)build->limits->compute_units &&
+               (takes_slabs(form) ? SLAB_BLOCKS_A_THREAD : BLOCKS_A_THREAD) *
+                   (int64_t)build->limits->compute_units &&
            (grid.rows > panel_rows || grid.columns > width)) {
         if (grid.columns > width && (grid.columns > grid.rows || grid.rows == panel_rows))
             grid.columns = even_share(columns, round_up(grid.columns / 2, width), width);
@@ -190,7 +203,12 @@ bool clf_cpu_product_by_panels(builder *build, const geometry *given)
         build->limits->float_vector_width >= CPU_LANES && vectors <= 2 ? 8 : 6;
     const block_grid grid = choose_blocks(build, &form, panel_rows, vectors * CPU_LANES);
     const bool is_staged = has_plain_rows(&form);
-    if (is_staged && dtype_size(CLF_F32, grid.columns * form.work.space.dims[depth]) > STAGED_BYTES)
+    const int64_t terms = form.work.space.dims[depth],
+                  slab = takes_slabs(&form)
+                             ? even_share(terms, SLAB_BYTES / dtype_size(CLF_F32, grid.columns),
+                                          SLAB_GRAIN)
+                             : terms;
+    if (is_staged && dtype_size(CLF_F32, grid.columns * slab) > STAGED_BYTES)
         return false;
     clf_factor_store_prologue(build, form.work.factors);
     if (!is_staged)
@@ -203,8 +221,11 @@ bool clf_cpu_product_by_panels(builder *build, const geometry *given)
     stage kernel;
     clf_fetching_start(build, &kernel, "cpu/panels.cl", &form, &grid);
     kernel.operands[1].is_opaque = !is_staged && !form.sets[SET_BATCH].count;
-    if (is_staged)
+    if (is_staged) {
         clf_stage_define(&kernel, "STAGED_VECTORS", STAGED_BYTES / dtype_size(CLF_F32, CPU_LANES));
+        clf_stage_parameter(&kernel, "SLAB", slab);
+    }
+    clf_stage_define(&kernel, "KEPT_ROWS", is_staged ? MOST_SLAB_ROWS : panel_rows);
     kernel.label = "cpu panels";
     kernel.lanes = CPU_LANES;
     kernel.carries = 0;

@@ -107,6 +107,7 @@ static bool try_depthwise(builder *build, const geometry *form)
     stage kernel;
     clf_fetching_start(build, &kernel, "cpu/depthwise.cl", form, NULL);
     kernel.label = "depthwise";
+    clf_stage_define(&kernel, "USES_EXTENSIONS", build->limits->uses_extensions);
     kernel.carries = 0;
     clf_stage_vectorise(build, &kernel, run->length);
     kernel.wants_long_indices = true;
