@@ -74,10 +74,10 @@ static void a_factor_that_is_not_constant_is_copied_in_each_step(void **state)
     }
 }
 
-static void few_rows_take_a_long_sum_in_slabs(void **state)
+static void a_long_sum_is_taken_in_slabs(void **state)
 {
     (void)state;
-    static const int64_t sizes[][3] = {{17, 1001, 700}, {48, 2052, 130}};
+    static const int64_t sizes[][3] = {{17, 1001, 700}, {48, 2052, 130}, {400, 2100, 70}};
     for (int i = 0; i < 2 * COUNT_OF(sizes); i++) {
         const int64_t *size = sizes[i / 2];
         clf_graph *graph = new_graph();
@@ -126,7 +126,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(convs_are_right),
         cmocka_unit_test(a_factor_that_is_not_constant_is_copied_in_each_step),
-        cmocka_unit_test(few_rows_take_a_long_sum_in_slabs),
+        cmocka_unit_test(a_long_sum_is_taken_in_slabs),
         cmocka_unit_test(convs_of_all_sizes_share_their_programs),
         cmocka_unit_test(attention_is_right_past_a_block_of_each_axis)};
     return cmocka_run_group_tests(tests, NULL, NULL);

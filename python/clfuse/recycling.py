@@ -28,4 +28,4 @@ class Recycler:
         # Views of the array would skip a NumPy owner, and keep only `memory` alive.
         owner = (ctypes.c_byte * size).from_buffer(memory.data)
         weakref.finalize(owner, self._spare.append, memory)
-        return np.frombuffer(owner, dtype).reshape(shape)
+        return np.frombuffer(memoryview(owner), dtype).reshape(shape)

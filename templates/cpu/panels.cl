@@ -2,12 +2,12 @@
 // result, PANEL_ROWS at a time. The sum's innermost axis is the depth, and each point of its others is a tap.
 #operands [zeros]                   // What a tap in the padding reads.
 #arguments BLOCK_ROWS BLOCK_COLUMNS
-#constants MOST_COLUMNS MOST_TAPS   // Of a block, and of the sum.
+#constants MOST_TAPS                // Of the sum.
 #constants PANEL_ROWS PANEL_VECTORS // The vectors of 16 that are summed in registers.
 #constants DEPTH_STEP               // It divides the depth.
 #constants [STAGED_VECTORS]         // If b is as given, and each block copies its panels to the stack,
 #arguments [SLAB]                   // so many terms at a time.
-#constants KEPT_ROWS                // The most in a block of several slabs.
+#constants KEPT_VECTORS             // Room for the results: of a panel's rows, or with several slabs, of the block.
 #chains
 //PREFIX
 #include "cpu/prefetch.cl"
@@ -20,6 +20,7 @@
 #ifdef STAGED_VECTORS
 typedef const float *panel_pointer;
 #define PANEL_RUN(place) (*(const float16 *)(place))
+#define AHEAD_GAP(pace) (16 * b_BYTES)
 
 INLINE void stage_panels(PARAMS, const idx *at, int columns, idx terms, float16 *staged)
 {
@@ -33,6 +34,7 @@ INLINE void stage_panels(PARAMS, const idx *at, int columns, idx terms, float16 
 #define SLAB DEPTH
 typedef b_pointer panel_pointer;
 #define PANEL_RUN(place) get16_${b_TYPE}(place, 16)
+#define AHEAD_GAP(pace) ((pace) / PANEL_VECTORS)
 #endif
 
 INLINE void next_row(PARAMS, idx *at)
@@ -83,13 +85,15 @@ INLINE void multiply(PARAMS, const ulong8 *lines, idx first, idx end, panel_poin
     float16 sums[PANEL_ROWS][PANEL_VECTORS];
     UNROLL for (int i = 0; i < PANEL_ROWS; i++)
         UNROLL for (int j = 0; j < PANEL_VECTORS; j++)
-            sums[i][j] = first ? results[i * MOST_COLUMNS / 16 + j] : (float16)0.0f;
+            sums[i][j] = first ? results[i * PANEL_VECTORS + j] : (float16)0.0f;
     _Pragma("nounroll") for (int tap = 0; tap < TAPS; tap++) {
         global const float *line[PANEL_ROWS];
         UNROLL for (int i = 0; i < PANEL_ROWS; i++)
             line[i] = (global const float *)(size_t)((const ulong *)(lines + tap))[i];
         _Pragma("nounroll") for (idx k = first; k < end; k += DEPTH_STEP, panel += DEPTH_STEP * PANEL_COLUMNS) {
-            prefetch_address(ahead += pace);
+            UNROLL for (int j = 0; j < PANEL_VECTORS; j++)
+                prefetch_address(ahead + j * AHEAD_GAP(pace));
+            ahead += pace;
 #for step < DEPTH_STEP
             UNROLL for (int i = 0; i < PANEL_ROWS; i++)
                 UNROLL for (int j = 0; j < PANEL_VECTORS; j++)
@@ -99,14 +103,14 @@ INLINE void multiply(PARAMS, const ulong8 *lines, idx first, idx end, panel_poin
     }
     UNROLL for (int i = 0; i < PANEL_ROWS; i++)
         UNROLL for (int j = 0; j < PANEL_VECTORS; j++)
-            results[i * MOST_COLUMNS / 16 + j] = sums[i][j];
+            results[i * PANEL_VECTORS + j] = sums[i][j];
 }
 
 KERNEL product(
 //ARGS
 )
 {
-    float16 kept[KEPT_ROWS * MOST_COLUMNS / 16];
+    float16 kept[KEPT_VECTORS];
     ulong8 lines[MOST_TAPS];
     cursor taps[MOST_TAPS];
     idx at[RANK] = {0}, first_row, first_column;
@@ -136,14 +140,14 @@ KERNEL product(
 #endif
         place_ROW(PASS, first_row, at);
         for (int rows_left = block_rows, turn = 0; rows_left > 0; rows_left -= PANEL_ROWS, turn++) {
-            float16 *const results = kept + (SLAB < DEPTH ? turn * PANEL_ROWS * MOST_COLUMNS / 16 : 0);
+            float16 *const results = kept + (SLAB < DEPTH ? turn * PANEL_ROWS * BLOCK_COLUMNS / 16 : 0);
             find_lines(PASS, at, rows_left, first_column, end < DEPTH ? 0 : columns, taps, lines);
             _Pragma("nounroll") for (int column = 0; column < columns; column += PANEL_COLUMNS)
-                multiply(PASS, lines, first, end, panels + column * TAPS * (end - first), AHEAD(turn, column), pace, results + column / 16);
+                multiply(PASS, lines, first, end, panels + column * TAPS * (end - first), AHEAD(turn, column), pace, results + column * PANEL_ROWS / 16);
             _Pragma("nounroll") for (int i = 0; i < min(rows_left, PANEL_ROWS); i++, next_row(PASS, at))
                 _Pragma("nounroll") for (int column = 0; end == DEPTH && column < columns; column += 16) {
                     at[COLUMN_AXIS] = first_column + column;
-                    vec value = results[(i * MOST_COLUMNS + column) / 16];
+                    vec value = results[(column / PANEL_COLUMNS * PANEL_ROWS + i) * PANEL_VECTORS + column % PANEL_COLUMNS / 16];
                     //BINOP
                     STORE(at, value);
                 }

@@ -27,6 +27,13 @@ INLINE void put4_f32(global float *p, int align, float4 v)
     else
         vstore4(v, 0, p);
 }
+#else
+// PoCL's vstore16 is four narrow stores.
+typedef struct {
+    float16 lanes __attribute__((packed, aligned(4)));
+} unaligned16;
+INLINE float16 get16_f32(global const float *p, int align) { return ((global const unaligned16 *)p)->lanes; }
+INLINE void put16_f32(global float *p, int align, float16 v) { ((global unaligned16 *)p)->lanes = v; }
 #endif
 
 #for type in TYPES

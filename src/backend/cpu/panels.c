@@ -6,7 +6,6 @@
 enum { MOST_TAPS = 64, MOST_COLUMNS = 512 };
 enum { FEWEST_ROWS_FOR_A_COPY = 48 }; /* That is made in each step. */
 enum { BLOCK_BYTES = 128 << 10 };     /* Of panels. With the next block's, they stay in L2. */
-enum { STAGED_BYTES = 256 << 10 };
 /* Few rows are bound by reading b, which is quickest in long lines. So their blocks are wide, and
  * take a slab of the sum at a time. */
 enum { MOST_SLAB_ROWS = 48, SLAB_BYTES = 96 << 10, SLAB_GRAIN = 4, SLAB_BLOCKS_A_THREAD = 2 };
@@ -148,7 +147,7 @@ static int64_t even_share(int64_t size, int64_t most, int64_t grain)
     return round_up(ceil_div(size, ceil_div(size, max64(most / grain, 1) * grain)), grain);
 }
 
-static bool takes_slabs(const geometry *form)
+static bool has_few_plain_rows(const geometry *form)
 {
     return has_plain_rows(form) && clf_geometry_count(form, SET_ROW, NULL) <= MOST_SLAB_ROWS;
 }
@@ -164,13 +163,13 @@ static block_grid choose_blocks(const builder *build, const geometry *form, int6
                                  clf_geometry_count(form, SET_SUM, NULL));
     block_grid grid = {form, even_share(rows, MOST_BLOCK_ROWS, panel_rows),
                        even_share(columns,
-                                  takes_slabs(form)
+                                  has_few_plain_rows(form)
                                       ? MOST_COLUMNS
                                       : min64(BLOCK_BYTES / column_bytes, MOST_COLUMNS),
                                   width),
                        1};
     while (clf_fetching_count_blocks(&grid, NULL) <
-               (takes_slabs(form) ? SLAB_BLOCKS_A_THREAD : BLOCKS_A_THREAD) *
+               (has_few_plain_rows(form) ? SLAB_BLOCKS_A_THREAD : BLOCKS_A_THREAD) *
                    (int64_t)build->limits->compute_units &&
            (grid.rows > panel_rows || grid.columns > width)) {
         if (grid.columns > width && (grid.columns > grid.rows || grid.rows == panel_rows))
@@ -179,6 +178,15 @@ static block_grid choose_blocks(const builder *build, const geometry *form, int6
             grid.rows = even_share(rows, round_up(grid.rows / 2, panel_rows), panel_rows);
     }
     return grid;
+}
+
+/* Only a block of few rows, or of one panel, can need several slabs. */
+static int64_t slab_terms(const block_grid *grid)
+{
+    const int64_t terms = clf_geometry_count(grid->form, SET_SUM, NULL),
+                  most = (has_few_plain_rows(grid->form) ? SLAB_BYTES : BLOCK_BYTES) /
+                         dtype_size(CLF_F32, grid->columns);
+    return terms <= most ? terms : even_share(terms, most, SLAB_GRAIN);
 }
 
 /* The terms in a turn of the innermost loop. Pictures have three channels. */
@@ -203,13 +211,6 @@ bool clf_cpu_product_by_panels(builder *build, const geometry *given)
         build->limits->float_vector_width >= CPU_LANES && vectors <= 2 ? 8 : 6;
     const block_grid grid = choose_blocks(build, &form, panel_rows, vectors * CPU_LANES);
     const bool is_staged = has_plain_rows(&form);
-    const int64_t terms = form.work.space.dims[depth],
-                  slab = takes_slabs(&form)
-                             ? even_share(terms, SLAB_BYTES / dtype_size(CLF_F32, grid.columns),
-                                          SLAB_GRAIN)
-                             : terms;
-    if (is_staged && dtype_size(CLF_F32, grid.columns * slab) > STAGED_BYTES)
-        return false;
     clf_factor_store_prologue(build, form.work.factors);
     if (!is_staged)
         form.work.factors[1] = packed_in_panels(build, &form, vectors * CPU_LANES);
@@ -222,10 +223,11 @@ bool clf_cpu_product_by_panels(builder *build, const geometry *given)
     clf_fetching_start(build, &kernel, "cpu/panels.cl", &form, &grid);
     kernel.operands[1].is_opaque = !is_staged && !form.sets[SET_BATCH].count;
     if (is_staged) {
-        clf_stage_define(&kernel, "STAGED_VECTORS", STAGED_BYTES / dtype_size(CLF_F32, CPU_LANES));
-        clf_stage_parameter(&kernel, "SLAB", slab);
+        clf_stage_define(&kernel, "STAGED_VECTORS", BLOCK_BYTES / dtype_size(CLF_F32, CPU_LANES));
+        clf_stage_parameter(&kernel, "SLAB", slab_terms(&grid));
     }
-    clf_stage_define(&kernel, "KEPT_ROWS", is_staged ? MOST_SLAB_ROWS : panel_rows);
+    clf_stage_define(&kernel, "KEPT_VECTORS",
+                     (is_staged ? MOST_SLAB_ROWS : panel_rows) * MOST_COLUMNS / CPU_LANES);
     kernel.label = "cpu panels";
     kernel.lanes = CPU_LANES;
     kernel.carries = 0;
@@ -241,7 +243,6 @@ bool clf_cpu_product_by_panels(builder *build, const geometry *given)
     clf_stage_define(&kernel, "PANEL_ROWS", panel_rows);
     clf_stage_define(&kernel, "PANEL_VECTORS", vectors);
     clf_stage_define(&kernel, "DEPTH_STEP", depth_step(&form.work.space, depth));
-    clf_stage_define(&kernel, "MOST_COLUMNS", MOST_COLUMNS);
     clf_stage_define(&kernel, "MOST_TAPS", count_taps(&form) > 1 ? MOST_TAPS : 1);
     clf_stage_define(&kernel, "USES_EXTENSIONS", build->limits->uses_extensions);
     clf_stage_parameter(&kernel, "BLOCK_COLUMNS", grid.columns);
