@@ -46,6 +46,7 @@ typedef enum clf_status {
     CLF_DEVICE_ERROR = 3, /* There is no such device, or its driver failed. */
     CLF_FILE_ERROR = 4,   /* A file cannot be read or written. */
     CLF_UNSUPPORTED = 5,  /* The request is valid, but this device cannot carry it out. */
+    CLF_CANCELLED = 6,    /* By clf_plan_cancel. */
 } clf_status;
 
 /* The last argument of each call that can fail. It may be NULL, and is written only on failure. */

@@ -13,6 +13,11 @@ typedef struct clf_plan_params {
     clf_math math;       /* Default: the context's. */
     clf_storage storage; /* Of the results that are stored but are not outputs. */
     bool no_fuse;        /* Runs each map apart. */
+    /* Bounds its device memory, bound tensors included. What does not fit runs region by region. */
+    uint64_t max_memory;
+    /* On a GPU, while its programs are not cached: runs slower, general ones until a thread has
+     * built them. Release the plan before the process ends. */
+    bool quick_start;
 } clf_plan_params;
 #define CLF_PLAN(...) CLF_PARAMS(clf_plan_params, __VA_ARGS__)
 
@@ -38,8 +43,24 @@ CLF_API clf_status clf_plan_resize(clf_plan *plan, const clf_size *sizes, size_t
                                    clf_error *error);
 /* Plans, builds the programs and allocates scratch memory. The first run does this if need be. */
 CLF_API clf_status clf_plan_compile(clf_plan *plan, clf_error *error);
-/* Enqueues one step, and returns without waiting for it. */
+/* Enqueues one step, and returns without waiting for it, unless it must run region by region to
+ * fit. */
 CLF_API clf_status clf_plan_run(clf_plan *plan, const clf_sync *sync, clf_error *error);
+
+/* From any thread, or from the context's `progress`: ends the run in progress at its next region,
+ * with CLF_CANCELLED. The outputs then hold anything. */
+CLF_API void clf_plan_cancel(clf_plan *plan);
+
+/* The caller sets `size`. */
+typedef struct clf_region_info {
+    size_t size;
+    uint64_t passes, regions;          /* In a run. Both are 0 if it runs whole. */
+    uint64_t device_bytes, host_bytes; /* The most that it has in either place at once. */
+} clf_region_info;
+
+/* Plans the graph if need be. */
+CLF_API clf_status clf_plan_describe_regions(clf_plan *plan, clf_region_info *info,
+                                             clf_error *error);
 
 /* One kernel launch. The caller sets `size`. Its strings last until the plan is compiled again. */
 typedef struct clf_launch_info {
@@ -53,7 +74,8 @@ typedef struct clf_launch_info {
     size_t chain; /* Unless 0, a run makes one launch of all that have this number. */
 } clf_launch_info;
 
-/* These two plan the graph if need be, but build no program. */
+/* These two plan the graph if need be, but build no program. A pass counts as one of its regions.
+ */
 CLF_API clf_status clf_plan_launch_count(clf_plan *plan, size_t *count, clf_error *error);
 CLF_API clf_status clf_plan_launch(clf_plan *plan, size_t index, clf_launch_info *info,
                                    clf_error *error);

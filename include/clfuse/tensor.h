@@ -25,6 +25,10 @@ typedef struct clf_tensor_params {
     /* For clf_graph_input, in place of `rank` and `shape`: a shape in named sizes, such as "1,
      * length, 64". */
     const char *sizes;
+    /* Wraps the caller's array, such as a mapped file, which is dense in `layout`. It must outlive
+     * the tensor. A plan streams such a tensor to or from the device. */
+    void *host;
+    bool on_host; /* The same, in memory of the library's own. */
 } clf_tensor_params;
 #define CLF_TENSOR(...) CLF_PARAMS(clf_tensor_params, __VA_ARGS__)
 #define CLF_SHAPE(...) .rank = (int)CLF_COUNT(int64_t, __VA_ARGS__), .shape = {__VA_ARGS__}
@@ -76,7 +80,7 @@ typedef struct clf_tensor_info {
     int64_t shape[CLF_MAX_RANK], strides[CLF_MAX_RANK], offset, count;
     clf_dtype dtype;
     clf_storage storage;
-    size_t tile_count;     /* The memory objects that hold it. */
+    size_t tile_count;     /* The memory objects that hold it; 0 on the host. */
     int64_t tile_elements; /* Element e of the strided array lies in tile e / tile_elements. */
     size_t image_width;    /* Texels in a row of each tile; 0 for buffers. */
 } clf_tensor_info;

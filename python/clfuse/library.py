@@ -42,6 +42,7 @@ def loaded() -> ctypes.CDLL:
         raise Error(f"the library cannot be loaded: {error}") from error
     library.clf_version.restype = library.clf_dtype_name.restype = ctypes.c_char_p
     library.clf_context_queue.restype = library.clf_model_part.restype = ctypes.c_void_p
+    library.clf_model_plan.restype = ctypes.c_void_p
     return library
 
 
@@ -63,11 +64,11 @@ class Handle(ctypes.c_void_p):
     """A reference to an object of the library, which ends with the last one to this."""
 
     @classmethod
-    def made(cls, kind: str, function: str, *arguments: Any) -> "Handle":
+    def made(cls, kind: str, function: str, *arguments: Any, at_exit: bool = False) -> "Handle":
         call(function, *arguments, ctypes.byref(handle := cls()))
         release = getattr(loaded(), f"clf_{kind}_release")
-        # At exit a driver may be gone already.
-        weakref.finalize(handle, release, ctypes.c_void_p(handle.value)).atexit = False
+        # At exit a driver may be gone already, so only what has a thread to end is released then.
+        weakref.finalize(handle, release, ctypes.c_void_p(handle.value)).atexit = at_exit
         return handle
 
 

@@ -15,7 +15,10 @@ from clfuse.tensor import Array, Tensor, dtype_names, for_upload, host_data
 
 
 class Model:
-    """An op-spec on a device, for one thread at a time. `dtype` and `math` override the spec's."""
+    """An op-spec on a device, for one thread at a time. `dtype` and `math` override the spec's.
+
+    `max_memory` and `quick_start` are those of clf_plan_params.
+    """
 
     def __init__(
         self,
@@ -24,30 +27,39 @@ class Model:
         context: Context | None = None,
         dtype: str | DTypeLike | None = None,
         math: str | None = None,
+        max_memory: int | None = None,
+        quick_start: bool = False,
     ) -> None:
         self.context = context or default_context()
         floats = dtype if dtype is None or isinstance(dtype, str) else np.dtype(dtype).name
         words = {"path": path, "dtype": floats, "math": math}
         params = structs.clf_spec_params(**{key: library.text(x) for key, x in words.items()})
         spec = Handle.made("spec", "clf_spec_load", params)
-        self.handle = Handle.made("model", "clf_model_create", self.context.handle, spec, None)
+        if max_memory is not None and not 0 < max_memory < 2**64:
+            raise InvalidError(f"max_memory is {max_memory}, but must be a count of bytes above 0")
+        plan = structs.clf_plan_params(max_memory=int(max_memory or 0), quick_start=quick_start)
+        self.handle = Handle.made(
+            "model", "clf_model_create", self.context.handle, spec, plan, at_exit=quick_start
+        )
         library.call("clf_spec_describe", spec, info := structs.clf_spec_info())
+
+        self._values: dict[str, int] = {}
 
         def listed(function: str, count: int) -> dict[str, str]:
             types = {}
             for index in range(count):
                 library.call(function, spec, ctypes.c_size_t(index), x := structs.clf_spec_value())
                 types[x.name.decode()] = dtype_names()[x.dtype - 1]
+                self._values[x.name.decode()] = x.value
             return types
 
         self.inputs = listed("clf_spec_input", info.input_count)  # The type of each, by name.
         self.outputs = listed("clf_spec_output", info.output_count)
         self._recyclers = {name: Recycler() for name in self.outputs}
         self._sizes: dict[str, int] = {}
-        self._own: dict[
-            str, Tensor
-        ] = {}  # For host data, which must not go into a caller's tensor.
+        self._own: dict[str, Tensor] = {}  # For host data, once a caller's tensor was bound.
         self._bound: dict[str, Tensor] = {}
+        self._lent: set[str] = set()  # The inputs that have had any tensor but the plan's own.
 
     def resize(self, sizes: Mapping[str, int]) -> None:
         """Changes named sizes. Inputs whose shapes change must be set again."""
@@ -65,6 +77,14 @@ class Model:
             library.call("clf_model_bind", self.handle, library.text(name), tensor.handle)
             self._bound[name] = tensor
 
+    def _provided_shape(self, name: str) -> tuple[int, ...] | None:
+        """Of the plan's own tensor, which it may keep on the host. None with control flow."""
+        if not (plan := ctypes.c_void_p(library.loaded().clf_model_plan(self.handle))):
+            return None
+        handle = ctypes.c_void_p()
+        library.call("clf_plan_tensor", plan, self._values[name], ctypes.byref(handle))
+        return Tensor(self.context, handle).shape
+
     def set(self, name: str, data: Tensor | ArrayLike) -> None:
         """A tensor of the input's type is read where it is. Anything else is copied."""
         if name not in self.inputs:
@@ -72,16 +92,34 @@ class Model:
         dtype = self.inputs[name]
         if isinstance(data, Tensor):
             self._bind(name, data if data.dtype == dtype else calls.map("x", x=data, dtype=dtype))
+            self._lent.add(name)
             return
         array = for_upload(data)
-        if name not in self._own or self._own[name].shape != array.shape:
-            self._own[name] = Tensor.empty(array.shape, dtype, context=self.context)
-        self._bind(name, self._own[name])
+        if name in self._lent or self._provided_shape(name) != array.shape:
+            if name not in self._own or self._own[name].shape != array.shape:
+                self._own[name] = Tensor.empty(array.shape, dtype, context=self.context)
+            self._bind(name, self._own[name])
+            self._lent.add(name)
         library.call("clf_model_set", self.handle, library.text(name), *host_data(array))
+
+    def _part(self, index: int) -> ctypes.c_void_p:
+        return ctypes.c_void_p(library.loaded().clf_model_part(self.handle, ctypes.c_size_t(index)))
 
     def run(self) -> None:
         """Enqueues a step."""
-        library.call("clf_model_run", self.handle, None)
+        running = self.context.running
+        running.plan, running.raised = self._part(0), None
+        try:
+            library.call("clf_model_run", self.handle, None)
+        finally:
+            running.plan = None
+            if running.raised:
+                raise running.raised from None
+
+    def regions(self) -> dict[str, int]:
+        """The fields of clf_region_info."""
+        library.call("clf_plan_describe_regions", self._part(0), info := structs.clf_region_info())
+        return {field[0]: getattr(info, field[0]) for field in info._fields_}
 
     def _borrowed(self, name: str) -> Tensor:
         handle = ctypes.c_void_p()
@@ -106,9 +144,7 @@ class Model:
     def launch_count(self) -> int:
         """Of a step, with each part of a branch or a loop that has run counted once."""
         total, index = 0, 0
-        while plan := ctypes.c_void_p(
-            library.loaded().clf_model_part(self.handle, ctypes.c_size_t(index))
-        ):
+        while plan := self._part(index):
             library.call("clf_plan_launch_count", plan, ctypes.byref(count := ctypes.c_size_t()))
             for launch in range(count.value):
                 library.call(

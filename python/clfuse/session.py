@@ -5,6 +5,7 @@ import secrets
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, TypeVar
@@ -12,7 +13,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import DTypeLike
 
-from clfuse.context import Context, default_context
+from clfuse.context import Context, Progress, default_context
 from clfuse.importer.errors import BadModel, Needs
 from clfuse.imports import Entry, Request, Source
 from clfuse.library import InvalidError
@@ -108,8 +109,10 @@ class InferenceSession:
 
     `device` is a context, or an index or a part of a name for one. `dtype`, such as "f16", is what
     the floats are computed in; inputs and outputs keep the model's types. `seed` makes the random
-    numbers of its runs repeatable. A `cache_dir` of "" keeps nothing on disk. The options and
-    providers of ONNX Runtime are taken, and mean nothing here.
+    numbers of its runs repeatable. A `cache_dir` of "" keeps nothing on disk. `max_memory`
+    bounds its bytes on the device. With `quick_start`, general programs run until the fast ones are
+    built. `progress` is as for a context. The options and providers of ONNX Runtime are taken, and
+    mean nothing here.
     """
 
     def __init__(
@@ -124,18 +127,31 @@ class InferenceSession:
         math: str | None = None,
         seed: int | None = None,
         cache_dir: str | os.PathLike[str] | None = None,
+        max_memory: int | None = None,
+        quick_start: bool = False,
+        progress: Progress | None = None,
     ) -> None:
         if isinstance(device, Context):
+            if progress:
+                raise InvalidError("progress is the context's, so give it to that")
             self.context = device
-        elif device is None and cache_dir is None:
+        elif device is None and cache_dir is None and progress is None:
             self.context = default_context()
         else:
-            self.context = Context(device, cache_dir=cache_dir)
+            self.context = Context(device, cache_dir=cache_dir, progress=progress)
         model = (
             path_or_bytes if isinstance(path_or_bytes, bytes) else Path(path_or_bytes).absolute()
         )
         self._title = "the model" if isinstance(model, bytes) else str(path_or_bytes)
-        self._source, self._overrides = Source(model, cache_dir), (dtype, math)
+        self._source, self._is_capped = Source(model, cache_dir), max_memory is not None
+        self._load = partial(
+            Model,
+            context=self.context,
+            dtype=dtype,
+            math=math,
+            max_memory=max_memory,
+            quick_start=quick_start,
+        )
         self._seed = secrets.randbits(32) if seed is None else seed
         self._lock, self._needs = threading.Lock(), Needs()
         self._imports: list[_Import] = []
@@ -153,9 +169,9 @@ class InferenceSession:
         self._output_names = dict.fromkeys(y["name"] for y in self._signature["outputs"])
 
     def _add(self, request: Request) -> _Import:
-        entry, (dtype, math) = self._source.imported(request), self._overrides
-        model = Model(entry.folder / "model.json", context=self.context, dtype=dtype, math=math)
-        self._imports[_MOST_IMPORTS - 1 :] = []
+        entry = self._source.imported(request)
+        model = self._load(entry.folder / "model.json")
+        self._imports[0 if self._is_capped else _MOST_IMPORTS - 1 :] = []
         self._imports.insert(0, _Import(entry, request.constants, model))
         self.notes = list(dict.fromkeys(self.notes + entry.interface["notes"]))
         return self._imports[0]

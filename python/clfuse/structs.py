@@ -88,6 +88,8 @@ class clf_tensor_params(Sized):
         ("offset", c_int64),
         ("strides", POINTER(c_int64)),
         ("sizes", c_char_p),
+        ("host", c_void_p),
+        ("on_host", c_bool),
     )
 
 
@@ -176,6 +178,19 @@ class clf_spec_value(Sized):
         ("dtype", c_int),
         ("constant", c_bool),
     )
+
+
+class clf_plan_params(Sized):
+    _fields_ = (
+        *_fields(c_int, "math storage"),
+        ("no_fuse", c_bool),
+        ("max_memory", c_uint64),
+        ("quick_start", c_bool),
+    )
+
+
+class clf_region_info(Sized):
+    _fields_ = _fields(c_uint64, "passes regions device_bytes host_bytes")
 
 
 class clf_launch_info(Sized):

@@ -2,6 +2,8 @@
 
 #include "base/thread.h"
 
+#include <stdlib.h>
+
 /* Drivers' compilers recurse deeply. */
 enum { THREAD_STACK_BYTES = 8 << 20 };
 
@@ -91,14 +93,35 @@ static void system_join(system_thread thread)
 }
 #endif
 
+struct os_thread {
+    system_thread handle;
+    shared_job job;
+};
+
+os_thread *clf_thread_start(void (*work)(void *user), void *user)
+{
+    os_thread *thread = malloc(sizeof *thread);
+    if (thread)
+        thread->job = (shared_job){work, user};
+    if (thread && system_start(&thread->handle, &thread->job))
+        return thread;
+    free(thread);
+    return NULL;
+}
+
+void clf_thread_join(os_thread *thread)
+{
+    if (thread)
+        system_join(thread->handle);
+    free(thread);
+}
+
 void clf_os_share_work(void (*work)(void *user), void *user, int threads)
 {
-    system_thread helper;
-    shared_job job = {work, user};
-    if (threads < 2 || !system_start(&helper, &job)) {
+    os_thread *helper = threads > 1 ? clf_thread_start(work, user) : NULL;
+    if (helper)
+        clf_os_share_work(work, user, threads - 1);
+    else
         work(user);
-        return;
-    }
-    clf_os_share_work(work, user, threads - 1);
-    system_join(helper);
+    clf_thread_join(helper);
 }

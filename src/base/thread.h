@@ -30,3 +30,9 @@ void clf_mutex_unlock(os_mutex *mutex);
 
 /* Calls `work` on up to `threads` threads at once, this one among them, and waits for all. */
 void clf_os_share_work(void (*work)(void *user), void *user, int threads);
+
+typedef struct os_thread os_thread;
+/* NULL if none can be started. */
+os_thread *clf_thread_start(void (*work)(void *user), void *user);
+/* Waits for it, and frees it. Accepts NULL. */
+void clf_thread_join(os_thread *thread);

@@ -140,7 +140,7 @@ static clf_status run(clf_context *context, const call *request, clf_error *erro
     }
     if (status == CLF_OK)
         status = clf_plan_step(plan, request->sync, error);
-    if (status == CLF_OK && !plan->unpacked)
+    if (status == CLF_OK && !plan->unpacked && !plan->passes)
         clf_plan_cache_put(context->kept, &key, plan);
     else
         clf_plan_close(plan);

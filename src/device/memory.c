@@ -4,6 +4,8 @@
 #include "device/queue.h"
 #include "device/status.h"
 
+#include <stdlib.h>
+
 static const struct {
     cl_channel_type channel;
     size_t bytes;
@@ -176,8 +178,21 @@ clf_status clf_memory_wrap(device_session *session, cl_mem handle, device_memory
     return CLF_OK;
 }
 
+static void release_host(const device_session *session, device_memory *memory)
+{
+    if (memory->pinned) {
+        (void)clEnqueueUnmapMemObject(session->queue, memory->pinned, memory->host, 0, NULL, NULL);
+        (void)clReleaseMemObject(memory->pinned);
+    } else if (!memory->wrapped) {
+        free(memory->host);
+    }
+    *memory = (device_memory){0};
+}
+
 void clf_memory_release(device_session *session, device_memory *memory)
 {
+    if (memory->host)
+        release_host(session, memory);
     if (!memory->handle)
         return;
     if (atomic_load(&memory->addressed))
@@ -221,7 +236,9 @@ static clf_status copy(device_session *session, device_memory *memory, bool writ
                        "%zu bytes at %" PRIu64 " are not whole units of %zu within an object of "
                        "%" PRIu64 " bytes",
                        bytes, offset, unit, memory->bytes);
-    if (!bytes)
+    if (memory->host && bytes)
+        memmove(write ? memory->host + offset : data, write ? data : memory->host + offset, bytes);
+    if (memory->host || !bytes)
         return CLF_OK;
     if (session->out_of_order)
         TRY(clf_queue_barrier(session, NULL, error));
@@ -261,7 +278,9 @@ clf_status clf_memory_write_rows(device_session *session, device_memory *memory,
 {
     /* Some drivers want a whole pitch after the start of each row, so the last goes apart. */
     const size_t region[3] = {rows->width, rows->height - 1, 1}, last = region[1] * rows->pitch;
-    if (region[1]) {
+    for (size_t row = 0; memory->host && row < last; row += rows->pitch)
+        memcpy(memory->host + offset + row, (const char *)data + row, rows->width);
+    if (region[1] && !memory->host) {
         const size_t origin[3] = {(size_t)offset, 0, 0}, host_origin[3] = {0, 0, 0};
         if (session->out_of_order)
             TRY(clf_queue_barrier(session, NULL, error));

@@ -10,6 +10,8 @@ typedef enum texel_type { TEXEL_NONE, TEXEL_FLOAT, TEXEL_HALF, TEXEL_UNORM8 } te
 /* A zeroed one holds nothing, and may be released. */
 typedef struct device_memory {
     cl_mem handle;
+    char *host;    /* In its place; see device/stream.h. */
+    cl_mem pinned; /* The buffer that `host` is mapped from, or NULL. */
     uint64_t bytes;
     texel_type texel; /* TEXEL_NONE for a buffer. */
     size_t width, height;

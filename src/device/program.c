@@ -105,10 +105,29 @@ static void evict(program_cache *cache)
         destroy(program);
 }
 
+static hash128 key_of(const program_source *request)
+{
+    return clf_hash_more(request->hash, &(bool){request->rewrite}, sizeof(bool));
+}
+
+bool clf_program_is_kept(device_session *session, const program_source *request)
+{
+    const hash128 key = key_of(request);
+    clf_mutex_lock(&session->programs->lock);
+    bool is_kept = *find(session->programs, key) != NULL;
+    clf_mutex_unlock(&session->programs->lock);
+    arena pool = {0};
+    cache_entry entry;
+    for (disk_place place = PLACE_OWN; place <= PLACE_SHIPPED && !is_kept; place++)
+        is_kept = clf_disk_get(session->disk, place, ENTRY_PROGRAM, key, &pool, &entry);
+    clf_arena_free(&pool);
+    return is_kept;
+}
+
 /* A reference to the program for this request, which may not be built yet; NULL without memory. */
 static device_program *claim(device_session *session, const program_source *request)
 {
-    const hash128 key = clf_hash_more(request->hash, &(bool){request->rewrite}, sizeof(bool));
+    const hash128 key = key_of(request);
     program_cache *cache = session->programs;
     clf_mutex_lock(&cache->lock);
     device_program **link = find(cache, key), *program = *link;

@@ -9,6 +9,8 @@ typedef struct device_program device_program;
 /* Gives a reference. A program is stored on disk whether or not it is ever launched. */
 clf_status clf_program_get(device_session *session, const program_source *request,
                            device_program **program, clf_error *error);
+/* Whether it is in memory or on disk. */
+bool clf_program_is_kept(device_session *session, const program_source *request);
 /* Accepts NULL. */
 void clf_program_release(device_program *program);
 /* The largest work-group that its kernel can have, which may be below the device's limit. */

@@ -104,6 +104,12 @@ void clf_event_release(cl_event event)
         (void)clReleaseEvent(event);
 }
 
+clf_status clf_event_wait(cl_event event, clf_error *error)
+{
+    return event ? cl_check(clWaitForEvents(1, &event), "wait for the queue's work", error)
+                 : CLF_OK;
+}
+
 bool clf_event_is_complete(cl_event event)
 {
     cl_int state = CL_QUEUED;

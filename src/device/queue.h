@@ -39,6 +39,8 @@ void clf_queue_throttle(device_session *session, int launches);
 clf_status clf_event_retain(cl_event event, clf_error *error);
 /* Accepts NULL. */
 void clf_event_release(cl_event event);
+/* Accepts NULL. */
+clf_status clf_event_wait(cl_event event, clf_error *error);
 /* False if the driver cannot say. */
 bool clf_event_is_complete(cl_event event);
 /* The device's clock at the start and end of a completed command, on a queue with profiling. */

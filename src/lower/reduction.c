@@ -221,5 +221,17 @@ void clf_build_reduce(builder *build, reduce_kind kind, const view *in, axis_set
 void clf_lower_reduce(builder *build, const lowering *op)
 {
     const reduce_settings *settings = &op->settings->reduce;
-    clf_build_reduce(build, settings->kind, &op->inputs[0], settings->axes, &op->results[0]);
+    if (settings->kind != REDUCE_MOMENTS) {
+        clf_build_reduce(build, settings->kind, &op->inputs[0], settings->axes, &op->results[0]);
+        return;
+    }
+    view slots[MAX_SLOTS];
+    clf_build_statistics(
+        build,
+        &(reduction){
+            STATISTIC_MOMENTS, {op->inputs[0]}, 1, .axes = settings->axes, .eps = settings->eps},
+        slots);
+    clf_build_copy(build, &slots[SLOT_MEAN], &op->results[MOMENT_MEAN]);
+    clf_build_copy(build, &slots[SLOT_RESIDUE], &op->results[MOMENT_RESIDUE]);
+    clf_build_map(build, "1 / (scale * scale)", &slots[SLOT_SPREAD], &op->results[MOMENT_SPREAD]);
 }

@@ -283,20 +283,37 @@ static clf_status check_parts(const model_check *check, clf_check_result *result
     return CLF_OK;
 }
 
+/* No tensor in between is whole, so no launch can be checked by itself. */
+static clf_status check_regions(const model_check *check)
+{
+    if (!needs_sampling(check))
+        return check_in_full(check);
+    clf_text_add(&check->model->note,
+                 "it runs region by region, and has no quick reference; give the "
+                 "outputs \"expect\" entries\n");
+    return clf_model_run(check->model, NULL, check->error);
+}
+
 static clf_status check_plan(const model_check *check, clf_check_result *result)
 {
     clf_model *model = check->model;
     group_fault fault = {0};
     TRY(run_up_to_last_step(check));
-    if (needs_sampling(check)) {
+    TRY(clf_plan_ensure_schedule(model->plan, check->error));
+    if (model->plan->passes) {
+        TRY(check_regions(check));
+    } else if (needs_sampling(check)) {
         TRY(check_by_samples(check, &fault));
     } else {
         TRY(check_in_full(check));
         TRY(recheck_by_launches(check));
     }
     TRY(compare_with_expected(check));
-    clf_report_findings(model, &fault, first_template(model->spec->graph), result);
-    if (!result->ok && check->params.explain)
+    clf_report_findings(model, &fault,
+                        model->plan->passes ? -1 : first_template(model->spec->graph), result);
+    if (!result->ok)
+        clf_report_strays(model);
+    if (!result->ok && check->params.explain && !model->plan->passes)
         TRY(explain(check, &fault));
     return CLF_OK;
 }

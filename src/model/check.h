@@ -35,3 +35,4 @@ clf_status clf_check_groups(const model_check *check, group_fault *fault, verdic
 void clf_report_findings(clf_model *model, const group_fault *fault, int template_node,
                          clf_check_result *result);
 void clf_report_explanation(clf_model *model, const group_fault *fault, int template_node);
+void clf_report_strays(clf_model *model);

@@ -13,6 +13,9 @@ static clf_status open_model(clf_model *model, clf_context *context, const clf_p
 {
     const clf_spec *spec = model->spec;
     READ_PARAMS(clf_plan_params, own, params, error);
+    if (own.max_memory && spec->flow.has_parts)
+        return FAIL(error, CLF_UNSUPPORTED,
+                    "max_memory is given, but a spec with count, if or loop cannot be capped");
     own.math = own.math ? own.math : spec->math;
     own.storage = own.storage ? own.storage : spec->storage;
     model->inputs = ARENA_NEW(&model->pool, input_state, spec->input_count);

@@ -27,7 +27,7 @@ typedef struct graph_value {
 
 typedef struct graph_node {
     op_id op;
-    const clf_value *inputs; /* Only maps read scalars. */
+    const clf_value *inputs; /* Only maps and templates read scalars. */
     int input_count;
     clf_value results[CLF_MAX_RESULTS];
     int result_count;

@@ -49,8 +49,8 @@ static clf_status check_operand(op_check *op, const op_definition *definition, i
     const operand_types types = definition->types;
     TRY(clf_graph_check_value(op->graph, op->node->inputs[index], "an operand", op->error));
     const graph_value *value = &op->graph->values[op->node->inputs[index]];
-    if (value->kind == VALUE_SCALAR && op->node->op != OP_map)
-        return BAD_OP(op, "%s is a scalar, and only a map can read one", value->name);
+    if (value->kind == VALUE_SCALAR && op->node->op != OP_map && op->node->op != OP_template)
+        return BAD_OP(op, "%s is a scalar, and only a map or a template can read one", value->name);
     const bool is_integer = dtype_is_integer(value->dtype);
     const char *type = clf_dtype_name(value->dtype);
     if (dtype_is_quantised(value->dtype) && !(definition->quantised >> min64(index, 31) & 1))
@@ -158,7 +158,10 @@ clf_status clf_graph_check_again(clf_graph *graph, graph_node *node, clf_error *
         node->attr_count = 0;
         TRY(clf_attrs_take(&op, node->sized_attrs, count));
     }
+    const int result_count = node->result_count;
     TRY(definition->check(&op));
+    if (node->result_count != result_count)
+        return INVALID(error, "the count of results cannot follow a size");
     for (int i = 0; i < node->result_count; i++) {
         graph_value *result = &graph->values[node->results[i]];
         result->shape = op.results[i];

@@ -23,13 +23,18 @@ typedef enum reduce_kind {
     REDUCE_MEAN,
     REDUCE_MAX,
     REDUCE_MIN,
-    REDUCE_ARGMAX
+    REDUCE_ARGMAX,
+    REDUCE_MOMENTS /* Only the planner's. It has these results: */
 } reduce_kind;
+
+/* The mean is the sum of the first two. The spread is the variance plus eps. */
+enum { MOMENT_MEAN, MOMENT_RESIDUE, MOMENT_SPREAD, MOMENT_COUNT };
 
 typedef struct reduce_settings {
     reduce_kind kind;
     axis_set axes;
     bool keep;
+    double eps;
 } reduce_settings;
 
 typedef struct norm_settings {

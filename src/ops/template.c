@@ -104,6 +104,8 @@ static clf_status parse_axis(op_check *op, const char *reads, const char **at, t
     read->axis = (int)axis;
     if (clf_text_take(at, "+-") && !take_integer(at, &read->halo))
         return expected(op, reads, *at, "a halo of at most 9 digits");
+    if (read->axis == op->node->settings.user->channel_axis)
+        *read = (template_read){WHOLE_AXIS, 0};
     return CLF_OK;
 }
 
@@ -150,6 +152,24 @@ static clf_status parse_reads(op_check *op, template_settings *user)
     return CLF_OK;
 }
 
+static clf_status read_channels(op_check *op, template_settings *user)
+{
+    const shape *result = &op->results[0];
+    int64_t axis = -1;
+    const bool has_pixels = clf_attr_find(op, "channel_axis") != NULL;
+    if (has_pixels != (strstr(user->source, "EACH_PIXEL") != NULL) &&
+        !strstr(user->source, has_pixels ? "EACH_PIXEL" : "EACH_ELEMENT"))
+        return BAD_OP(op, "%s must have EACH_PIXEL if channel_axis is given, and only then",
+                      user->name);
+    TRY(clf_attr_integer(op, "channel_axis", -result->rank, result->rank - 1, &axis));
+    user->channel_axis = (int)(has_pixels && axis < 0 ? axis + result->rank : axis);
+    if (has_pixels && result->dims[user->channel_axis] > MAX_PIXEL_CHANNELS)
+        return BAD_ATTR(op, "channel_axis",
+                        "channel_axis has size %" PRId64 ", but a pixel has at most %d channels",
+                        result->dims[user->channel_axis], MAX_PIXEL_CHANNELS);
+    return CLF_OK;
+}
+
 static clf_status check(op_check *op)
 {
     template_settings *user = ARENA_NEW(op->pool, template_settings, 1);
@@ -161,9 +181,14 @@ static clf_status check(op_check *op)
     TRY(clf_attr_integer(op, "team", 1, MAX_TEAM, &user->team));
     TRY(load_source(op, user));
     TRY(check_markers(op, user));
+    TRY(read_channels(op, user));
+    int64_t results = 1;
+    TRY(clf_attr_integer(op, "results", 1, CLF_MAX_RESULTS, &results));
+    user->result_count = op->node->result_count = (int)results;
+    op->results[1] = op->results[2] = op->results[0];
+    op->node->settings.user = user;
     TRY(parse_reads(op, user));
     op->fault = NULL;
-    op->node->settings.user = user;
     return CLF_OK;
 }
 
@@ -171,5 +196,6 @@ DEFINE_OP(template, 0, MAX_TEMPLATE_INPUTS, 1, check,
           ATTRS(OPTIONAL_ATTR("file", PATH), OPTIONAL_ATTR("source", TEXT),
                 OPTIONAL_ATTR("name", TEXT), REQUIRED_ATTR("shape", LIST),
                 OPTIONAL_ATTR("reads", TEXT), OPTIONAL_ATTR("team", NUMBER),
-                OPTIONAL_ATTR("integer", BOOLEAN)),
+                OPTIONAL_ATTR("integer", BOOLEAN), OPTIONAL_ATTR("channel_axis", NUMBER),
+                OPTIONAL_ATTR("results", NUMBER)),
           .types = TYPES_COMPUTED);

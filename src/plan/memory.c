@@ -1,5 +1,6 @@
 /* Shares memory objects among the stores whose lives do not overlap. */
 #include "plan/planning.h"
+#include "stage/chain.h"
 
 enum {
     SEARCH_DEPTH = 64, /* Of the free list, to keep planning linear. */
@@ -137,4 +138,16 @@ void clf_planning_assign_memory(planning *work)
     allocator memory = {out, BUILD_NEW(build, int, tiles), 0};
     out->objects = ARENA_NEW(&out->pool, tile_size, tiles);
     assign_in_order(&memory, lives, born, dead);
+}
+
+uint64_t clf_schedule_bytes(const schedule *steps)
+{
+    uint64_t bytes = 0;
+    for (int i = 0; i < steps->object_count; i++)
+        bytes += (uint64_t)steps->objects[i].bytes;
+    for (int i = 0; i < steps->pack_count; i++)
+        bytes -= (uint64_t)clf_tiling_bytes(&steps->stores[steps->packs[i].store].tiling);
+    for (int i = 0; i < steps->chain_count; i++)
+        bytes += chain_table_longs(&steps->chains[i]) * sizeof(uint64_t);
+    return bytes;
 }

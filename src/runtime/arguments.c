@@ -223,7 +223,7 @@ clf_status clf_executor_begin(executor *self, const binding *bindings, const pac
     if (self->any_due)
         find_due_fills(self, refill);
     find_stale_addresses(self);
-    if (!self->located && self->session->passes_addresses)
+    if (!self->located && uses_addresses(self))
         TRY(ask_addresses(self, error));
     self->located = true;
     for (int i = 0; self->arguments_stale && i < self->steps->launch_count; i++)

@@ -19,12 +19,6 @@ struct ready_chain {
     bool is_stale;
 };
 
-static size_t count_longs(const launch_chain *wanted)
-{
-    return CHAIN_HEADER_LONGS + (size_t)wanted->link_count * (size_t)wanted->row_longs +
-           CHAIN_WINDOW_LONGS;
-}
-
 static clf_status create_chain(executor *self, const launch_chain *wanted,
                                struct ready_chain *ready, clf_error *error)
 {
@@ -36,8 +30,8 @@ static clf_status create_chain(executor *self, const launch_chain *wanted,
         return FAIL(error, CLF_UNSUPPORTED,
                     "a chain needs work-groups of %zu, but the driver allows it %zu",
                     wanted->group_size, clf_program_max_group(*program));
-    ready->written = ARENA_NEW(&self->pool, uint64_t, count_longs(wanted));
-    ready->next = ARENA_NEW(&self->pool, uint64_t, count_longs(wanted));
+    ready->written = ARENA_NEW(&self->pool, uint64_t, chain_table_longs(wanted));
+    ready->next = ARENA_NEW(&self->pool, uint64_t, chain_table_longs(wanted));
     ready->parts = ARENA_NEW(&self->pool, chain_part, wanted->link_count);
     TRY_ALLOC(ready->written && ready->next && ready->parts, error);
     return clf_kernel_create(*program, &ready->kernel, error);
@@ -158,7 +152,7 @@ static void write_rows(const executor *self, const binding *bindings, const laun
 static clf_status refresh_table(executor *self, const binding *bindings, const launch_chain *wanted,
                                 struct ready_chain *ready, clf_error *error)
 {
-    const size_t bytes = count_longs(wanted) * sizeof *ready->next;
+    const size_t bytes = chain_table_longs(wanted) * sizeof *ready->next;
     write_rows(self, bindings, wanted, ready);
     if (ready->table.handle && memcmp(ready->next, ready->written, bytes) == 0)
         return CLF_OK;

@@ -61,6 +61,11 @@ static inline bool is_chained(const executor *self, const launch *one)
     return self->chains && one->chain;
 }
 
+static inline bool uses_addresses(const executor *self)
+{
+    return !self->steps->is_draft && atomic_load(&self->session->passes_addresses);
+}
+
 static inline uint32_t scalar_bits(float number)
 {
     uint32_t bits;

@@ -2,6 +2,7 @@
 #include "runtime/execution.h"
 
 #include "device/build.h"
+#include "plan/planner.h"
 #include "stage/templates.h"
 
 #include <stdlib.h>
@@ -76,16 +77,6 @@ clf_status clf_executor_prepare_apart(executor *self, clf_error *error)
         status = create_kernel(self, i, &(group_limit){0}, error);
     self->can_run_apart = status == CLF_OK;
     return status;
-}
-
-uint64_t clf_schedule_bytes(const schedule *steps)
-{
-    uint64_t bytes = 0;
-    for (int i = 0; i < steps->object_count; i++)
-        bytes += (uint64_t)steps->objects[i].bytes;
-    for (int i = 0; i < steps->pack_count; i++)
-        bytes -= (uint64_t)clf_tiling_bytes(&steps->stores[steps->packs[i].store].tiling);
-    return bytes;
 }
 
 static void mark_objects(const store *held, char kind, char *kinds)
@@ -165,7 +156,7 @@ static clf_status set_up(executor *self, group_limit *refused, clf_error *error)
             TRY_ALLOC(
                 ARENA_PUSH(&self->pool, self->address_launches, self->address_launch_count, i),
                 error);
-    if (self->session->passes_addresses)
+    if (uses_addresses(self))
         TRY(clf_addresses_prepare(self->session, clf_embedded_template("address.cl"), error));
     TRY(create_kernels(self, refused, error));
     return allocate_objects(self, error);

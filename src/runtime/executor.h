@@ -7,8 +7,8 @@
 
 typedef struct executor executor;
 
-/* The device memory that an executor of these steps holds. Packs are not its own. */
-uint64_t clf_schedule_bytes(const schedule *steps);
+/* Whether an executor of these steps builds that program at once. */
+bool clf_schedule_builds(const device_session *session, const schedule *steps, int program);
 
 /* Builds the programs and allocates the schedule's own memory; `steps` must outlive the result. If
  * this fails, and a smaller work-group for one program may help, it says so in `refused`, which is

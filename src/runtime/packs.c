@@ -184,6 +184,24 @@ void clf_packs_cap(clf_context *context)
     clf_mutex_unlock(&context->packs.lock);
 }
 
+static packed_copy *find_unused(const clf_tensor *tensor)
+{
+    for (const list_link *link = tensor->packs; link; link = link->next)
+        if (!((packed_copy *)link->item)->claims)
+            return link->item;
+    return NULL;
+}
+
+void clf_packs_drop_unused(clf_tensor *tensor)
+{
+    if (!tensor)
+        return;
+    clf_mutex_lock(&tensor->context->packs.lock);
+    for (packed_copy *copy; (copy = find_unused(tensor));)
+        destroy(tensor->context, copy);
+    clf_mutex_unlock(&tensor->context->packs.lock);
+}
+
 void clf_packs_forget(clf_tensor *tensor)
 {
     pack_table *table = &tensor->context->packs;

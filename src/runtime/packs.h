@@ -39,5 +39,7 @@ void clf_packs_return(clf_context *context, const pack_user *user, bool filled, 
 bool clf_packs_evict(clf_context *context);
 /* Lets the packs take no more memory than they have now. */
 void clf_packs_cap(clf_context *context);
+/* Frees those of a tensor's packs that no step is using. Accepts NULL. */
+void clf_packs_drop_unused(clf_tensor *tensor);
 /* Frees the packs of a tensor that is being released. */
 void clf_packs_forget(clf_tensor *tensor);

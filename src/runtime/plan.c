@@ -3,6 +3,7 @@
 
 #include "base/params.h"
 #include "device/queue.h"
+#include "runtime/passes.h"
 
 #include <stdlib.h>
 
@@ -39,10 +40,17 @@ clf_status clf_plan_open(clf_context *context, clf_graph *graph, const clf_plan_
     RETURN_MADE(set_up(plan, error), plan, out, clf_plan_close);
 }
 
-void clf_plan_drop_schedule(clf_plan *plan)
+void clf_plan_drop_executor(clf_plan *plan)
 {
     clf_executor_release(plan->executor);
     plan->executor = NULL;
+}
+
+void clf_plan_drop_schedule(clf_plan *plan)
+{
+    clf_plan_drop_executor(plan);
+    clf_passes_close(plan->passes);
+    plan->passes = NULL;
     if (plan->scheduled)
         clf_arena_free(&plan->schedule.pool);
     plan->scheduled = false;
@@ -52,6 +60,7 @@ void clf_plan_close(clf_plan *plan)
 {
     if (!plan)
         return;
+    clf_draft_release(plan->draft);
     (void)clf_plan_drop_parked(plan);
     clf_plan_drop_schedule(plan);
     clf_commons_clear(plan->context->session, &plan->commons);
@@ -101,11 +110,10 @@ clf_status clf_plan_ensure_schedule(clf_plan *plan, clf_error *error)
         TRY(clf_plan_settle(plan, error));
     if (plan->scheduled)
         return CLF_OK;
-    plan_options options;
     plan->winner_changes = atomic_load(&plan->context->winners.changes);
-    TRY(clf_plan_options(plan, &options, error));
-    options.sources = is_resizable(plan->graph) ? &plan->sources : NULL;
-    TRY(clf_plan_schedule(plan->graph, plan->boundaries, &options, &plan->schedule, error));
+    TRY(clf_draft_schedule(plan, error));
+    if (!plan->draft)
+        TRY(clf_plan_choose_schedule(plan, error));
     plan->scheduled = true;
     atomic_fetch_add(&plan->context->plans_made, 1);
     plan->packs.claims = ARENA_NEW(&plan->schedule.pool, pack_claim, plan->schedule.pack_count);
@@ -134,7 +142,7 @@ static clf_status attempt_executor(void *user, clf_error *error)
         TRY(clf_plan_ensure_schedule(plan, error));
         const clf_status status = clf_executor_create(
             plan->context->session, &plan->schedule, &plan->last,
-            is_resizable(plan->graph) ? &plan->commons : NULL, &plan->executor, &limit, error);
+            shares_scratch(plan) ? &plan->commons : NULL, &plan->executor, &limit, error);
         if (status != CLF_OK)
             clf_commons_clear(plan->context->session, &plan->commons);
         if (status == CLF_NO_MEMORY && clf_plan_drop_parked(plan))
@@ -144,28 +152,46 @@ static clf_status attempt_executor(void *user, clf_error *error)
     }
 }
 
+clf_status clf_plan_check_driver(clf_plan *plan, clf_error *error)
+{
+    TRY(clf_session_require_device(plan->context->session, error));
+    TRY(plan->context->hooks->check_addresses(plan->context, error));
+    return plan->schedule.chain_count ? plan->context->hooks->check_chains(plan->context, error)
+                                      : CLF_OK;
+}
+
 clf_status clf_plan_ensure_executor(clf_plan *plan, clf_error *error)
 {
     TRY(clf_plan_ensure_schedule(plan, error));
-    if (plan->executor)
+    if (plan->executor || plan->passes)
         return CLF_OK;
-    TRY(clf_session_require_device(plan->context->session, error));
-    TRY(plan->context->hooks->check_addresses(plan->context, error));
-    if (plan->schedule.chain_count)
-        TRY(plan->context->hooks->check_chains(plan->context, error));
+    if (!plan->draft)
+        TRY(clf_plan_check_driver(plan, error));
     return clf_context_with_room(plan->context, attempt_executor, plan, error);
+}
+
+static clf_status compile(clf_plan *plan, clf_error *error)
+{
+    clf_draft_end(plan, true);
+    TRY(clf_plan_ensure_executor(plan, error));
+    return plan->passes ? clf_passes_compile(plan->passes, error) : CLF_OK;
 }
 
 clf_status clf_plan_compile(clf_plan *plan, clf_error *error)
 {
     REQUIRE(plan, error);
-    RETURN_LOCKED(&plan->lock, clf_plan_ensure_executor(plan, error));
+    RETURN_LOCKED(&plan->lock, compile(plan, error));
 }
 
 static clf_status count_launches(clf_plan *plan, size_t *count, clf_error *error)
 {
     TRY(clf_plan_ensure_schedule(plan, error));
     *count = (size_t)plan->schedule.launch_count;
+    for (int i = 0; plan->passes && i < plan->passes->planned.pass_count; i++) {
+        size_t own;
+        TRY(count_launches(plan->passes->passes[i].plan, &own, error));
+        *count += own;
+    }
     return CLF_OK;
 }
 
@@ -192,24 +218,45 @@ static const char *result_name(const clf_plan *plan, int index)
     return result ? plan->graph->values[result].name : "";
 }
 
-static clf_status describe_launch(clf_plan *plan, size_t index, clf_launch_info *info,
+/* A program that several passes have is numbered by its first launch. */
+static size_t first_with_program(const struct plan_passes *passes, hash128 program)
+{
+    size_t first = 0;
+    for (const ready_pass *pass = passes->passes;; pass++) {
+        const schedule *steps = &pass->plan->schedule;
+        for (int i = 0; i < steps->launch_count; i++, first++)
+            if (hash_equal(steps->programs[steps->launches[i].program].hash, program))
+                return first;
+    }
+}
+
+static clf_status describe_launch(clf_plan *whole, size_t index, clf_launch_info *info,
                                   clf_error *error)
 {
-    TRY(clf_plan_ensure_schedule(plan, error));
-    if (index >= (size_t)plan->schedule.launch_count)
-        return INVALID(error, "the launch index is %zu, but the plan has %d launches", index,
-                       plan->schedule.launch_count);
+    size_t count, chains_before = 0;
+    TRY(count_launches(whole, &count, error));
+    if (index >= count)
+        return INVALID(error, "the launch index is %zu, but the plan has %zu launches", index,
+                       count);
+    const ready_pass *pass = whole->passes ? whole->passes->passes : NULL;
+    for (; pass && index >= (size_t)pass->plan->schedule.launch_count; pass++) {
+        index -= (size_t)pass->plan->schedule.launch_count;
+        chains_before += (size_t)pass->plan->schedule.chain_count;
+    }
+    const clf_plan *plan = pass ? pass->plan : whole;
     const launch *one = &plan->schedule.launches[index];
-    const clf_launch_info own = {
-        .kernel = one->label,
-        .result = result_name(plan, (int)index),
-        .source = plan->schedule.programs[one->program].source,
-        .program = (size_t)one->program,
-        .once = one->phase != PHASE_STEP,
-        .flops = one->flops,
-        .bytes = one->bytes,
-        .chain =
-            atomic_load(&plan->context->session->chains) == CHAINS_NEVER ? 0 : (size_t)one->chain};
+    const program_source *program = &plan->schedule.programs[one->program];
+    const bool is_chained =
+        one->chain && atomic_load(&plan->context->session->chains) != CHAINS_NEVER;
+    const clf_launch_info own = {.kernel = one->label,
+                                 .result = result_name(plan, (int)index),
+                                 .source = program->source,
+                                 .program = pass ? first_with_program(whole->passes, program->hash)
+                                                 : (size_t)one->program,
+                                 .once = one->phase != PHASE_STEP,
+                                 .flops = one->flops,
+                                 .bytes = one->bytes,
+                                 .chain = is_chained ? chains_before + (size_t)one->chain : 0};
     return clf_params_write(info, &own, sizeof own, "clf_launch_info", error);
 }
 

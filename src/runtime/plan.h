@@ -49,6 +49,11 @@ struct clf_plan {
     int parked_count;
     plan_commons commons;
     source_table sources;
+    struct plan_draft *draft; /* NULL unless its schedules are drafts. */
+    bool is_past_draft;
+    struct plan_passes *passes; /* Unless NULL, they stand for the schedule, which is empty. */
+    bool stays_whole;
+    atomic_bool is_cancelled;
     cl_event last; /* Outlives executors, so that runs stay in order when it is planned anew. */
 };
 
@@ -67,6 +72,13 @@ clf_tensor *clf_plan_unbind(clf_plan *plan, clf_value value);
  * the schedule if any has changed. */
 clf_status clf_plan_settle(clf_plan *plan, clf_error *error);
 void clf_plan_drop_schedule(clf_plan *plan);
+void clf_plan_drop_executor(clf_plan *plan);
+/* Makes the schedule, or passes in its place. */
+clf_status clf_plan_choose_schedule(clf_plan *plan, clf_error *error);
+/* Whether that may put inputs or outputs on the host. */
+bool clf_plan_may_need_host(const clf_plan *plan);
+/* Schedules it, and refuses the task if it has passes. */
+clf_status clf_plan_require_whole(clf_plan *plan, const char *task, clf_error *error);
 /* Frees what is kept for other sizes, and returns whether there was any. */
 bool clf_plan_drop_parked(clf_plan *plan);
 /* If `limit` is news, takes it up, drops the schedule and returns true. If not, planning again will
@@ -74,14 +86,33 @@ bool clf_plan_drop_parked(clf_plan *plan);
 bool clf_plan_take_refusal(clf_plan *plan, group_limit limit);
 /* What the plan would be scheduled with now. */
 clf_status clf_plan_options(const clf_plan *plan, plan_options *options, clf_error *error);
+/* The same if all self-checks pass. It runs none. */
+clf_status clf_plan_unchecked_options(const clf_plan *plan, plan_options *options,
+                                      clf_error *error);
+/* Runs the self-checks that the schedule's launches depend on. */
+clf_status clf_plan_check_driver(clf_plan *plan, clf_error *error);
 /* A library that the context can use, or NULL. With `tuned`, only one that has won there. */
 const struct backend *clf_context_library(const clf_context *context, const winner_list *tuned);
+
+/* If the plan has or needs a draft, makes the schedule of one. */
+clf_status clf_draft_schedule(clf_plan *plan, clf_error *error);
+void clf_draft_start_building(struct plan_draft *self);
+/* Turns to the plan's own programs if they are built, or with `waits` in any case. */
+void clf_draft_end(clf_plan *plan, bool waits);
+/* Accepts NULL. */
+void clf_draft_release(struct plan_draft *self);
 
 /* After a step has failed: whether it will be planned with a new limit. `known` is their count
  * before. */
 static inline bool clf_plan_should_retry(const clf_plan *plan, int known)
 {
     return !plan->scheduled && plan->refused.count > known;
+}
+
+/* Among its sizes. That keeps room to spare, which a cap may not have. */
+static inline bool shares_scratch(const clf_plan *plan)
+{
+    return is_resizable(plan->graph) && !plan->params.max_memory;
 }
 
 static inline bool is_written(const graph_value *value)

@@ -56,6 +56,10 @@ clf_status clf_plan_provide(clf_plan *plan, clf_value value, clf_error *error)
         return CLF_OK;
     clf_tensor_params params = {.size = sizeof params};
     TRY(clf_graph_describe(plan->graph, value, &params, error));
+    if (clf_plan_may_need_host(plan))
+        TRY(clf_plan_ensure_schedule(plan, error));
+    params.on_host = plan->passes && plan->boundaries[value].on_host;
+    params.storage = params.on_host ? CLF_BUFFER : params.storage;
     plan->settled = false;
     TRY_AT(clf_tensor_create(plan->context, &params, &plan->bindings[value].tensor, error), error,
            "'%s': ", plan->graph->values[value].name);
@@ -133,6 +137,7 @@ static clf_status find_boundary(const clf_plan *plan, clf_value value, boundary 
     const graph_value *wanted = &plan->graph->values[value];
     clf_tensor *tensor = plan->bindings[value].tensor;
     found->same_as = 0;
+    found->on_host = tensor && tensor->tiles->host;
     if (!tensor)
         return clf_place(&wanted->shape, wanted->dtype, wanted->layout, wanted->storage,
                          &plan->context->session->limits, &found->placement, error);
@@ -148,11 +153,15 @@ clf_status clf_plan_settle(clf_plan *plan, clf_error *error)
     for (int i = 0; i < plan->tensor_value_count; i++) {
         boundary found, *held = &plan->boundaries[plan->tensor_values[i]];
         TRY(find_boundary(plan, plan->tensor_values[i], &found, error));
-        if (!plan->scheduled || found.same_as != held->same_as ||
-            !clf_placement_equal(&found.placement, &held->placement)) {
-            clf_plan_drop_schedule(plan);
-            *held = found;
-        }
+        const bool is_chosen = plan->passes && !plan->bindings[plan->tensor_values[i]].tensor;
+        if (plan->scheduled &&
+            (is_chosen || (found.same_as == held->same_as && found.on_host == held->on_host &&
+                           clf_placement_equal(&found.placement, &held->placement))))
+            continue;
+        /* Earlier ones may still be where the passes put them. */
+        i = plan->passes ? -1 : i;
+        clf_plan_drop_schedule(plan);
+        *held = found;
     }
     plan->settled = true;
     return CLF_OK;

@@ -36,35 +36,45 @@ const backend *clf_context_library(const clf_context *context, const winner_list
     return NULL;
 }
 
+clf_status clf_plan_unchecked_options(const clf_plan *plan, plan_options *options, clf_error *error)
+{
+    clf_context *context = plan->context;
+    device_session *session = context->session;
+    winner_list tuned;
+    TRY(clf_winners_get(&context->winners, session, &tuned, error));
+    *options = (plan_options){.limits = session->limits,
+                              .core = context->forced ? context->forced
+                                                      : clf_backend_default(&session->limits, true),
+                              .core_forced = context->forced != NULL,
+                              .math = plan->params.math,
+                              .storage = plan->params.storage,
+                              .no_fuse = plan->params.no_fuse,
+                              .chains = atomic_load(&session->chains),
+                              .templates_dir = session->templates_dir,
+                              .tuned = tuned.items,
+                              .tuned_count = tuned.count,
+                              .refused = plan->refused,
+                              .library = clf_context_library(context, &tuned)};
+    if (session->queue && !context->forced && !depends_on_core(plan->graph))
+        options->core = clf_backend_default(&session->limits, false);
+    if (!session->limits.uses_extensions)
+        memset(options->limits.extensions, 0, sizeof options->limits.extensions);
+    return CLF_OK;
+}
+
 clf_status clf_plan_options(const clf_plan *plan, plan_options *options, clf_error *error)
 {
     clf_context *context = plan->context;
     device_session *session = context->session;
     const bool is_target = !session->queue; /* It is taken to pass the self-checks. */
-    winner_list tuned;
-    TRY(clf_winners_get(&context->winners, session, &tuned, error));
-    *options =
-        (plan_options){.limits = session->limits,
-                       .core = context->forced ? context->forced
-                                               : clf_backend_default(&session->limits, is_target),
-                       .core_forced = context->forced != NULL,
-                       .math = plan->params.math,
-                       .storage = plan->params.storage,
-                       .no_fuse = plan->params.no_fuse,
-                       .chains = atomic_load(&session->chains),
-                       .templates_dir = session->templates_dir,
-                       .tuned = tuned.items,
-                       .tuned_count = tuned.count,
-                       .refused = plan->refused,
-                       .library = clf_context_library(context, &tuned)};
+    TRY(clf_plan_unchecked_options(plan, options, error));
     if (!(session->limits.is_cpu && options->core->works_alone))
         TRY(context->hooks->check_extensions(context, clf_backend_of(CLF_CORE_PORTABLE), error));
     if (depends_on_core(plan->graph) && !is_target) {
         TRY(context->hooks->checked_core(context, &options->core, error));
         TRY(context->hooks->check_extensions(context, options->core, error));
     }
-    const unsigned trusted =
-        session->limits.uses_extensions ? atomic_load(&session->trusted_extensions) : 0;
+    const unsigned trusted = atomic_load(&session->trusted_extensions);
     for (int i = 0; i < EXTENSION_COUNT; i++)
         if (!(trusted >> i & 1))
             options->limits.extensions[i] = NULL;

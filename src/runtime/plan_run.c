@@ -2,6 +2,7 @@
 #include "runtime/plan.h"
 
 #include "device/queue.h"
+#include "runtime/passes.h"
 #include "runtime/writes.h"
 
 #include <stdlib.h>
@@ -44,6 +45,10 @@ static clf_status begin_step(clf_plan *plan, step_kind kind, clf_error *error)
     TRY(complete_bindings(plan, error));
     for (bool all_fit;; unpack_refused(plan)) {
         TRY(clf_plan_ensure_executor(plan, error));
+        if (plan->passes)
+            return kind == STEP_WHOLE
+                       ? CLF_OK
+                       : clf_plan_require_whole(plan, "running launches apart", error);
         clf_status status =
             clf_packs_claim(plan->context, &plan->packs, plan->bindings, &all_fit, error);
         if (status == CLF_OK && all_fit)
@@ -102,9 +107,15 @@ static clf_status end_step(clf_plan *plan, clf_status status)
 
 static clf_status try_step(clf_plan *plan, const clf_sync *sync, clf_error *error)
 {
+    clf_draft_end(plan, false);
     TRY(begin_step(plan, STEP_WHOLE, error));
-    return end_step(
-        plan, clf_executor_enqueue(plan->executor, 0, plan->schedule.launch_count, sync, error));
+    if (plan->passes)
+        return clf_passes_run(plan->passes, sync, error);
+    TRY(end_step(
+        plan, clf_executor_enqueue(plan->executor, 0, plan->schedule.launch_count, sync, error)));
+    if (plan->draft)
+        clf_draft_start_building(plan->draft);
+    return CLF_OK;
 }
 
 /* Copies the state to the host, or if `kept` has it already, back. */
@@ -179,6 +190,8 @@ clf_status clf_plan_step(clf_plan *plan, const clf_sync *sync, clf_error *error)
     const clf_sync none = {0};
     sync = sync ? sync : &none;
     TRY(clf_sync_check(sync, error));
+    if (atomic_load(&plan->is_cancelled))
+        atomic_store(&plan->is_cancelled, false);
     if (!atomic_load(&plan->context->recording))
         return clf_plan_plain_step(plan, sync, error);
     TRY(complete_bindings(plan, error));

@@ -32,7 +32,10 @@ static parked_plan take_parked(clf_plan *plan, int place)
 static void drop_oldest(clf_plan *plan)
 {
     const parked_plan oldest = take_parked(plan, 0), present = exchange(plan, &oldest);
+    struct plan_passes *passes = plan->passes; /* These are never parked. */
+    plan->passes = NULL;
     clf_plan_drop_schedule(plan);
+    plan->passes = passes;
     clf_graph_release(exchange(plan, &present).graph);
 }
 
@@ -99,6 +102,8 @@ clf_status clf_plan_reshape(clf_plan *plan, const int64_t *all, const shape *inp
         clf_tensor_release(plan->bindings[*value].tensor);
         plan->bindings[*value].tensor = NULL;
     }
+    if (plan->passes || !shares_scratch(plan))
+        clf_plan_drop_schedule(plan);
     if (plan->executor)
         clf_executor_park(plan->executor);
     plan->parked[plan->parked_count++] = exchange(plan, &next);

@@ -14,10 +14,9 @@ typedef struct shared_work {
 
 /* A library's launches name a program that is never built, and chained ones may never need theirs.
  */
-static bool is_built(const executor *self, int program)
+bool clf_schedule_builds(const device_session *session, const schedule *steps, int program)
 {
-    const schedule *steps = self->steps;
-    const bool has_chains = atomic_load(&self->session->chains) != CHAINS_NEVER;
+    const bool has_chains = atomic_load(&session->chains) != CHAINS_NEVER;
     for (const launch *one = steps->launches; one < steps->launches + steps->launch_count; one++)
         if (!one->library &&
             program ==
@@ -42,7 +41,7 @@ static void build_some(void *user)
     executor *self = work->owner;
     for (int i; (i = atomic_fetch_add(&work->next, 1)) < self->steps->program_count &&
                 !atomic_load(&work->failed);) {
-        if (!is_built(self, i))
+        if (!clf_schedule_builds(self->session, self->steps, i))
             continue;
         report(work);
         const program_source *source = &self->steps->programs[i];
@@ -55,7 +54,7 @@ void clf_prebuild(executor *self)
 {
     shared_work work = {.owner = self};
     for (int i = 0; self->session->progress && i < self->steps->program_count; i++)
-        work.total += is_built(self, i);
+        work.total += clf_schedule_builds(self->session, self->steps, i);
     clf_mutex_init(&work.lock);
     if (self->session->builds_overlap && self->steps->program_count >= FEWEST_PROGRAMS)
         clf_os_share_work(build_some, &work, THREADS);

@@ -79,7 +79,7 @@ clf_status clf_tensor_describe(const clf_tensor *tensor, clf_tensor_info *info, 
                            .count = clf_shape_count(&strided->shape),
                            .dtype = strided->dtype,
                            .storage = tiles->storage,
-                           .tile_count = (size_t)tensor->tile_count,
+                           .tile_count = tensor->tiles->host ? 0 : (size_t)tensor->tile_count,
                            .tile_elements = clf_array_of(tensor).tile_elements,
                            .image_width = (size_t)tiles->image_width};
     memcpy(own.shape, strided->shape.dims, (size_t)own.rank * sizeof *own.shape);

@@ -1,5 +1,6 @@
 #include "runtime/tensor.h"
 
+#include "device/stream.h"
 #include "runtime/overlap.h"
 
 #include <stdlib.h>
@@ -144,14 +145,34 @@ static clf_status wrap(device_session *session, const clf_tensor_params *params,
                                    : wrap_buffer(params, dims, tensor, error);
 }
 
+static clf_status keep_on_host(device_session *session, const clf_tensor_params *params,
+                               const shape *dims, clf_tensor *tensor, clf_error *error)
+{
+    if (params->memory || params->offset || params->strides || params->storage == CLF_IMAGE ||
+        dtype_is_quantised(params->dtype))
+        return INVALID(error,
+                       "a tensor on the host is a dense array of plain elements, so it takes "
+                       "no memory, offset, strides, image storage or quantised type");
+    TRY(clf_place(dims, params->dtype ? params->dtype : CLF_F32, params->layout, CLF_BUFFER,
+                  &session->limits, &tensor->placement, error));
+    tensor->placement = clf_place_on_host(&tensor->placement.view);
+    const uint64_t bytes =
+        (uint64_t)dtype_size(tensor->placement.view.dtype, clf_shape_count(dims));
+    if (!params->host)
+        return clf_memory_on_host(session, bytes, false, tensor->tiles, error);
+    *tensor->tiles = clf_memory_wrap_host(params->host, bytes);
+    return CLF_OK;
+}
+
 static hash128 hash_of(const clf_tensor *tensor)
 {
     const view *strided = &tensor->placement.view;
     const tiling *tiles = &tensor->placement.tiling;
-    enum { FIXED = 8 };
+    enum { FIXED = 9 };
     int64_t facts[FIXED + 2 * CLF_MAX_RANK] = {
-        tensor->constant,     tiles->storage,     tiles->dtype,   tiles->elements,
-        tiles->tile_elements, tiles->image_width, tiles->picture, tiles->misaligned};
+        tensor->constant, tiles->storage,       tiles->dtype,
+        tiles->elements,  tiles->tile_elements, tiles->image_width,
+        tiles->picture,   tiles->misaligned,    tensor->tiles->host != NULL};
     size_t count = FIXED;
     for (int i = 0; i < strided->shape.rank; i++) {
         facts[count++] = strided->shape.dims[i];
@@ -169,8 +190,10 @@ clf_status clf_tensor_open(device_session *session, const clf_tensor_params *par
     tensor->constant = params->constant;
     tensor->tiles = &tensor->only_tile;
     tensor->tile_count = 1;
-    const clf_status status = params->memory ? wrap(session, params, &dims, tensor, error)
-                                             : allocate(session, params, &dims, tensor, error);
+    const clf_status status = params->host || params->on_host
+                                  ? keep_on_host(session, params, &dims, tensor, error)
+                              : params->memory ? wrap(session, params, &dims, tensor, error)
+                                               : allocate(session, params, &dims, tensor, error);
     if (status == CLF_OK)
         tensor->hash = hash_of(tensor);
     else

@@ -99,10 +99,11 @@ clf_status clf_tensor_view(clf_tensor *tensor, const clf_part *part, clf_tensor 
     REQUIRE(tensor, error);
     device_array array;
     TRY(find_part(tensor, part, &array, error));
-    if (tensor->tile_count > 1 || tensor->tiles->texel)
-        return FAIL(error, CLF_UNSUPPORTED,
-                    "a view needs a tensor in one buffer, but this is in %s",
-                    tensor->tiles->texel ? "images" : "several");
+    if (tensor->tile_count > 1 || tensor->tiles->texel || tensor->tiles->host)
+        return FAIL(error, CLF_UNSUPPORTED, "a view needs a tensor in one buffer, but this is %s",
+                    tensor->tiles->host    ? "on the host"
+                    : tensor->tiles->texel ? "in images"
+                                           : "in several");
     clf_tensor_params params = {.size = sizeof params,
                                 .rank = array.view.shape.rank,
                                 .dtype = array.view.dtype,

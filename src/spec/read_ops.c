@@ -147,10 +147,18 @@ static clf_status read_result_name(op_reader *op, const json *name, int index)
     return clf_check_new_name(op->in, name, names[index]);
 }
 
+/* A template says how many it has. Its check refuses a count that is out of range. */
+static int count_results(const op_reader *op)
+{
+    const json given = clf_json_member(op->entry, "results");
+    const double count = cJSON_IsNumber(given.item) ? given.item->valuedouble : 0;
+    return count >= 1 && count <= CLF_MAX_RESULTS ? (int)count : op->definition->result_count;
+}
+
 static clf_status read_result_names(op_reader *op)
 {
     const json out = clf_json_member(op->entry, "out");
-    const int count = op->definition->result_count;
+    const int count = count_results(op);
     if (count == 1 && cJSON_IsString(out.item))
         return read_result_name(op, &out, 0);
     if (!cJSON_IsArray(out.item) || cJSON_GetArraySize(out.item) != count)
@@ -174,7 +182,9 @@ static clf_status add_op(op_reader *op)
     if (status != CLF_OK)
         return clf_json_at(fault ? &(json){NULL, op->entry, fault, 0} : op->entry, status,
                            in->error);
-    for (int i = 0; i < op->definition->result_count; i++) {
+    if (in->spec->graph->nodes[in->spec->graph->node_count - 1].result_count != count_results(op))
+        return BAD_JSON(op->entry, in->error, "results must be a plain number");
+    for (int i = 0; i < count_results(op); i++) {
         /* Whether the override applies is known only now that the result has a type. */
         graph_value *result = &in->spec->graph->values[results[i]];
         if (in->overrides[WORD_STORAGE] >= 0 && dtype_is_float(result->dtype))

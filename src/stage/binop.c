@@ -12,7 +12,7 @@ static const char *vector_type(clf_dtype dtype)
     return dtype_is_integer(dtype) ? "ivec" : "vec";
 }
 
-static const char *conversion(bool from_integer, clf_dtype to)
+const char *clf_conversion(bool from_integer, clf_dtype to)
 {
     if (from_integer == dtype_is_integer(to))
         return "";
@@ -33,7 +33,7 @@ void clf_form_store(const form *kernel, text *out)
         clf_text_add(out, "#define STORE(at, value)\n");
     else
         clf_text_format(out, "#define STORE(at, value) out0_SAVE_AT(at, %s(value))\n",
-                        conversion(described->integer_value, described->target.views[0].dtype));
+                        clf_conversion(described->integer_value, described->target.views[0].dtype));
 }
 
 bool clf_is_plain_constant(const builder *build, const view *in)
@@ -63,12 +63,12 @@ static void print_step(builder *build, const stage *described, int index, text *
         names[i] = variable_of(build, step->sources[i]);
     if (index == 0) {
         clf_text_format(out, "    %s %s = %s(value);\n", vector_type(step->rounding), own,
-                        conversion(described->integer_value, step->rounding));
+                        clf_conversion(described->integer_value, step->rounding));
     } else {
         if (!in_value)
             clf_text_format(out, "    %s %s;\n", vector_type(step->rounding), own);
         clf_expr_print(&step->formula, names, own,
-                       conversion(expr_gives_integer(&step->formula), step->rounding), out);
+                       clf_conversion(expr_gives_integer(&step->formula), step->rounding), out);
     }
     if (!in_value && step->stored_in >= 0)
         clf_text_format(out, "    out%d_SAVE_AT(at, %s);\n", step->stored_in, own);
@@ -97,7 +97,8 @@ void clf_stage_prologue(builder *build, stage *kernel, const expr *formula)
     for (int i = 0; i < formula->name_count; i++)
         names[i] = BUILD_NAME(build, "x%d", i);
     text lines = {.pool = &build->pool};
-    clf_expr_print(formula, names, "x", conversion(expr_gives_integer(formula), CLF_F32), &lines);
+    clf_expr_print(formula, names, "x", clf_conversion(expr_gives_integer(formula), CLF_F32),
+                   &lines);
     for (char *end = lines.data; (end = strchr(end, '\n'));)
         *end = ' ';
     clf_text_format(&kernel->defines, "#define PROLOGUE %s\n", lines.data);

@@ -147,6 +147,8 @@ void clf_stage_parameter(stage *kernel, const char *name, int64_t number);
 /* A parameter if the number changes with a size, and else a constant. */
 void clf_stage_number(stage *kernel, const char *name, int64_t number, bool changes);
 
+/* The kernel's function that makes a float, or a long, a value of that type; or "". */
+const char *clf_conversion(bool from_integer, clf_dtype to);
 /* Defines PROLOGUE: statements that set the `vec x` to a formula of x0, x1 and so on. */
 void clf_stage_prologue(builder *build, stage *kernel, const expr *formula);
 

@@ -13,6 +13,11 @@
 enum { CHAIN_HEADER_LONGS = 64, CHAIN_ROW_HEAD = 2, CHAIN_WINDOW_LONGS = 512 };
 enum { CHAIN_BUFFERS = 24, CHAIN_BUFFER_SHIFT = 56, MOST_CHAIN_BODIES = 32 };
 
+static inline size_t chain_table_longs(const launch_chain *of)
+{
+    return CHAIN_HEADER_LONGS + (size_t)of->link_count * (size_t)of->row_longs + CHAIN_WINDOW_LONGS;
+}
+
 typedef struct chain_body {
     const launch *example;
     int64_t groups_a_piece;

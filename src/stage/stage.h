@@ -6,7 +6,7 @@
 
 #include "stage/target.h"
 
-enum { MAX_STAGE_OPERANDS = 16, MAX_STAGE_PARAMETERS = 24, MAX_CARRIES = 4 };
+enum { MAX_STAGE_OPERANDS = 20, MAX_STAGE_PARAMETERS = 24, MAX_CARRIES = 4 };
 
 typedef struct box {
     int64_t begin[MAX_AXES], end[MAX_AXES];

@@ -80,6 +80,13 @@ placement clf_place_in_buffer(const view *strided)
     return out;
 }
 
+placement clf_place_on_host(const view *like)
+{
+    const view dense =
+        clf_view_dense(&like->shape, like->dtype, clf_order_of(&like->shape, like->strides));
+    return clf_place_in_buffer(&dense);
+}
+
 placement clf_place_in_picture(const shape *dims, clf_dtype dtype)
 {
     placement out = {
@@ -93,7 +100,8 @@ placement clf_place_in_picture(const shape *dims, clf_dtype dtype)
 bool clf_placement_equal(const placement *a, const placement *b)
 {
     const tiling *s = &a->tiling, *t = &b->tiling;
-    bool equal = clf_shape_equal(&a->view.shape, &b->view.shape) && s->storage == t->storage &&
+    bool equal = clf_shape_equal(&a->view.shape, &b->view.shape) &&
+                 a->view.offset == b->view.offset && s->storage == t->storage &&
                  s->dtype == t->dtype && s->elements == t->elements &&
                  s->tile_elements == t->tile_elements && s->image_width == t->image_width &&
                  s->picture == t->picture && s->misaligned == t->misaligned;

@@ -20,7 +20,8 @@ typedef struct tiling {
 } tiling;
 
 typedef struct placement {
-    view view; /* Its store and offset are 0: a wrapped buffer's offset is given at run time. */
+    view
+        view; /* Its store is 0. So is its offset in one buffer, where that is given at run time. */
     tiling tiling;
 } placement;
 
@@ -43,6 +44,8 @@ clf_status clf_place(const shape *dims, clf_dtype dtype, clf_layout layout, clf_
 tiling clf_tiling_of_buffers(clf_dtype dtype, int64_t elements, const device_limits *limits);
 /* Describes the caller's buffer. `strided` gives the shape, type, strides and offset. */
 placement clf_place_in_buffer(const view *strided);
+/* A dense array in the order of `like`, of any size. */
+placement clf_place_on_host(const view *like);
 /* Describes the caller's image as [1, C, H, W]. */
 placement clf_place_in_picture(const shape *dims, clf_dtype dtype);
 bool clf_placement_equal(const placement *a, const placement *b);

@@ -65,6 +65,8 @@ static bool has_rank(const tuner *self, int rank)
 static clf_status plan_trials(tuner *self)
 {
     plan_options options;
+    if (clf_plan_may_need_host(self->plan))
+        TRY(clf_plan_require_whole(self->plan, "tuning", self->error));
     TRY(clf_plan_options(self->plan, &options, self->error));
     options.no_mirrors = true;
     options.library = clf_context_library(self->plan->context, NULL);

@@ -31,6 +31,8 @@ const flag flags[] = {
         "Small tensors are then tiled.", "tiling.md"}},
     {FLAGS_PLAN, POSITIVE, FIELD(max_alloc), {"--max-alloc", "BYTES", "Lower the device's largest allocation", NULL, NULL}},
     {FLAGS_PLAN, POSITIVE, FIELD(max_work_group), {"--max-work-group", "N", "Lower the device's largest work-group", NULL, NULL}},
+    {FLAGS_PLAN, POSITIVE, FIELD(max_memory), {"--max-memory", "BYTES", "Bound the plan's device memory",
+        "What does not fit runs region by region.", "tiling.md#regions"}},
     {FLAGS_PLAN, SWITCH, FIELD(no_fuse), {"--no-fuse", "", "Give each map a launch of its own", NULL, NULL}},
     {FLAGS_PLAN, TEXT, FIELD(templates), {"--templates", "DIR", "Read the library's templates from DIR",
         "A kernel can then change with no rebuild.", NULL}},

@@ -54,7 +54,7 @@ typedef struct options {
     bool help, json;
 
     const char *device, *core, *dtype, *layout, *math, *storage, *templates, *cache_dir;
-    int64_t max_image, max_alloc, max_work_group;
+    int64_t max_image, max_alloc, max_work_group, max_memory;
     char sizes[LIST_BYTES];
     bool no_fuse;
 

@@ -146,6 +146,20 @@ static clf_status list_launches(job *work, clf_plan *plan, cJSON *kernels, cJSON
     return CLF_OK;
 }
 
+static clf_status report_regions(job *work)
+{
+    clf_region_info info = {.size = sizeof info};
+    TRY(clf_plan_describe_regions(clf_model_plan(work->model), &info, &work->error));
+    if (!info.passes)
+        return CLF_OK;
+    json_set_number(work->line, "passes", (double)info.passes);
+    json_set_number(work->line, "regions", (double)info.regions);
+    json_set_number(work->line, "host_bytes", (double)info.host_bytes);
+    clf_text_format(&work->summary, " in %" PRIu64 " pass%s over %" PRIu64 " regions", info.passes,
+                    info.passes == 1 ? "" : "es", info.regions);
+    return CLF_OK;
+}
+
 static clf_status report_launches(job *work)
 {
     cJSON *kernels = cJSON_AddArrayToObject(work->line, "kernels"), *seen = cJSON_CreateObject();
@@ -157,7 +171,8 @@ static clf_status report_launches(job *work)
     json_set_number(work->line, "launches", (double)each_step);
     clf_text_format(&work->summary, "%s %zu launch%s", work->summary.length ? "," : ":", each_step,
                     each_step == 1 ? "" : "es");
-    return status;
+    TRY(status);
+    return clf_model_plan(work->model) ? report_regions(work) : CLF_OK;
 }
 
 clf_status job_report_counts(job *work)

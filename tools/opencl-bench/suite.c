@@ -139,7 +139,9 @@ static clf_status act(job *work)
     work->suite->current = work->label;
     TRY(suite_context(work->suite, &work->context, &work->error));
     json_set_text(work->line, "device", work->suite->device.name);
-    TRY(clf_model_create(work->context, work->spec, CLF_PLAN(.no_fuse = work->settings->no_fuse),
+    TRY(clf_model_create(work->context, work->spec,
+                         CLF_PLAN(.no_fuse = work->settings->no_fuse,
+                                  .max_memory = (uint64_t)work->settings->max_memory),
                          &work->model, &work->error));
     return work->suite->action(work);
 }

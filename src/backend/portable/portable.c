@@ -3,7 +3,7 @@
 #include "lower/product/fetching.h"
 #include "lower/product/matrix_tiles.h"
 
-enum { LANES = 4 };
+enum { LANES = 4, DRAFT_ROWS = 32 };
 
 static const local_tile tile_shapes[] = {
     {128, 128, 8, 8, 8, 1},   {128, 128, 16, 8, 8, 0.93}, {128, 64, 16, 8, 4, 0.89},
@@ -29,7 +29,8 @@ static bool product_in_tiles(builder *build, const geometry *given)
     local_tile fitting[COUNT_OF(tile_shapes)];
     int count = 0;
     for (int i = 0; i < COUNT_OF(tile_shapes); i++)
-        if (fits(build->limits, &tile_shapes[i]))
+        if (fits(build->limits, &tile_shapes[i]) &&
+            (!build->options->is_draft || tile_shapes[i].rows <= DRAFT_ROWS))
             fitting[count++] = tile_shapes[i];
     const local_core core = {"portable", "portable/product.cl", fitting, count, .lanes = LANES};
     clf_product_in_local_tiles(build, &form, &core);

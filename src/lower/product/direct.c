@@ -68,6 +68,8 @@ static int64_t inner_terms(const builder *build, const geometry *form)
 static int choose_repeats(builder *build, const geometry *form, int along, int lanes)
 {
     static const int counts[] = {1, 2, 4, 7};
+    if (build->options->is_draft)
+        return 1;
     if (along < 0 || build->limits->is_cpu || form->work.varying)
         return along < 0 ? 1 : FEWEST_REPEATS;
     const int64_t size = form->work.space.dims[along],

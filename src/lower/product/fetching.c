@@ -13,8 +13,8 @@ void clf_fetching_repack(builder *build, geometry *form, int side, set_id set)
     const store *held = clf_build_store(build, &in->view);
     const int axis = innermost(form, set);
     if (!held->constant || held->tiling.storage != CLF_BUFFER || build->constant ||
-        dtype_is_quantised(in->view.dtype) || form->work.space.dims[axis] == 1 ||
-        clf_factor_step(in, axis) == 1)
+        build->options->is_draft || dtype_is_quantised(in->view.dtype) ||
+        form->work.space.dims[axis] == 1 || clf_factor_step(in, axis) == 1)
         return;
     const axis_order order = clf_factor_order(form, side, set);
     shape padded = in->view.shape;
@@ -160,6 +160,7 @@ void clf_fetching_start(builder *build, stage *kernel, const char *template_name
 {
     clf_geometry_start_stage(build, kernel, template_name, form);
     kernel->carries = form->split_axis < 0;
+    kernel->is_general = build->options->is_draft;
     kernel->integer_value = kernel->integer_carries =
         dtype_is_integer(form->work.factors[0].view.dtype);
     for (int set = 0; set < SET_BATCH; set++)

@@ -33,6 +33,8 @@ void clf_product_in_local_tiles(builder *build, const geometry *form, const loca
     candidate candidates[2 * MOST_LOCAL_TILES];
     int ways[COUNT_OF(candidates)] = {0}, count = 0;
     for (int way = 0; way < 2 * core->tile_count; way++) {
+        if (build->options->is_draft && count)
+            break;
         const local_tile *tile = &core->tiles[way / 2];
         candidates[count] = clf_candidate_named(
             time_of(build->limits, &typical, tile, way % 2), "%s %dx%dx%d%s", core->name,

@@ -22,7 +22,7 @@ static bool suits_direct(const builder *build, const geometry *form)
     const int64_t columns = count(form, SET_COLUMN), terms = count(form, SET_SUM);
     if (clf_geometry_set_of(form, lane_axis) == SET_BATCH)
         return true;
-    if (build->options->core_forced || work->varying)
+    if (build->options->core_forced || build->options->is_draft || work->varying)
         return false;
     /* Small groups fill little of a tile, and their channels make short, scattered lines. */
     if (count(form, SET_BATCH) > 1 && columns <= MOST_GROUP_COLUMNS && terms <= MOST_GROUP_TERMS)
@@ -33,7 +33,8 @@ static bool suits_direct(const builder *build, const geometry *form)
 static bool suits_thin(const builder *build, const geometry *form)
 {
     const backend *core = build->options->core;
-    return count(form, SET_ROW) <= MOST_THIN_ROWS && count(form, SET_SUM) >= FEWEST_THIN_TERMS &&
+    return !build->options->is_draft && count(form, SET_ROW) <= MOST_THIN_ROWS &&
+           count(form, SET_SUM) >= FEWEST_THIN_TERMS &&
            !(core->beats_thin && core->beats_thin(build, form)) &&
            !clf_target_has_images(build, &form->work.result);
 }
@@ -73,7 +74,7 @@ void clf_build_product(builder *build, const product *work)
         return;
     const geometry form = clf_geometry_of(build, work), swapped = clf_geometry_swapped(&form);
     const bool of_integers = dtype_is_integer(work->factors[0].view.dtype);
-    if (!of_integers && clf_product_sliding(build, &form))
+    if (!of_integers && !build->options->is_draft && clf_product_sliding(build, &form))
         return;
     if (of_integers || suits_direct(build, &form))
         clf_product_direct(build, &form);

@@ -1,0 +1,117 @@
+/* The state of one search for passes. Private to regions/.
+ *
+ * A failure, or want of memory in its arenas, jumps straight back to clf_plan_regions. */
+#pragma once
+
+#include "regions/links.h"
+#include "regions/regions.h"
+
+typedef struct value_facts {
+    double bytes;
+    int last_reader; /* Of those that an output needs; or -1. */
+    bool is_fused;   /* A map or a view that alone reads it takes it, so it is seldom stored. */
+} value_facts;
+
+/* One direction in which a cone can be cut. */
+typedef struct direction {
+    track *tracks; /* By value. */
+    int64_t
+        units; /* A region's step and the last one's origin add up to this. 0 if it is unused. */
+    int64_t finest; /* The most regions that it is worth cutting into. */
+    double length;  /* Of the largest value, in units. */
+} direction;
+
+/* What one pass computes. */
+typedef struct cone {
+    int begin, end; /* Of the nodes. It ends in a statistic, or in what later ones read, or both. */
+    bool closes;    /* The latter. */
+    const graph_node *statistic;
+    int *nodes, node_count; /* In order, without the statistic. */
+    clf_value *values;
+    int value_count;
+    int *stamps, stamp;                   /* By value: it is in the cone if the two are equal. */
+    direction directions[DIRECTIONS + 1]; /* The last is scratch. */
+} cone;
+
+typedef struct cutting {
+    region_plan *out;
+    clf_graph *graph; /* The plan's. */
+    const plan_options *options;
+    const boundary *boundaries; /* These two are only for the caller's values. */
+    const bool *is_open;
+    uint64_t max_bytes;
+    jmp_buf escape;
+    clf_status status;
+    clf_error *error;
+    arena pool;
+    clf_graph *trial, *gathering; /* Held while they are measured. */
+    schedule steps;               /* The same. */
+    source_table sources;
+    value_facts *facts;
+    link_list *links;   /* By node. */
+    bool *is_statistic; /* The same. */
+    cone cone;
+} cutting;
+
+#define CUTTING_TRY(work, call) \
+    (((work)->status = (call)) == CLF_OK ? (void)0 : longjmp((work)->escape, 1))
+#define CUTTING_NEED(work, succeeded) \
+    CUTTING_TRY(work, (succeeded) ? CLF_OK : OUT_OF_MEMORY((work)->error))
+
+static inline bool is_bound(const cutting *work, clf_value value)
+{
+    const graph_value *declared = &work->graph->values[value];
+    return declared->kind != VALUE_RESULT || declared->is_output;
+}
+
+/* Whether the cone's value comes from outside it, and whether it must leave it. */
+bool clf_cone_reads(const cutting *work, clf_value value);
+bool clf_cone_writes(const cutting *work, clf_value value);
+void clf_find_cone(cutting *work, int begin, int end, bool closes);
+void clf_find_directions(cutting *work);
+
+/* Rewrites the plan's graph so that each op can be cut, and fills in the facts. */
+void clf_prepare_graph(cutting *work);
+
+/* Ever finer ways to cut a cone. The first is one region. */
+enum { MOST_RUNGS = 160 };
+typedef struct ladder {
+    spacing rungs[MOST_RUNGS][DIRECTIONS];
+    int count;
+} ladder;
+void clf_make_ladder(const cone *of, ladder *out);
+/* The share of a value that a region has. Bit i of `cut` says that it follows direction i. */
+double clf_region_share(const cone *of, const spacing *spacings, unsigned cut);
+unsigned clf_cut_set(const cone *of, clf_value value);
+
+/* What a cone needs if it is one region. Bytes are by the set of directions that values follow. */
+enum { CUT_SETS = 1 << DIRECTIONS };
+typedef struct demand {
+    double bytes[CUT_SETS], seconds[CUT_SETS];
+    double transfer_seconds[CUT_SETS], flops[CUT_SETS]; /* The latter of the longest op. */
+    int launches;
+} demand;
+/* What all of a cone's ways of holding have in common, and then one with its ports. Values of over
+ * `largest` bytes are held on the host. */
+demand clf_cone_demand(cutting *work);
+demand clf_demand_with_ports(const cutting *work, const demand *inner, double largest);
+bool clf_is_on_host(const cutting *work, clf_value value, double largest);
+double clf_demand_bytes(const cone *of, const demand *needs, const spacing *spacings);
+double clf_demand_seconds(const cone *of, const demand *needs, const spacing *spacings);
+/* The first rung from `first` on that fits, or the ladder's count. */
+int clf_first_fitting(const cutting *work, const demand *needs, const ladder *ways, int first,
+                      double room);
+
+/* Where passes end, as the first node after each; and what is held on the host. */
+typedef struct route {
+    int *stops, stop_count;
+    double largest, seconds;
+} route;
+/* The quickest by the estimates, beside `reserved` bytes; or one with no stops. */
+route clf_choose_route(cutting *work, double reserved);
+/* The one that needs the least memory. */
+route clf_leanest_route(cutting *work);
+
+/* Fills in the pass of the present cone. Its graph is the search's `trial`. */
+void clf_make_pass(cutting *work, const spacing *spacings, bool packs, bool shares_programs,
+                   region_pass *out);

@@ -1,0 +1,342 @@
+/* Turns a route into passes, and sizes each by planning it. */
+#include "regions/cutting.h"
+
+#include "plan/fusion.h"
+
+#include <math.h>
+
+enum { MOST_SPECIALISED_PASSES = 2, PACKING_TRIES = 3 };
+
+typedef struct pass_outline {
+    int begin, end;
+    bool closes;
+} pass_outline;
+
+typedef struct sizer {
+    cutting *work;
+    route chosen;
+    bool packs, is_finest;
+    pass_outline *outlines;
+    int count;
+    struct counted_pack {
+        hash128 key;
+        double bytes;
+    } * seen; /* The packs of the passes so far. */
+    int seen_count;
+    double pack_bytes;
+} sizer;
+
+static double bytes_of(const boundary *place)
+{
+    return place->on_host ? 0 : (double)clf_tiling_bytes(&place->placement.tiling);
+}
+
+static placement placed(cutting *work, const graph_value *value, clf_storage storage)
+{
+    placement out;
+    CUTTING_TRY(work, clf_place(&value->shape, value->dtype, value->layout, storage,
+                                &work->options->limits, &out, work->error));
+    return out;
+}
+
+static void outline_passes(sizer *self)
+{
+    cutting *work = self->work;
+    for (int i = 0, begin = 0; i < self->chosen.stop_count; begin = self->chosen.stops[i++])
+        for (int end = begin + 1; end <= self->chosen.stops[i]; end++) {
+            const pass_outline outline = {begin, end, end == self->chosen.stops[i]};
+            if (!outline.closes && !work->is_statistic[end - 1])
+                continue;
+            clf_find_cone(work, begin, end, outline.closes);
+            if (work->cone.value_count)
+                (void)ARENA_PUSH(&work->pool, self->outlines, self->count, outline);
+        }
+}
+
+static void hold(sizer *self, clf_value value, int pass)
+{
+    holding *held = &self->work->out->holdings[value];
+    held->first = held->is_held ? held->first : pass;
+    held->last = pass;
+    held->is_held = !is_bound(self->work, value);
+}
+
+static void find_holdings(sizer *self)
+{
+    cutting *work = self->work;
+    holding *holdings = work->out->holdings;
+    for (clf_value value = 1; value < work->graph->value_count; value++) {
+        const bool is_given = is_bound(work, value);
+        boundary *place = &holdings[value].place;
+        holdings[value] = (holding){0};
+        if (is_given)
+            *place = work->boundaries[value];
+        else
+            place->placement = placed(work, &work->graph->values[value], CLF_BUFFER);
+        if (clf_is_on_host(work, value, self->chosen.largest) && !place->on_host)
+            *place = (boundary){clf_place_on_host(&place->placement.view), .on_host = true};
+    }
+    for (int i = 0; i < self->count; i++) {
+        const cone *of = &work->cone;
+        clf_find_cone(work, self->outlines[i].begin, self->outlines[i].end,
+                      self->outlines[i].closes);
+        for (const clf_value *value = of->values; value < of->values + of->value_count; value++)
+            if (clf_cone_reads(work, *value) || clf_cone_writes(work, *value))
+                hold(self, *value, i);
+        for (int j = 0; of->statistic && j < of->statistic->result_count; j++)
+            hold(self, of->statistic->results[j], i);
+    }
+}
+
+/* Of whole tensors, during a pass; or for -1, all of them. */
+static double held_bytes(const cutting *work, int pass)
+{
+    double bytes = 0;
+    for (clf_value value = 1; value < work->graph->value_count; value++) {
+        const holding *held = &work->out->holdings[value];
+        if (is_bound(work, value)
+                ? work->graph->values[value].kind != VALUE_SCALAR
+                : held->is_held && (pass < 0 || (held->first <= pass && pass <= held->last)))
+            bytes += bytes_of(&held->place);
+    }
+    return bytes;
+}
+
+/* Leaves the schedule in the search. */
+static double schedule_bytes(cutting *work, const clf_graph *graph, const boundary *boundaries)
+{
+    plan_options options = *work->options;
+    options.sources = &work->sources;
+    clf_arena_free(&work->steps.pool);
+    CUTTING_TRY(work, clf_plan_schedule(graph, boundaries, &options, &work->steps, work->error));
+    return (double)clf_schedule_bytes(&work->steps);
+}
+
+/* Each of up to three sizes of box along a direction has a plan. The largest stands for them, with
+ * room to spare. */
+static double gathering_bytes(cutting *work, const region_pass *pass, const boundary *operand)
+{
+    shape box = operand->placement.view.shape;
+    double most = 0, plans = 2;
+    for (int i = 0; i < DIRECTIONS; i++) {
+        const track *along = &pass->ports[pass->port_count - 1].tracks[i];
+        plans *= along->scale ? (double)min64(pass->spacings[i].count, 3) : 1;
+        box.changing |= along->scale ? AXIS(along->axis) : 0;
+    }
+    clf_graph_release(work->gathering);
+    work->gathering = NULL;
+    CUTTING_TRY(work, clf_gathering_graph(work->graph, pass->statistic, &box, &work->gathering,
+                                          work->error));
+    boundary *boundaries = ARENA_NEW(&work->pool, boundary, work->gathering->value_count);
+    boundaries[GATHERED_BOX] = *operand;
+    for (int i = 0; i < pass->statistic->result_count; i++)
+        boundaries[GATHERED_RESULTS + i] = work->out->holdings[pass->statistic->results[i]].place;
+    for (int misaligned = 0; misaligned < 2; misaligned++) {
+        boundaries[GATHERED_BOX].placement.tiling.misaligned = misaligned;
+        most = fmax(most, schedule_bytes(work, work->gathering, boundaries));
+    }
+    return plans * most;
+}
+
+/* Adds those of the schedule's packs that no earlier pass has. */
+static void note_packs(sizer *self, const region_pass *pass, const schedule *steps)
+{
+    for (const pack *one = steps->packs; one < steps->packs + steps->pack_count; one++) {
+        hash128 key = one->recipe;
+        for (int i = 0; i < one->source_count; i++)
+            for (const region_port *port = pass->ports; port < pass->ports + pass->port_count;
+                 port++)
+                if (port->inner == one->sources[i] && port->kind == PORT_READ)
+                    key = clf_hash_more(key, &port->whole, sizeof port->whole);
+        int place = 0;
+        while (place < self->seen_count && !hash_equal(self->seen[place].key, key))
+            place++;
+        if (place == self->seen_count)
+            (void)ARENA_PUSH(&self->work->pool, self->seen, self->seen_count,
+                             (struct counted_pack){
+                                 key, (double)clf_tiling_bytes(&steps->stores[one->store].tiling)});
+    }
+}
+
+/* Without its packs. It leaves the pass's schedule in the search. */
+static double measure(sizer *self, const spacing *spacings, region_pass *pass)
+{
+    cutting *work = self->work;
+    clf_make_pass(work, spacings, self->packs, self->count > MOST_SPECIALISED_PASSES, pass);
+    boundary *boundaries = ARENA_NEW(&pass->graph->pool, boundary, pass->graph->value_count);
+    CUTTING_NEED(work, boundaries);
+    double bytes = 0;
+    for (const region_port *port = pass->ports; port < pass->ports + pass->port_count; port++) {
+        const graph_value *own = &pass->graph->values[port->inner];
+        const boundary *whole = &work->out->holdings[port->whole].place;
+        boundary *place = &boundaries[port->inner];
+        if (port->is_direct) {
+            *place = *whole;
+        } else if (!place->placement.tiling.storage) {
+            place->placement = placed(work, own, own->storage);
+            bytes += bytes_of(place);
+        }
+        if (port->kind == PORT_GATHER) {
+            bytes += gathering_bytes(work, pass, place);
+        } else if (whole->on_host) {
+            const int64_t staged = dtype_size(own->dtype, max64(clf_shape_count(&own->shape), 1));
+            bytes += staged > work->options->limits.max_alloc ? INFINITY : (double)staged;
+        }
+    }
+    return bytes + schedule_bytes(work, pass->graph, boundaries);
+}
+
+/* Gives the first rung that fits by measurement, as far as the estimates lead to it; or the last.
+ */
+static int find_rung(sizer *self, const ladder *ways, double room)
+{
+    cutting *work = self->work;
+    const demand inner = clf_cone_demand(work),
+                 needs = clf_demand_with_ports(work, &inner, self->chosen.largest);
+    int low = 0, high = ways->count - 1;
+    for (double allowed = room; low < high;) {
+        const int rung = clf_first_fitting(work, &needs, ways, low, allowed);
+        if (rung >= high && high < ways->count - 1)
+            break;
+        const int tried = rung < high ? rung : (low + high) / 2;
+        const double bytes = measure(self, ways->rungs[tried], &(region_pass){0});
+        allowed = bytes < INFINITY && bytes > 0
+                      ? room * clf_demand_bytes(&work->cone, &needs, ways->rungs[tried]) / bytes
+                      : allowed;
+        if (bytes <= room)
+            high = tried;
+        else
+            low = tried + 1;
+    }
+    return high;
+}
+
+static void drop_passes(region_plan *plan)
+{
+    while (plan->pass_count)
+        clf_graph_release(plan->passes[--plan->pass_count].graph);
+}
+
+/* Gives the most that the passes need at once, without their packs. */
+static double size_passes(sizer *self, double reserved)
+{
+    cutting *work = self->work;
+    region_plan *out = work->out;
+    drop_passes(out);
+    outline_passes(self);
+    find_holdings(self);
+    CUTTING_NEED(work, out->passes = ARENA_NEW(&out->pool, region_pass, self->count));
+    double most = held_bytes(work, self->count);
+    for (int i = 0; i < self->count; i++) {
+        ladder ways;
+        clf_find_cone(work, self->outlines[i].begin, self->outlines[i].end,
+                      self->outlines[i].closes);
+        clf_find_directions(work);
+        clf_make_ladder(&work->cone, &ways);
+        const double held = held_bytes(work, i), room = (double)work->max_bytes - reserved - held;
+        const int rung = self->is_finest ? ways.count - 1 : find_rung(self, &ways, room);
+        const double own = measure(self, ways.rungs[rung], &out->passes[i]);
+        note_packs(self, &out->passes[i], &work->steps);
+        out->passes[i].own_bytes = own < INFINITY ? (uint64_t)own : 0;
+        out->pass_count++;
+        work->trial = NULL;
+        most = fmax(most, held + own);
+    }
+    for (int i = 0; i < self->seen_count; i++)
+        self->pack_bytes += self->seen[i].bytes;
+    return most;
+}
+
+static bool try_route(sizer *self, double reserved)
+{
+    region_plan *out = self->work->out;
+    const double bytes = size_passes(self, reserved) + self->pack_bytes;
+    double all = held_bytes(self->work, -1) + self->pack_bytes;
+    for (int i = 0; i < out->pass_count; i++)
+        all += (double)out->passes[i].own_bytes;
+    const double cap = (double)self->work->max_bytes;
+    out->keeps_all = bytes <= cap && all <= cap;
+    out->bytes = bytes == INFINITY ? UINT64_MAX : (uint64_t)(out->keeps_all ? all : bytes);
+    out->seconds = self->chosen.seconds;
+    return bytes <= cap;
+}
+
+/* Convs mostly pack their weights. */
+static double guess_packs(const cutting *work)
+{
+    double bytes = 0;
+    for (const graph_node *node = work->graph->nodes;
+         node < work->graph->nodes + work->graph->node_count; node++)
+        if (clf_result_order(node->op) == ORDER_CHANNELS_LAST &&
+            work->graph->values[node->inputs[1]].kind == VALUE_CONSTANT)
+            bytes += work->facts[node->inputs[1]].bytes;
+    return 1.25 * bytes;
+}
+
+static bool try_best_route(cutting *work, bool packs)
+{
+    double reserved = packs ? guess_packs(work) : 0;
+    for (int i = 0; i < (packs ? PACKING_TRIES : 1); i++) {
+        sizer attempt = {work, clf_choose_route(work, reserved), .packs = packs};
+        if (!attempt.chosen.stop_count)
+            break;
+        if (try_route(&attempt, reserved))
+            return true;
+        if (attempt.pack_bytes <= reserved)
+            break;
+        reserved = 1.1 * attempt.pack_bytes;
+    }
+    return false;
+}
+
+static void plan(cutting *work)
+{
+    clf_prepare_graph(work);
+    const int count = work->graph->value_count;
+    cone *of = &work->cone;
+    of->nodes = ARENA_NEW(&work->pool, int, work->graph->node_count);
+    of->values = ARENA_NEW(&work->pool, clf_value, count);
+    of->stamps = ARENA_NEW(&work->pool, int, count);
+    for (int i = 0; i < COUNT_OF(of->directions); i++)
+        of->directions[i].tracks = ARENA_NEW(&work->pool, track, count);
+    CUTTING_NEED(work, work->out->holdings = ARENA_NEW(&work->out->pool, holding, count));
+    if (try_best_route(work, true) || try_best_route(work, false))
+        return;
+    const route leanest = clf_leanest_route(work);
+    if (try_route(&(sizer){work, leanest, .is_finest = true}, 0) &&
+        !try_route(&(sizer){work, leanest, .is_finest = false}, 0))
+        (void)try_route(&(sizer){work, leanest, .is_finest = true}, 0);
+}
+
+static clf_status attempt(cutting *work)
+{
+    work->pool.escape = &work->escape;
+    if (setjmp(work->escape))
+        return work->status != CLF_OK ? work->status : OUT_OF_MEMORY(work->error);
+    plan(work);
+    return CLF_OK;
+}
+
+clf_status clf_plan_regions(const clf_graph *graph, const boundary *boundaries, const bool *is_open,
+                            const plan_options *options, uint64_t max_bytes, region_plan *out,
+                            clf_error *error)
+{
+    *out = (region_plan){0};
+    TRY(clf_graph_copy(graph, &out->graph, error));
+    cutting work = {out,           out->graph, options, boundaries, is_open, .max_bytes = max_bytes,
+                    .error = error};
+    const clf_status status = attempt(&work);
+    clf_graph_release(work.trial);
+    clf_graph_release(work.gathering);
+    clf_arena_free(&work.steps.pool);
+    clf_arena_free(&work.sources.pool);
+    clf_arena_free(&work.pool);
+    return status;
+}
+
+void clf_region_plan_free(region_plan *plan)
+{
+    drop_passes(plan);
+    clf_graph_release(plan->graph);
+    clf_arena_free(&plan->pool);
+}

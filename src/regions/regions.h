@@ -1,0 +1,97 @@
+/* Plans a graph as passes, each of which runs a part of it region by region. It makes no OpenCL
+ * call.
+ *
+ * All regions of a pass have one size, and so share one graph: the part itself, with its tensors
+ * made shorter. Where a region ends inside the picture, that graph pads where it should have read
+ * on. This spoils a margin of each result, which is dropped, and a neighbour covers it. */
+#pragma once
+
+#include "plan/planner.h"
+
+enum { DIRECTIONS = 2 };
+
+/* How a value follows one direction in which a pass is cut. A direction counts in units, the least
+ * shift that moves all of its values by whole elements. */
+typedef struct track {
+    int axis;
+    int64_t scale;      /* Elements in a unit, or 0 if each region has all of the value. */
+    int64_t spoiled[2]; /* At the low and the high end. */
+} track;
+
+/* Region i starts at unit min(i * step, last). */
+typedef struct spacing {
+    int64_t count, step, last;
+} spacing;
+
+typedef enum port_kind {
+    PORT_READ,
+    PORT_WRITE,
+    PORT_GATHER, /* The operand of the pass's statistic. */
+} port_kind;
+
+/* A value that enters or leaves a pass. */
+typedef struct region_port {
+    port_kind kind;
+    clf_value whole, inner; /* In the plan's graph, and in the pass's. */
+    track tracks[DIRECTIONS];
+    bool is_direct; /* The whole tensor is bound. Others are copied. */
+} region_port;
+
+typedef struct region_pass {
+    clf_graph *graph;
+    spacing spacings[DIRECTIONS];
+    clf_value origins[DIRECTIONS]; /* Scalars that take a region's first unit; or 0. */
+    region_port *ports;
+    int port_count;
+    const graph_node *statistic; /* In the plan's graph; or NULL. */
+    uint64_t own_bytes;          /* On the device, without packs and whole tensors. */
+} region_pass;
+
+/* Where a value lies whole. */
+typedef struct holding {
+    boundary place;
+    bool is_held;    /* Between passes, and not by the caller: */
+    int first, last; /* from this pass to that. */
+} holding;
+
+typedef struct region_plan {
+    arena pool;
+    clf_graph *graph; /* The caller's values keep their numbers in it. */
+    holding *holdings;
+    region_pass *passes;
+    int pass_count;
+    uint64_t bytes; /* The most that it has on the device at once. */
+    bool keeps_all; /* All passes fit at once, so none need give its memory back. */
+    double seconds; /* An estimate. */
+} region_plan;
+
+/* If it does not fit, `bytes` is over the cap, and is the least that would do. Free
+ * the result, after a failure too. `is_open` is by value: whether the planner may choose to hold
+ * that input or output on the host. */
+clf_status clf_plan_regions(const clf_graph *graph, const boundary *boundaries, const bool *is_open,
+                            const plan_options *options, uint64_t max_bytes, region_plan *out,
+                            clf_error *error);
+void clf_region_plan_free(region_plan *plan);
+
+/* The most work that one launch may have. */
+double clf_longest_launch_flops(const plan_options *options);
+
+typedef struct region_box {
+    int64_t whole_start[CLF_MAX_RANK], region_start[CLF_MAX_RANK];
+    shape shape;
+} region_box;
+
+int64_t clf_count_regions(const region_pass *pass);
+/* The region's place along a direction, from 0; and its first unit. */
+int64_t clf_region_place(const region_pass *pass, int64_t region, int way);
+int64_t clf_region_origin(const region_pass *pass, int64_t region, int way);
+/* What a region reads of a value, or the part that it alone gives. False if that is the same as for
+ * an earlier region, and so need not be moved. */
+bool clf_region_box(const region_plan *plan, const region_pass *pass, const region_port *port,
+                    int64_t region, region_box *out);
+
+/* The values of a graph that adds a box of a statistic's operand to its results. SHARE is a scalar:
+ * the box's part of all so far. The results follow it. */
+enum { GATHERED_BOX = 1, GATHERED_SHARE, GATHERED_RESULTS };
+clf_status clf_gathering_graph(const clf_graph *whole, const graph_node *statistic,
+                               const shape *box, clf_graph **out, clf_error *error);
