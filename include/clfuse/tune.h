@@ -18,8 +18,8 @@ typedef enum clf_verdict {
 typedef struct clf_candidate {
     size_t size;
     size_t choice;           /* Counts the ops that are tuned, from 0. */
-    size_t uses;             /* The ops of the graph that share this choice. */
-    const char *op, *result; /* Of the first of them. */
+    size_t uses;             /* The ops of the graph that share this choice; 0 for "storage". */
+    const char *op, *result; /* Of the first of them; or "storage" and "", for the whole plan's. */
     const char *name;        /* Such as "portable 64x64x16", or "clblast". */
     clf_verdict verdict;
     const char *reason; /* Why it is not right. */

@@ -15,10 +15,34 @@ device_memory clf_memory_wrap_host(void *data, uint64_t bytes)
                            .wrapped = true};
 }
 
+/* Of cl_nv_create_buffer. A mapped CL_MEM_ALLOC_HOST_PTR buffer would take as much of the device's
+ * memory. */
+typedef cl_mem CL_API_CALL host_buffer_maker(cl_context context, cl_mem_flags flags,
+                                             cl_bitfield location, size_t bytes, void *data,
+                                             cl_int *code);
+enum { LOCATION_HOST = 1 };
+
+static host_buffer_maker *find_maker(const device_session *session)
+{
+    cl_platform_id platform;
+    host_buffer_maker *maker = NULL;
+    if (!session->limits.uses_extensions || !session->limits.dialect ||
+        clGetDeviceInfo(session->info.id, CL_DEVICE_PLATFORM, sizeof(cl_platform_id), &platform,
+                        NULL) != CL_SUCCESS)
+        return NULL;
+    void *found = clGetExtensionFunctionAddressForPlatform(platform, "clCreateBufferNV");
+    memcpy(&maker, &found, sizeof maker);
+    return maker;
+}
+
 /* NULL if the driver cannot. */
 static void *pin(const device_session *session, uint64_t bytes, cl_mem *buffer)
 {
-    *buffer = clCreateBuffer(session->context, CL_MEM_ALLOC_HOST_PTR, (size_t)bytes, NULL, NULL);
+    host_buffer_maker *maker = find_maker(session);
+    cl_int code;
+    *buffer = maker ? maker(session->context, CL_MEM_READ_WRITE, LOCATION_HOST, (size_t)bytes, NULL,
+                            &code)
+                    : NULL;
     void *data = *buffer ? clEnqueueMapBuffer(session->queue, *buffer, CL_TRUE,
                                               CL_MAP_WRITE_INVALIDATE_REGION, 0, (size_t)bytes, 0,
                                               NULL, NULL, NULL)
@@ -29,11 +53,11 @@ static void *pin(const device_session *session, uint64_t bytes, cl_mem *buffer)
     return data;
 }
 
-clf_status clf_memory_on_host(device_session *session, uint64_t bytes, bool pins,
-                              device_memory *memory, clf_error *error)
+clf_status clf_memory_on_host(device_session *session, uint64_t bytes, device_memory *memory,
+                              clf_error *error)
 {
     cl_mem pinned = NULL;
-    void *data = pins && session->info.is_gpu ? pin(session, bytes, &pinned) : NULL;
+    void *data = pin(session, bytes, &pinned);
     data = data || bytes >= SIZE_MAX ? data : malloc((size_t)bytes + 1);
     if (!data)
         return FAIL(error, CLF_NO_MEMORY, "out of host memory, for %" PRIu64 " bytes", bytes);

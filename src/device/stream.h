@@ -5,8 +5,8 @@
 
 /* A stand-in for a buffer, which no kernel can use. With `pins`, a GPU copies it sooner, but it
  * takes long to get. */
-clf_status clf_memory_on_host(device_session *session, uint64_t bytes, bool pins,
-                              device_memory *memory, clf_error *error);
+clf_status clf_memory_on_host(device_session *session, uint64_t bytes, device_memory *memory,
+                              clf_error *error);
 device_memory clf_memory_wrap_host(void *data, uint64_t bytes);
 
 /* A queue for each way. A zeroed one has none yet, and may be closed. */

@@ -133,12 +133,18 @@ static bool has_range(const attention *job)
     return job->settings.causal || job->settings.lengths;
 }
 
+/* Each block reads all keys and values, so it should have about as many rows as they are deep. */
+static int64_t block_rows(const attention *job)
+{
+    return max64(MAX_BLOCK_SCORES / job->keys, max64(job->depth, 1));
+}
+
 static score_block make_block(builder *build, const attention *job)
 {
     shape dims = job->result.shape;
     dims.dims[job->query_axis + 1] = job->keys;
     const int64_t rows = clf_shape_count(&job->result.shape) / job->value_depth;
-    int64_t room = min64(MAX_BLOCK_SCORES / job->keys, ceil_div(rows, 2));
+    int64_t room = min64(block_rows(job), ceil_div(rows, 2));
     for (int axis = job->query_axis; axis >= 0; axis--) {
         const int64_t blocks = ceil_div(dims.dims[axis], max64(room, 1));
         dims.dims[axis] = ceil_div(dims.dims[axis], blocks);
@@ -271,7 +277,7 @@ void clf_lower_attention(builder *build, const lowering *op)
     }
     RETURN_IF_BACKEND_TAKES(attention, build, &job);
     const score_block block = make_block(build, &job);
-    build->shared_rows = max64(MAX_BLOCK_SCORES / job.keys, 1);
+    build->shared_rows = block_rows(&job);
     attend_in_blocks(build, &job, &block, 0);
     build->shared_rows = 0;
 }

@@ -147,7 +147,7 @@ static clf_status lend_block(struct plan_passes *self, uint64_t bytes, void **da
     }
     if (!best->memory.host || best->memory.bytes < bytes) {
         clf_memory_release(session, &best->memory);
-        TRY(clf_memory_on_host(session, bytes, true, &best->memory, error));
+        TRY(clf_memory_on_host(session, bytes, &best->memory, error));
     }
     best->is_lent = true;
     *data = best->memory.host;

@@ -91,6 +91,8 @@ clf_status clf_plan_unchecked_options(const clf_plan *plan, plan_options *option
                                       clf_error *error);
 /* Runs the self-checks that the schedule's launches depend on. */
 clf_status clf_plan_check_driver(clf_plan *plan, clf_error *error);
+/* What tuning records if that storage wins for the plan's graph. Its hash is part of the format. */
+tuned_choice clf_storage_choice(const clf_plan *plan, clf_storage storage);
 /* A library that the context can use, or NULL. With `tuned`, only one that has won there. */
 const struct backend *clf_context_library(const clf_context *context, const winner_list *tuned);
 

@@ -24,6 +24,37 @@ static bool has_won(const backend *library, const winner_list *tuned)
     return false;
 }
 
+tuned_choice clf_storage_choice(const clf_plan *plan, clf_storage storage)
+{
+    const clf_graph *graph = plan->graph;
+    hasher state;
+    hasher_start(&state);
+    hasher_add_text(&state, "storage");
+    HASHER_ADD_NUMBERS(&state, plan->params.math,
+                       plan->context->forced ? plan->context->forced->core : 0);
+    for (const graph_value *value = graph->values + 1; value < graph->values + graph->value_count;
+         value++) {
+        hasher_add_text(&state,
+                        value->producer < 0 ? "" : clf_op_name(graph->nodes[value->producer].op));
+        hasher_add(&state, value->shape.dims,
+                   (size_t)value->shape.rank * sizeof *value->shape.dims);
+        HASHER_ADD_NUMBERS(&state, value->dtype);
+    }
+    return storage == CLF_IMAGE ? (tuned_choice){hasher_end(&state), {"images"}}
+                                : (tuned_choice){hasher_end(&state), {"buffers"}};
+}
+
+static clf_storage storage_of(const clf_plan *plan, const winner_list *tuned)
+{
+    if (plan->params.storage || !tuned->count)
+        return plan->params.storage;
+    const tuned_choice images = clf_storage_choice(plan, CLF_IMAGE);
+    for (int i = 0; i < tuned->count; i++)
+        if (hash_equal(tuned->items[i].key, images.key))
+            return clf_choices_equal(&tuned->items[i], &images) ? CLF_IMAGE : CLF_BUFFER;
+    return CLF_STORAGE_AUTO;
+}
+
 /* Libraries take no wait list, so they need a queue that is in order. */
 const backend *clf_context_library(const clf_context *context, const winner_list *tuned)
 {
@@ -47,7 +78,7 @@ clf_status clf_plan_unchecked_options(const clf_plan *plan, plan_options *option
                                                       : clf_backend_default(&session->limits, true),
                               .core_forced = context->forced != NULL,
                               .math = plan->params.math,
-                              .storage = plan->params.storage,
+                              .storage = storage_of(plan, &tuned),
                               .no_fuse = plan->params.no_fuse,
                               .chains = atomic_load(&session->chains),
                               .templates_dir = session->templates_dir,

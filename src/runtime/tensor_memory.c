@@ -159,7 +159,7 @@ static clf_status keep_on_host(device_session *session, const clf_tensor_params 
     const uint64_t bytes =
         (uint64_t)dtype_size(tensor->placement.view.dtype, clf_shape_count(dims));
     if (!params->host)
-        return clf_memory_on_host(session, bytes, false, tensor->tiles, error);
+        return clf_memory_on_host(session, bytes, tensor->tiles, error);
     *tensor->tiles = clf_memory_wrap_host(params->host, bytes);
     return CLF_OK;
 }

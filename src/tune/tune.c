@@ -3,7 +3,7 @@
 #include "runtime/plan.h"
 
 #include "base/params.h"
-#include "tune/race.h"
+#include "tune/storage.h"
 
 enum { DEFAULT_CANDIDATES = 6 };
 
@@ -16,6 +16,7 @@ typedef struct tuner {
     int trial_count;
     entrant *entrants; /* Room for every trial. */
     size_t races;
+    clf_storage storage; /* That has won, or 0. */
     winner_list won;
     clf_error *error;
 } tuner;
@@ -65,9 +66,8 @@ static bool has_rank(const tuner *self, int rank)
 static clf_status plan_trials(tuner *self)
 {
     plan_options options;
-    if (clf_plan_may_need_host(self->plan))
-        TRY(clf_plan_require_whole(self->plan, "tuning", self->error));
     TRY(clf_plan_options(self->plan, &options, self->error));
+    options.storage = self->storage ? self->storage : options.storage;
     options.no_mirrors = true;
     options.library = clf_context_library(self->plan->context, NULL);
     for (options.trial = 1; options.trial == 1 || has_rank(self, options.trial); options.trial++)
@@ -136,6 +136,19 @@ static void add_name(choice_run run, text *name)
         clf_text_add(name, OWN_KERNEL_NAME);
 }
 
+static void tell(const tuner *self, clf_candidate told, const entrant *runner)
+{
+    told.size = sizeof told;
+    told.choice = self->races;
+    told.verdict = runner->verdict;
+    told.reason = runner->reason.message;
+    if (runner->verdict == CLF_VERDICT_RIGHT) {
+        told.time_us = quartile(runner, 2);
+        told.noise = (quartile(runner, 3) - quartile(runner, 1)) / told.time_us;
+    }
+    self->params.report(&told, self->params.user);
+}
+
 static clf_status report(tuner *self, int group, size_t uses, int index, int winner)
 {
     const clf_graph *graph = self->plan->graph;
@@ -143,22 +156,45 @@ static clf_status report(tuner *self, int group, size_t uses, int index, int win
     const entrant *runner = &self->entrants[index];
     text name = {.pool = &self->pool};
     add_name(choices_in(runner->whole, group), &name);
-    clf_candidate told = {.size = sizeof told,
-                          .choice = self->races,
-                          .uses = uses,
-                          .op = clf_op_name(graph->nodes[launches->nodes[0]].op),
-                          .result = graph->values[launches->result].name,
-                          .name = name.data,
-                          .verdict = runner->verdict,
-                          .reason = runner->reason.message,
-                          .is_default = index == 0,
-                          .is_winner = index == winner};
-    if (runner->verdict == CLF_VERDICT_RIGHT) {
-        told.time_us = quartile(runner, 2);
-        told.noise = (quartile(runner, 3) - quartile(runner, 1)) / told.time_us;
-    }
     TRY_ALLOC(!name.failed, self->error);
-    self->params.report(&told, self->params.user);
+    tell(self,
+         (clf_candidate){.uses = uses,
+                         .op = clf_op_name(graph->nodes[launches->nodes[0]].op),
+                         .result = graph->values[launches->result].name,
+                         .name = name.data,
+                         .is_default = index == 0,
+                         .is_winner = index == winner},
+         runner);
+    return CLF_OK;
+}
+
+/* It comes first, so that the kernels are tuned for the storage that wins. */
+static clf_status tune_storage(tuner *self)
+{
+    clf_plan *plan = self->plan;
+    clf_storage kinds[STORAGE_KINDS];
+    entrant *entrants = ARENA_NEW(&self->pool, entrant, STORAGE_KINDS);
+    TRY_ALLOC(entrants, self->error);
+    TRY(clf_race_storages(plan, kinds, entrants, self->error));
+    const int winner = clf_race_winner(entrants, STORAGE_KINDS);
+    if (winner < 0)
+        return CLF_OK;
+    tuned_choice choices[STORAGE_KINDS];
+    for (int i = 0; i < STORAGE_KINDS; i++) {
+        choices[i] = clf_storage_choice(plan, kinds[i]);
+        if (self->params.report)
+            tell(self,
+                 (clf_candidate){.op = "storage",
+                                 .result = "",
+                                 .name = choices[i].name.text,
+                                 .is_default = i == 0,
+                                 .is_winner = i == winner},
+                 &entrants[i]);
+    }
+    self->races++;
+    self->storage = kinds[winner];
+    TRY_ALLOC(ARENA_PUSH(&self->pool, self->won.items, self->won.count, choices[winner]),
+              self->error);
     return CLF_OK;
 }
 
@@ -196,6 +232,10 @@ static clf_status tune_group(tuner *self, int group)
 
 static clf_status tune_groups(tuner *self)
 {
+    if (clf_plan_may_need_host(self->plan))
+        TRY(clf_plan_require_whole(self->plan, "tuning", self->error));
+    if (clf_storage_is_open(self->plan))
+        TRY(tune_storage(self));
     TRY(plan_trials(self));
     self->entrants = ARENA_NEW(&self->pool, entrant, self->trial_count);
     TRY_ALLOC(self->entrants, self->error);

@@ -54,6 +54,22 @@ APART float4 $_texel($_PARAMS, idx at)
         (float4)0.0f;
 }
 
+// Outside the image the sampler gives zeros, so padding takes no branch.
+#if $_ALIGN >= 4
+#define $_HAS_TEXELS
+#endif
+const sampler_t $_clamped = CLK_NORMALIZED_COORDS_FALSE | CLK_ADDRESS_CLAMP | CLK_FILTER_NEAREST;
+APART float4 $_texel_or_zeros($_PARAMS, idx at, bool exists)
+{
+    $_FIND_TEXEL(at);
+    const int2 sampled = (int2)(exists ? place.x : -1, place.y);
+    return
+#for slot < $_SLOTS - 1
+        tile == $_tile${slot + 1} ? read_imagef($_data${slot + 1}, $_clamped, sampled) :
+#endfor
+        read_imagef($_data0, $_clamped, sampled);
+}
+
 INLINE float $_read1($_PARAMS, idx at)
 {
     const float4 texel = $_texel($_PASS, at);

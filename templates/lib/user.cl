@@ -32,6 +32,11 @@ INLINE idx clf_move(PARAMS, idx *at, const idx *first, int lane)
     return 1;
 }
 
+// A read that the op did not declare gives these on every device, so that the mistake does not wait
+// for a tensor that is large enough to be tiled. In EACH_PIXEL the whole pixel gets them, which is cheaper.
+#define CLF_UNDECLARED_float NAN
+#define CLF_UNDECLARED_long LONG_MIN
+
 // The code's variables are copied to the lanes of all results when its block ends.
 #if CLF_HAS_PIXELS
 #define CLF_TURNS 1
@@ -41,7 +46,7 @@ INLINE idx clf_move(PARAMS, idx *at, const idx *first, int lane)
 INLINE void clf_keep(VALUE_TYPE *lanes, const VALUE_TYPE *channels, int stray)
 {
     UNROLL for (int i = 0; i < CLF_WHOLE_${LANE_AXIS}; i++)
-        lanes[i] = CLF_FINDS_STRAYS ? stray : channels[i];
+        lanes[i] = CLF_FINDS_STRAYS ? stray : stray ? CLF_UNDECLARED_${VALUE_TYPE} : channels[i];
 }
 #else
 #define CLF_TURNS LANES
@@ -85,10 +90,6 @@ INLINE void clf_keep(VALUE_TYPE *lanes, const VALUE_TYPE *channels, int stray)
 #endfor
                      CLF_KEEP(0, value), clf_once = 0)
 
-// A read that the op did not declare gives these on every device, so that the mistake does not wait
-// for a tensor that is large enough to be tiled.
-#define CLF_UNDECLARED_float NAN
-#define CLF_UNDECLARED_long LONG_MIN
 #for input in CLF_INPUTS
 #operands ${input}
 #constants [${input}_integer]
@@ -114,6 +115,10 @@ INLINE ${number} ${CLF_${input}_${number}}(PARAMS, const idx *at, int *stray, id
 #endif
     inside &= (u${INDEX_TYPE})index[${axis}] < (u${INDEX_TYPE})${input}_DIM_${axis};
 #endfor
+#if CLF_HAS_PIXELS && !CLF_FINDS_STRAYS
+    *stray |= !declared;
+    declared |= ${input}_IS_PLAIN;
+#endif
     return declared && inside ? (${number})${input}_READ(${input}_OFFSET(index)) : declared ? 0 : CLF_UNDECLARED_${number};
 }
 #endfor

@@ -84,6 +84,11 @@ INLINE $_run $_fetch(PARAMS, cursor line, cursor sum)
 #if $_HAS_PROLOGUE
     const int lanes = $_RUN_IS_WHOLE ? $_RUN : count;
     return real ? $_mapped(PASS, $_LOAD($_PLACE(line, sum), lanes), moved(line, sum), lanes) : 0.0f;
+#elif defined($_HAS_TEXELS) && $_RUN == 4 && $_RUN_IS_ALIGNED && !$_IS_DIVIDED
+    if ($_STEP_${$_RUN_AXIS} != 1)
+        return real ? $_LOAD($_PLACE(line, sum), $_RUN_IS_WHOLE ? 4 : count) : 0.0f;
+    const float4 texel = $_texel_or_zeros($_PASS, $_PLACE(line, sum), real);
+    return $_RUN_IS_WHOLE ? texel : (int4)(0, 1, 2, 3) < count ? texel : (float4)0.0f;
 #elif $_IS_PLAIN && ($_RUN_IS_WHOLE || $_RUN_IS_PADDED) && !IS_CPU
     // Without a branch, the compiler can issue many loads before it waits for one.
     const $_run loaded = $_LOAD(real ? $_PLACE(line, sum) : 0, $_RUN);

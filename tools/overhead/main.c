@@ -1,5 +1,5 @@
-/* clfuse-overhead: times the library's work on the host, and named sizes. CLFUSE_DEVICE picks the
- * device. */
+/* clfuse-overhead: times the library's work on the host, named sizes and a user's template.
+ * CLFUSE_DEVICE picks the device. */
 #include "overhead.h"
 
 #include <stdio.h>
@@ -42,9 +42,10 @@ int main(int count, char **arguments)
 {
     const bool calls = count == 1 || strcmp(arguments[1], "calls") == 0,
                planning = count == 1 || strcmp(arguments[1], "planning") == 0,
-               sizes = count == 1 || strcmp(arguments[1], "sizes") == 0;
-    if (count > 2 || !(calls || planning || sizes)) {
-        (void)fputs("Usage: clfuse-overhead [calls|planning|sizes]\n", stderr);
+               sizes = count == 1 || strcmp(arguments[1], "sizes") == 0,
+               filter = count == 2 && strcmp(arguments[1], "filter") == 0;
+    if (count > 2 || !(calls || planning || sizes || filter)) {
+        (void)fputs("Usage: clfuse-overhead [calls|planning|sizes|filter]\n", stderr);
         return 2;
     }
     clf_device_info device = {.size = sizeof device};
@@ -57,6 +58,8 @@ int main(int count, char **arguments)
         measure_planning();
     if (sizes)
         measure_sizes();
+    if (filter)
+        measure_filter();
     clf_context_release(context);
     return 0;
 }

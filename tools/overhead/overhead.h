@@ -17,5 +17,6 @@ double median(double *values, size_t count);
 void measure_calls(void);
 void measure_planning(void);
 void measure_sizes(void);
+void measure_filter(void);
 
 #endif
