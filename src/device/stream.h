@@ -3,8 +3,7 @@
 
 #include "device/memory.h"
 
-/* A stand-in for a buffer, which no kernel can use. With `pins`, a GPU copies it sooner, but it
- * takes long to get. */
+/* A stand-in for a buffer, which no kernel can use. It is pinned where the driver can do that. */
 clf_status clf_memory_on_host(device_session *session, uint64_t bytes, device_memory *memory,
                               clf_error *error);
 device_memory clf_memory_wrap_host(void *data, uint64_t bytes);
