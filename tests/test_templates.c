@@ -2,6 +2,7 @@
 #include "base/file.h"
 #include "ops/template.h"
 #include "reference/reference.h"
+#include "support/tensors.h"
 #include "support/variants.h"
 
 #include <stdlib.h>
@@ -316,11 +317,81 @@ static void a_row_that_no_launch_can_take_is_refused(void **state)
     clf_graph_release(graph);
 }
 
+/* Its results are the channels in reverse times a scalar, and their running sums. */
+static clf_graph *pixel_graph(clf_storage storage, clf_value *gain)
+{
+    static const char source[] =
+        "//PREFIX\nKERNEL mine(\n//ARGS\n)\n{\nEACH_PIXEL {\n"
+        "for (int c = 0; c < SIZE(1); c++) {\n"
+        "value[c] = in1() * in0(at[0], SIZE(1) - 1 - c, at[2], at[3]);\n"
+        "value1[c] = (c ? value1[c - 1] : 0) + in0(at[0], c, at[2], at[3]); }\n"
+        "}\n//BINOP\nSTORE(at, value);\n}\n";
+    clf_graph *graph = new_graph();
+    const clf_value x = ADD_INPUT(graph, CLF_SHAPE(1, 3, 1, 2), .storage = storage);
+    *gain = add_scalar(graph);
+    const clf_value y =
+        ADD_OP(graph, "template", CLF_INPUTS(x, *gain), .storage = storage,
+               CLF_ATTRS(CLF_TEXT("source", source), CLF_NUMBERS("shape", 1, 3, 1, 2),
+                         CLF_TEXT("reads", "[i0, i1, i2, i3], []"), CLF_NUMBERS("channel_axis", 1),
+                         CLF_NUMBERS("results", 2)));
+    add_output(graph, y + 1);
+    add_output(graph, ADD_MAP(graph, "y + 1", y));
+    return graph;
+}
+
+static void a_pixel_is_computed_at_once_with_a_scalar_and_two_results(void **state)
+{
+    (void)state;
+    for (clf_storage storage = CLF_BUFFER; storage <= CLF_IMAGE; storage++) {
+        clf_value gain;
+        clf_graph *graph = pixel_graph(storage, &gain);
+        clf_plan *plan;
+        clf_tensor *x, *sums, *reversed;
+        ASSERT_OK(clf_plan_create(test_context(CONTEXT_DEFAULT), graph, NULL, &plan, &error));
+        ASSERT_OK(clf_plan_tensor(plan, 1, &x, &error));
+        ASSERT_OK(clf_plan_tensor(plan, gain + 2, &sums, &error));
+        ASSERT_OK(clf_plan_tensor(plan, gain + 3, &reversed, &error));
+        ASSERT_OK(clf_tensor_write(x, CLF_F32, FLOATS(1, 2, 3, 4, 5, 6), 6, &error));
+        for (int turn = 1; turn <= 2; turn++) {
+            const float k = (float)turn;
+            ASSERT_OK(clf_plan_set_scalar(plan, gain, k, &error));
+            ASSERT_OK(clf_plan_run(plan, NULL, &error));
+            ASSERT_VALUES(sums, FLOATS(1, 2, 4, 6, 9, 12));
+            ASSERT_VALUES(reversed,
+                          FLOATS(5 * k + 1, 6 * k + 1, 3 * k + 1, 4 * k + 1, k + 1, 2 * k + 1));
+        }
+        assert_true(storage == CLF_IMAGE || count_launches(plan).launches == 1);
+        clf_plan_release(plan);
+        clf_graph_release(graph);
+    }
+}
+
+static void pixels_and_their_axis_go_together(void **state)
+{
+    (void)state;
+    clf_graph *graph = new_graph();
+    clf_value y;
+    ASSERT_FAILS(clf_graph_op(graph,
+                              CLF_OP("template", CLF_ATTRS(CLF_TEXT("source", TEMPLATE("")),
+                                                           CLF_NUMBERS("shape", 3),
+                                                           CLF_NUMBERS("channel_axis", 0))),
+                              &y, &error),
+                 CLF_INVALID, "must have EACH_PIXEL");
+    ASSERT_FAILS(
+        clf_graph_op(graph,
+                     CLF_OP("template",
+                            CLF_ATTRS(CLF_TEXT("source", TEMPLATE("// EACH_PIXEL")),
+                                      CLF_NUMBERS("shape", 17), CLF_NUMBERS("channel_axis", -1))),
+                     &y, &error),
+        CLF_INVALID, "at most 16 channels");
+    clf_graph_release(graph);
+}
+
 static void the_manual_shows_the_examples_as_they_are(void **state)
 {
     (void)state;
     const char *const paths[] = {"docs/examples/sharpen.cl", "docs/examples/sharpen.json",
-                                 "docs/examples/distance.cl"};
+                                 "docs/examples/distance.cl", "docs/examples/bilateral.cl"};
     arena pool = {0};
     char *manual = NULL, *example = NULL;
     ASSERT_OK(clf_file_read("docs/templates.md", 1 << 20, &pool, &manual, NULL, &error));
@@ -346,6 +417,8 @@ int main(void)
         cmocka_unit_test(faults_in_markers_and_reads_are_named),
         cmocka_unit_test(a_compile_error_gives_the_users_file_and_line),
         cmocka_unit_test(a_row_that_no_launch_can_take_is_refused),
+        cmocka_unit_test(a_pixel_is_computed_at_once_with_a_scalar_and_two_results),
+        cmocka_unit_test(pixels_and_their_axis_go_together),
         cmocka_unit_test(the_manual_shows_the_examples_as_they_are),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

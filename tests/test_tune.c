@@ -7,7 +7,7 @@
 
 #include "backend/clblast/clblast.h"
 #include "base/path.h"
-#include "runtime/context.h"
+#include "runtime/plan.h"
 #include "stage/templates.h"
 #include "tune/race.h"
 
@@ -400,6 +400,43 @@ static void keys_stay_as_records_hold_them(void **state)
     assert_key(conv_graph(), options_of_h100(), "75ba48ceca170b387f1b90519c1f9d86");
 }
 
+static clf_graph *two_products(void)
+{
+    clf_graph *graph = new_graph();
+    const clf_value a = ADD_INPUT(graph, CLF_SHAPE(ROWS, DEPTH), .storage = CLF_BUFFER),
+                    b = ADD_INPUT(graph, CLF_SHAPE(DEPTH, DEPTH), .storage = CLF_BUFFER);
+    add_output(graph,
+               ADD_OP(graph, "matmul", CLF_INPUTS(ADD_OP(graph, "matmul", CLF_INPUTS(a, b)), b)));
+    return graph;
+}
+
+static void images_are_tried_and_used_only_if_they_are_right(void **state)
+{
+    const scratch_path templates =
+        write_templates(*state, "\n#ifdef a_HAS_TEXELS\nvalue += 1;\n#endif\n");
+    clf_context *context = SMALL_TILES(.cache_dir = *state, .templates_dir = templates.text);
+    clf_plan *plan = plan_of(context, two_products());
+    reports seen = {0};
+    ASSERT_OK(clf_plan_tune(plan, CLF_TUNE(.candidates = 1, .report = keep_report, .user = &seen),
+                            &error));
+    assert_int_equal(seen.count, 2);
+    assert_string_equal(seen.names[1], "images");
+    assert_true(seen.told[0].is_winner && seen.told[1].verdict == CLF_VERDICT_WRONG);
+    ASSERT_OK(clf_plan_compile(plan, &error));
+    assert_int_equal(stats_of(context).images, 0);
+
+    tuned_choice images = clf_storage_choice(plan, CLF_IMAGE);
+    assert_int_equal(images.key.low, UINT64_C(0x8c06377acab77077)); /* Records hold it. */
+    clf_plan_release(plan);
+    ASSERT_OK(
+        clf_winners_add(&context->winners, context->session, (winner_list){&images, 1}, &error));
+    plan = plan_of(context, two_products());
+    ASSERT_OK(clf_plan_compile(plan, &error));
+    assert_int_equal(stats_of(context).images, 1);
+    clf_plan_release(plan);
+    clf_context_release(context);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -411,6 +448,7 @@ int main(void)
         SCRATCH_TEST(only_a_right_candidate_wins_and_is_used_from_then_on),
         SCRATCH_TEST(nothing_is_kept_if_no_candidate_is_right),
         SCRATCH_TEST(each_choice_of_a_graph_is_checked_once_on_sound_data),
+        SCRATCH_TEST(images_are_tried_and_used_only_if_they_are_right),
         SCRATCH_TEST(bad_arguments_and_folders_are_named),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -35,6 +35,7 @@ static void add_input(builder *build, stage *kernel, const lowering *op, int ind
         operand->reach[i].first = -reads[i].halo;
         operand->reach[i].last = reads[i].halo;
     }
+    clf_stage_define_for(kernel, name, "IS_EMPTY", !clf_shape_count(&in->shape));
     define_reader(&kernel->defines, name, "", in->shape.rank);
     if (dtype_is_integer(in->dtype))
         define_reader(&kernel->defines, name, "_integer", in->shape.rank);

@@ -72,6 +72,15 @@ static void add_time(const cutting *work, const graph_node *node, demand *needs)
     needs->launches += node->op != OP_map || !work->facts[node->inputs[0]].is_fused;
 }
 
+/* Deep heads are not fused. They keep the scores of about as many queries as they are deep. */
+static double scratch_bytes(const clf_graph *graph, const graph_node *node)
+{
+    enum { DEEPEST_FUSED = 256, BYTES_A_SCORE = 6 };
+    const shape *keys = node->op == OP_attention ? input_shape(graph, node, 1) : NULL;
+    const int64_t depth = keys ? keys->dims[keys->rank - 1] : 0;
+    return depth > DEEPEST_FUSED ? (double)(BYTES_A_SCORE * depth * keys->dims[keys->rank - 2]) : 0;
+}
+
 demand clf_cone_demand(cutting *work)
 {
     const cone *of = &work->cone;
@@ -89,7 +98,9 @@ demand clf_cone_demand(cutting *work)
             of->stamps[*input] = stamp;
         }
         for (int cut = 0; cut < CUT_SETS; cut++)
-            needs.bytes[cut] = fmax(needs.bytes[cut], SPARE_MEMORY * live[cut]);
+            needs.bytes[cut] =
+                fmax(needs.bytes[cut],
+                     SPARE_MEMORY * live[cut] + (cut ? 0 : scratch_bytes(work->graph, node)));
         for (const clf_value *result = node->results; result < node->results + node->result_count;
              result++)
             if (of->stamps[*result] == stamp && !is_port(work, *result))
@@ -112,9 +123,10 @@ demand clf_demand_with_ports(const cutting *work, const demand *inner, double la
         const double bytes = work->facts[*value].bytes;
         if (!cut && !is_on_host && moves)
             continue;
-        needs.bytes[cut] += (1 + is_on_host) * bytes;
+        needs.bytes[cut] += (1 + (is_on_host && (cut || !clf_cone_reads(work, *value)))) * bytes;
         needs.seconds[cut] += (1 + moves) * bytes / device.bytes;
-        needs.transfer_seconds[cut] += is_on_host ? bytes / device.host_bytes : 0;
+        double *transfers = work->options->limits.is_cpu ? needs.seconds : needs.transfer_seconds;
+        transfers[cut] += is_on_host ? bytes / device.host_bytes : 0;
         needs.launches += (int)((1 + is_on_host) * PORT_SECONDS / LAUNCH_SECONDS);
     }
     return needs;

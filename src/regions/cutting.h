@@ -79,7 +79,7 @@ typedef struct ladder {
     spacing rungs[MOST_RUNGS][DIRECTIONS];
     int count;
 } ladder;
-void clf_make_ladder(const cone *of, ladder *out);
+void clf_make_ladder(const cone *of, bool streams_short_rows, ladder *out);
 /* The share of a value that a region has. Bit i of `cut` says that it follows direction i. */
 double clf_region_share(const cone *of, const spacing *spacings, unsigned cut);
 unsigned clf_cut_set(const cone *of, clf_value value);

@@ -45,9 +45,11 @@ static spacing finer(const direction *along, spacing present)
 }
 
 /* Each rung cuts where that saves the most memory for the work that it repeats. Long rows are moved
- * sooner, so the outer direction wins a tie. */
-void clf_make_ladder(const cone *of, ladder *out)
+ * sooner, so the outer direction is favoured, and more so if short ones would go to or from the
+ * host. */
+void clf_make_ladder(const cone *of, bool streams_short_rows, ladder *out)
 {
+    const double handicap = streams_short_rows ? 0.25 : 0.02;
     spacing present[DIRECTIONS] = {{1, 0, 0}, {1, 0, 0}};
     for (out->count = 0; out->count < MOST_RUNGS;) {
         memcpy(out->rungs[out->count++], present, sizeof present);
@@ -60,7 +62,7 @@ void clf_make_ladder(const cone *of, ladder *out)
                 continue;
             const double smaller = share_along(along, &present[i]) / share_along(along, &next);
             const double repeated = (double)next.count / (double)present[i].count / smaller;
-            const double cost = log(repeated) / log(smaller) + (i ? 0.02 : 0);
+            const double cost = log(repeated) / log(smaller) + (i ? handicap : 0);
             best = cost < least ? i : best;
             least = fmin(least, cost);
         }

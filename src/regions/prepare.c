@@ -171,20 +171,18 @@ static void rewrite(rewriter *self, graph_node node)
     append(self, &node);
 }
 
-/* A region's tensors are copies anyway, so they take the order that convs like. */
+/* Results that are held between passes lie as they would in one plan. */
 static void choose_layouts(clf_graph *graph)
 {
     graph_value *values = graph->values;
     for (const graph_node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
         const result_order order = clf_result_order(node->op);
         bool channels_last = order == ORDER_CHANNELS_LAST;
-        if (channels_last && values[node->inputs[0]].shape.rank == 4)
-            values[node->inputs[0]].layout = CLF_NHWC;
         for (int i = 0; i < node->input_count; i++)
             channels_last |= (order == ORDER_OF_OPERAND || node->op == OP_slice) &&
                              values[node->inputs[i]].layout == CLF_NHWC;
         graph_value *result = &values[node->results[0]];
-        if (!result->is_output || channels_last)
+        if (!result->is_output)
             result->layout = channels_last && result->shape.rank == 4 ? CLF_NHWC : CLF_NCHW;
     }
 }

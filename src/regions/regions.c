@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-enum { MOST_SPECIALISED_PASSES = 2, PACKING_TRIES = 3 };
+enum { MOST_SPECIALISED_PASSES = 2, TRIES = 3 };
 
 typedef struct pass_outline {
     int begin, end;
@@ -166,7 +166,7 @@ static double measure(sizer *self, const spacing *spacings, region_pass *pass)
     boundary *boundaries = ARENA_NEW(&pass->graph->pool, boundary, pass->graph->value_count);
     CUTTING_NEED(work, boundaries);
     double bytes = 0;
-    for (const region_port *port = pass->ports; port < pass->ports + pass->port_count; port++) {
+    for (region_port *port = pass->ports; port < pass->ports + pass->port_count; port++) {
         const graph_value *own = &pass->graph->values[port->inner];
         const boundary *whole = &work->out->holdings[port->whole].place;
         boundary *place = &boundaries[port->inner];
@@ -178,7 +178,9 @@ static double measure(sizer *self, const spacing *spacings, region_pass *pass)
         }
         if (port->kind == PORT_GATHER) {
             bytes += gathering_bytes(work, pass, place);
-        } else if (whole->on_host) {
+        } else if (whole->on_host && (port->kind == PORT_WRITE ||
+                                      !clf_placement_equal(&place->placement, &whole->placement))) {
+            port->is_staged = true;
             const int64_t staged = dtype_size(own->dtype, max64(clf_shape_count(&own->shape), 1));
             bytes += staged > work->options->limits.max_alloc ? INFINITY : (double)staged;
         }
@@ -211,6 +213,25 @@ static int find_rung(sizer *self, const ladder *ways, double room)
     return high;
 }
 
+/* A GPU's copy spends as long on starting a row as on some tens of kilobytes. */
+static bool streams_short_rows(const cutting *work)
+{
+    enum { SHORT_ROW_BYTES = 128 << 10 };
+    const cone *of = &work->cone;
+    for (const clf_value *value = of->values; value < of->values + of->value_count; value++) {
+        const boundary *place = &work->out->holdings[*value].place;
+        if (!place->on_host || !(clf_cut_set(of, *value) & 2) ||
+            !(clf_cone_reads(work, *value) || clf_cone_writes(work, *value)))
+            continue;
+        const view *whole = &place->placement.view;
+        const int axis = of->directions[1].tracks[*value].axis;
+        if (dtype_size(whole->dtype, whole->shape.dims[axis] * whole->strides[axis]) <
+            SHORT_ROW_BYTES)
+            return !work->options->limits.is_cpu;
+    }
+    return false;
+}
+
 static void drop_passes(region_plan *plan)
 {
     while (plan->pass_count)
@@ -232,7 +253,7 @@ static double size_passes(sizer *self, double reserved)
         clf_find_cone(work, self->outlines[i].begin, self->outlines[i].end,
                       self->outlines[i].closes);
         clf_find_directions(work);
-        clf_make_ladder(&work->cone, &ways);
+        clf_make_ladder(&work->cone, streams_short_rows(work), &ways);
         const double held = held_bytes(work, i), room = (double)work->max_bytes - reserved - held;
         const int rung = self->is_finest ? ways.count - 1 : find_rung(self, &ways, room);
         const double own = measure(self, ways.rungs[rung], &out->passes[i]);
@@ -276,15 +297,16 @@ static double guess_packs(const cutting *work)
 static bool try_best_route(cutting *work, bool packs)
 {
     double reserved = packs ? guess_packs(work) : 0;
-    for (int i = 0; i < (packs ? PACKING_TRIES : 1); i++) {
+    for (int i = 0; i < TRIES; i++) {
         sizer attempt = {work, clf_choose_route(work, reserved), .packs = packs};
         if (!attempt.chosen.stop_count)
             break;
         if (try_route(&attempt, reserved))
             return true;
-        if (attempt.pack_bytes <= reserved)
-            break;
-        reserved = 1.1 * attempt.pack_bytes;
+        /* The estimates were too low, for the packs or for some pass. */
+        const double excess = (double)(work->out->bytes - work->max_bytes);
+        reserved =
+            attempt.pack_bytes > reserved ? 1.1 * attempt.pack_bytes : reserved + 1.1 * excess;
     }
     return false;
 }

@@ -35,6 +35,7 @@ typedef struct region_port {
     clf_value whole, inner; /* In the plan's graph, and in the pass's. */
     track tracks[DIRECTIONS];
     bool is_direct; /* The whole tensor is bound. Others are copied. */
+    bool is_staged; /* From or to the host, by way of one more buffer. */
 } region_port;
 
 typedef struct region_pass {

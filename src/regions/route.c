@@ -84,7 +84,7 @@ static void time_cone(search *self, const double *held, double *seconds)
     const cone *of = &work->cone;
     ladder ways;
     clf_find_directions(work);
-    clf_make_ladder(of, &ways);
+    clf_make_ladder(of, false, &ways);
     const demand inner = clf_cone_demand(work);
     for (int way = 0; way < WAYS; way++) {
         double room = self->room[way] - held[way];

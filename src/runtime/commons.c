@@ -46,12 +46,18 @@ clf_status clf_commons_kernel(plan_commons *self, int index, device_program *pro
     return CLF_OK;
 }
 
-void clf_commons_clear(device_session *session, plan_commons *self)
+void clf_commons_free_buffers(device_session *session, plan_commons *self)
 {
     for (int i = 0; i < self->count; i++)
         clf_memory_release(session, self->buffers[i].memory);
+    self->replacements++;
+}
+
+void clf_commons_clear(device_session *session, plan_commons *self)
+{
+    clf_commons_free_buffers(session, self);
     for (int i = self->kernel_count - 1; i >= 0; i--)
         clf_kernel_release(&self->kernels[i]);
     clf_arena_free(&self->pool);
-    *self = (plan_commons){.replacements = self->replacements + 1};
+    *self = (plan_commons){.replacements = self->replacements};
 }

@@ -25,5 +25,6 @@ void clf_commons_keep(plan_commons *self, int index, device_kernel *kernel);
 /* Gives that kernel back if it is of this program, or else creates one. `self` may be NULL. */
 clf_status clf_commons_kernel(plan_commons *self, int index, device_program *program,
                               device_kernel *kernel, clf_error *error);
+void clf_commons_free_buffers(device_session *session, plan_commons *self);
 /* Frees all that it holds. */
 void clf_commons_clear(device_session *session, plan_commons *self);

@@ -14,6 +14,7 @@ clf_status clf_passes_open_plan(const struct plan_passes *self, clf_graph *graph
     clf_plan_params params = self->owner->params;
     params.max_memory = 0;
     params.quick_start = false;
+    graph->follows_inputs = true; /* So that its kernels and sources outlive a schedule. */
     TRY(clf_plan_open(self->owner->context, graph, &params, out, error));
     (*out)->stays_whole = true;
     return CLF_OK;
@@ -85,7 +86,7 @@ static void clear_pass(const ready_pass *pass, bool keeps_own)
             clf_port_clear(&pass->ports[i]);
     }
     if (pass->plan && !keeps_own)
-        clf_plan_drop_executor(pass->plan);
+        clf_plan_free_scratch(pass->plan);
 }
 
 static void let_go(struct plan_passes *self, clf_value value)

@@ -40,15 +40,19 @@ clf_status clf_plan_open(clf_context *context, clf_graph *graph, const clf_plan_
     RETURN_MADE(set_up(plan, error), plan, out, clf_plan_close);
 }
 
-void clf_plan_drop_executor(clf_plan *plan)
+void clf_plan_free_scratch(clf_plan *plan)
 {
+    if (plan->executor && shares_scratch(plan))
+        clf_executor_park(plan->executor);
     clf_executor_release(plan->executor);
     plan->executor = NULL;
+    clf_commons_free_buffers(plan->context->session, &plan->commons);
 }
 
 void clf_plan_drop_schedule(clf_plan *plan)
 {
-    clf_plan_drop_executor(plan);
+    clf_executor_release(plan->executor);
+    plan->executor = NULL;
     clf_passes_close(plan->passes);
     plan->passes = NULL;
     if (plan->scheduled)

@@ -72,7 +72,8 @@ clf_tensor *clf_plan_unbind(clf_plan *plan, clf_value value);
  * the schedule if any has changed. */
 clf_status clf_plan_settle(clf_plan *plan, clf_error *error);
 void clf_plan_drop_schedule(clf_plan *plan);
-void clf_plan_drop_executor(clf_plan *plan);
+/* Until its next step. It keeps the schedule, and if it has commons, the kernels. */
+void clf_plan_free_scratch(clf_plan *plan);
 /* Makes the schedule, or passes in its place. */
 clf_status clf_plan_choose_schedule(clf_plan *plan, clf_error *error);
 /* Whether that may put inputs or outputs on the host. */

@@ -77,7 +77,7 @@ static clf_status try_passes(clf_plan *plan, const plan_options *options, uint64
                                                max_bytes, &planned, error);
     clf_arena_free(&pool);
     *least = planned.bytes == UINT64_MAX ? INFINITY : (double)planned.bytes;
-    if (status != CLF_OK || planned.bytes > max_bytes || (is_by_choice && !planned.keeps_all)) {
+    if (status != CLF_OK || planned.bytes > max_bytes) {
         clf_region_plan_free(&planned);
         return status;
     }

@@ -46,7 +46,6 @@ static clf_status step_on(clf_plan *plan, clf_tensor *const *tensors, clf_error 
 static clf_status fill_copy_graph(clf_graph *graph, const view *box, clf_error *error)
 {
     clf_value value;
-    graph->follows_inputs = true;
     TRY(clf_graph_add_values(
         graph,
         &(graph_value){"whole", VALUE_INPUT, box->shape, .dtype = box->dtype, .producer = -1}, 1,
@@ -80,7 +79,8 @@ static clf_status copy(const struct plan_passes *self, ready_port *port, const r
 
 /* The innermost axes that run on make a row, and the next gives the rows of one copy. */
 static clf_status stream_box(struct plan_passes *self, ready_port *port, bool to_device,
-                             const clf_tensor *whole, const view *part, clf_error *error)
+                             const clf_tensor *whole, const view *part, clf_tensor *buffer,
+                             clf_error *error)
 {
     const axis_order order = clf_order_of(&part->shape, part->strides);
     const view sorted = clf_view_permute(part, order.axes);
@@ -91,14 +91,16 @@ static clf_status stream_box(struct plan_passes *self, ready_port *port, bool to
         width *= dims[axis];
     const memory_rows rows = {(size_t)(width * bytes), axis < 0 ? 1 : (size_t)dims[axis],
                               axis < 0 ? 0 : (size_t)(sorted.strides[axis] * bytes)};
+    /* The driver must see each use, since another queue has it too. */
+    (void)clf_tensor_tile(buffer, 0);
     const int64_t each = width * (int64_t)rows.height;
     for (int64_t i = 0; i < clf_shape_count(&part->shape) / each; i++) {
         int64_t first = sorted.offset;
         for (int64_t outer = axis - 1, left = i; outer >= 0; left /= dims[outer--])
             first += left % dims[outer] * sorted.strides[outer];
-        TRY(clf_stream_copy(self->owner->context->session, &self->stream, to_device,
-                            port->staging->tiles, (uint64_t)(i * each * bytes),
-                            whole->tiles->host + first * bytes, &rows, &port->staging_used, error));
+        TRY(clf_stream_copy(self->owner->context->session, &self->stream, to_device, buffer->tiles,
+                            (uint64_t)(i * each * bytes), whole->tiles->host + first * bytes, &rows,
+                            &port->staging_used, error));
     }
     return CLF_OK;
 }
@@ -126,8 +128,6 @@ static clf_status move_staged(struct plan_passes *self, ready_port *port, const 
                               CLF_TENSOR(CLF_SHAPE(clf_shape_count(&region->placement.view.shape)),
                                          .dtype = part.dtype, .storage = CLF_BUFFER),
                               &port->staging, error));
-        /* The driver must see each use, since another queue has it too. */
-        (void)clf_tensor_tile(port->staging, 0);
     }
     const view dense =
         clf_view_dense(&box->shape, part.dtype, clf_order_of(&part.shape, part.strides));
@@ -135,7 +135,7 @@ static clf_status move_staged(struct plan_passes *self, ready_port *port, const 
     borrow(port->staging, &dense, &staged);
     if (!is_read)
         TRY(copy_staged(self, port, box, own, &staged, error));
-    TRY(stream_box(self, port, is_read, whole, &part, error));
+    TRY(stream_box(self, port, is_read, whole, &part, port->staging, error));
     return is_read ? copy_staged(self, port, box, &staged, own, error) : CLF_OK;
 }
 
@@ -173,7 +173,7 @@ clf_status clf_port_move(struct plan_passes *self, const ready_pass *pass, int i
     if (!clf_region_box(&self->planned, pass->planned, planned, region, &box) ||
         !clf_shape_count(&box.shape))
         return CLF_OK;
-    const clf_tensor *inner = pass->plan->bindings[planned->inner].tensor;
+    clf_tensor *inner = pass->plan->bindings[planned->inner].tensor;
     clf_tensor own, part;
     view seen = box_view(inner, box.region_start, &box.shape);
     borrow(inner, &seen, &own);
@@ -181,9 +181,14 @@ clf_status clf_port_move(struct plan_passes *self, const ready_pass *pass, int i
         return gather(self, pass, port, region, &box, &own, error);
     const clf_tensor *whole = clf_passes_tensor(self, planned->whole);
     const bool is_read = planned->kind == PORT_READ;
-    if (whole->tiles->host)
+    if (planned->is_staged)
         return move_staged(self, port, &box, is_read, whole, inner, &own, error);
     seen = box_view(whole, box.whole_start, &box.shape);
+    if (whole->tiles->host) {
+        TRY(stream_box(self, port, true, whole, &seen, inner, error));
+        return clf_queue_barrier(self->owner->context->session,
+                                 &(clf_sync){1, &port->staging_used, NULL}, error);
+    }
     borrow(whole, &seen, &part);
     return copy(self, port, &box, is_read ? &part : &own, is_read ? &own : &part, error);
 }
@@ -192,7 +197,7 @@ void clf_port_clear(ready_port *port)
 {
     for (int i = 0; i < BOX_SIZES; i++)
         if (port->plans[i])
-            clf_plan_drop_executor(port->plans[i]);
+            clf_plan_free_scratch(port->plans[i]);
     clf_tensor_release(port->staging);
     clf_event_release(port->staging_used);
     port->staging = NULL;

@@ -92,7 +92,7 @@ INLINE void clf_keep(VALUE_TYPE *lanes, const VALUE_TYPE *channels, int stray)
 
 #for input in CLF_INPUTS
 #operands ${input}
-#constants [${input}_integer]
+#constants [${input}_integer] ${input}_IS_EMPTY
 #define CLF_${input}_float clf_read_${input}
 #define CLF_${input}_long clf_read_${input}_integer
 #for axis < ${input}_RANK
@@ -105,6 +105,7 @@ INLINE ${number} ${CLF_${input}_${number}}(PARAMS, const idx *at, int *stray, id
 {
     idx index[] = {i0, i1, i2, i3, i4, i5};
     bool inside = true, declared = true;
+    long offset = 0;
 #for axis < ${input}_RANK
 #if ${input}_FOLLOWS_${axis} >= 0
     const bool is_near${axis} = (u${INDEX_TYPE})i${axis} - at[${input}_FOLLOWS_${axis}] + ${input}_HALO_${axis} <= 2 * ${input}_HALO_${axis};
@@ -113,13 +114,21 @@ INLINE ${number} ${CLF_${input}_${number}}(PARAMS, const idx *at, int *stray, id
         *stray = ${input}_STRAY_${axis};
     index[${axis}] -= CLF_ORIGIN_${${input}_FOLLOWS_${axis}};
 #endif
-    inside &= (u${INDEX_TYPE})index[${axis}] < (u${INDEX_TYPE})${input}_DIM_${axis};
+    const bool is_inside${axis} = (u${INDEX_TYPE})index[${axis}] < (u${INDEX_TYPE})${input}_DIM_${axis};
+    inside &= is_inside${axis};
+    offset += (long)(u${INDEX_TYPE})(is_inside${axis} ? index[${axis}] : 0) * ${input}_STRIDE_${axis};
 #endfor
 #if CLF_HAS_PIXELS && !CLF_FINDS_STRAYS
     *stray |= !declared;
     declared |= ${input}_IS_PLAIN;
 #endif
-    return declared && inside ? (${number})${input}_READ(${input}_OFFSET(index)) : declared ? 0 : CLF_UNDECLARED_${number};
+#if ${input}_IS_PLAIN && !${input}_IS_EMPTY
+    // With no branch, and an offset in 64 bits, neighbouring reads share most of their address.
+    const ${number} element = (${number})get1_${${input}_TYPE}(${input}_FIND(0) + offset, 1);
+    return !declared ? CLF_UNDECLARED_${number} : inside ? element : 0;
+#else
+    return !declared ? CLF_UNDECLARED_${number} : inside ? (${number})${input}_READ(${input}_OFFSET(index)) : 0;
+#endif
 }
 #endfor
 #endfor

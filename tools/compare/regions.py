@@ -120,7 +120,7 @@ def main() -> int:
             rows.append(row := measure(path, cap, options))
             if cap is None:
                 caps += [row.peak_bytes // share for share in options.shares]
-            nmse = nmse_of(row.picture, rows[0].picture)
+            nmse = 0 if options.only_capped else nmse_of(row.picture, rows[0].picture)
             wrong += not nmse <= _LIMITS[options.dtype] or row.peak_bytes > (cap or row.peak_bytes)
             sizes = (cap or 0, row.peak_bytes, row.regions["host_bytes"])
             cells = [f"{n / _MIB:.0f}" if n else "" for n in sizes]

@@ -5,8 +5,9 @@
 enum { RUN = 4, LONGEST_STEP = 16, MOST_COLUMNS = 128, MOST_ITEMS_A_SIDE = 16 };
 enum { SHORT_LOOP_TURNS = 60000 };
 /* Heads deeper than DEEP_HEAD go faster through the product cores, given MANY_SCORES a head. That
- * compiles programs for each count of keys, so it is kept for round counts, which images have. */
-enum { DEEP_HEAD = 128, MANY_SCORES = 1 << 18, ROUND_KEYS = 1024 };
+ * compiles programs for each count of keys, so it is kept for round counts, which images have, and
+ * for those so large that the compiler's time does not count. */
+enum { DEEP_HEAD = 128, MANY_SCORES = 1 << 18, ROUND_KEYS = 1024, MANY_KEYS = 8192 };
 
 /* templates/portable/attention.cl explains these. */
 typedef struct flash_tile {
@@ -104,7 +105,7 @@ bool clf_portable_attention(builder *build, const attention *job)
         return true;
     const flash_tile tile = choose_tile(build, job);
     const bool deep = max64(job->depth, job->value_depth) > DEEP_HEAD && !job->settings.lengths &&
-                      job->keys % ROUND_KEYS == 0 &&
+                      (job->keys % ROUND_KEYS == 0 || job->keys > MANY_KEYS) &&
                       job->queries >= ceil_div(MANY_SCORES, job->keys);
     if (deep || local_bytes(&tile) > build->limits->local_bytes ||
         (build->limits->short_loops && loop_turns(job, &tile) > SHORT_LOOP_TURNS))
