@@ -197,7 +197,9 @@ static void groups_are_checked_and_explained(void **state)
 static void count_right(const clf_candidate *tried, void *user)
 {
     assert_int_equal(tried->verdict, CLF_VERDICT_RIGHT);
-    assert_int_equal(tried->choice, 0);
+    if (!tried->uses)
+        return;
+    assert_int_equal(tried->choice, 1); /* The first is of storage. */
     assert_null(strchr(tried->name, '+'));
     ++*(int *)user;
 }

@@ -111,9 +111,14 @@ static void random_networks_equal_the_uncut_ones(void **state)
     random_source random = random_start(16);
     for (int round = 0; round < test_rounds(4); round++) {
         clf_graph *graph = random_network(&random, 3, true);
-        const double least = (double)least_cap(test_context(CONTEXT_DEFAULT), graph);
-        assert_equals_uncut(open_context(NULL), graph,
-                            (uint64_t)(least * exp(random_real(&random, 0.5, 3))));
+        const bool is_tiled = round % 4 == 3;
+        clf_context *context = open_context(
+            CLF_CONTEXT(.max_image = is_tiled ? 64 : 0, .max_alloc = is_tiled ? 1 << 17 : 0));
+        for (clf_value value = 1; value < graph->value_count && round % 8 == 7; value++)
+            graph->values[value].storage =
+                context->session->limits.max_image_width ? CLF_IMAGE : CLF_BUFFER;
+        const double least = (double)least_cap(context, graph);
+        assert_equals_uncut(context, graph, (uint64_t)(least * exp(random_real(&random, 0.5, 3))));
         clf_graph_release(graph);
     }
 }

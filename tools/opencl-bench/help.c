@@ -20,7 +20,7 @@ static const topic variables[] = {
     {"CLFUSE_RECORD_BYTES", "", "The cap on that folder's size", NULL, NULL},
     {"CLFUSE_ADDRESSES", "", "With 0, no buffer's address is kept from launch to launch", NULL, "kernels.md#launches-on-nvidia"},
     {"CLFUSE_CHAINS", "", "With 0, every launch runs apart; with 1, they are chained wherever they can be", NULL, "kernels.md#chains"},
-    {"CLFUSE_EXTENSIONS", "", "With 0, kernels for a CPU use none of Clang's extensions", NULL, "kernels.md#few-rows"},
+    {"CLFUSE_EXTENSIONS", "", "With 0, kernels use no subgroups, dot products or Clang's extensions", NULL, "kernels.md#extensions"},
     {"OPENBLAS_LIBRARY", "", "The library that `--vs openblas` opens", "The default is `libopenblas.so.0`.", NULL},
 };
 
