@@ -99,6 +99,20 @@ static host_tensor *random_inputs(const clf_graph *graph)
     return values;
 }
 
+static void run_region(const region_pass *pass, int64_t region, host_tensor *own)
+{
+    const clf_graph *graph = pass->graph;
+    for (clf_value value = 1; value < graph->value_count; value++)
+        make_unless_present(&graph->values[value], &own[value]);
+    if (pass->rolls)
+        clf_host_set(&own[pass->origins[0]], 0, (double)clf_region_origin(pass, region, 0));
+    for (int i = 0; i < graph->node_count; i++)
+        ASSERT_OK(clf_reference_node(graph, &graph->nodes[i], own, &error));
+    for (clf_value value = 1; value < graph->value_count; value++)
+        if (graph->values[value].update)
+            memcpy(own[value].data, own[graph->values[value].update].data, host_bytes(&own[value]));
+}
+
 static void assert_close(const clf_graph *graph, const host_tensor *got, const host_tensor *want)
 {
     const difference apart = clf_difference_of(got, want);
@@ -120,8 +134,7 @@ static void assert_regions_are_exact(const clf_graph *graph, const region_plan *
         host_tensor *own = test_calloc((size_t)pass->graph->value_count, sizeof *own);
         for (int64_t region = 0; region < clf_count_regions(pass); region++) {
             move_ports(planned, pass, region, got, own, true);
-            for (int i = 0; i < pass->graph->node_count; i++)
-                ASSERT_OK(clf_reference_node(pass->graph, &pass->graph->nodes[i], own, &error));
+            run_region(pass, region, own);
             move_ports(planned, pass, region, got, own, false);
         }
         free_all(own, pass->graph->value_count);
@@ -133,25 +146,42 @@ static void assert_regions_are_exact(const clf_graph *graph, const region_plan *
     free_all(got, planned->graph->value_count);
 }
 
-static void random_networks_have_no_seams(void **state)
+/* Gives how many had regions, or of the rolling layers, regions that roll. */
+static int check_random_networks(layer_set set, int fewest_layers, int most_layers, int rounds)
 {
-    (void)state;
     const plan_options options = options_of_cpu();
     random_source random = random_start(16);
     int cut = 0;
-    for (int round = 0; round < test_rounds(40); round++) {
-        clf_graph *graph = random_network(&random, (int)random_integer(&random, 1, 6), false);
+    for (int round = 0; round < rounds; round++) {
+        clf_graph *graph =
+            random_network(&random, (int)random_integer(&random, fewest_layers, most_layers), set);
         region_plan planned = plan_under(graph, &options, 1);
         const uint64_t cap = (uint64_t)((double)planned.bytes * exp(random_real(&random, 0, 4)));
         clf_region_plan_free(&planned);
         planned = plan_under(graph, &options, cap);
         assert_true(planned.bytes <= cap);
-        cut += count_all_regions(&planned) > planned.pass_count;
+        bool rolls = false;
+        for (int i = 0; i < planned.pass_count; i++)
+            rolls |= planned.passes[i].rolls;
+        cut += set == ROLLING_LAYERS ? rolls : count_all_regions(&planned) > planned.pass_count;
         assert_regions_are_exact(graph, &planned);
         clf_region_plan_free(&planned);
         clf_graph_release(graph);
     }
-    assert_true(2 * cut > test_rounds(40));
+    return cut;
+}
+
+static void random_networks_have_no_seams(void **state)
+{
+    (void)state;
+    assert_true(2 * check_random_networks(HOST_LAYERS, 1, 6, test_rounds(40)) > test_rounds(40));
+}
+
+static void regions_that_keep_rows_have_none_either(void **state)
+{
+    (void)state;
+    assert_true(10 * check_random_networks(ROLLING_LAYERS, 4, 9, test_rounds(30)) >
+                test_rounds(30));
 }
 
 static void regions_grow_in_line_with_the_pixels(void **state)
@@ -204,6 +234,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(random_networks_have_no_seams),
+        cmocka_unit_test(regions_that_keep_rows_have_none_either),
         cmocka_unit_test(regions_grow_in_line_with_the_pixels),
         cmocka_unit_test(a_deep_chain_is_held_between_passes_when_margins_fill_its_regions),
         cmocka_unit_test(no_launch_outlasts_a_watchdog)};

@@ -110,7 +110,7 @@ static void random_networks_equal_the_uncut_ones(void **state)
     (void)state;
     random_source random = random_start(16);
     for (int round = 0; round < test_rounds(4); round++) {
-        clf_graph *graph = random_network(&random, 3, true);
+        clf_graph *graph = random_network(&random, 3, DEVICE_LAYERS);
         const bool is_tiled = round % 4 == 3;
         clf_context *context = open_context(
             CLF_CONTEXT(.max_image = is_tiled ? 64 : 0, .max_alloc = is_tiled ? 1 << 17 : 0));
@@ -133,6 +133,15 @@ static void the_least_cap_of_a_refusal_will_do(void **state)
     clf_plan *plan = plan_of(test_context(CONTEXT_DEFAULT), graph, least - 1);
     ASSERT_FAILS(clf_plan_compile(plan, &error), CLF_NO_MEMORY, "max_memory");
     clf_plan_release(plan);
+    clf_graph_release(graph);
+}
+
+static void a_deep_chain_keeps_rows_for_the_next_region(void **state)
+{
+    (void)state;
+    clf_graph *graph = conv_chain(400, 100, 16, 24);
+    const clf_region_info info = assert_equals_uncut(open_context(NULL), graph, 3 << 20);
+    assert_true(info.rolling_passes > 0);
     clf_graph_release(graph);
 }
 
@@ -278,6 +287,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(random_networks_equal_the_uncut_ones),
         cmocka_unit_test(the_least_cap_of_a_refusal_will_do),
+        cmocka_unit_test(a_deep_chain_keeps_rows_for_the_next_region),
         cmocka_unit_test(statistics_are_of_the_whole_picture),
         cmocka_unit_test(regions_lie_in_tiled_images),
         cmocka_unit_test(with_no_cap_what_does_not_fit_the_device_is_cut),

@@ -56,6 +56,7 @@ typedef struct clf_region_info {
     size_t size;
     uint64_t passes, regions;          /* In a run. Both are 0 if it runs whole. */
     uint64_t device_bytes, host_bytes; /* The most that it has in either place at once. */
+    uint64_t rolling_passes;           /* Those whose regions keep rows for the next. */
 } clf_region_info;
 
 /* Plans the graph if need be. */

@@ -190,7 +190,7 @@ class clf_plan_params(Sized):
 
 
 class clf_region_info(Sized):
-    _fields_ = _fields(c_uint64, "passes regions device_bytes host_bytes")
+    _fields_ = _fields(c_uint64, "passes regions device_bytes host_bytes rolling_passes")
 
 
 class clf_launch_info(Sized):

@@ -87,7 +87,7 @@ static void follow(tracer *self, clf_value value, int axis, const track *from, i
         int64_t *other = &self->tracks[self->cone->values[i]].scale;
         self->is_blocked |= !checked_mul(*other, finer, other);
     }
-    *own = (track){axis, scale / (over / finer), {0}};
+    *own = (track){axis, .scale = scale / (over / finer)};
     self->has_grown = true;
 }
 
@@ -169,7 +169,7 @@ static void trace(tracer *self, clf_value seed, int axis)
     const cone *of = self->cone;
     for (int i = 0; i < of->value_count; i++)
         self->tracks[of->values[i]] = (track){0};
-    self->tracks[seed] = (track){axis, 1, {0}};
+    self->tracks[seed] = (track){axis, .scale = 1};
     for (self->has_grown = true; self->has_grown && !self->is_blocked;) {
         self->has_grown = false;
         for (int i = -of->node_count; i < of->node_count && !self->is_blocked; i++)
@@ -201,12 +201,12 @@ static double find_direction(const cutting *work, clf_value seed, int axis, dire
             out->length = (double)length / (double)own->scale;
         largest = fmax(largest, work->facts[value].bytes);
     }
-    out->units = 0;
+    *out = (direction){out->tracks, .length = out->length};
     if (self.is_blocked || !largest_scale)
         return 0;
     const int64_t step = longest >= LONG_AXIS ? ceil_div(FEWEST_ELEMENTS, largest_scale) : 1;
-    out->finest = units / step;
-    if (out->finest < 2)
+    out->shortest_step = step;
+    if (units < 2 * step)
         return 0;
     out->units = units;
     return bytes * (double)(units - step) / out->length;
@@ -235,7 +235,8 @@ void clf_find_directions(cutting *work)
 {
     direction *found = work->cone.directions;
     double savings[DIRECTIONS + 1] = {0};
-    found[0].units = found[1].units = 0;
+    for (int i = 0; i < DIRECTIONS; i++)
+        found[i] = (direction){.tracks = found[i].tracks};
     const clf_value seed = find_seed(work);
     for (int axis = 0; seed && axis < work->graph->values[seed].shape.rank; axis++) {
         savings[DIRECTIONS] = find_direction(work, seed, axis, &found[DIRECTIONS]);

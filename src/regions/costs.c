@@ -8,6 +8,7 @@
 
 #define LAUNCH_SECONDS 5e-6
 #define PORT_SECONDS 3e-5
+#define ROLLING_COST 1.1  /* For its masks, and the fusions that they hinder. */
 #define SPARE_MEMORY 1.15 /* For kernels' scratch, and stores that are reused for smaller ones. */
 
 typedef struct speeds {
@@ -114,6 +115,14 @@ demand clf_demand_with_ports(const cutting *work, const demand *inner, double la
     const cone *of = &work->cone;
     const speeds device = speeds_of(work->options, CLF_F32);
     demand needs = *inner;
+    const direction *rows = &of->directions[0];
+    if (rows->rolls) {
+        const unsigned cut = of->directions[1].units ? 2 : 0;
+        needs.bytes[cut] += rows->kept_bytes;
+        needs.seconds[cut] += 4 * rows->kept_bytes / device.bytes;
+        needs.launches += 2 * rows->keepers;
+        needs.seconds[cut | 1] *= ROLLING_COST;
+    }
     for (const clf_value *value = of->values; value < of->values + of->value_count; value++) {
         if (!is_port(work, *value))
             continue;
@@ -170,4 +179,13 @@ int clf_first_fitting(const cutting *work, const demand *needs, const ladder *wa
             first = middle + 1;
     }
     return first;
+}
+
+double clf_fitting_seconds(const cutting *work, const demand *inner, const ladder *ways,
+                           double largest, double room)
+{
+    const demand needs = clf_demand_with_ports(work, inner, largest);
+    const int rung = clf_first_fitting(work, &needs, ways, 0, room);
+    return rung < ways->count ? clf_demand_seconds(&work->cone, &needs, ways->rungs[rung])
+                              : INFINITY;
 }

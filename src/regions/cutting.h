@@ -17,8 +17,11 @@ typedef struct direction {
     track *tracks; /* By value. */
     int64_t
         units; /* A region's step and the last one's origin add up to this. 0 if it is unused. */
-    int64_t finest; /* The most regions that it is worth cutting into. */
-    double length;  /* Of the largest value, in units. */
+    double length; /* Of the largest value, in units. */
+    int64_t shortest_step;
+    bool rolls; /* `units` are then all that its regions step through. */
+    int keepers;
+    double kept_bytes;
 } direction;
 
 /* What one pass computes. */
@@ -69,6 +72,11 @@ bool clf_cone_reads(const cutting *work, clf_value value);
 bool clf_cone_writes(const cutting *work, clf_value value);
 void clf_find_cone(cutting *work, int begin, int end, bool closes);
 void clf_find_directions(cutting *work);
+/* Lets the first direction roll, if it can and has halos. */
+bool clf_make_rolling(cutting *work);
+/* Gives a node of a rolling pass operands that start with the rows that were kept for it. */
+void clf_keep_rows(cutting *work, const graph_node *whole, clf_value origin, graph_node *node,
+                   clf_value *inputs);
 
 /* Rewrites the plan's graph so that each op can be cut, and fills in the facts. */
 void clf_prepare_graph(cutting *work);
@@ -101,6 +109,10 @@ double clf_demand_seconds(const cone *of, const demand *needs, const spacing *sp
 /* The first rung from `first` on that fits, or the ladder's count. */
 int clf_first_fitting(const cutting *work, const demand *needs, const ladder *ways, int first,
                       double room);
+
+/* The time on the first rung that fits, or infinity. */
+double clf_fitting_seconds(const cutting *work, const demand *inner, const ladder *ways,
+                           double largest, double room);
 
 /* Where passes end, as the first node after each; and what is held on the host. */
 typedef struct route {

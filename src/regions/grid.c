@@ -7,13 +7,17 @@ static spacing spaced(const direction *along, int64_t count)
 {
     if (count < 2)
         return (spacing){1, 0, 0};
-    const int64_t step = ceil_div(along->units, count), last = along->units - step;
+    const int64_t step = ceil_div(along->units, count),
+                  last = along->rolls ? (along->units - 1) / step * step : along->units - step;
     return (spacing){ceil_div(last, step) + 1, step, last};
 }
 
 static double share_along(const direction *along, const spacing *regions)
 {
-    return regions->count > 1 ? 1 - (double)regions->last / along->length : 1;
+    if (regions->count == 1)
+        return 1;
+    return along->rolls ? (double)regions->step / along->length
+                        : 1 - (double)regions->last / along->length;
 }
 
 double clf_region_share(const cone *of, const spacing *spacings, unsigned cut)
@@ -36,12 +40,12 @@ unsigned clf_cut_set(const cone *of, clf_value value)
 static spacing finer(const direction *along, spacing present)
 {
     enum { GROWTH = 7 };
-    if (!along->units || present.count >= along->finest)
+    const int64_t finest = along->units ? along->units / along->shortest_step : 1;
+    if (present.count >= finest)
         return present;
-    const int64_t by_step =
-        present.step > 1 ? ceil_div(along->units, present.step - 1) : present.count + 1;
-    return spaced(along,
-                  min64(max64(present.count + 1 + present.count / GROWTH, by_step), along->finest));
+    const int64_t longer = along->rolls && !present.step ? (int64_t)along->length : present.step,
+                  by_step = longer > 1 ? ceil_div(along->units, longer - 1) : present.count + 1;
+    return spaced(along, min64(max64(present.count + 1 + present.count / GROWTH, by_step), finest));
 }
 
 /* Each rung cuts where that saves the most memory for the work that it repeats. Long rows are moved
@@ -58,7 +62,7 @@ void clf_make_ladder(const cone *of, bool streams_short_rows, ladder *out)
         for (int i = 0; i < DIRECTIONS; i++) {
             const direction *along = &of->directions[i];
             const spacing next = finer(along, present[i]);
-            if (next.last <= present[i].last)
+            if (next.step == present[i].step)
                 continue;
             const double smaller = share_along(along, &present[i]) / share_along(along, &next);
             const double repeated = (double)next.count / (double)present[i].count / smaller;
@@ -79,13 +83,25 @@ int64_t clf_count_regions(const region_pass *pass)
 
 int64_t clf_region_place(const region_pass *pass, int64_t region, int way)
 {
-    return way ? region % pass->spacings[1].count : region / pass->spacings[1].count;
+    const int inner = !pass->rolls;
+    return way == inner ? region % pass->spacings[inner].count
+                        : region / pass->spacings[inner].count;
 }
 
 int64_t clf_region_origin(const region_pass *pass, int64_t region, int way)
 {
     const spacing *along = &pass->spacings[way];
     return min64(clf_region_place(pass, region, way) * along->step, along->last);
+}
+
+/* To the part of a region that lies inside the whole. */
+static void clip(int64_t start, int axis, const shape *whole, region_box *box)
+{
+    const int64_t begin = clamp64(start, 0, whole->dims[axis]),
+                  end = clamp64(start + box->shape.dims[axis], 0, whole->dims[axis]);
+    box->whole_start[axis] = begin;
+    box->region_start[axis] = begin - start;
+    box->shape.dims[axis] = end - begin;
 }
 
 bool clf_region_box(const region_plan *plan, const region_pass *pass, const region_port *port,
@@ -105,10 +121,14 @@ bool clf_region_box(const region_plan *plan, const region_pass *pass, const regi
                       step = pass->spacings[i].step * own->scale;
         out->shape.changing |= AXIS(own->axis);
         out->whole_start[own->axis] = origin;
-        if (port->kind == PORT_READ) {
-            is_new |= region && place != clf_region_place(pass, region - 1, i);
+        is_new |=
+            port->kind == PORT_READ && region && place != clf_region_place(pass, region - 1, i);
+        if (pass->rolls && i == 0) {
+            clip(origin - own->lag * own->scale, own->axis, whole, out);
             continue;
         }
+        if (port->kind == PORT_READ)
+            continue;
         const int64_t begin = place ? place * step + own->spoiled[0] : 0,
                       end = place + 1 < pass->spacings[i].count
                                 ? (place + 1) * step + own->spoiled[0]

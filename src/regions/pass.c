@@ -54,10 +54,23 @@ static void take_value(pass_maker *self, clf_value value)
         const track along = track_of(self, value, i);
         own.shape.dims[along.axis] -= along.scale * self->out->spacings[i].last;
         own.shape.changing |= along.scale && self->shares_programs ? AXIS(along.axis) : 0;
+        if (along.scale && self->out->rolls && i == 0) {
+            own.shape.dims[along.axis] = along.scale * self->out->spacings[i].step;
+            own.shape.changing &= ~AXIS(along.axis);
+        }
     }
     self->inner[value] = add_value(self, &own);
     if (is_read || clf_cone_writes(work, value))
         add_port(self, is_read ? PORT_READ : PORT_WRITE, value);
+}
+
+static clf_value origin_of(pass_maker *self, int way)
+{
+    clf_value *origin = &self->out->origins[way];
+    if (!*origin)
+        *origin = add_value(self, &(graph_value){"origin", VALUE_SCALAR, .dtype = CLF_F32,
+                                                 .layout = CLF_NCHW, .producer = -1});
+    return *origin;
 }
 
 /* `inputs` has room for the origins. */
@@ -74,15 +87,11 @@ static void place_template(pass_maker *self, const graph_node *whole, graph_node
         region->inputs[region->input_count] = *input_shape(graph, whole, region->input_count);
     for (int i = 0; i < DIRECTIONS; i++) {
         const track along = track_of(self, whole->results[0], i);
-        clf_value *origin = &self->out->origins[i];
         if (!along.scale)
             continue;
-        if (!*origin)
-            *origin = add_value(self, &(graph_value){"origin", VALUE_SCALAR, .dtype = CLF_F32,
-                                                     .layout = CLF_NCHW, .producer = -1});
         region->scales[along.axis] = along.scale;
         region->origins[along.axis] = node->input_count;
-        inputs[node->input_count++] = *origin;
+        inputs[node->input_count++] = origin_of(self, i);
     }
     user->region = region;
     node->settings.user = user;
@@ -97,6 +106,8 @@ static void take_node(pass_maker *self, const graph_node *whole)
     node.inputs = inputs;
     for (int i = 0; i < node.input_count; i++)
         inputs[i] = self->inner[whole->inputs[i]];
+    if (self->out->rolls)
+        clf_keep_rows(self->work, whole, origin_of(self, 0), &node, inputs);
     for (int i = 0; i < node.result_count; i++) {
         node.results[i] = self->inner[whole->results[i]];
         graph->values[node.results[i]].producer = graph->node_count;
@@ -115,7 +126,10 @@ void clf_make_pass(cutting *work, const spacing *spacings, bool packs, bool shar
     CUTTING_TRY(work, clf_graph_create(&work->trial, work->error));
     work->trial->source = work->graph;
     atomic_fetch_add(&work->graph->references, 1);
-    *out = (region_pass){work->trial, {spacings[0], spacings[1]}, .statistic = of->statistic};
+    *out = (region_pass){work->trial,
+                         {spacings[0], spacings[1]},
+                         of->directions[0].rolls && spacings->count > 1,
+                         .statistic = of->statistic};
     pass_maker self = {
         work,        out,
         work->trial, ARENA_NEW(&work->trial->pool, clf_value, work->graph->value_count),

@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-enum { MOST_SPECIALISED_PASSES = 2, TRIES = 3 };
+enum { MOST_SPECIALISED_PASSES = 2, TRIES = 3, LOWERINGS = 8 };
 
 typedef struct pass_outline {
     int begin, end;
@@ -185,6 +185,11 @@ static double measure(sizer *self, const spacing *spacings, region_pass *pass)
             bytes += staged > work->options->limits.max_alloc ? INFINITY : (double)staged;
         }
     }
+    for (clf_value value = 1; value < pass->graph->value_count; value++)
+        if (pass->graph->values[value].update) {
+            boundaries[value].placement = placed(work, &pass->graph->values[value], CLF_BUFFER);
+            bytes += bytes_of(&boundaries[value]);
+        }
     return bytes + schedule_bytes(work, pass->graph, boundaries);
 }
 
@@ -232,6 +237,25 @@ static bool streams_short_rows(const cutting *work)
     return false;
 }
 
+/* Finds the cone's directions, which roll if that is quicker. */
+static void choose_ladder(const sizer *self, double room, ladder *ways)
+{
+    cutting *work = self->work;
+    clf_find_directions(work);
+    const direction plain = work->cone.directions[0];
+    const demand inner = clf_cone_demand(work);
+    clf_make_ladder(&work->cone, streams_short_rows(work), ways);
+    const double seconds = clf_fitting_seconds(work, &inner, ways, self->chosen.largest, room);
+    if (self->is_finest || !clf_make_rolling(work))
+        return;
+    ladder rolling;
+    clf_make_ladder(&work->cone, streams_short_rows(work), &rolling);
+    if (clf_fitting_seconds(work, &inner, &rolling, self->chosen.largest, room) < seconds)
+        *ways = rolling;
+    else
+        work->cone.directions[0] = plain;
+}
+
 static void drop_passes(region_plan *plan)
 {
     while (plan->pass_count)
@@ -252,9 +276,8 @@ static double size_passes(sizer *self, double reserved)
         ladder ways;
         clf_find_cone(work, self->outlines[i].begin, self->outlines[i].end,
                       self->outlines[i].closes);
-        clf_find_directions(work);
-        clf_make_ladder(&work->cone, streams_short_rows(work), &ways);
         const double held = held_bytes(work, i), room = (double)work->max_bytes - reserved - held;
+        choose_ladder(self, room, &ways);
         const int rung = self->is_finest ? ways.count - 1 : find_rung(self, &ways, room);
         const double own = measure(self, ways.rungs[rung], &out->passes[i]);
         note_packs(self, &out->passes[i], &work->steps);
@@ -311,6 +334,23 @@ static bool try_best_route(cutting *work, bool packs)
     return false;
 }
 
+static bool fits_under(cutting *work, uint64_t max_bytes)
+{
+    work->max_bytes = max_bytes;
+    return try_best_route(work, true) || try_best_route(work, false);
+}
+
+/* A long pass can need a little less than the leanest route, whose need is given. */
+static uint64_t find_least(cutting *work, uint64_t least)
+{
+    const uint64_t refused = work->max_bytes;
+    for (int i = 0; i < LOWERINGS && least != UINT64_MAX && fits_under(work, least - 1); i++) {
+        const uint64_t needed = work->out->bytes;
+        least = needed > refused && fits_under(work, needed) ? needed : least - 1;
+    }
+    return least;
+}
+
 static void plan(cutting *work)
 {
     clf_prepare_graph(work);
@@ -322,11 +362,12 @@ static void plan(cutting *work)
     for (int i = 0; i < COUNT_OF(of->directions); i++)
         of->directions[i].tracks = ARENA_NEW(&work->pool, track, count);
     CUTTING_NEED(work, work->out->holdings = ARENA_NEW(&work->out->pool, holding, count));
-    if (try_best_route(work, true) || try_best_route(work, false))
+    if (fits_under(work, work->max_bytes))
         return;
     const route leanest = clf_leanest_route(work);
-    if (try_route(&(sizer){work, leanest, .is_finest = true}, 0) &&
-        !try_route(&(sizer){work, leanest, .is_finest = false}, 0))
+    if (!try_route(&(sizer){work, leanest, .is_finest = true}, 0))
+        work->out->bytes = find_least(work, work->out->bytes);
+    else if (!try_route(&(sizer){work, leanest, .is_finest = false}, 0))
         (void)try_route(&(sizer){work, leanest, .is_finest = true}, 0);
 }
 

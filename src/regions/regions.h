@@ -3,7 +3,8 @@
  *
  * All regions of a pass have one size, and so share one graph: the part itself, with its tensors
  * made shorter. Where a region ends inside the picture, that graph pads where it should have read
- * on. This spoils a margin of each result, which is dropped, and a neighbour covers it. */
+ * on. This spoils a margin of each result, which is dropped, and a neighbour covers it. Or in
+ * the first direction, regions roll: see rolling.c. */
 #pragma once
 
 #include "plan/planner.h"
@@ -16,6 +17,7 @@ typedef struct track {
     int axis;
     int64_t scale;      /* Elements in a unit, or 0 if each region has all of the value. */
     int64_t spoiled[2]; /* At the low and the high end. */
+    int64_t lag;        /* In units, where regions roll. */
 } track;
 
 /* Region i starts at unit min(i * step, last). */
@@ -41,6 +43,7 @@ typedef struct region_port {
 typedef struct region_pass {
     clf_graph *graph;
     spacing spacings[DIRECTIONS];
+    bool rolls;                    /* The graph's updated inputs are then the rows that it keeps. */
     clf_value origins[DIRECTIONS]; /* Scalars that take a region's first unit; or 0. */
     region_port *ports;
     int port_count;

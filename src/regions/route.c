@@ -82,21 +82,24 @@ static void time_cone(search *self, const double *held, double *seconds)
 {
     cutting *work = self->work;
     const cone *of = &work->cone;
-    ladder ways;
-    clf_find_directions(work);
-    clf_make_ladder(of, false, &ways);
-    const demand inner = clf_cone_demand(work);
+    double room[WAYS];
     for (int way = 0; way < WAYS; way++) {
-        double room = self->room[way] - held[way];
+        seconds[way] = INFINITY;
+        room[way] = self->room[way] - held[way];
         for (const clf_value *value = of->values; value < of->values + of->value_count; value++)
             if (clf_cone_writes(work, *value) && !is_bound(work, *value) &&
                 !clf_is_on_host(work, *value, self->largest[way]))
-                room -= work->facts[*value].bytes;
-        const demand needs = clf_demand_with_ports(work, &inner, self->largest[way]);
-        const int rung = clf_first_fitting(work, &needs, &ways, 0, room);
-        seconds[way] =
-            rung < ways.count ? clf_demand_seconds(of, &needs, ways.rungs[rung]) : INFINITY;
+                room[way] -= work->facts[*value].bytes;
     }
+    clf_find_directions(work);
+    const demand inner = clf_cone_demand(work);
+    do {
+        ladder ways;
+        clf_make_ladder(of, false, &ways);
+        for (int way = 0; way < WAYS; way++)
+            seconds[way] = fmin(seconds[way], clf_fitting_seconds(work, &inner, &ways,
+                                                                  self->largest[way], room[way]));
+    } while (!of->directions[0].rolls && clf_make_rolling(work));
 }
 
 static void leave(search *self, int from)

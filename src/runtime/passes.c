@@ -80,13 +80,16 @@ static void clear_pass(const ready_pass *pass, bool keeps_own)
 {
     for (int i = 0; pass->plan && i < pass->planned->port_count; i++) {
         const region_port *port = &pass->planned->ports[i];
-        if (port->is_direct || !keeps_own)
+        if (port->is_direct)
             clf_tensor_release(clf_plan_unbind(pass->plan, port->inner));
         if (!keeps_own)
             clf_port_clear(&pass->ports[i]);
     }
-    if (pass->plan && !keeps_own)
-        clf_plan_free_scratch(pass->plan);
+    if (!pass->plan || keeps_own)
+        return;
+    for (int i = 0; i < pass->plan->tensor_value_count; i++)
+        clf_tensor_release(clf_plan_unbind(pass->plan, pass->plan->tensor_values[i]));
+    clf_plan_free_scratch(pass->plan);
 }
 
 static void let_go(struct plan_passes *self, clf_value value)
@@ -182,9 +185,9 @@ static clf_status bind_pass(struct plan_passes *self, int index, clf_error *erro
         else if (port->is_direct)
             TRY(clf_plan_bind(pass->plan, port->inner, clf_passes_tensor(self, port->whole),
                               error));
-        else
-            TRY(clf_plan_provide(pass->plan, port->inner, error));
     }
+    for (int i = 0; i < pass->plan->tensor_value_count; i++)
+        TRY(clf_plan_provide(pass->plan, pass->plan->tensor_values[i], error));
     return CLF_OK;
 }
 

@@ -188,6 +188,7 @@ static clf_status describe_regions(clf_plan *plan, clf_region_info *info, clf_er
         }
         own.host_bytes = on_host > own.host_bytes ? on_host : own.host_bytes;
         own.passes++;
+        own.rolling_passes += planned->passes[i].rolls;
         own.regions += (uint64_t)clf_count_regions(&planned->passes[i]);
     }
     return clf_params_write(info, &own, sizeof own, "clf_region_info", error);

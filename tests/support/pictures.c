@@ -197,20 +197,20 @@ static clf_value add_template(const network *self)
                                         (double)size_of(self, 2), (double)size_of(self, 3))));
 }
 
-clf_graph *random_network(random_source *random, int layers, bool on_device)
+clf_graph *random_network(random_source *random, int layers, layer_set set)
 {
     static clf_value (*const kinds[])(const network *) = {
-        add_conv,      add_conv,      add_transposed_conv, add_pool,          add_upsample,
-        add_pad,       add_skip,      add_other,           add_pixel_shuffle, add_attention,
+        add_conv,      add_conv,      add_skip,    add_pixel_shuffle, add_transposed_conv,
+        add_pool,      add_upsample,  add_pad,     add_other,         add_attention,
         add_statistic, add_statistic, add_template};
-    enum { DEVICE_KINDS = 3 };
+    static const int counts[] = {
+        [ROLLING_LAYERS] = 4, [HOST_LAYERS] = 10, [DEVICE_LAYERS] = COUNT_OF(kinds)};
     network self = {new_graph(), random, .latest = 0};
     self.latest = ADD_INPUT(self.graph, CLF_SHAPE((int64_t)pick(&self, 1, 5) / 5 + 1, 4,
                                                   (int64_t)pick(&self, 50, 110),
                                                   (int64_t)pick(&self, 50, 110)));
     for (int i = 0; i < layers; i++) {
-        self.latest =
-            kinds[(int)pick(&self, 0, COUNT_OF(kinds) - 1 - (on_device ? 0 : DEVICE_KINDS))](&self);
+        self.latest = kinds[(int)pick(&self, 0, counts[set] - 1)](&self);
         if (i + 1 == layers || pick(&self, 0, 7) == 0)
             add_output(self.graph, self.latest);
     }

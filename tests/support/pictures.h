@@ -4,9 +4,12 @@
 
 #include "support/compare.h"
 
-/* Value 1 is the picture. `on_device` allows templates and statistics, which only a device can run
- * in regions. */
-clf_graph *random_network(random_source *random, int layers, bool on_device);
+/* Each has the layers of those before. The last has templates and statistics, which only a device
+ * can run in regions. */
+typedef enum layer_set { ROLLING_LAYERS, HOST_LAYERS, DEVICE_LAYERS } layer_set;
+
+/* Value 1 is the picture. */
+clf_graph *random_network(random_source *random, int layers, layer_set set);
 /* 3x3 convs with ReLU, on a picture of the sizes `height` and `width`. The last is an output. */
 clf_graph *conv_chain(int64_t height, int64_t width, int64_t channels, int layers);
 

@@ -14,7 +14,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,7 +25,7 @@ from clfuse.tensor import Array
 
 _WORKLOADS = Path(__file__).resolve().parents[1] / "workloads"
 _LIMITS = {"f32": 1e-9, "f16": 1e-4}  # Of the NMSE.
-_HEADING = "| cap MiB | peak | host | passes | regions | planning ms | ms | over uncut | NMSE |"
+_HEADING = "| cap MiB | peak | host | passes | rolling | regions | plan ms | ms | ratio | NMSE |"
 _MIB, _LATENT_SCALE = 1 << 20, 8
 
 
@@ -37,10 +37,21 @@ class Row(NamedTuple):
     picture: Array
 
 
+def deepened(spec: dict[str, Any], times: int) -> None:
+    """Repeats the chain's middle layers."""
+    first, middle, last = spec["ops"][:2], spec["ops"][2:-1], spec["ops"][-1]
+    spec["ops"] = ops = first
+    for index, conv in enumerate(middle[::2] * times):
+        ops.append(conv | {"in": [ops[-1]["out"], conv["in"][1]], "out": f"conv{index}"})
+        ops.append({"op": "map", "out": f"relu{index}", "expr": f"relu(conv{index})"})
+    ops.append(last | {"in": [ops[-1]["out"], last["in"][1]]})
+
+
 def spec_text(network: str, height: int, width: int) -> str:
-    if network == "chain":
+    if network != "decoder":
         spec = json.loads((_WORKLOADS / "regions/conv-chain.json").read_text())
         del spec["sizes"]
+        deepened(spec, 10 if network == "deep" else 1)
         spec["tensors"]["x"]["shape"][2:] = height, width
         return json.dumps(spec)
     spec = json.loads((_WORKLOADS / "models/vae-decode.json").read_text())
@@ -96,7 +107,7 @@ def main() -> int:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     add = parser.add_argument
-    add("network", choices=["chain", "decoder"])
+    add("network", choices=["chain", "deep", "decoder"], help="deep is the chain with 62 convs")
     add("size", type=numbers, metavar="WIDTHxHEIGHT", help="of the picture that it makes")
     add("--shares", type=numbers, default=[], help="caps: the uncapped memory over each of these")
     add("--caps", type=numbers, default=[], help="caps in MiB")
@@ -109,7 +120,7 @@ def main() -> int:
     if len(options.size) != 2 or options.runs < 1 or (options.only_capped and options.shares):
         parser.error("give a size such as 640x480, one run or more, and shares only with no cap")
     print(_HEADING)
-    print("|--:" * 9 + "|")
+    print("|--:" * 10 + "|")
     rows: list[Row] = []
     wrong = 0
     caps: list[int | None] = [None] * (not options.only_capped) + [n * _MIB for n in options.caps]
@@ -124,7 +135,7 @@ def main() -> int:
             wrong += not nmse <= _LIMITS[options.dtype] or row.peak_bytes > (cap or row.peak_bytes)
             sizes = (cap or 0, row.peak_bytes, row.regions["host_bytes"])
             cells = [f"{n / _MIB:.0f}" if n else "" for n in sizes]
-            cells += [str(row.regions["passes"]), str(row.regions["regions"])]
+            cells += [str(row.regions[key]) for key in ("passes", "rolling_passes", "regions")]
             cells += [f"{row.planning_ms:.0f}", f"{row.ms:.1f}"]
             cells += (
                 ["", ""] if options.only_capped else [f"{row.ms / rows[0].ms:.2f}", f"{nmse:.0e}"]
