@@ -140,7 +140,7 @@ static void a_deep_chain_keeps_rows_for_the_next_region(void **state)
 {
     (void)state;
     clf_graph *graph = conv_chain(400, 100, 16, 24);
-    const clf_region_info info = assert_equals_uncut(open_context(NULL), graph, 3 << 20);
+    const clf_region_info info = assert_equals_uncut(open_context(NULL), graph, 1 << 20);
     assert_true(info.rolling_passes > 0);
     clf_graph_release(graph);
 }

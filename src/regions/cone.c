@@ -36,8 +36,8 @@ void clf_find_cone(cutting *work, int begin, int end, bool closes)
     self->statistic = work->is_statistic[end - 1] ? &nodes[end - 1] : NULL;
     self->node_count = self->value_count = 0;
     self->stamp++;
-    if (self->statistic)
-        take(self, self->statistic->inputs[0]);
+    if (work->is_statistic[end - 1])
+        take(self, nodes[end - 1].inputs[0]);
     int *taken = self->nodes + (end - begin);
     for (int i = end - 1; i >= begin; i--) {
         bool is_needed = false;

@@ -122,14 +122,14 @@ static void link_matmul(linker *self)
 static void link_attention(linker *self)
 {
     const attention_settings *settings = &self->node->settings.attention;
-    const int queries = self->result->rank - 2;
+    const axis_set queries = AXIS(self->result->rank) >> 2;
     if (!settings->lengths && settings->group == 1)
-        add_all_aligned(self, AXIS(queries) - 1);
+        add_all_aligned(self, queries - 1);
     if (settings->causal)
         return;
-    add_aligned(self, 0, AXIS(queries));
+    add_aligned(self, 0, queries);
     if (settings->mask)
-        add_aligned(self, settings->mask, AXIS(queries));
+        add_aligned(self, settings->mask, queries);
 }
 
 static void link_reduce(linker *self)

@@ -122,8 +122,8 @@ static bool rewrite_group_norm(rewriter *self, const graph_node *node)
     channels.dims[0] = 1;
     for (int i = 1; i < node->input_count; i++)
         operands[MOMENT_COUNT + i] = reshaped(self, node->inputs[i], &channels);
-    map_into(self, node->results[0], formulas[node->input_count - 1], operands,
-             MOMENT_COUNT + node->input_count);
+    map_into(self, node->results[0], formulas[(node->input_count > 1) + (node->input_count > 2)],
+             operands, MOMENT_COUNT + node->input_count);
     return true;
 }
 

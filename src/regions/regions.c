@@ -317,12 +317,20 @@ static double guess_packs(const cutting *work)
     return 1.25 * bytes;
 }
 
+/* Packs are not worth regions so small that they take half as long again. */
+static bool crowds_out(cutting *work, double reserved, double seconds)
+{
+    return 8 * reserved > (double)work->max_bytes &&
+           seconds > 1.5 * clf_choose_route(work, 0).seconds;
+}
+
 static bool try_best_route(cutting *work, bool packs)
 {
     double reserved = packs ? guess_packs(work) : 0;
     for (int i = 0; i < TRIES; i++) {
         sizer attempt = {work, clf_choose_route(work, reserved), .packs = packs};
-        if (!attempt.chosen.stop_count)
+        if (!attempt.chosen.stop_count ||
+            (packs && crowds_out(work, reserved, attempt.chosen.seconds)))
             break;
         if (try_route(&attempt, reserved))
             return true;

@@ -95,8 +95,8 @@ static void clear_pass(const ready_pass *pass, bool keeps_own)
 static void let_go(struct plan_passes *self, clf_value value)
 {
     clf_tensor *tensor = self->held[value];
-    for (int i = 0; tensor && i < self->block_count; i++)
-        self->blocks[i]->is_lent &= self->blocks[i]->memory.host != tensor->tiles->host;
+    for (struct host_block *block = self->blocks; tensor && block; block = block->next)
+        block->is_lent &= block->memory.host != tensor->tiles->host;
     clf_tensor_release(tensor);
     self->held[value] = NULL;
 }
@@ -114,8 +114,8 @@ void clf_passes_close(struct plan_passes *self)
     }
     for (clf_value value = 1; self->held && value < self->planned.graph->value_count; value++)
         let_go(self, value);
-    for (int i = 0; i < self->block_count; i++)
-        clf_memory_release(self->owner->context->session, &self->blocks[i]->memory);
+    for (struct host_block *block = self->blocks; block; block = block->next)
+        clf_memory_release(self->owner->context->session, &block->memory);
     clf_stream_close(&self->stream);
     clf_region_plan_free(&self->planned);
     free(self);
@@ -137,17 +137,16 @@ static clf_status lend_block(struct plan_passes *self, uint64_t bytes, void **da
 {
     device_session *session = self->owner->context->session;
     struct host_block *best = NULL;
-    for (int i = 0; i < self->block_count; i++) {
-        struct host_block *block = self->blocks[i];
+    for (struct host_block *block = self->blocks; block; block = block->next) {
         const uint64_t own = block->memory.bytes, other = best ? best->memory.bytes : 0;
         if (!block->is_lent &&
             (!best || (other < bytes ? own > other : own >= bytes && own < other)))
             best = block;
     }
     if (!best) {
-        best = ARENA_NEW(&self->planned.pool, struct host_block, 1);
-        TRY_ALLOC(best && ARENA_PUSH(&self->planned.pool, self->blocks, self->block_count, best),
-                  error);
+        TRY_ALLOC(best = ARENA_NEW(&self->planned.pool, struct host_block, 1), error);
+        best->next = self->blocks;
+        self->blocks = best;
     }
     if (!best->memory.host || best->memory.bytes < bytes) {
         clf_memory_release(session, &best->memory);

@@ -30,8 +30,8 @@ struct plan_passes {
     struct host_block {
         device_memory memory;
         bool is_lent;
-    } * *blocks; /* They last from run to run. */
-    int block_count;
+        struct host_block *next;
+    } * blocks; /* They last from run to run. */
     device_stream stream;
 };
 

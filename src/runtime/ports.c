@@ -32,13 +32,13 @@ static void borrow(const clf_tensor *whole, const view *part, clf_tensor *out)
 }
 
 /* The tensors are bound only for the step. */
-static clf_status step_on(clf_plan *plan, clf_tensor *const *tensors, clf_error *error)
+static clf_status step_on(clf_plan *plan, clf_tensor *const *tensors, int count, clf_error *error)
 {
-    for (int i = 0; i < plan->tensor_value_count; i++)
+    for (int i = 0; i < count; i++)
         plan->bindings[plan->tensor_values[i]].tensor = tensors[i];
     plan->settled = false;
     const clf_status status = clf_passes_step(plan, error);
-    for (int i = 0; i < plan->tensor_value_count; i++)
+    for (int i = 0; i < count; i++)
         plan->bindings[plan->tensor_values[i]].tensor = NULL;
     return status;
 }
@@ -74,7 +74,7 @@ static clf_status copy(const struct plan_passes *self, ready_port *port, const r
     }
     graph = (*port->plans)->graph;
     graph->values[COPY_FROM].shape = graph->values[COPY_TO].shape = box->shape;
-    return step_on(*port->plans, (clf_tensor *[]){from, to}, error);
+    return step_on(*port->plans, (clf_tensor *[]){from, to}, 2, error);
 }
 
 /* The innermost axes that run on make a row, and the next gives the rows of one copy. */
@@ -161,7 +161,7 @@ static clf_status gather(const struct plan_passes *self, const ready_pass *pass,
     clf_tensor *tensors[1 + CLF_MAX_RESULTS] = {own};
     for (int i = 0; i < statistic->result_count; i++)
         tensors[1 + i] = clf_passes_tensor(self, statistic->results[i]);
-    return step_on(port->plans[size], tensors, error);
+    return step_on(port->plans[size], tensors, 1 + statistic->result_count, error);
 }
 
 clf_status clf_port_move(struct plan_passes *self, const ready_pass *pass, int index,
