@@ -4,6 +4,8 @@
 #define CREW_ACROSS 1
 #define MY_CREW (int)get_sub_group_id()
 #define MY_LANE (int)get_sub_group_local_id()
+// The compiler unrolls a loop whose count it knows, whatever the pragma, and then spills.
+#define HIDDEN_ZERO (idx)get_global_offset(0)
 #undef KERNEL
 #define KERNEL kernel __attribute__((reqd_work_group_size(${GROUP_SIZE}, 1, 1), intel_reqd_sub_group_size(${CREW_DOWN}))) void
 #include "matrix/in_runs.cl"

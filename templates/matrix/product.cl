@@ -17,7 +17,7 @@
 #uses CREW_DOWN CREW_ACROSS MY_CREW // A crew's work-items along each side, and its number.
 #uses MY_ROW run_column run_of_sums // Among the crew's first rows; within a part; and the sums that lie there.
 #uses unit_sums multiply            // The latter is the last to read a stage.
-#uses [start_stage resume finish_sums SHIFTS_ROWS]
+#uses [start_stage resume finish_sums SHIFTS_ROWS HIDDEN_ZERO]
 
 #ifndef start_stage
 #define start_stage(stage, mine)
@@ -25,6 +25,10 @@
 #define finish_sums(mine)
 #define commit_copies()
 #define await_copies(pending)
+#endif
+
+#ifndef HIDDEN_ZERO
+#define HIDDEN_ZERO 0
 #endif
 
 #define FETCH(k)                                \
@@ -55,7 +59,7 @@ KERNEL product(
     unit_sums mine = {0};
     a_held_run a_held[a_SHARE];
     b_held_run b_held[b_SHARE];
-    const idx begin = SUM_BEGIN(at), end = SUM_END(at);
+    const idx begin = SUM_BEGIN(at), end = SUM_END(at) + HIDDEN_ZERO;
     FETCH(begin);
     UNROLL for (int slot = 0; slot < STAGES; slot++) {
         FILL(ring + slot * STAGE_BYTES, begin + slot * TILE_DEPTH);

@@ -142,7 +142,7 @@ def retarget(ptx: str, target: str) -> str:
 def hide_local_size(ptx: str, target: str) -> str:
     """ptxas allows a static array only 48 KB, where the driver allows what the card has.
     So a larger one that fits the card becomes dynamic."""
-    found = re.search(r"\.shared (\.align \d+ \.b8 \w+)\[(\d+)\];", ptx)
+    found = re.search(r"\.shared (\.align \d+ \.b8 [\w$]+)\[(\d+)\];", ptx)
     if not found or not 48 << 10 < int(found[2]) <= LOCAL_KIB.get(target, 0) << 10:
         return ptx
     rest = ptx.replace(found[0], "")
