@@ -113,7 +113,8 @@ try_driver() {
     select_driver "$1"
     "$bench" devices
     if [[ $subgroups ]]; then
-        "$folder/tests/test_other_gpus"
+        # PoCL's usual way with barriers can take over a quarter of an hour on shuffles.
+        POCL_WORK_GROUP_METHOD=cbs "$folder/tests/test_other_gpus"
     elif [[ $small || $1 == oclgrind ]]; then
         export XDG_CACHE_HOME=$folder/cache POCL_WORK_GROUP_SPECIALIZATION=0
         each_small_set replay
