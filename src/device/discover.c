@@ -188,10 +188,20 @@ static bool offers(inquiry *from, const char *name)
     return at != NULL;
 }
 
+/* PoCL's driver for CPUs lists no widths, and can compile a kernel with shuffles for very long. */
+static bool emulates_subgroups(const inquiry *from, const device_facts *facts)
+{
+    size_t sizes[32] = {0};
+    if (facts->is_pocl)
+        (void)clGetDeviceInfo(from->device, SUBGROUP_SIZES, sizeof sizes, sizes, NULL);
+    return facts->is_pocl && !sizes[0];
+}
+
 static void ask_extensions(inquiry *from, device_facts *facts)
 {
     const char **folders = facts->limits.extensions;
-    folders[SHUFFLES] = offers(from, "cl_intel_subgroups")        ? "intel"
+    folders[SHUFFLES] = emulates_subgroups(from, facts)           ? NULL
+                        : offers(from, "cl_intel_subgroups")      ? "intel"
                         : offers(from, "cl_khr_subgroup_shuffle") ? "khr"
                                                                   : NULL;
     folders[BYTE_DOTS] = offers(from, "cl_khr_integer_dot_product") ? "khr" : NULL;

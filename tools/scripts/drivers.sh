@@ -115,6 +115,7 @@ try_driver() {
     if [[ $subgroups ]]; then
         # PoCL's usual way with barriers can take over a quarter of an hour on shuffles.
         POCL_WORK_GROUP_METHOD=cbs "$folder/tests/test_other_gpus"
+        [[ $1 != pocl7 ]] || timeout 120 "$bench" replay tests/small/product-dots.json --core portable
     elif [[ $small || $1 == oclgrind ]]; then
         export XDG_CACHE_HOME=$folder/cache POCL_WORK_GROUP_SPECIALIZATION=0
         each_small_set replay
