@@ -299,22 +299,27 @@ static clf_graph *small_network(clf_dtype dtype, int64_t side)
     return graph;
 }
 
+/* Releases the graph. */
+static void assert_right_as_chain(clf_context *context, clf_graph *graph, size_t fewest_chained)
+{
+    clf_plan *plan;
+    ASSERT_OK(clf_plan_create(context, graph, NULL, &plan, &error));
+    ASSERT_OK(clf_plan_compile(plan, &error));
+    assert_true(count_chained(plan) >= fewest_chained);
+    clf_plan_release(plan);
+    COMPARE(graph, .context = context, .twice = true);
+    clf_graph_release(graph);
+}
+
 static void convs_and_attention_are_right_as_a_chain(void **state)
 {
     (void)state;
     const bool has_dialect = test_context(CONTEXT_DEFAULT)->session->limits.dialect;
     clf_context *context = core_with_switch(has_dialect ? CLF_CORE_AUTO : CLF_CORE_PORTABLE, "1");
     /* The larger has several tiles for each SM, and several turns for each piece. */
-    for (int i = 0; i < (has_dialect ? 3 : 1); i++) {
-        clf_graph *graph = small_network(i == 1 ? CLF_BF16 : CLF_F16, i == 2 ? 1500 : 9);
-        clf_plan *plan;
-        ASSERT_OK(clf_plan_create(context, graph, NULL, &plan, &error));
-        ASSERT_OK(clf_plan_compile(plan, &error));
-        assert_true(count_chained(plan) >= 2);
-        clf_plan_release(plan);
-        COMPARE(graph, .context = context, .twice = true);
-        clf_graph_release(graph);
-    }
+    for (int i = 0; i < (has_dialect ? 3 : 1); i++)
+        assert_right_as_chain(context,
+                              small_network(i == 1 ? CLF_BF16 : CLF_F16, i == 2 ? 1500 : 9), 2);
     clf_context_release(context);
 }
 
@@ -325,14 +330,7 @@ static void a_network_is_right_as_a_chain_on_a_cpu(void **state)
     if (!limits->is_cpu || !limits->uses_extensions)
         skip();
     clf_context *context = core_with_switch(CLF_CORE_CPU, "1");
-    clf_graph *graph = small_network(CLF_F32, 40);
-    clf_plan *plan;
-    ASSERT_OK(clf_plan_create(context, graph, NULL, &plan, &error));
-    ASSERT_OK(clf_plan_compile(plan, &error));
-    assert_true(count_chained(plan) >= 8);
-    clf_plan_release(plan);
-    COMPARE(graph, .context = context, .twice = true);
-    clf_graph_release(graph);
+    assert_right_as_chain(context, small_network(CLF_F32, 40), 8);
     clf_context_release(context);
 }
 

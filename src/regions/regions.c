@@ -301,7 +301,6 @@ static bool try_route(sizer *self, double reserved)
     const double cap = (double)self->work->max_bytes;
     out->keeps_all = bytes <= cap && all <= cap;
     out->bytes = bytes == INFINITY ? UINT64_MAX : (uint64_t)(out->keeps_all ? all : bytes);
-    out->seconds = self->chosen.seconds;
     return bytes <= cap;
 }
 

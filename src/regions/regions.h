@@ -66,7 +66,6 @@ typedef struct region_plan {
     int pass_count;
     uint64_t bytes; /* The most that it has on the device at once. */
     bool keeps_all; /* All passes fit at once, so none need give its memory back. */
-    double seconds; /* An estimate. */
 } region_plan;
 
 /* If it does not fit, `bytes` is over the cap, and is the least that would do. Free

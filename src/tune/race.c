@@ -34,6 +34,14 @@ static clf_status qualify(rig *track, entrant *runner)
     return CLF_OK;
 }
 
+void clf_race_add_time(entrant *runner, double time)
+{
+    int place = runner->rounds++;
+    for (; place > 0 && runner->times[place - 1] > time; place--)
+        runner->times[place] = runner->times[place - 1];
+    runner->times[place] = time;
+}
+
 static clf_status time_round(rig *track, entrant *runner)
 {
     double time = runner->times[0];
@@ -43,10 +51,7 @@ static clf_status time_round(rig *track, entrant *runner)
         const int steps = (int)fmin(ceil(BATCH_US / time), MOST_STEPS);
         TRY(clf_rig_time(track, &runner->kernel, steps, &time, &runner->reason));
     }
-    int place = runner->rounds++;
-    for (; place > 0 && runner->times[place - 1] > time; place--)
-        runner->times[place] = runner->times[place - 1];
-    runner->times[place] = time;
+    clf_race_add_time(runner, time);
     return CLF_OK;
 }
 

@@ -17,6 +17,7 @@ typedef struct entrant {
     rig_kernel kernel;
 } entrant;
 
+void clf_race_add_time(entrant *runner, double time);
 /* Gives each entrant its verdict, and each that is right its times. */
 clf_status clf_race_run(rig *track, entrant *entrants, int count, clf_error *error);
 /* The first, which is the default, unless it is not right or another is faster beyond the noise.

@@ -92,11 +92,7 @@ static clf_status time_step(clf_plan *plan, entrant *timed, clf_error *error)
     const double start = clf_os_seconds();
     TRY(clf_plan_plain_step(plan, &(clf_sync){0}, error));
     TRY(clf_context_finish(plan->context, error));
-    const double us = 1e6 * (clf_os_seconds() - start);
-    int place = timed->rounds++;
-    for (; place && timed->times[place - 1] > us; place--)
-        timed->times[place] = timed->times[place - 1];
-    timed->times[place] = us;
+    clf_race_add_time(timed, 1e6 * (clf_os_seconds() - start));
     return CLF_OK;
 }
 
