@@ -1,6 +1,7 @@
 /* Buffers and RGBA images, and copies between them and the host. */
 #pragma once
 
+#include "base/integer.h"
 #include "device/session.h"
 
 #include <stdatomic.h>
@@ -46,6 +47,20 @@ clf_status clf_memory_image(device_session *session, texel_type texel, size_t wi
  * but an RGBA image2d of a texel_type. */
 clf_status clf_memory_wrap(device_session *session, cl_mem handle, device_memory *memory,
                            clf_error *error);
+
+/* The bytes of a buffer that have not been handed out yet. A zeroed one has none. */
+typedef struct heap_area {
+    const device_memory *heap;
+    int64_t next, end, alignment;
+} heap_area;
+
+static inline bool area_has_room(const heap_area *area, int64_t bytes)
+{
+    return area->next + max64(bytes, 1) <= area->end;
+}
+
+/* A sub-buffer, from the start of an area that has room. It counts as wrapped. */
+clf_status clf_memory_part(heap_area *area, int64_t bytes, device_memory *memory, clf_error *error);
 /* Commands that are already enqueued may go on using it. */
 void clf_memory_release(device_session *session, device_memory *memory);
 

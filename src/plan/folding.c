@@ -18,13 +18,13 @@ int64_t clf_count_phases(const shape *from, const shape *to)
 }
 
 /* Sums of taps are rounded to the weights' type, and can turn a NaN into an infinity. */
-static bool may_sum_taps(const planning *work, const graph_node *conv)
+static bool may_sum_taps(const clf_graph *graph, const graph_node *conv, clf_math math)
 {
-    const clf_dtype weights = work->graph->values[conv->inputs[1]].dtype,
-                    result = work->graph->values[conv->results[0]].dtype;
-    const bool is_tf32 = result == CLF_F32 && work->build.options->math == CLF_MATH_TF32;
-    return work->fused.uses[conv->inputs[1]].constant && !dtype_is_integer(result) &&
-           (is_tf32 || dtype_bytes(result) == 2) && (weights == CLF_F32 || weights == result);
+    const clf_dtype weights = graph->values[conv->inputs[1]].dtype,
+                    result = graph->values[conv->results[0]].dtype;
+    const bool is_tf32 = result == CLF_F32 && math == CLF_MATH_TF32;
+    return !dtype_is_integer(result) && (is_tf32 || dtype_bytes(result) == 2) &&
+           (weights == CLF_F32 || weights == result);
 }
 
 static bool has_unit_steps(const window_settings *window)
@@ -44,24 +44,33 @@ static bool pays(const planning *work, const graph_node *conv, const shape *x, i
                          (flops >= fewest && clf_shape_count(x) / x->dims[1] >= FEWEST_PIXELS));
 }
 
+const shape *clf_foldable_operand(const clf_graph *graph, const graph_node *conv,
+                                  const plan_options *options)
+{
+    const graph_value *big = &graph->values[conv->inputs[0]];
+    const graph_node *upsample = big->producer < 0 ? NULL : &graph->nodes[big->producer];
+    if (!upsample || upsample->op != OP_upsample || upsample->settings.upsample.bilinear ||
+        big->is_output || options->no_fuse)
+        return NULL;
+    const graph_value *x = &graph->values[upsample->inputs[0]];
+    const int64_t phases = clf_count_phases(&x->shape, &big->shape);
+    return phases > 1 && phases <= MOST_PHASES && x->dtype == big->dtype &&
+                   has_unit_steps(&conv->settings.window) &&
+                   may_sum_taps(graph, conv, options->math)
+               ? &x->shape
+               : NULL;
+}
+
 bool clf_planning_is_folded(const planning *work, clf_value value)
 {
     if (clf_planning_late_op(work, value))
         return true;
-    const clf_graph *graph = work->graph;
-    const graph_value *big = &graph->values[value];
     const graph_node *conv = clf_planning_only_reader(work, value, OP_conv);
-    if (!conv || conv->inputs[0] != value || big->producer < 0 || big->is_output ||
-        work->fused.uses[value].constant || work->build.options->no_fuse)
+    if (!conv || conv->inputs[0] != value || work->fused.uses[value].constant ||
+        !work->fused.uses[conv->inputs[1]].constant)
         return false;
-    const graph_node *upsample = &graph->nodes[big->producer];
-    if (upsample->op != OP_upsample || upsample->settings.upsample.bilinear)
-        return false;
-    const graph_value *x = &graph->values[upsample->inputs[0]];
-    const int64_t phases = clf_count_phases(&x->shape, &big->shape);
-    return phases > 1 && phases <= MOST_PHASES && x->dtype == big->dtype &&
-           has_unit_steps(&conv->settings.window) && may_sum_taps(work, conv) &&
-           pays(work, conv, &x->shape, phases);
+    const shape *x = clf_foldable_operand(work->graph, conv, work->build.options);
+    return x && pays(work, conv, x, clf_count_phases(x, &work->graph->values[value].shape));
 }
 
 const view *clf_planning_operand(const planning *work, clf_value value)

@@ -29,5 +29,8 @@ result_order clf_result_order(op_id op);
 /* How many maps, from `first` on, the conv after them could do as it loads; or 0. */
 int clf_count_prologue_maps(const clf_graph *graph, const value_use *uses,
                             const device_limits *limits, const graph_node *first);
+/* What the conv would read in place of its x, if that is an upsample that it may fold; or NULL. */
+const shape *clf_foldable_operand(const clf_graph *graph, const graph_node *conv,
+                                  const plan_options *options);
 /* `pool` has an escape. */
 void clf_fuse(const clf_graph *graph, const plan_options *options, arena *pool, fusion *out);

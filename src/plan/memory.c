@@ -140,14 +140,28 @@ void clf_planning_assign_memory(planning *work)
     assign_in_order(&memory, lives, born, dead);
 }
 
-uint64_t clf_schedule_bytes(const schedule *steps)
+/* With the tables of chains, and without packs. */
+static uint64_t own_bytes(const schedule *steps, uint64_t bytes)
 {
-    uint64_t bytes = 0;
-    for (int i = 0; i < steps->object_count; i++)
-        bytes += (uint64_t)steps->objects[i].bytes;
     for (int i = 0; i < steps->pack_count; i++)
         bytes -= (uint64_t)clf_tiling_bytes(&steps->stores[steps->packs[i].store].tiling);
     for (int i = 0; i < steps->chain_count; i++)
         bytes += chain_table_longs(&steps->chains[i]) * sizeof(uint64_t);
     return bytes;
+}
+
+uint64_t clf_schedule_bytes(const schedule *steps)
+{
+    uint64_t bytes = 0;
+    for (int i = 0; i < steps->object_count; i++)
+        bytes += (uint64_t)steps->objects[i].bytes;
+    return own_bytes(steps, bytes);
+}
+
+uint64_t clf_schedule_lasting_bytes(const schedule *steps)
+{
+    uint64_t bytes = 0;
+    for (const store *held = steps->stores; held < steps->stores + steps->store_count; held++)
+        bytes += held->lasting ? (uint64_t)clf_tiling_bytes(&held->tiling) : 0;
+    return own_bytes(steps, bytes);
 }

@@ -136,7 +136,7 @@ static clf_status attempt(planning *work)
 clf_status clf_plan_schedule(const clf_graph *graph, const boundary *boundaries,
                              const plan_options *options, schedule *out, clf_error *error)
 {
-    *out = (schedule){.core = options->core, .is_draft = options->is_draft};
+    *out = (schedule){.core = options->core, .no_addresses = options->no_addresses};
     TRY(clf_check_overwrites(graph, boundaries, error));
     planning work = {.graph = graph,
                      .boundaries = boundaries,

@@ -18,3 +18,5 @@ clf_status clf_plan_schedule(const clf_graph *graph, const boundary *boundaries,
                              const plan_options *options, schedule *out, clf_error *error);
 /* The device memory that an executor of these steps holds. Packs are not its own. */
 uint64_t clf_schedule_bytes(const schedule *steps);
+/* Its part that must last from step to step. */
+uint64_t clf_schedule_lasting_bytes(const schedule *steps);

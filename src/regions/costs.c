@@ -8,8 +8,11 @@
 
 #define LAUNCH_SECONDS 5e-6
 #define PORT_SECONDS 3e-5
+#define WORTHY_GAIN 0.99
 #define ROLLING_COST 1.1  /* For its masks, and the fusions that they hinder. */
 #define SPARE_MEMORY 1.15 /* For kernels' scratch, and stores that are reused for smaller ones. */
+#define SPARE_SLOTS 1.15  /* For rows that a pass has written while it still needs their operands. \
+                           */
 
 typedef struct speeds {
     double flops, bytes, host_bytes; /* In a second. */
@@ -34,7 +37,7 @@ static speeds speeds_of(const plan_options *options, clf_dtype dtype)
     if (options->limits.is_cpu)
         return (speeds){units * 1e11, fmin(units * 1e10, 6e10), 5e9};
     const double flops = !has_matrix_units(options) ? 2e11 : dtype_bytes(dtype) == 2 ? 4e12 : 7e11;
-    return (speeds){units * flops, units * 2e10, units * 2.5e8};
+    return (speeds){units * flops, units * 2e10, units * 3.3e8};
 }
 
 bool clf_is_on_host(const cutting *work, clf_value value, double largest)
@@ -67,7 +70,7 @@ static void add_time(const cutting *work, const graph_node *node, demand *needs)
         bytes += stored_bytes(work, node->inputs[i]);
     if (clf_result_order(node->op) == ORDER_VIEW)
         return;
-    const double flops = clf_node_flops(work->graph, node);
+    const double flops = work->facts[node->results[0]].flops;
     needs->seconds[cut] += fmax(flops / device.flops, bytes / device.bytes);
     needs->flops[cut] = fmax(needs->flops[cut], flops);
     needs->launches += node->op != OP_map || !work->facts[node->inputs[0]].is_fused;
@@ -110,7 +113,18 @@ demand clf_cone_demand(cutting *work)
     return needs;
 }
 
-demand clf_demand_with_ports(const cutting *work, const demand *inner, double largest)
+pass_room clf_divide_room(const cutting *work, holding_rule rule, double free, double held,
+                          double spilled)
+{
+    if (rule.pass_share == 1 || spilled == 0)
+        return (pass_room){free, rule.largest, 0};
+    const double wanted = SPARE_SLOTS * spilled,
+                 bytes = fmin(fmax(rule.pass_share * free, free - wanted),
+                              (double)work->options->limits.max_alloc - held);
+    return (pass_room){bytes, rule.largest, fmin((free - bytes) / wanted, 1)};
+}
+
+demand clf_demand_with_ports(const cutting *work, const demand *inner, const pass_room *room)
 {
     const cone *of = &work->cone;
     const speeds device = speeds_of(work->options, CLF_F32);
@@ -128,14 +142,15 @@ demand clf_demand_with_ports(const cutting *work, const demand *inner, double la
             continue;
         const unsigned cut = clf_cut_set(of, *value);
         const bool moves = clf_cone_reads(work, *value) || clf_cone_writes(work, *value),
-                   is_on_host = moves && clf_is_on_host(work, *value, largest);
+                   is_on_host = moves && clf_is_on_host(work, *value, room->largest);
         const double bytes = work->facts[*value].bytes;
         if (!cut && !is_on_host && moves)
             continue;
         needs.bytes[cut] += (1 + (is_on_host && (cut || !clf_cone_reads(work, *value)))) * bytes;
         needs.seconds[cut] += (1 + moves) * bytes / device.bytes;
         double *transfers = work->options->limits.is_cpu ? needs.seconds : needs.transfer_seconds;
-        transfers[cut] += is_on_host ? bytes / device.host_bytes : 0;
+        const double travelling = is_bound(work, *value) ? bytes : (1 - room->resident) * bytes;
+        transfers[cut] += is_on_host ? travelling / device.host_bytes : 0;
         needs.launches += (int)((1 + is_on_host) * PORT_SECONDS / LAUNCH_SECONDS);
     }
     return needs;
@@ -181,11 +196,23 @@ int clf_first_fitting(const cutting *work, const demand *needs, const ladder *wa
     return first;
 }
 
-double clf_fitting_seconds(const cutting *work, const demand *inner, const ladder *ways,
-                           double largest, double room)
+int clf_quickest_rung(const cone *of, const demand *needs, const ladder *ways, int rung)
 {
-    const demand needs = clf_demand_with_ports(work, inner, largest);
-    const int rung = clf_first_fitting(work, &needs, ways, 0, room);
-    return rung < ways->count ? clf_demand_seconds(&work->cone, &needs, ways->rungs[rung])
-                              : INFINITY;
+    while (rung + 1 < ways->count &&
+           clf_demand_seconds(of, needs, ways->rungs[rung + 1]) <
+               WORTHY_GAIN * clf_demand_seconds(of, needs, ways->rungs[rung]))
+        rung++;
+    return rung;
+}
+
+double clf_fitting_seconds(const cutting *work, const demand *inner, const ladder *ways,
+                           const pass_room *room)
+{
+    const cone *of = &work->cone;
+    const demand needs = clf_demand_with_ports(work, inner, room);
+    const int rung = clf_first_fitting(work, &needs, ways, 0, room->bytes);
+    return rung < ways->count
+               ? clf_demand_seconds(of, &needs,
+                                    ways->rungs[clf_quickest_rung(of, &needs, ways, rung)])
+               : INFINITY;
 }

@@ -9,7 +9,8 @@
 typedef struct value_facts {
     double bytes;
     int last_reader; /* Of those that an output needs; or -1. */
-    bool is_fused;   /* A map or a view that alone reads it takes it, so it is seldom stored. */
+    bool is_fused;   /* Its only reader takes it, so it is seldom stored. */
+    double flops;    /* Of its producer. */
 } value_facts;
 
 /* One direction in which a cone can be cut. */
@@ -43,6 +44,7 @@ typedef struct cutting {
     const boundary *boundaries; /* These two are only for the caller's values. */
     const bool *is_open;
     uint64_t max_bytes;
+    bool has_heap; /* The present attempt. */
     jmp_buf escape;
     clf_status status;
     clf_error *error;
@@ -92,6 +94,20 @@ void clf_make_ladder(const cone *of, bool streams_short_rows, ladder *out);
 double clf_region_share(const cone *of, const spacing *spacings, unsigned cut);
 unsigned clf_cut_set(const cone *of, clf_value value);
 
+typedef struct holding_rule {
+    double largest;    /* Larger values are for the host. */
+    double pass_share; /* Of the free memory: a pass leaves the rest to their slabs, if need be. */
+} holding_rule;
+
+typedef struct pass_room {
+    double bytes, largest;
+    double resident; /* The share of the held values for the host that has slots. */
+} pass_room;
+
+/* `free` is beside the `held` bytes in the heap. The values for the host have `spilled` bytes. */
+pass_room clf_divide_room(const cutting *work, holding_rule rule, double free, double held,
+                          double spilled);
+
 /* What a cone needs if it is one region. Bytes are by the set of directions that values follow. */
 enum { CUT_SETS = 1 << DIRECTIONS };
 typedef struct demand {
@@ -99,10 +115,9 @@ typedef struct demand {
     double transfer_seconds[CUT_SETS], flops[CUT_SETS]; /* The latter of the longest op. */
     int launches;
 } demand;
-/* What all of a cone's ways of holding have in common, and then one with its ports. Values of over
- * `largest` bytes are held on the host. */
+/* What all of a cone's ways of holding have in common, and then one with its ports. */
 demand clf_cone_demand(cutting *work);
-demand clf_demand_with_ports(const cutting *work, const demand *inner, double largest);
+demand clf_demand_with_ports(const cutting *work, const demand *inner, const pass_room *room);
 bool clf_is_on_host(const cutting *work, clf_value value, double largest);
 double clf_demand_bytes(const cone *of, const demand *needs, const spacing *spacings);
 double clf_demand_seconds(const cone *of, const demand *needs, const spacing *spacings);
@@ -110,19 +125,28 @@ double clf_demand_seconds(const cone *of, const demand *needs, const spacing *sp
 int clf_first_fitting(const cutting *work, const demand *needs, const ladder *ways, int first,
                       double room);
 
-/* The time on the first rung that fits, or infinity. */
+/* That rung, or a finer one if more of its transfers overlap the work. */
+int clf_quickest_rung(const cone *of, const demand *needs, const ladder *ways, int rung);
+/* The time on the quickest rung that fits, or infinity. */
 double clf_fitting_seconds(const cutting *work, const demand *inner, const ladder *ways,
-                           double largest, double room);
+                           const pass_room *room);
 
 /* Where passes end, as the first node after each; and what is held on the host. */
 typedef struct route {
     int *stops, stop_count;
-    double largest, seconds;
+    holding_rule rule;
+    double seconds;
 } route;
 /* The quickest by the estimates, beside `reserved` bytes; or one with no stops. */
 route clf_choose_route(cutting *work, double reserved);
 /* The one that needs the least memory. */
 route clf_leanest_route(cutting *work);
+
+/* Places the values on the device, and starts each pass's own bytes past those of its time. */
+void clf_lay_out_heap(cutting *work);
+/* The heap and the outer slots have `room` bytes. Gives those of the outer slots that it uses. */
+int64_t clf_assign_slots(cutting *work, int64_t room);
+void clf_lay_out_host(cutting *work);
 
 /* Fills in the pass of the present cone. Its graph is the search's `trial`. */
 void clf_make_pass(cutting *work, const spacing *spacings, bool packs, bool shares_programs,

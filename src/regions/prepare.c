@@ -187,14 +187,27 @@ static void choose_layouts(clf_graph *graph)
     }
 }
 
+/* A phase has a tap for each row of the small picture that the conv's taps reach. */
+static double folded_share(const clf_graph *graph, const graph_node *conv, const shape *small)
+{
+    double share = 1;
+    for (int axis = 2; axis < small->rank; axis++) {
+        const int64_t taps = input_shape(graph, conv, 1)->dims[axis],
+                      scale = input_shape(graph, conv, 0)->dims[axis] / small->dims[axis];
+        share *= (double)(taps + scale - 1) / (double)(taps * scale);
+    }
+    return share;
+}
+
 static void find_facts(cutting *work)
 {
     const clf_graph *graph = work->graph;
     value_facts *facts = work->facts = ARENA_NEW(&work->pool, value_facts, graph->value_count);
     for (clf_value value = 1; value < graph->value_count; value++) {
         const graph_value *declared = &graph->values[value];
-        facts[value] = (value_facts){
-            (double)dtype_size(declared->dtype, clf_shape_count(&declared->shape)), -1, false};
+        facts[value] =
+            (value_facts){(double)dtype_size(declared->dtype, clf_shape_count(&declared->shape)),
+                          .last_reader = -1};
     }
     work->links = ARENA_NEW(&work->pool, link_list, graph->node_count);
     for (int i = graph->node_count - 1; i >= 0; i--) {
@@ -205,12 +218,18 @@ static void find_facts(cutting *work)
                          graph->values[node->results[j]].is_output;
         work->is_statistic[i] &= is_needed;
         work->links[i] = clf_node_links(graph, node, &work->pool);
+        const shape *small =
+            node->op == OP_conv ? clf_foldable_operand(graph, node, work->options) : NULL;
+        facts[node->results[0]].flops =
+            clf_node_flops(graph, node) * (small ? folded_share(graph, node, small) : 1);
         for (int j = 0; j < node->input_count && is_needed; j++) {
+            const bool takes_it =
+                (node->op == OP_map || clf_result_order(node->op) == ORDER_VIEW) &&
+                clf_shape_count(input_shape(graph, node, j)) ==
+                    clf_shape_count(result_shape(graph, node));
             value_facts *input = &facts[node->inputs[j]];
             input->is_fused = input->last_reader < 0 && !graph->values[node->inputs[j]].is_output &&
-                              (node->op == OP_map || clf_result_order(node->op) == ORDER_VIEW) &&
-                              clf_shape_count(input_shape(graph, node, j)) ==
-                                  clf_shape_count(result_shape(graph, node));
+                              (takes_it || (small && !j));
             input->last_reader = (int)max64(input->last_reader, i);
         }
     }

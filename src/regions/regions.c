@@ -16,6 +16,7 @@ typedef struct sizer {
     cutting *work;
     route chosen;
     bool packs, is_finest;
+    bool has_heap;
     pass_outline *outlines;
     int count;
     struct counted_pack {
@@ -23,7 +24,8 @@ typedef struct sizer {
         double bytes;
     } * seen; /* The packs of the passes so far. */
     int seen_count;
-    double pack_bytes;
+    double kept_bytes;    /* Of those packs, and of all else that is outside the heap. */
+    double lasting_bytes; /* Of the pass that was measured last. */
 } sizer;
 
 static double bytes_of(const boundary *place)
@@ -73,7 +75,7 @@ static void find_holdings(sizer *self)
             *place = work->boundaries[value];
         else
             place->placement = placed(work, &work->graph->values[value], CLF_BUFFER);
-        if (clf_is_on_host(work, value, self->chosen.largest) && !place->on_host)
+        if (clf_is_on_host(work, value, self->chosen.rule.largest) && !place->on_host)
             *place = (boundary){clf_place_on_host(&place->placement.view), .on_host = true};
     }
     for (int i = 0; i < self->count; i++) {
@@ -102,20 +104,42 @@ static double held_bytes(const cutting *work, int pass)
     return bytes;
 }
 
-/* Leaves the schedule in the search. */
-static double schedule_bytes(cutting *work, const clf_graph *graph, const boundary *boundaries)
+/* Of the values for the host: what a pass starts with, or leaves, whichever is more. */
+static double spilled_bytes(const cutting *work, int pass)
 {
+    double before = 0, after = 0;
+    for (clf_value value = 1; value < work->graph->value_count; value++) {
+        const holding *held = &work->out->holdings[value];
+        if (!held->is_held || !held->place.on_host || pass < held->first || pass > held->last)
+            continue;
+        before += pass > held->first ? work->facts[value].bytes : 0;
+        after += pass < held->last ? work->facts[value].bytes : 0;
+    }
+    return fmax(before, after);
+}
+
+static double padding_of(const sizer *self, int objects)
+{
+    return self->has_heap ? (double)(objects * heap_alignment(&self->work->options->limits)) : 0;
+}
+
+/* Leaves the schedule in the search. */
+static double schedule_bytes(const sizer *self, const clf_graph *graph, const boundary *boundaries)
+{
+    cutting *work = self->work;
     plan_options options = *work->options;
     options.sources = &work->sources;
+    options.chains = graph == work->gathering ? CHAINS_NEVER : options.chains;
     clf_arena_free(&work->steps.pool);
     CUTTING_TRY(work, clf_plan_schedule(graph, boundaries, &options, &work->steps, work->error));
-    return (double)clf_schedule_bytes(&work->steps);
+    return (double)clf_schedule_bytes(&work->steps) + padding_of(self, work->steps.object_count);
 }
 
 /* Each of up to three sizes of box along a direction has a plan. The largest stands for them, with
  * room to spare. */
-static double gathering_bytes(cutting *work, const region_pass *pass, const boundary *operand)
+static double gathering_bytes(sizer *self, const region_pass *pass, const boundary *operand)
 {
+    cutting *work = self->work;
     shape box = operand->placement.view.shape;
     double most = 0, plans = 2;
     for (int i = 0; i < DIRECTIONS; i++) {
@@ -133,9 +157,10 @@ static double gathering_bytes(cutting *work, const region_pass *pass, const boun
         boundaries[GATHERED_RESULTS + i] = work->out->holdings[pass->statistic->results[i]].place;
     for (int misaligned = 0; misaligned < 2; misaligned++) {
         boundaries[GATHERED_BOX].placement.tiling.misaligned = misaligned;
-        most = fmax(most, schedule_bytes(work, work->gathering, boundaries));
+        most = fmax(most, schedule_bytes(self, work->gathering, boundaries));
+        self->lasting_bytes += plans / 2 * (double)clf_schedule_lasting_bytes(&work->steps);
     }
-    return plans * most;
+    return self->has_heap ? most : plans * most;
 }
 
 /* Adds those of the schedule's packs that no earlier pass has. */
@@ -158,6 +183,12 @@ static void note_packs(sizer *self, const region_pass *pass, const schedule *ste
     }
 }
 
+static double in_heap(const sizer *self, double bytes)
+{
+    const double alignment = fmax(padding_of(self, 1), 1);
+    return ceil(fmax(bytes, self->has_heap) / alignment) * alignment;
+}
+
 /* Without its packs. It leaves the pass's schedule in the search. */
 static double measure(sizer *self, const spacing *spacings, region_pass *pass)
 {
@@ -165,7 +196,8 @@ static double measure(sizer *self, const spacing *spacings, region_pass *pass)
     clf_make_pass(work, spacings, self->packs, self->count > MOST_SPECIALISED_PASSES, pass);
     boundary *boundaries = ARENA_NEW(&pass->graph->pool, boundary, pass->graph->value_count);
     CUTTING_NEED(work, boundaries);
-    double bytes = 0;
+    double bytes = 0, gathering = 0;
+    self->lasting_bytes = 0;
     for (region_port *port = pass->ports; port < pass->ports + pass->port_count; port++) {
         const graph_value *own = &pass->graph->values[port->inner];
         const boundary *whole = &work->out->holdings[port->whole].place;
@@ -174,48 +206,57 @@ static double measure(sizer *self, const spacing *spacings, region_pass *pass)
             *place = *whole;
         } else if (!place->placement.tiling.storage) {
             place->placement = placed(work, own, own->storage);
-            bytes += bytes_of(place);
+            bytes += in_heap(self, bytes_of(place));
         }
         if (port->kind == PORT_GATHER) {
-            bytes += gathering_bytes(work, pass, place);
+            gathering = gathering_bytes(self, pass, place);
         } else if (whole->on_host && (port->kind == PORT_WRITE ||
                                       !clf_placement_equal(&place->placement, &whole->placement))) {
             port->is_staged = true;
             const int64_t staged = dtype_size(own->dtype, max64(clf_shape_count(&own->shape), 1));
-            bytes += staged > work->options->limits.max_alloc ? INFINITY : (double)staged;
+            if (staged > work->options->limits.max_alloc)
+                return INFINITY;
+            bytes += in_heap(self, (double)staged);
         }
     }
     for (clf_value value = 1; value < pass->graph->value_count; value++)
         if (pass->graph->values[value].update) {
             boundaries[value].placement = placed(work, &pass->graph->values[value], CLF_BUFFER);
-            bytes += bytes_of(&boundaries[value]);
+            bytes += in_heap(self, bytes_of(&boundaries[value]));
         }
-    return bytes + schedule_bytes(work, pass->graph, boundaries);
+    const double scratch = schedule_bytes(self, pass->graph, boundaries);
+    self->lasting_bytes += (double)clf_schedule_lasting_bytes(&work->steps);
+    pass->tensor_bytes = (int64_t)bytes;
+    /* In a heap, a pass and its gatherings take turns with one scratch. */
+    return bytes + (self->has_heap ? in_heap(self, fmax(scratch, gathering)) : scratch + gathering);
 }
 
-/* Gives the first rung that fits by measurement, as far as the estimates lead to it; or the last.
- */
-static int find_rung(sizer *self, const ladder *ways, double room)
+/* Gives the first rung that fits by measurement, as far as the estimates lead to it, or a quicker
+ * one; or the last. */
+static int find_rung(sizer *self, const ladder *ways, const pass_room *room)
 {
     cutting *work = self->work;
-    const demand inner = clf_cone_demand(work),
-                 needs = clf_demand_with_ports(work, &inner, self->chosen.largest);
+    const demand inner = clf_cone_demand(work), needs = clf_demand_with_ports(work, &inner, room);
     int low = 0, high = ways->count - 1;
-    for (double allowed = room; low < high;) {
+    for (double allowed = room->bytes; low < high;) {
         const int rung = clf_first_fitting(work, &needs, ways, low, allowed);
         if (rung >= high && high < ways->count - 1)
             break;
         const int tried = rung < high ? rung : (low + high) / 2;
         const double bytes = measure(self, ways->rungs[tried], &(region_pass){0});
-        allowed = bytes < INFINITY && bytes > 0
-                      ? room * clf_demand_bytes(&work->cone, &needs, ways->rungs[tried]) / bytes
-                      : allowed;
-        if (bytes <= room)
+        allowed =
+            bytes < INFINITY && bytes > 0
+                ? room->bytes * clf_demand_bytes(&work->cone, &needs, ways->rungs[tried]) / bytes
+                : allowed;
+        if (bytes <= room->bytes)
             high = tried;
         else
             low = tried + 1;
     }
-    return high;
+    const int quickest = clf_quickest_rung(&work->cone, &needs, ways, high);
+    return quickest > high && measure(self, ways->rungs[quickest], &(region_pass){0}) <= room->bytes
+               ? quickest
+               : high;
 }
 
 /* A GPU's copy spends as long on starting a row as on some tens of kilobytes. */
@@ -238,19 +279,19 @@ static bool streams_short_rows(const cutting *work)
 }
 
 /* Finds the cone's directions, which roll if that is quicker. */
-static void choose_ladder(const sizer *self, double room, ladder *ways)
+static void choose_ladder(const sizer *self, const pass_room *room, ladder *ways)
 {
     cutting *work = self->work;
     clf_find_directions(work);
     const direction plain = work->cone.directions[0];
     const demand inner = clf_cone_demand(work);
     clf_make_ladder(&work->cone, streams_short_rows(work), ways);
-    const double seconds = clf_fitting_seconds(work, &inner, ways, self->chosen.largest, room);
+    const double seconds = clf_fitting_seconds(work, &inner, ways, room);
     if (self->is_finest || !clf_make_rolling(work))
         return;
     ladder rolling;
     clf_make_ladder(&work->cone, streams_short_rows(work), &rolling);
-    if (clf_fitting_seconds(work, &inner, &rolling, self->chosen.largest, room) < seconds)
+    if (clf_fitting_seconds(work, &inner, &rolling, room) < seconds)
         *ways = rolling;
     else
         work->cone.directions[0] = plain;
@@ -262,7 +303,18 @@ static void drop_passes(region_plan *plan)
         clf_graph_release(plan->passes[--plan->pass_count].graph);
 }
 
-/* Gives the most that the passes need at once, without their packs. */
+static double fit_pass(sizer *self, const pass_room *room, region_pass *pass)
+{
+    ladder ways;
+    choose_ladder(self, room, &ways);
+    const int64_t offset = pass->heap_offset;
+    const double own = measure(
+        self, ways.rungs[self->is_finest ? ways.count - 1 : find_rung(self, &ways, room)], pass);
+    pass->heap_offset = offset;
+    return own;
+}
+
+/* Gives the most that the passes and the whole tensors need at once. */
 static double size_passes(sizer *self, double reserved)
 {
     cutting *work = self->work;
@@ -271,37 +323,55 @@ static double size_passes(sizer *self, double reserved)
     outline_passes(self);
     find_holdings(self);
     CUTTING_NEED(work, out->passes = ARENA_NEW(&out->pool, region_pass, self->count));
-    double most = held_bytes(work, self->count);
+    self->has_heap &= self->count > 1;
+    if (self->has_heap)
+        clf_lay_out_heap(work);
+    const double bound = held_bytes(work, self->count);
+    double most = bound;
     for (int i = 0; i < self->count; i++) {
-        ladder ways;
+        region_pass *pass = &out->passes[i];
         clf_find_cone(work, self->outlines[i].begin, self->outlines[i].end,
                       self->outlines[i].closes);
-        const double held = held_bytes(work, i), room = (double)work->max_bytes - reserved - held;
-        choose_ladder(self, room, &ways);
-        const int rung = self->is_finest ? ways.count - 1 : find_rung(self, &ways, room);
-        const double own = measure(self, ways.rungs[rung], &out->passes[i]);
-        note_packs(self, &out->passes[i], &work->steps);
-        out->passes[i].own_bytes = own < INFINITY ? (uint64_t)own : 0;
+        const double held =
+                         self->has_heap ? (double)pass->heap_offset : held_bytes(work, i) - bound,
+                     free = (double)work->max_bytes - reserved - bound - held;
+        const pass_room room =
+            clf_divide_room(work, self->chosen.rule, free, held, spilled_bytes(work, i));
+        double own = fit_pass(self, &room, pass);
+        if (own > room.bytes && room.bytes < free)
+            own = fit_pass(self, &(pass_room){free, room.largest, 0}, pass);
+        note_packs(self, pass, &work->steps);
+        self->kept_bytes += self->has_heap ? self->lasting_bytes : 0;
+        pass->own_bytes = own < INFINITY ? (int64_t)own : 0;
         out->pass_count++;
         work->trial = NULL;
-        most = fmax(most, held + own);
+        most = fmax(most, bound + held + own);
     }
     for (int i = 0; i < self->seen_count; i++)
-        self->pack_bytes += self->seen[i].bytes;
+        self->kept_bytes += self->seen[i].bytes;
     return most;
 }
 
 static bool try_route(sizer *self, double reserved)
 {
-    region_plan *out = self->work->out;
-    const double bytes = size_passes(self, reserved) + self->pack_bytes;
-    double all = held_bytes(self->work, -1) + self->pack_bytes;
+    cutting *work = self->work;
+    region_plan *out = work->out;
+    const double most = size_passes(self, reserved), bytes = most + self->kept_bytes,
+                 heap = most - held_bytes(work, self->count), cap = (double)work->max_bytes;
+    out->bytes = bytes == INFINITY ? UINT64_MAX : (uint64_t)bytes;
+    if (bytes > cap || (self->has_heap && heap > (double)work->options->limits.max_alloc))
+        return false;
+    double all = held_bytes(work, -1) + self->kept_bytes;
     for (int i = 0; i < out->pass_count; i++)
         all += (double)out->passes[i].own_bytes;
-    const double cap = (double)self->work->max_bytes;
-    out->keeps_all = bytes <= cap && all <= cap;
-    out->bytes = bytes == INFINITY ? UINT64_MAX : (uint64_t)(out->keeps_all ? all : bytes);
-    return bytes <= cap;
+    out->heap_bytes = self->has_heap ? (int64_t)heap : 0;
+    out->keeps_all = out->heap_bytes || all <= cap;
+    if (out->heap_bytes)
+        out->bytes += (uint64_t)clf_assign_slots(work, (int64_t)(cap - bytes + heap));
+    else if (out->keeps_all)
+        out->bytes = (uint64_t)all;
+    clf_lay_out_host(work);
+    return true;
 }
 
 /* Convs mostly pack their weights. */
@@ -323,20 +393,38 @@ static bool crowds_out(cutting *work, double reserved, double seconds)
            seconds > 1.5 * clf_choose_route(work, 0).seconds;
 }
 
+static bool has_images(const cutting *work)
+{
+    const clf_storage usual = work->options->storage;
+    bool any = usual == CLF_IMAGE || (!usual && work->options->limits.prefers_images);
+    for (clf_value value = 1; value < work->graph->value_count; value++)
+        any |= work->graph->values[value].storage == CLF_IMAGE ||
+               (is_bound(work, value) &&
+                work->boundaries[value].placement.tiling.storage == CLF_IMAGE);
+    return any;
+}
+
 static bool try_best_route(cutting *work, bool packs)
 {
     double reserved = packs ? guess_packs(work) : 0;
-    for (int i = 0; i < TRIES; i++) {
-        sizer attempt = {work, clf_choose_route(work, reserved), .packs = packs};
+    work->has_heap = !has_images(work);
+    for (int tries = 0; tries < TRIES;) {
+        sizer attempt = {work, clf_choose_route(work, reserved), .packs = packs,
+                         .has_heap = work->has_heap};
         if (!attempt.chosen.stop_count ||
             (packs && crowds_out(work, reserved, attempt.chosen.seconds)))
             break;
         if (try_route(&attempt, reserved))
             return true;
+        if (work->out->bytes <= work->max_bytes) {
+            work->has_heap = false; /* It is too large for one allocation. */
+            continue;
+        }
         /* The estimates were too low, for the packs or for some pass. */
         const double excess = (double)(work->out->bytes - work->max_bytes);
         reserved =
-            attempt.pack_bytes > reserved ? 1.1 * attempt.pack_bytes : reserved + 1.1 * excess;
+            attempt.kept_bytes > reserved ? 1.1 * attempt.kept_bytes : reserved + 1.1 * excess;
+        tries++;
     }
     return false;
 }

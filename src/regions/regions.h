@@ -7,6 +7,7 @@
  * the first direction, regions roll: see rolling.c. */
 #pragma once
 
+#include "base/integer.h"
 #include "plan/planner.h"
 
 enum { DIRECTIONS = 2 };
@@ -48,14 +49,31 @@ typedef struct region_pass {
     region_port *ports;
     int port_count;
     const graph_node *statistic; /* In the plan's graph; or NULL. */
-    uint64_t own_bytes;          /* On the device, without packs and whole tensors. */
+    int64_t own_bytes;           /* On the device, without packs and whole tensors. */
+    int64_t tensor_bytes;        /* The part of that which is not scratch. */
+    int64_t heap_offset;         /* Of its own bytes: past the whole tensors. */
 } region_pass;
+
+enum { MOST_SLOTS = 32, NO_SLOT = -1 };
+
+/* A dense array in parts that each fit a slot. A row is one index of the axis and of those outside
+ * it. */
+typedef struct slab_list {
+    int axis;
+    int64_t rows; /* In each. */
+    int count;
+    int *slots; /* Those with NO_SLOT are on the host. */
+} slab_list;
 
 /* Where a value lies whole. */
 typedef struct holding {
     boundary place;
     bool is_held;    /* Between passes, and not by the caller: */
     int first, last; /* from this pass to that. */
+    slab_list slabs; /* Of one for the host, if any of it is on the device after all. */
+    bool has_block;  /* Any of it is on the host. */
+    int block;
+    int64_t offset; /* In bytes, in its block or the heap. */
 } holding;
 
 typedef struct region_plan {
@@ -64,9 +82,20 @@ typedef struct region_plan {
     holding *holdings;
     region_pass *passes;
     int pass_count;
-    uint64_t bytes; /* The most that it has on the device at once. */
-    bool keeps_all; /* All passes fit at once, so none need give its memory back. */
+    uint64_t bytes;     /* The most that it has on the device at once. */
+    bool keeps_all;     /* No pass need give its memory back: all fit at once, or share the heap. */
+    int64_t heap_bytes; /* 0 if it has none. */
+    int64_t slot_bytes;
+    int outer_slots; /* These are buffers of their own. Further ones go down from the heap's end. */
+    int64_t *block_bytes; /* Of each allocation on the host. */
+    int block_count;
 } region_plan;
+
+static inline int64_t heap_alignment(const device_limits *limits)
+{
+    enum { CACHE_LINE_BYTES = 128 };
+    return max64(limits->part_alignment, CACHE_LINE_BYTES);
+}
 
 /* If it does not fit, `bytes` is over the cap, and is the least that would do. Free
  * the result, after a failure too. `is_open` is by value: whether the planner may choose to hold
@@ -92,6 +121,18 @@ int64_t clf_region_origin(const region_pass *pass, int64_t region, int way);
  * an earlier region, and so need not be moved. */
 bool clf_region_box(const region_plan *plan, const region_pass *pass, const region_port *port,
                     int64_t region, region_box *out);
+
+/* A part of a box that lies in one slot, or on the host. In the order of the whole's axes, each
+ * follows the one before it. */
+typedef struct box_piece {
+    int64_t start[CLF_MAX_RANK]; /* In the box. */
+    shape shape;
+    int slab, slot;
+    int64_t rows_so_far, elements_so_far;
+} box_piece;
+
+/* Start with a zeroed piece. False after the last. */
+bool clf_next_piece(const holding *held, const region_box *box, box_piece *piece);
 
 /* The values of a graph that adds a box of a statistic's operand to its results. SHARE is a scalar:
  * the box's part of all so far. The results follow it. */

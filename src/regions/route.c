@@ -8,9 +8,11 @@
 
 enum { PLAIN_STOPS = 96, MOST_SKIPPED_STOPS = 96 };
 
-/* Of the cap: the largest value that is held on the device. */
-static const double device_shares[] = {0.8, 0.5, 0.25, 0.1, 0.02, 0.001};
-enum { WAYS = COUNT_OF(device_shares) };
+/* Here `largest` is a share of the cap. */
+static const holding_rule rules[] = {{0.8, 1},   {0.5, 1},   {0.25, 1},   {0.1, 1},
+                                     {0.02, 1},  {0.001, 1}, {0.25, 0.3}, {0.1, 0.45},
+                                     {0.1, 0.3}, {0.1, 0.2}, {0.02, 0.3}};
+enum { WAYS = COUNT_OF(rules) };
 
 /* Whether a later node reads the value, at a stop before that node. */
 static bool is_live(const cutting *work, clf_value value, int stop)
@@ -63,42 +65,56 @@ static route list_stops(cutting *work)
 
 route clf_leanest_route(cutting *work)
 {
-    return list_stops(work);
+    route all = list_stops(work);
+    all.rule.pass_share = 1;
+    return all;
 }
 
 typedef struct search {
     cutting *work;
     route all;
-    double largest[WAYS], room[WAYS];
+    holding_rule rules[WAYS];
+    double room[WAYS];
     struct arrival {
         double seconds;
         int from;
-    } (*best)[WAYS];      /* By stop, from 1. */
-    double (*held)[WAYS]; /* The same: on the device. */
+    } (*best)[WAYS]; /* By stop, from 1. */
+    struct live_bytes {
+        double on_device, for_host;
+    } (*held)[WAYS]; /* The same. */
 } search;
 
-/* The time of the present cone, or infinity. `held` is what lies on the device as it starts. */
-static void time_cone(search *self, const double *held, double *seconds)
+/* The time of the present cone, or infinity. It starts at the stop `from`. */
+static void time_cone(search *self, int from, int to, double *seconds)
 {
     cutting *work = self->work;
     const cone *of = &work->cone;
-    double room[WAYS];
+    pass_room rooms[WAYS];
+    double free[WAYS];
     for (int way = 0; way < WAYS; way++) {
-        seconds[way] = INFINITY;
-        room[way] = self->room[way] - held[way];
+        double held = self->held[from][way].on_device;
         for (const clf_value *value = of->values; value < of->values + of->value_count; value++)
             if (clf_cone_writes(work, *value) && !is_bound(work, *value) &&
-                !clf_is_on_host(work, *value, self->largest[way]))
-                room[way] -= work->facts[*value].bytes;
+                !clf_is_on_host(work, *value, self->rules[way].largest))
+                held += work->facts[*value].bytes;
+        seconds[way] = INFINITY;
+        free[way] = self->room[way] - held;
+        rooms[way] = clf_divide_room(
+            work, self->rules[way], free[way], held,
+            fmax(self->held[from][way].for_host, self->held[of->closes ? to : from][way].for_host));
     }
     clf_find_directions(work);
     const demand inner = clf_cone_demand(work);
     do {
         ladder ways;
         clf_make_ladder(of, false, &ways);
-        for (int way = 0; way < WAYS; way++)
-            seconds[way] = fmin(seconds[way], clf_fitting_seconds(work, &inner, &ways,
-                                                                  self->largest[way], room[way]));
+        for (int way = 0; way < WAYS; way++) {
+            double own = clf_fitting_seconds(work, &inner, &ways, &rooms[way]);
+            if (own == INFINITY && rooms[way].bytes < free[way])
+                own = clf_fitting_seconds(work, &inner, &ways,
+                                          &(pass_room){free[way], rooms[way].largest, 0});
+            seconds[way] = fmin(seconds[way], own);
+        }
     } while (!of->directions[0].rolls && clf_make_rolling(work));
 }
 
@@ -117,14 +133,14 @@ static void leave(search *self, int from)
         if (!can_arrive)
             return;
         clf_find_cone(work, begin, end, true);
-        time_cone(self, self->held[from], seconds);
+        time_cone(self, from, to, seconds);
         for (int way = 0; way < WAYS; way++)
             if (before[way] + seconds[way] < self->best[to][way].seconds)
                 self->best[to][way] = (struct arrival){before[way] + seconds[way], from};
         if (!work->is_statistic[end - 1])
             continue;
         clf_find_cone(work, begin, end, false);
-        time_cone(self, self->held[from], seconds);
+        time_cone(self, from, to, seconds);
         for (int way = 0; way < WAYS; way++)
             before[way] += seconds[way];
     }
@@ -133,15 +149,17 @@ static void leave(search *self, int from)
 static void start_way(search *self, int way, double reserved)
 {
     const cutting *work = self->work;
-    self->largest[way] = device_shares[way] * (double)work->max_bytes;
+    self->rules[way] = (holding_rule){rules[way].largest * (double)work->max_bytes,
+                                      work->has_heap ? rules[way].pass_share : 1};
     self->room[way] = (double)work->max_bytes - reserved;
     for (clf_value value = 1; value < work->graph->value_count; value++) {
-        if (clf_is_on_host(work, value, self->largest[way]))
-            continue;
-        self->room[way] -= is_bound(work, value) ? work->facts[value].bytes : 0;
-        for (int i = 0; i < self->all.stop_count; i++)
-            self->held[i + 1][way] +=
+        const bool is_on_host = clf_is_on_host(work, value, self->rules[way].largest);
+        self->room[way] -= is_bound(work, value) && !is_on_host ? work->facts[value].bytes : 0;
+        for (int i = 0; i < self->all.stop_count; i++) {
+            struct live_bytes *held = &self->held[i + 1][way];
+            *(is_on_host ? &held->for_host : &held->on_device) +=
                 is_live(work, value, self->all.stops[i]) ? work->facts[value].bytes : 0;
+        }
     }
     for (int i = 1; i <= self->all.stop_count; i++)
         self->best[i][way].seconds = INFINITY;
@@ -160,7 +178,7 @@ route clf_choose_route(cutting *work, double reserved)
     int best = 0;
     for (int way = 1; way < WAYS; way++)
         best = self.best[count][way].seconds < self.best[count][best].seconds ? way : best;
-    route chosen = {ARENA_NEW(&work->pool, int, count) + count, 0, self.largest[best],
+    route chosen = {ARENA_NEW(&work->pool, int, count) + count, 0, self.rules[best],
                     self.best[count][best].seconds};
     for (int at = count; at && chosen.seconds < INFINITY; at = self.best[at][best].from) {
         *--chosen.stops = self.all.stops[at - 1];

@@ -16,10 +16,14 @@ clf_status clf_commons_lend(device_session *session, plan_commons *self, int ind
     }
     device_memory *held = *buffer = self->buffers[index].memory;
     const int64_t bytes = (int64_t)held->bytes;
-    if (held->handle && bytes >= size.bytes)
+    self->unused = index ? self->unused : self->area;
+    const bool is_part = area_has_room(&self->unused, size.bytes);
+    if (held->handle && bytes >= size.bytes && !self->area.heap)
         return CLF_OK;
     self->replacements += held->handle != NULL;
     clf_memory_release(session, held);
+    if (is_part)
+        return clf_memory_part(&self->unused, size.bytes, held, error);
     size.bytes = max64(size.bytes, min64(bytes + bytes / SPARE_SHARE, session->limits.max_alloc));
     return clf_tile_allocate(session, &size, held, error);
 }
@@ -59,5 +63,5 @@ void clf_commons_clear(device_session *session, plan_commons *self)
     for (int i = self->kernel_count - 1; i >= 0; i--)
         clf_kernel_release(&self->kernels[i]);
     clf_arena_free(&self->pool);
-    *self = (plan_commons){.replacements = self->replacements};
+    *self = (plan_commons){.area = self->area, .replacements = self->replacements};
 }

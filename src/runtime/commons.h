@@ -12,6 +12,7 @@ typedef struct plan_commons {
         device_memory *memory; /* It stays where it is as the list grows. */
     } * buffers;
     int count;
+    heap_area area, unused; /* Where they lie, if it has room; and what the latest size leaves. */
     unsigned replacements;  /* An executor from before the latest must not run again. */
     device_kernel *kernels; /* By launch, while no executor has them. */
     int kernel_count;

@@ -68,7 +68,7 @@ static clf_status schedule_draft(clf_plan *plan, clf_graph *general, clf_error *
     }
     plan_options options;
     TRY(clf_plan_unchecked_options(plan, &options, error));
-    options.is_draft = true;
+    options.is_draft = options.no_addresses = true; /* They would need a self-check. */
     options.core = clf_backend_of(CLF_CORE_PORTABLE);
     options.chains = CHAINS_NEVER;
     options.library = NULL;

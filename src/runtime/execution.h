@@ -63,7 +63,7 @@ static inline bool is_chained(const executor *self, const launch *one)
 
 static inline bool uses_addresses(const executor *self)
 {
-    return !self->steps->is_draft && atomic_load(&self->session->passes_addresses);
+    return !self->steps->no_addresses && atomic_load(&self->session->passes_addresses);
 }
 
 static inline uint32_t scalar_bits(float number)

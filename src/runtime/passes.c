@@ -5,11 +5,11 @@
 
 #include <stdlib.h>
 
-/* The host waits for the region before last, so the device is never left idle. */
-enum { QUEUED_REGIONS = 2 };
+/* The host runs this far ahead, so that neither the device nor its link is left idle. */
+enum { QUEUED_REGIONS = 3 };
 
-clf_status clf_passes_open_plan(const struct plan_passes *self, clf_graph *graph, clf_plan **out,
-                                clf_error *error)
+clf_status clf_passes_open_plan(const struct plan_passes *self, const ready_pass *pass,
+                                clf_graph *graph, clf_plan **out, clf_error *error)
 {
     clf_plan_params params = self->owner->params;
     params.max_memory = 0;
@@ -17,6 +17,9 @@ clf_status clf_passes_open_plan(const struct plan_passes *self, clf_graph *graph
     graph->follows_inputs = true; /* So that its kernels and sources outlive a schedule. */
     TRY(clf_plan_open(self->owner->context, graph, &params, out, error));
     (*out)->stays_whole = true;
+    const region_pass *planned = pass->planned;
+    (*out)->commons.area = clf_heap_area(self, planned->heap_offset + planned->tensor_bytes,
+                                         planned->own_bytes - planned->tensor_bytes);
     return CLF_OK;
 }
 
@@ -28,12 +31,6 @@ clf_status clf_passes_step(clf_plan *plan, clf_error *error)
     return clf_plan_plain_step(plan, &(clf_sync){0}, error);
 }
 
-clf_tensor *clf_passes_tensor(const struct plan_passes *self, clf_value value)
-{
-    return self->planned.holdings[value].is_held ? self->held[value]
-                                                 : self->owner->bindings[value].tensor;
-}
-
 /* It is scheduled for the tensors that it will have. */
 static clf_status open_pass(struct plan_passes *self, ready_pass *pass, clf_error *error)
 {
@@ -41,7 +38,7 @@ static clf_status open_pass(struct plan_passes *self, ready_pass *pass, clf_erro
     clf_graph *graph;
     TRY_ALLOC(pass->ports = ARENA_NEW(&self->planned.pool, ready_port, planned->port_count), error);
     TRY(clf_graph_copy(planned->graph, &graph, error));
-    TRY(clf_passes_open_plan(self, graph, &pass->plan, error));
+    TRY(clf_passes_open_plan(self, pass, graph, &pass->plan, error));
     TRY(clf_plan_settle(pass->plan, error));
     for (const region_port *port = planned->ports; port < planned->ports + planned->port_count;
          port++)
@@ -55,7 +52,8 @@ static clf_status set_up(struct plan_passes *self, clf_error *error)
     region_plan *planned = &self->planned;
     self->passes = ARENA_NEW(&planned->pool, ready_pass, planned->pass_count);
     self->held = ARENA_NEW(&planned->pool, clf_tensor *, planned->graph->value_count);
-    TRY_ALLOC(self->passes && self->held, error);
+    self->blocks = ARENA_NEW(&planned->pool, device_memory, planned->block_count);
+    TRY_ALLOC(self->passes && self->held && self->blocks, error);
     for (int i = 0; i < planned->pass_count; i++) {
         self->passes[i].planned = &planned->passes[i];
         TRY(open_pass(self, &self->passes[i], error));
@@ -76,7 +74,7 @@ clf_status clf_passes_open(clf_plan *owner, region_plan *planned, struct plan_pa
 }
 
 /* The caller's tensors are never kept. */
-static void clear_pass(const ready_pass *pass, bool keeps_own)
+static void clear_pass(ready_pass *pass, bool keeps_own)
 {
     for (int i = 0; pass->plan && i < pass->planned->port_count; i++) {
         const region_port *port = &pass->planned->ports[i];
@@ -87,18 +85,10 @@ static void clear_pass(const ready_pass *pass, bool keeps_own)
     }
     if (!pass->plan || keeps_own)
         return;
+    pass->has_tensors = false;
     for (int i = 0; i < pass->plan->tensor_value_count; i++)
         clf_tensor_release(clf_plan_unbind(pass->plan, pass->plan->tensor_values[i]));
     clf_plan_free_scratch(pass->plan);
-}
-
-static void let_go(struct plan_passes *self, clf_value value)
-{
-    clf_tensor *tensor = self->held[value];
-    for (struct host_block *block = self->blocks; tensor && block; block = block->next)
-        block->is_lent &= block->memory.host != tensor->tiles->host;
-    clf_tensor_release(tensor);
-    self->held[value] = NULL;
 }
 
 void clf_passes_close(struct plan_passes *self)
@@ -106,16 +96,13 @@ void clf_passes_close(struct plan_passes *self)
     if (!self)
         return;
     for (int i = 0; self->passes && i < self->planned.pass_count; i++) {
-        const ready_pass *pass = &self->passes[i];
+        ready_pass *pass = &self->passes[i];
         clear_pass(pass, false);
         for (int j = 0; pass->plan && j < pass->planned->port_count * BOX_SIZES; j++)
             clf_plan_close(pass->ports[j / BOX_SIZES].plans[j % BOX_SIZES]);
         clf_plan_close(pass->plan);
     }
-    for (clf_value value = 1; self->held && value < self->planned.graph->value_count; value++)
-        let_go(self, value);
-    for (struct host_block *block = self->blocks; block; block = block->next)
-        clf_memory_release(self->owner->context->session, &block->memory);
+    clf_holdings_close(self);
     clf_stream_close(&self->stream);
     clf_region_plan_free(&self->planned);
     free(self);
@@ -123,6 +110,7 @@ void clf_passes_close(struct plan_passes *self)
 
 clf_status clf_passes_compile(struct plan_passes *self, clf_error *error)
 {
+    TRY(clf_holdings_make_heap(self, error));
     for (int i = 0; i < self->planned.pass_count; i++) {
         const clf_status status = clf_plan_compile(self->passes[i].plan, error);
         clear_pass(&self->passes[i], self->planned.keeps_all);
@@ -131,52 +119,33 @@ clf_status clf_passes_compile(struct plan_passes *self, clf_error *error)
     return CLF_OK;
 }
 
-/* The smallest free one that is large enough, or else a new one in place of the largest. */
-static clf_status lend_block(struct plan_passes *self, uint64_t bytes, void **data,
-                             clf_error *error)
+static clf_status make_tensors(struct plan_passes *self, ready_pass *pass, clf_error *error)
 {
-    device_session *session = self->owner->context->session;
-    struct host_block *best = NULL;
-    for (struct host_block *block = self->blocks; block; block = block->next) {
-        const uint64_t own = block->memory.bytes, other = best ? best->memory.bytes : 0;
-        if (!block->is_lent &&
-            (!best || (other < bytes ? own > other : own >= bytes && own < other)))
-            best = block;
+    clf_plan *plan = pass->plan;
+    heap_area area = clf_heap_area(self, pass->planned->heap_offset, pass->planned->tensor_bytes);
+    for (const clf_value *value = plan->tensor_values;
+         value < plan->tensor_values + plan->tensor_value_count; value++) {
+        clf_tensor_params params = {.size = sizeof params};
+        TRY(clf_graph_describe(plan->graph, *value, &params, error));
+        if (!plan->bindings[*value].tensor)
+            TRY(clf_passes_new_tensor(self, params, &area, &plan->bindings[*value].tensor, error));
     }
-    if (!best) {
-        TRY_ALLOC(best = ARENA_NEW(&self->planned.pool, struct host_block, 1), error);
-        best->next = self->blocks;
-        self->blocks = best;
+    plan->settled = false;
+    for (int i = 0; i < pass->planned->port_count; i++) {
+        const graph_value *own = &plan->graph->values[pass->planned->ports[i].inner];
+        if (pass->planned->ports[i].is_staged)
+            TRY(clf_passes_new_tensor(self,
+                                      *CLF_TENSOR(CLF_SHAPE(clf_shape_count(&own->shape)),
+                                                  .dtype = own->dtype, .storage = CLF_BUFFER),
+                                      &area, &pass->ports[i].staging, error));
     }
-    if (!best->memory.host || best->memory.bytes < bytes) {
-        clf_memory_release(session, &best->memory);
-        TRY(clf_memory_on_host(session, bytes, &best->memory, error));
-    }
-    best->is_lent = true;
-    *data = best->memory.host;
     return CLF_OK;
-}
-
-static clf_status hold(struct plan_passes *self, clf_value value, clf_error *error)
-{
-    const boundary *place = &self->planned.holdings[value].place;
-    clf_tensor_params params = {.size = sizeof params};
-    TRY(clf_graph_describe(self->planned.graph, value, &params, error));
-    params.storage = CLF_BUFFER;
-    if (place->on_host)
-        TRY(lend_block(self, (uint64_t)clf_tiling_bytes(&place->placement.tiling), &params.host,
-                       error));
-    return clf_tensor_create(self->owner->context, &params, &self->held[value], error);
 }
 
 static clf_status bind_pass(struct plan_passes *self, int index, clf_error *error)
 {
-    const ready_pass *pass = &self->passes[index];
-    for (clf_value value = 1; value < self->planned.graph->value_count; value++) {
-        const holding *held = &self->planned.holdings[value];
-        if (held->is_held && held->first == index && !self->held[value])
-            TRY(hold(self, value, error));
-    }
+    ready_pass *pass = &self->passes[index];
+    TRY(clf_holdings_begin(self, index, error));
     for (int i = 0; i < pass->planned->port_count; i++) {
         const region_port *port = &pass->planned->ports[i];
         if (pass->plan->graph->values[port->inner].kind == VALUE_SCALAR)
@@ -185,8 +154,9 @@ static clf_status bind_pass(struct plan_passes *self, int index, clf_error *erro
             TRY(clf_plan_bind(pass->plan, port->inner, clf_passes_tensor(self, port->whole),
                               error));
     }
-    for (int i = 0; i < pass->plan->tensor_value_count; i++)
-        TRY(clf_plan_provide(pass->plan, pass->plan->tensor_values[i], error));
+    if (!pass->has_tensors)
+        TRY(make_tensors(self, pass, error));
+    pass->has_tensors = true;
     return CLF_OK;
 }
 
@@ -239,7 +209,7 @@ static clf_status run_region(pass_runner *self, const ready_pass *pass, int64_t 
 static clf_status run_pass(pass_runner *self, int index, clf_error *error)
 {
     struct plan_passes *passes = self->passes;
-    const ready_pass *pass = &passes->passes[index];
+    ready_pass *pass = &passes->passes[index];
     clf_status status = bind_pass(passes, index, error);
     for (int64_t region = 0; region < clf_count_regions(pass->planned) && status == CLF_OK;
          region++)
@@ -250,13 +220,9 @@ static clf_status run_pass(pass_runner *self, int index, clf_error *error)
                          copied = clf_stream_finish(&passes->stream, first);
         status = status != CLF_OK ? status : copied != CLF_OK ? copied : finished;
     }
-    clear_pass(pass, passes->planned.keeps_all);
-    for (clf_value value = 1; value < passes->planned.graph->value_count; value++) {
-        const holding *held = &passes->planned.holdings[value];
-        if ((held->last == index || status != CLF_OK) &&
-            (held->place.on_host || !passes->planned.keeps_all))
-            let_go(passes, value);
-    }
+    clear_pass(pass, passes->planned.keeps_all && pass->has_tensors);
+    if (!passes->planned.keeps_all)
+        clf_holdings_end(passes, status == CLF_OK ? index : ALL_PASSES);
     return status;
 }
 

@@ -53,6 +53,9 @@ struct clf_plan {
     bool is_past_draft;
     struct plan_passes *passes; /* Unless NULL, they stand for the schedule, which is empty. */
     bool stays_whole;
+    /* Its arguments change at each step. Chains' tables and addresses would have to be allocated
+     * anew, and to free memory, a driver may wait for all that the device is doing. */
+    bool is_rebound;
     atomic_bool is_cancelled;
     cl_event last; /* Outlives executors, so that runs stay in order when it is planned anew. */
 };

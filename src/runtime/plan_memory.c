@@ -178,15 +178,13 @@ static clf_status describe_regions(clf_plan *plan, clf_region_info *info, clf_er
     const memory_survey found = survey(plan);
     clf_region_info own = {.device_bytes =
                                planned ? planned->bytes : (uint64_t)whole_bytes(plan, &found)};
+    for (int i = 0; planned && i < planned->block_count; i++)
+        own.host_bytes += (uint64_t)planned->block_bytes[i];
+    for (int i = 0; planned && i < plan->tensor_value_count; i++) {
+        const boundary *place = &planned->holdings[plan->tensor_values[i]].place;
+        own.host_bytes += place->on_host ? (uint64_t)clf_tiling_bytes(&place->placement.tiling) : 0;
+    }
     for (int i = 0; planned && i < planned->pass_count; i++) {
-        uint64_t on_host = 0;
-        for (clf_value value = 1; value < planned->graph->value_count; value++) {
-            const holding *held = &planned->holdings[value];
-            if (held->place.on_host && (held->is_held ? held->first <= i && i <= held->last
-                                                      : has_tensor(&planned->graph->values[value])))
-                on_host += (uint64_t)clf_tiling_bytes(&held->place.placement.tiling);
-        }
-        own.host_bytes = on_host > own.host_bytes ? on_host : own.host_bytes;
         own.passes++;
         own.rolling_passes += planned->passes[i].rolls;
         own.regions += (uint64_t)clf_count_regions(&planned->passes[i]);

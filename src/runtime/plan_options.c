@@ -73,19 +73,20 @@ clf_status clf_plan_unchecked_options(const clf_plan *plan, plan_options *option
     device_session *session = context->session;
     winner_list tuned;
     TRY(clf_winners_get(&context->winners, session, &tuned, error));
-    *options = (plan_options){.limits = session->limits,
-                              .core = context->forced ? context->forced
-                                                      : clf_backend_default(&session->limits, true),
-                              .core_forced = context->forced != NULL,
-                              .math = plan->params.math,
-                              .storage = storage_of(plan, &tuned),
-                              .no_fuse = plan->params.no_fuse,
-                              .chains = atomic_load(&session->chains),
-                              .templates_dir = session->templates_dir,
-                              .tuned = tuned.items,
-                              .tuned_count = tuned.count,
-                              .refused = plan->refused,
-                              .library = clf_context_library(context, &tuned)};
+    *options = (plan_options){
+        .limits = session->limits,
+        .core = context->forced ? context->forced : clf_backend_default(&session->limits, true),
+        .core_forced = context->forced != NULL,
+        .math = plan->params.math,
+        .storage = storage_of(plan, &tuned),
+        .no_fuse = plan->params.no_fuse,
+        .no_addresses = plan->is_rebound,
+        .chains = plan->is_rebound ? CHAINS_NEVER : atomic_load(&session->chains),
+        .templates_dir = session->templates_dir,
+        .tuned = tuned.items,
+        .tuned_count = tuned.count,
+        .refused = plan->refused,
+        .library = clf_context_library(context, &tuned)};
     if (session->queue && !context->forced && !depends_on_core(plan->graph))
         options->core = clf_backend_default(&session->limits, false);
     if (!session->limits.uses_extensions)

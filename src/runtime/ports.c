@@ -5,13 +5,18 @@
 
 enum { COPY_FROM = 1, COPY_TO };
 
+static view part_of(view all, const int64_t *start, const shape *dims)
+{
+    for (int axis = 0; axis < dims->rank; axis++)
+        all = clf_view_slice(&all, axis, start[axis], dims->dims[axis], 1);
+    return all;
+}
+
 static view box_view(const clf_tensor *tensor, const int64_t *start, const shape *dims)
 {
-    view part = tensor->placement.view;
-    part.offset = tensor->offset;
-    for (int axis = 0; axis < dims->rank; axis++)
-        part = clf_view_slice(&part, axis, start[axis], dims->dims[axis], 1);
-    return part;
+    view all = tensor->placement.view;
+    all.offset = tensor->offset;
+    return part_of(all, start, dims);
 }
 
 /* Fills in a tensor that borrows the other's memory. In one buffer its offset is given at run time,
@@ -64,84 +69,145 @@ static clf_status copy_graph(const view *box, clf_graph **out, clf_error *error)
     RETURN_MADE(fill_copy_graph(graph, box, error), graph, out, clf_graph_release);
 }
 
-static clf_status copy(const struct plan_passes *self, ready_port *port, const region_box *box,
-                       clf_tensor *from, clf_tensor *to, clf_error *error)
+/* One box on its way through a port. */
+typedef struct box_move {
+    struct plan_passes *passes;
+    const ready_pass *pass;
+    const region_port *planned;
+    ready_port *port;
+    const holding *held;
+    region_box box;
+    const clf_tensor *inner;
+} box_move;
+
+/* It takes over `graph`. */
+static clf_status open_plan(const box_move *self, clf_graph *graph, clf_plan **out,
+                            clf_error *error)
 {
+    TRY(clf_passes_open_plan(self->passes, self->pass, graph, out, error));
+    (*out)->is_rebound = true;
+    return CLF_OK;
+}
+
+/* Between a piece in the region's tensor, and where it is `seen` in the other. */
+static clf_status copy(const box_move *self, const box_piece *piece, const clf_tensor *other,
+                       const view *seen, clf_error *error)
+{
+    clf_plan **plan = self->port->plans;
     clf_graph *graph;
-    if (!*port->plans) {
-        TRY(copy_graph(&from->placement.view, &graph, error));
-        TRY(clf_passes_open_plan(self, graph, port->plans, error));
+    if (!*plan) {
+        TRY(copy_graph(seen, &graph, error));
+        TRY(open_plan(self, graph, plan, error));
     }
-    graph = (*port->plans)->graph;
-    graph->values[COPY_FROM].shape = graph->values[COPY_TO].shape = box->shape;
-    return step_on(*port->plans, (clf_tensor *[]){from, to}, 2, error);
+    graph = (*plan)->graph;
+    graph->values[COPY_FROM].shape = graph->values[COPY_TO].shape = piece->shape;
+    const view own = part_of(box_view(self->inner, self->box.region_start, &self->box.shape),
+                             piece->start, &piece->shape);
+    clf_tensor region, part;
+    borrow(self->inner, &own, &region);
+    borrow(other, seen, &part);
+    const bool reads = self->planned->kind == PORT_READ;
+    return step_on(*plan, (clf_tensor *[]){reads ? &part : &region, reads ? &region : &part}, 2,
+                   error);
+}
+
+/* A piece as it lies in the whole array, and in the staging buffer. */
+static view in_whole(const box_move *self, const box_piece *piece)
+{
+    return part_of(
+        part_of(self->held->place.placement.view, self->box.whole_start, &self->box.shape),
+        piece->start, &piece->shape);
+}
+
+static view in_staging(const box_move *self, const box_piece *piece)
+{
+    const view *whole = &self->held->place.placement.view;
+    return part_of(
+        clf_view_dense(&self->box.shape, whole->dtype, clf_order_of(&whole->shape, whole->strides)),
+        piece->start, &piece->shape);
 }
 
 /* The innermost axes that run on make a row, and the next gives the rows of one copy. */
-static clf_status stream_box(struct plan_passes *self, ready_port *port, bool to_device,
-                             const clf_tensor *whole, const view *part, clf_tensor *buffer,
-                             clf_error *error)
+static clf_status stream_piece(const box_move *self, const box_piece *piece, clf_error *error)
 {
-    const axis_order order = clf_order_of(&part->shape, part->strides);
-    const view sorted = clf_view_permute(part, order.axes);
-    const int64_t *dims = sorted.shape.dims, bytes = dtype_bytes(part->dtype);
+    const view part = in_whole(self, piece), *whole = &self->held->place.placement.view,
+               sorted = clf_view_permute(&part, clf_order_of(&whole->shape, whole->strides).axes);
+    const int64_t *dims = sorted.shape.dims, bytes = dtype_bytes(part.dtype);
     int64_t width = 1;
     int axis = sorted.shape.rank - 1;
     for (; axis >= 0 && (sorted.strides[axis] == width || dims[axis] == 1); axis--)
         width *= dims[axis];
     const memory_rows rows = {(size_t)(width * bytes), axis < 0 ? 1 : (size_t)dims[axis],
                               axis < 0 ? 0 : (size_t)(sorted.strides[axis] * bytes)};
+    /* A region that has all of the array, and in its order, takes it as it comes. */
+    const clf_tensor *buffer = self->port->staging ? self->port->staging : self->inner;
     /* The driver must see each use, since another queue has it too. */
     (void)clf_tensor_tile(buffer, 0);
-    const int64_t each = width * (int64_t)rows.height;
-    for (int64_t i = 0; i < clf_shape_count(&part->shape) / each; i++) {
+    char *array = clf_passes_host_array(self->passes, self->planned->whole);
+    const int64_t each = width * (int64_t)rows.height, start = in_staging(self, piece).offset;
+    for (int64_t i = 0; i < clf_shape_count(&part.shape) / each; i++) {
         int64_t first = sorted.offset;
         for (int64_t outer = axis - 1, left = i; outer >= 0; left /= dims[outer--])
             first += left % dims[outer] * sorted.strides[outer];
-        TRY(clf_stream_copy(self->owner->context->session, &self->stream, to_device, buffer->tiles,
-                            (uint64_t)(i * each * bytes), whole->tiles->host + first * bytes, &rows,
-                            &port->staging_used, error));
+        TRY(clf_stream_copy(self->passes->owner->context->session, &self->passes->stream,
+                            self->planned->kind == PORT_READ, buffer->tiles,
+                            (uint64_t)((start + i * each) * bytes), array + first * bytes, &rows,
+                            &self->port->staging_used, error));
     }
     return CLF_OK;
 }
 
-static clf_status copy_staged(struct plan_passes *self, ready_port *port, const region_box *box,
-                              clf_tensor *from, clf_tensor *to, clf_error *error)
+static clf_status copy_piece(const box_move *self, const box_piece *piece, clf_error *error)
 {
-    device_session *session = self->owner->context->session;
-    if (port->staging_used)
-        TRY(clf_queue_barrier(session, &(clf_sync){1, &port->staging_used, NULL}, error));
-    TRY(copy(self, port, box, from, to, error));
-    clf_event_release(port->staging_used);
-    port->staging_used = NULL;
-    TRY(clf_queue_marker(session, &(clf_sync){.done = &port->staging_used}, error));
-    return clf_queue_flush(session, error);
-}
-
-static clf_status move_staged(struct plan_passes *self, ready_port *port, const region_box *box,
-                              bool is_read, const clf_tensor *whole, const clf_tensor *region,
-                              clf_tensor *own, clf_error *error)
-{
-    const view part = box_view(whole, box->whole_start, &box->shape);
-    if (!port->staging) {
-        TRY(clf_tensor_create(self->owner->context,
-                              CLF_TENSOR(CLF_SHAPE(clf_shape_count(&region->placement.view.shape)),
-                                         .dtype = part.dtype, .storage = CLF_BUFFER),
-                              &port->staging, error));
+    if (piece->slot == NO_SLOT) {
+        const view staged = in_staging(self, piece);
+        return self->port->staging ? copy(self, piece, self->port->staging, &staged, error)
+                                   : CLF_OK;
     }
-    const view dense =
-        clf_view_dense(&box->shape, part.dtype, clf_order_of(&part.shape, part.strides));
-    clf_tensor staged;
-    borrow(port->staging, &dense, &staged);
-    if (!is_read)
-        TRY(copy_staged(self, port, box, own, &staged, error));
-    TRY(stream_box(self, port, is_read, whole, &part, port->staging, error));
-    return is_read ? copy_staged(self, port, box, &staged, own, error) : CLF_OK;
+    const slab_list *slabs = &self->held->slabs;
+    view seen = in_whole(self, piece);
+    seen.offset -=
+        piece->slab * slabs->rows * self->held->place.placement.view.strides[slabs->axis];
+    return copy(self, piece, self->passes->slots[piece->slot], &seen, error);
 }
 
-static clf_status gather(const struct plan_passes *self, const ready_pass *pass, ready_port *port,
-                         int64_t region, const region_box *box, clf_tensor *own, clf_error *error)
+static clf_status stream_pieces(const box_move *self, clf_error *error)
 {
+    for (box_piece piece = {0}; clf_next_piece(self->held, &self->box, &piece);)
+        if (piece.slot == NO_SLOT)
+            TRY(stream_piece(self, &piece, error));
+    return CLF_OK;
+}
+
+/* A box that lies all in slots leaves the staging buffer to its neighbours. */
+static clf_status move_for_host(const box_move *self, clf_error *error)
+{
+    device_session *session = self->passes->owner->context->session;
+    cl_event *used = &self->port->staging_used;
+    const bool reads = self->planned->kind == PORT_READ;
+    bool travels = false;
+    for (box_piece piece = {0}; clf_next_piece(self->held, &self->box, &piece);)
+        travels |= piece.slot == NO_SLOT;
+    if (reads)
+        TRY(stream_pieces(self, error));
+    if (travels && *used)
+        TRY(clf_queue_barrier(session, &(clf_sync){1, used, NULL}, error));
+    for (box_piece piece = {0}; clf_next_piece(self->held, &self->box, &piece);)
+        TRY(copy_piece(self, &piece, error));
+    if (!travels)
+        return CLF_OK;
+    clf_event_release(*used);
+    *used = NULL;
+    TRY(clf_queue_marker(session, &(clf_sync){.done = used}, error));
+    TRY(clf_queue_flush(session, error));
+    return reads ? CLF_OK : stream_pieces(self, error);
+}
+
+static clf_status gather(const box_move *self, int64_t region, clf_error *error)
+{
+    const ready_pass *pass = self->pass;
+    ready_port *port = self->port;
+    const region_box *box = &self->box;
     const graph_node *statistic = pass->planned->statistic;
     int size = 0;
     for (int i = 0; i < DIRECTIONS; i++) {
@@ -151,16 +217,19 @@ static clf_status gather(const struct plan_passes *self, const ready_pass *pass,
     }
     if (!port->plans[size]) {
         clf_graph *graph;
-        TRY(clf_gathering_graph(self->planned.graph, statistic, &box->shape, &graph, error));
-        TRY(clf_passes_open_plan(self, graph, &port->plans[size], error));
+        TRY(clf_gathering_graph(self->passes->planned.graph, statistic, &box->shape, &graph,
+                                error));
+        TRY(open_plan(self, graph, &port->plans[size], error));
     }
     const double count = (double)clf_shape_count(&box->shape);
     port->gathered = count + (region ? port->gathered : 0);
     port->plans[size]->bindings[GATHERED_SHARE] =
         (binding){.scalar = (float)(count / port->gathered), .has_scalar = true};
-    clf_tensor *tensors[1 + CLF_MAX_RESULTS] = {own};
+    const view seen = box_view(self->inner, box->region_start, &box->shape);
+    clf_tensor own, *tensors[1 + CLF_MAX_RESULTS] = {&own};
+    borrow(self->inner, &seen, &own);
     for (int i = 0; i < statistic->result_count; i++)
-        tensors[1 + i] = clf_passes_tensor(self, statistic->results[i]);
+        tensors[1 + i] = clf_passes_tensor(self->passes, statistic->results[i]);
     return step_on(port->plans[size], tensors, 1 + statistic->result_count, error);
 }
 
@@ -168,29 +237,22 @@ clf_status clf_port_move(struct plan_passes *self, const ready_pass *pass, int i
                          int64_t region, clf_error *error)
 {
     const region_port *planned = &pass->planned->ports[index];
-    ready_port *port = &pass->ports[index];
-    region_box box;
-    if (!clf_region_box(&self->planned, pass->planned, planned, region, &box) ||
-        !clf_shape_count(&box.shape))
+    box_move move = {self,
+                     pass,
+                     planned,
+                     &pass->ports[index],
+                     &self->planned.holdings[planned->whole],
+                     .inner = pass->plan->bindings[planned->inner].tensor};
+    if (!clf_region_box(&self->planned, pass->planned, planned, region, &move.box) ||
+        !clf_shape_count(&move.box.shape))
         return CLF_OK;
-    clf_tensor *inner = pass->plan->bindings[planned->inner].tensor;
-    clf_tensor own, part;
-    view seen = box_view(inner, box.region_start, &box.shape);
-    borrow(inner, &seen, &own);
     if (planned->kind == PORT_GATHER)
-        return gather(self, pass, port, region, &box, &own, error);
+        return gather(&move, region, error);
+    if (move.held->place.on_host)
+        return move_for_host(&move, error);
     const clf_tensor *whole = clf_passes_tensor(self, planned->whole);
-    const bool is_read = planned->kind == PORT_READ;
-    if (planned->is_staged)
-        return move_staged(self, port, &box, is_read, whole, inner, &own, error);
-    seen = box_view(whole, box.whole_start, &box.shape);
-    if (whole->tiles->host) {
-        TRY(stream_box(self, port, true, whole, &seen, inner, error));
-        return clf_queue_barrier(self->owner->context->session,
-                                 &(clf_sync){1, &port->staging_used, NULL}, error);
-    }
-    borrow(whole, &seen, &part);
-    return copy(self, port, &box, is_read ? &part : &own, is_read ? &own : &part, error);
+    const view seen = box_view(whole, move.box.whole_start, &move.box.shape);
+    return copy(&move, &(box_piece){.shape = move.box.shape}, whole, &seen, error);
 }
 
 void clf_port_clear(ready_port *port)

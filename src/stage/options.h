@@ -46,7 +46,8 @@ typedef struct plan_options {
     clf_math math;
     clf_storage storage;
     bool no_fuse;
-    bool is_draft; /* Few programs count for more than speed. */
+    bool is_draft;     /* Few programs count for more than speed. */
+    bool no_addresses; /* Buffers are always passed as such. */
     chain_use chains;
     bool no_mirrors; /* For tuning, in which each value has one tensor. */
     bool no_memos; /* For tests: finds every answer anew, such as the source of a repeated stage. */

@@ -110,7 +110,7 @@ typedef struct pack {
 typedef struct schedule {
     arena pool;
     const struct backend *core;
-    bool is_draft; /* It must rest on nothing that needs a self-check. */
+    bool no_addresses; /* As in its options. */
     program_source *programs;
     store *stores;
     tile_size *objects; /* To allocate. Stores whose lives do not overlap share them. */
