@@ -31,7 +31,6 @@ typedef struct device_limits {
     int64_t max_work_group;
     int64_t local_bytes, large_local_bytes;
     int64_t max_alloc;
-    int64_t part_alignment;                    /* Of a sub-buffer, in bytes. */
     int64_t max_image_width, max_image_height; /* 0 on a device with no images. */
     int max_read_images, max_write_images;
     int max_argument_bytes;

@@ -171,7 +171,6 @@ static void ask_limits(inquiry *from, device_limits *limits)
     limits->max_alloc = ask_number(from, CL_DEVICE_MAX_MEM_ALLOC_SIZE, sizeof(cl_ulong));
     if (sizeof(size_t) < sizeof(int64_t))
         limits->max_alloc = min64(limits->max_alloc, INT32_MAX);
-    limits->part_alignment = ask_number(from, CL_DEVICE_MEM_BASE_ADDR_ALIGN, sizeof(cl_uint)) / 8;
     limits->max_argument_bytes = ask_count(from, CL_DEVICE_MAX_PARAMETER_SIZE, sizeof(size_t));
     if (ask_number(from, CL_DEVICE_IMAGE_SUPPORT, sizeof(cl_bool))) {
         limits->max_image_width = ask_number(from, CL_DEVICE_IMAGE2D_MAX_WIDTH, sizeof(size_t));

@@ -178,20 +178,14 @@ clf_status clf_memory_wrap(device_session *session, cl_mem handle, device_memory
     return CLF_OK;
 }
 
-clf_status clf_memory_part(heap_area *area, int64_t bytes, device_memory *memory, clf_error *error)
+clf_status clf_memory_part(const device_memory *whole, uint64_t start, uint64_t bytes,
+                           device_memory *memory, clf_error *error)
 {
-    const cl_buffer_region range = {(size_t)area->next, (size_t)max64(bytes, 1)};
-    cl_int code;
-    *memory = (device_memory){
-        clCreateSubBuffer(area->heap->handle, 0, CL_BUFFER_CREATE_TYPE_REGION, &range, &code),
-        .bytes = (uint64_t)bytes,
-        .root = area->heap->handle,
-        .root_offset = range.origin,
-        .readable = true,
-        .writable = true,
-        .wrapped = true};
-    area->next += round_up((int64_t)range.size, area->alignment);
-    return cl_check(code, "make a sub-buffer", error);
+    TRY(cl_check(clRetainMemObject(whole->handle), "retain a memory object", error));
+    *memory =
+        (device_memory){whole->handle,    .bytes = bytes,   .start = start, .root = whole->handle,
+                        .readable = true, .writable = true, .wrapped = true};
+    return CLF_OK;
 }
 
 static void release_host(const device_session *session, device_memory *memory)

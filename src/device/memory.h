@@ -1,7 +1,6 @@
 /* Buffers and RGBA images, and copies between them and the host. */
 #pragma once
 
-#include "base/integer.h"
 #include "device/session.h"
 
 #include <stdatomic.h>
@@ -14,6 +13,7 @@ typedef struct device_memory {
     char *host;    /* In its place; see device/stream.h. */
     cl_mem pinned; /* The buffer that `host` is mapped from, or NULL. */
     uint64_t bytes;
+    uint64_t start;   /* In `handle`. Only an executor's scratch has any but 0. */
     texel_type texel; /* TEXEL_NONE for a buffer. */
     size_t width, height;
     size_t row_pitch; /* In bytes, of an image that is the caller's; or else 0. */
@@ -47,20 +47,10 @@ clf_status clf_memory_image(device_session *session, texel_type texel, size_t wi
  * but an RGBA image2d of a texel_type. */
 clf_status clf_memory_wrap(device_session *session, cl_mem handle, device_memory *memory,
                            clf_error *error);
-
-/* The bytes of a buffer that have not been handed out yet. A zeroed one has none. */
-typedef struct heap_area {
-    const device_memory *heap;
-    int64_t next, end, alignment;
-} heap_area;
-
-static inline bool area_has_room(const heap_area *area, int64_t bytes)
-{
-    return area->next + max64(bytes, 1) <= area->end;
-}
-
-/* A sub-buffer, from the start of an area that has room. It counts as wrapped. */
-clf_status clf_memory_part(heap_area *area, int64_t bytes, device_memory *memory, clf_error *error);
+/* Some bytes of a buffer, which count as wrapped. NVIDIA's driver takes far longer over a launch
+ * if sub-buffers overlap, so this is none. */
+clf_status clf_memory_part(const device_memory *whole, uint64_t start, uint64_t bytes,
+                           device_memory *memory, clf_error *error);
 /* Commands that are already enqueued may go on using it. */
 void clf_memory_release(device_session *session, device_memory *memory);
 

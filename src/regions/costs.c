@@ -11,8 +11,9 @@
 #define WORTHY_GAIN 0.99
 #define ROLLING_COST 1.1  /* For its masks, and the fusions that they hinder. */
 #define SPARE_MEMORY 1.15 /* For kernels' scratch, and stores that are reused for smaller ones. */
-#define SPARE_SLOTS 1.15  /* For rows that a pass has written while it still needs their operands. \
-                           */
+#define SPARE_SLOTS                                                               \
+    1.15 /* For rows that a pass has written while it still needs their operands. \
+          */
 
 typedef struct speeds {
     double flops, bytes, host_bytes; /* In a second. */
@@ -113,6 +114,13 @@ demand clf_cone_demand(cutting *work)
     return needs;
 }
 
+int64_t clf_staging_limit(const cutting *work)
+{
+    enum { SHARE_OF_CAP = 64 };
+    return min64(max64((int64_t)(work->max_bytes / SHARE_OF_CAP), LEAST_STAGING_BYTES),
+                 work->options->limits.max_alloc);
+}
+
 pass_room clf_divide_room(const cutting *work, holding_rule rule, double free, double held,
                           double spilled)
 {
@@ -129,6 +137,7 @@ demand clf_demand_with_ports(const cutting *work, const demand *inner, const pas
     const cone *of = &work->cone;
     const speeds device = speeds_of(work->options, CLF_F32);
     demand needs = *inner;
+    needs.staged_seconds = STAGING_BUFFERS * (double)clf_staging_limit(work) / device.host_bytes;
     const direction *rows = &of->directions[0];
     if (rows->rolls) {
         const unsigned cut = of->directions[1].units ? 2 : 0;
@@ -146,9 +155,11 @@ demand clf_demand_with_ports(const cutting *work, const demand *inner, const pas
         const double bytes = work->facts[*value].bytes;
         if (!cut && !is_on_host && moves)
             continue;
-        needs.bytes[cut] += (1 + (is_on_host && (cut || !clf_cone_reads(work, *value)))) * bytes;
+        needs.bytes[cut] += bytes;
         needs.seconds[cut] += (1 + moves) * bytes / device.bytes;
-        double *transfers = work->options->limits.is_cpu ? needs.seconds : needs.transfer_seconds;
+        double *transfers = work->options->limits.is_cpu
+                                ? needs.seconds
+                                : needs.transfer_seconds[clf_cone_reads(work, *value)];
         const double travelling = is_bound(work, *value) ? bytes : (1 - room->resident) * bytes;
         transfers[cut] += is_on_host ? travelling / device.host_bytes : 0;
         needs.launches += (int)((1 + is_on_host) * PORT_SECONDS / LAUNCH_SECONDS);
@@ -169,12 +180,19 @@ double clf_demand_bytes(const cone *of, const demand *needs, const spacing *spac
     return of_region(of, needs->bytes, spacings);
 }
 
+/* Transfers overlap the work, and each other, as far as the staging buffers go. */
 double clf_demand_seconds(const cone *of, const demand *needs, const spacing *spacings)
 {
-    const double work = of_region(of, needs->seconds, spacings) + needs->launches * LAUNCH_SECONDS,
-                 transfers = of_region(of, needs->transfer_seconds, spacings);
-    return (double)(spacings[0].count * spacings[1].count) * fmax(work, transfers) +
-           fmin(work, transfers);
+    const double work = of_region(of, needs->seconds, spacings) + needs->launches * LAUNCH_SECONDS;
+    double longest = work, all = work, waits = 0;
+    for (int reads = 0; reads < 2; reads++) {
+        const double transfers = of_region(of, needs->transfer_seconds[reads], spacings),
+                     overlapped = fmin(transfers, needs->staged_seconds);
+        longest = fmax(longest, overlapped);
+        all += transfers;
+        waits += transfers - overlapped;
+    }
+    return all + (double)(spacings[0].count * spacings[1].count - 1) * (longest + waits);
 }
 
 int clf_first_fitting(const cutting *work, const demand *needs, const ladder *ways, int first,

@@ -108,11 +108,17 @@ typedef struct pass_room {
 pass_room clf_divide_room(const cutting *work, holding_rule rule, double free, double held,
                           double spilled);
 
+enum { LEAST_STAGING_BYTES = 1024 };
+/* The most that one staging buffer may have. */
+int64_t clf_staging_limit(const cutting *work);
+
 /* What a cone needs if it is one region. Bytes are by the set of directions that values follow. */
 enum { CUT_SETS = 1 << DIRECTIONS };
 typedef struct demand {
     double bytes[CUT_SETS], seconds[CUT_SETS];
-    double transfer_seconds[CUT_SETS], flops[CUT_SETS]; /* The latter of the longest op. */
+    double flops[CUT_SETS];               /* Of the longest op. */
+    double transfer_seconds[2][CUT_SETS]; /* From the device, and to it. */
+    double staged_seconds;                /* Of as much as the buffers for one way hold. */
     int launches;
 } demand;
 /* What all of a cone's ways of holding have in common, and then one with its ports. */

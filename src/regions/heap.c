@@ -38,7 +38,7 @@ static tenant_list list_tenants(cutting *work, bool on_host)
         if (held->is_held && (on_host ? has_rows_on_host(held) : !held->place.on_host))
             all.items[all.count++] =
                 (tenant){held, round_up(max64(clf_tiling_bytes(&held->place.placement.tiling), 1),
-                                        heap_alignment(&work->options->limits))};
+                                        HEAP_ALIGNMENT)};
     qsort(all.items, (size_t)all.count, sizeof *all.items, largest_first);
     return all;
 }

@@ -120,7 +120,7 @@ static double spilled_bytes(const cutting *work, int pass)
 
 static double padding_of(const sizer *self, int objects)
 {
-    return self->has_heap ? (double)(objects * heap_alignment(&self->work->options->limits)) : 0;
+    return self->has_heap ? (double)objects * HEAP_ALIGNMENT : 0;
 }
 
 /* Leaves the schedule in the search. */
@@ -185,8 +185,7 @@ static void note_packs(sizer *self, const region_pass *pass, const schedule *ste
 
 static double in_heap(const sizer *self, double bytes)
 {
-    const double alignment = fmax(padding_of(self, 1), 1);
-    return ceil(fmax(bytes, self->has_heap) / alignment) * alignment;
+    return self->has_heap ? ceil(bytes / HEAP_ALIGNMENT) * HEAP_ALIGNMENT : bytes;
 }
 
 /* Without its packs. It leaves the pass's schedule in the search. */
@@ -208,16 +207,8 @@ static double measure(sizer *self, const spacing *spacings, region_pass *pass)
             place->placement = placed(work, own, own->storage);
             bytes += in_heap(self, bytes_of(place));
         }
-        if (port->kind == PORT_GATHER) {
+        if (port->kind == PORT_GATHER)
             gathering = gathering_bytes(self, pass, place);
-        } else if (whole->on_host && (port->kind == PORT_WRITE ||
-                                      !clf_placement_equal(&place->placement, &whole->placement))) {
-            port->is_staged = true;
-            const int64_t staged = dtype_size(own->dtype, max64(clf_shape_count(&own->shape), 1));
-            if (staged > work->options->limits.max_alloc)
-                return INFINITY;
-            bytes += in_heap(self, (double)staged);
-        }
     }
     for (clf_value value = 1; value < pass->graph->value_count; value++)
         if (pass->graph->values[value].update) {
@@ -314,6 +305,44 @@ static double fit_pass(sizer *self, const pass_room *room, region_pass *pass)
     return own;
 }
 
+static int64_t staging_limit(const sizer *self)
+{
+    return self->chosen.rule.largest > 0 ? clf_staging_limit(self->work) : LEAST_STAGING_BYTES;
+}
+
+/* The most that they may come to. */
+static double staging_reserve(const sizer *self)
+{
+    const cutting *work = self->work;
+    bool stages[2] = {false, false};
+    for (clf_value value = 1; value < work->graph->value_count; value++) {
+        const holding *held = &work->out->holdings[value];
+        const graph_value *declared = &work->graph->values[value];
+        stages[0] |= held->place.on_host && (held->is_held || declared->is_output);
+        stages[1] |=
+            held->place.on_host && (held->is_held || declared->kind != VALUE_RESULT ||
+                                    (declared->is_output && work->facts[value].last_reader >= 0));
+    }
+    return (double)((stages[0] + stages[1]) * STAGING_BUFFERS * staging_limit(self));
+}
+
+/* None is larger than the largest box. Gives the bytes of all. */
+static double size_staging(const sizer *self)
+{
+    region_plan *out = self->work->out;
+    int64_t *bytes = out->staging_bytes;
+    bytes[0] = bytes[1] = 0;
+    for (const region_pass *pass = out->passes; pass < out->passes + out->pass_count; pass++)
+        for (const region_port *port = pass->ports; port < pass->ports + pass->port_count; port++) {
+            const graph_value *own = &pass->graph->values[port->inner];
+            const int64_t box = dtype_size(own->dtype, clf_shape_count(&own->shape));
+            if (port->kind != PORT_GATHER && out->holdings[port->whole].place.on_host)
+                bytes[port->kind == PORT_READ] =
+                    clamp64(box, bytes[port->kind == PORT_READ], staging_limit(self));
+        }
+    return (double)(STAGING_BUFFERS * (bytes[0] + bytes[1]));
+}
+
 /* Gives the most that the passes and the whole tensors need at once. */
 static double size_passes(sizer *self, double reserved)
 {
@@ -328,6 +357,7 @@ static double size_passes(sizer *self, double reserved)
         clf_lay_out_heap(work);
     const double bound = held_bytes(work, self->count);
     double most = bound;
+    reserved += staging_reserve(self);
     for (int i = 0; i < self->count; i++) {
         region_pass *pass = &out->passes[i];
         clf_find_cone(work, self->outlines[i].begin, self->outlines[i].end,
@@ -356,12 +386,13 @@ static bool try_route(sizer *self, double reserved)
 {
     cutting *work = self->work;
     region_plan *out = work->out;
-    const double most = size_passes(self, reserved), bytes = most + self->kept_bytes,
-                 heap = most - held_bytes(work, self->count), cap = (double)work->max_bytes;
+    const double most = size_passes(self, reserved), kept = self->kept_bytes + size_staging(self),
+                 bytes = most + kept, heap = most - held_bytes(work, self->count),
+                 cap = (double)work->max_bytes;
     out->bytes = bytes == INFINITY ? UINT64_MAX : (uint64_t)bytes;
     if (bytes > cap || (self->has_heap && heap > (double)work->options->limits.max_alloc))
         return false;
-    double all = held_bytes(work, -1) + self->kept_bytes;
+    double all = held_bytes(work, -1) + kept;
     for (int i = 0; i < out->pass_count; i++)
         all += (double)out->passes[i].own_bytes;
     out->heap_bytes = self->has_heap ? (int64_t)heap : 0;

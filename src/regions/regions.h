@@ -7,10 +7,9 @@
  * the first direction, regions roll: see rolling.c. */
 #pragma once
 
-#include "base/integer.h"
 #include "plan/planner.h"
 
-enum { DIRECTIONS = 2 };
+enum { DIRECTIONS = 2, STAGING_BUFFERS = 4 /* For each way between the host and the device. */ };
 
 /* How a value follows one direction in which a pass is cut. A direction counts in units, the least
  * shift that moves all of its values by whole elements. */
@@ -38,7 +37,6 @@ typedef struct region_port {
     clf_value whole, inner; /* In the plan's graph, and in the pass's. */
     track tracks[DIRECTIONS];
     bool is_direct; /* The whole tensor is bound. Others are copied. */
-    bool is_staged; /* From or to the host, by way of one more buffer. */
 } region_port;
 
 typedef struct region_pass {
@@ -89,13 +87,8 @@ typedef struct region_plan {
     int outer_slots; /* These are buffers of their own. Further ones go down from the heap's end. */
     int64_t *block_bytes; /* Of each allocation on the host. */
     int block_count;
+    int64_t staging_bytes[2]; /* Of each buffer on the way from the device, and to it. */
 } region_plan;
-
-static inline int64_t heap_alignment(const device_limits *limits)
-{
-    enum { CACHE_LINE_BYTES = 128 };
-    return max64(limits->part_alignment, CACHE_LINE_BYTES);
-}
 
 /* If it does not fit, `bytes` is over the cap, and is the least that would do. Free
  * the result, after a failure too. `is_open` is by value: whether the planner may choose to hold
@@ -122,8 +115,7 @@ int64_t clf_region_origin(const region_pass *pass, int64_t region, int way);
 bool clf_region_box(const region_plan *plan, const region_pass *pass, const region_port *port,
                     int64_t region, region_box *out);
 
-/* A part of a box that lies in one slot, or on the host. In the order of the whole's axes, each
- * follows the one before it. */
+/* A part of a box that lies in one slot, or on the host. */
 typedef struct box_piece {
     int64_t start[CLF_MAX_RANK]; /* In the box. */
     shape shape;

@@ -93,12 +93,17 @@ static void time_cone(search *self, int from, int to, double *seconds)
     double free[WAYS];
     for (int way = 0; way < WAYS; way++) {
         double held = self->held[from][way].on_device;
-        for (const clf_value *value = of->values; value < of->values + of->value_count; value++)
-            if (clf_cone_writes(work, *value) && !is_bound(work, *value) &&
-                !clf_is_on_host(work, *value, self->rules[way].largest))
+        bool streams = false;
+        for (const clf_value *value = of->values; value < of->values + of->value_count; value++) {
+            const bool writes = clf_cone_writes(work, *value);
+            if (clf_is_on_host(work, *value, self->rules[way].largest))
+                streams |= writes || clf_cone_reads(work, *value);
+            else if (writes && !is_bound(work, *value))
                 held += work->facts[*value].bytes;
+        }
         seconds[way] = INFINITY;
-        free[way] = self->room[way] - held;
+        free[way] = self->room[way] - held -
+                    (streams ? 2 * STAGING_BUFFERS * (double)clf_staging_limit(work) : 0);
         rooms[way] = clf_divide_room(
             work, self->rules[way], free[way], held,
             fmax(self->held[from][way].for_host, self->held[of->closes ? to : from][way].for_host));

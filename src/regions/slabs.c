@@ -151,9 +151,8 @@ static void give_slots(cutting *work, clf_value value, slot_table *table)
 int64_t clf_assign_slots(cutting *work, int64_t room)
 {
     region_plan *plan = work->out;
-    const int64_t alignment = heap_alignment(&work->options->limits);
     plan->slot_bytes =
-        min64(room / MOST_SLOTS, work->options->limits.max_alloc) / alignment * alignment;
+        min64(room / MOST_SLOTS, work->options->limits.max_alloc) / HEAP_ALIGNMENT * HEAP_ALIGNMENT;
     if (!plan->slot_bytes)
         return 0;
     plan->outer_slots = (int)min64((room - plan->heap_bytes) / plan->slot_bytes, MOST_SLOTS);

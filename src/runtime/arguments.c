@@ -32,11 +32,11 @@ static clf_status set_argument(const executor *self, const binding *bindings, co
     const uint64_t address = address_of(self, argument);
     if (argument->kind == ARGUMENT_OFFSET) {
         const clf_dtype dtype = array->tiling.dtype;
-        const int64_t first = first_element_of(self, argument);
+        const int64_t first = first_element_of(self, argument),
+                      base = (int64_t)(address + start_of(self, argument));
         /* Kernels count quantised memory in bytes. */
-        const int64_t offset = dtype_is_quantised(dtype)
-                                   ? dtype_size(dtype, first) + (int64_t)address
-                                   : first + (int64_t)address / dtype_bytes(dtype);
+        const int64_t offset = dtype_is_quantised(dtype) ? dtype_size(dtype, first) + base
+                                                         : first + base / dtype_bytes(dtype);
         if (!wanted->library)
             return set_integer(wanted, ready, index, offset, error);
         ready->packed[index / 2] = offset;

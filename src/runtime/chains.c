@@ -120,7 +120,7 @@ static bool write_arguments(const executor *self, const binding *bindings, const
         if (slot == CHAIN_BUFFERS)
             return false;
         next[-1] = (uint64_t)slot << CHAIN_BUFFER_SHIFT |
-                   ((address ? address : tile->root_offset) +
+                   ((address ? address : tile->root_offset) + tile->start +
                     (uint64_t)dtype_size(self->steps->stores[given->store].tiling.dtype,
                                          first_element_of(self, offset++)));
     }

@@ -17,13 +17,13 @@ clf_status clf_commons_lend(device_session *session, plan_commons *self, int ind
     device_memory *held = *buffer = self->buffers[index].memory;
     const int64_t bytes = (int64_t)held->bytes;
     self->unused = index ? self->unused : self->area;
-    const bool is_part = area_has_room(&self->unused, size.bytes);
+    const int64_t start = area_take(&self->unused, size.bytes);
     if (held->handle && bytes >= size.bytes && !self->area.heap)
         return CLF_OK;
     self->replacements += held->handle != NULL;
     clf_memory_release(session, held);
-    if (is_part)
-        return clf_memory_part(&self->unused, size.bytes, held, error);
+    if (start >= 0)
+        return clf_memory_part(self->area.heap, (uint64_t)start, (uint64_t)size.bytes, held, error);
     size.bytes = max64(size.bytes, min64(bytes + bytes / SPARE_SHARE, session->limits.max_alloc));
     return clf_tile_allocate(session, &size, held, error);
 }

@@ -2,9 +2,26 @@
  * any size has needed; and kernels, since PoCL takes longer to release one the more there are. */
 #pragma once
 
+#include "base/integer.h"
 #include "device/memory.h"
 #include "device/queue.h"
 #include "tensor/placement.h"
+
+/* The bytes of a buffer that have not been handed out yet. A zeroed one has none. */
+typedef struct heap_area {
+    const device_memory *heap;
+    int64_t next, end;
+} heap_area;
+
+/* Gives the offset of that many bytes, or -1 if it has no room. */
+static inline int64_t area_take(heap_area *area, int64_t bytes)
+{
+    const int64_t offset = area->next;
+    if (!area->heap || offset + bytes > area->end)
+        return -1;
+    area->next += round_up(bytes, HEAP_ALIGNMENT);
+    return offset;
+}
 
 typedef struct plan_commons {
     arena pool;

@@ -86,6 +86,13 @@ static inline uint64_t address_of(const executor *self, const launch_argument *g
     return given->by_address ? self->stores[given->store].address : 0;
 }
 
+/* The bytes before a store of the schedule's own, in a buffer that it shares. */
+static inline uint64_t start_of(const executor *self, const launch_argument *given)
+{
+    const int *objects = self->steps->stores[given->store].objects;
+    return objects ? self->objects[*objects]->start : 0;
+}
+
 static inline int64_t first_element_of(const executor *self, const launch_argument *offset)
 {
     return offset->number +

@@ -3,37 +3,38 @@
 
 heap_area clf_heap_area(const struct plan_passes *self, int64_t offset, int64_t bytes)
 {
-    return self->planned.heap_bytes
-               ? (heap_area){&self->heap, offset, offset + bytes,
-                             heap_alignment(&self->owner->context->session->limits)}
-               : (heap_area){0};
+    return (heap_area){self->planned.heap_bytes ? &self->heap : NULL, offset, offset + bytes};
 }
 
 clf_status clf_passes_new_tensor(struct plan_passes *self, clf_tensor_params params,
                                  heap_area *area, clf_tensor **out, clf_error *error)
 {
-    clf_context *context = self->owner->context;
     shape dims = {.rank = params.rank};
     memcpy(dims.dims, params.shape, sizeof params.shape);
-    const int64_t bytes = dtype_size(params.dtype, clf_shape_count(&dims));
-    device_memory part = {0};
-    if (area_has_room(area, bytes))
-        TRY(clf_memory_part(area, bytes, &part, error));
-    params.memory = part.handle;
-    const clf_status status = clf_tensor_create(context, &params, out, error);
-    clf_memory_release(context->session, &part);
-    return status;
+    const int64_t start = area_take(area, dtype_size(params.dtype, clf_shape_count(&dims)));
+    if (start >= 0) {
+        params.memory = self->heap.handle;
+        params.offset = start / dtype_bytes(params.dtype);
+    }
+    return clf_tensor_create(self->owner->context, &params, out, error);
+}
+
+static clf_status new_bytes(struct plan_passes *self, int64_t bytes, heap_area area,
+                            clf_tensor **out, clf_error *error)
+{
+    return clf_passes_new_tensor(
+        self, *CLF_TENSOR(CLF_SHAPE(bytes), .dtype = CLF_U8, .storage = CLF_BUFFER), &area, out,
+        error);
 }
 
 static clf_status make_slot(struct plan_passes *self, int slot, clf_error *error)
 {
     const region_plan *planned = &self->planned;
     const int inner = slot - planned->outer_slots;
-    heap_area area = clf_heap_area(self, planned->heap_bytes - (inner + 1) * planned->slot_bytes,
-                                   inner < 0 ? 0 : planned->slot_bytes);
-    return clf_passes_new_tensor(
-        self, *CLF_TENSOR(CLF_SHAPE(planned->slot_bytes), .dtype = CLF_U8, .storage = CLF_BUFFER),
-        &area, &self->slots[slot], error);
+    return new_bytes(self, planned->slot_bytes,
+                     clf_heap_area(self, planned->heap_bytes - (inner + 1) * planned->slot_bytes,
+                                   inner < 0 ? 0 : planned->slot_bytes),
+                     &self->slots[slot], error);
 }
 
 static clf_status hold_on_host(struct plan_passes *self, const holding *held, clf_error *error)
@@ -84,6 +85,21 @@ clf_status clf_holdings_begin(struct plan_passes *self, int pass, clf_error *err
     return CLF_OK;
 }
 
+clf_status clf_passes_next_staging(struct plan_passes *self, bool reads, struct staging **out,
+                                   clf_error *error)
+{
+    staging_ring *ring = &self->rings[reads];
+    *out = &ring->items[ring->next];
+    ring->next = (ring->next + 1) % STAGING_BUFFERS;
+    if ((*out)->buffer)
+        return CLF_OK;
+    TRY(new_bytes(self, self->planned.staging_bytes[reads], (heap_area){0}, &(*out)->buffer,
+                  error));
+    /* The driver must see each use, since another queue has it too. */
+    (void)clf_tensor_tile((*out)->buffer, 0);
+    return CLF_OK;
+}
+
 void clf_holdings_end(struct plan_passes *self, int pass)
 {
     for (clf_value value = 1; value < self->planned.graph->value_count; value++)
@@ -100,6 +116,11 @@ void clf_holdings_close(struct plan_passes *self)
         clf_holdings_end(self, ALL_PASSES);
     for (int i = 0; i < MOST_SLOTS; i++)
         clf_tensor_release(self->slots[i]);
+    for (int i = 0; i < 2 * STAGING_BUFFERS; i++) {
+        const struct staging *own = &self->rings[i % 2].items[i / 2];
+        clf_tensor_release(own->buffer);
+        clf_event_release(own->used);
+    }
     for (int i = 0; self->blocks && i < self->planned.block_count; i++)
         clf_memory_release(session, &self->blocks[i]);
     clf_memory_release(session, &self->heap);

@@ -131,14 +131,6 @@ static clf_status make_tensors(struct plan_passes *self, ready_pass *pass, clf_e
             TRY(clf_passes_new_tensor(self, params, &area, &plan->bindings[*value].tensor, error));
     }
     plan->settled = false;
-    for (int i = 0; i < pass->planned->port_count; i++) {
-        const graph_value *own = &plan->graph->values[pass->planned->ports[i].inner];
-        if (pass->planned->ports[i].is_staged)
-            TRY(clf_passes_new_tensor(self,
-                                      *CLF_TENSOR(CLF_SHAPE(clf_shape_count(&own->shape)),
-                                                  .dtype = own->dtype, .storage = CLF_BUFFER),
-                                      &area, &pass->ports[i].staging, error));
-    }
     return CLF_OK;
 }
 

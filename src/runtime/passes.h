@@ -9,12 +9,18 @@ enum { BOX_SIZES = 3 * 3 }; /* The first, a middle and the last, in each directi
 
 typedef struct ready_port {
     clf_plan *plans[BOX_SIZES]; /* One copy, or a gathering for each size of box. */
-    /* Where the whole lies on the host, a box goes through this, so that it can travel while the
-     * device works. */
-    clf_tensor *staging;
-    cl_event staging_used;
-    double gathered; /* Elements so far. */
+    double gathered;            /* Elements so far. */
 } ready_port;
+
+/* What lies on the host goes through these in turn, so that it can travel while the device works.
+ */
+typedef struct staging_ring {
+    struct staging {
+        clf_tensor *buffer;
+        cl_event used;
+    } items[STAGING_BUFFERS];
+    int next;
+} staging_ring;
 
 typedef struct ready_pass {
     const region_pass *planned;
@@ -31,6 +37,7 @@ struct plan_passes {
     device_memory heap;
     clf_tensor *slots[MOST_SLOTS];
     device_memory *blocks; /* On the host. */
+    staging_ring rings[2]; /* From the device, and to it. */
     device_stream stream;
 };
 
@@ -56,6 +63,8 @@ heap_area clf_heap_area(const struct plan_passes *self, int64_t offset, int64_t 
 /* A buffer in the area if that has room, or else any tensor with memory of its own. */
 clf_status clf_passes_new_tensor(struct plan_passes *self, clf_tensor_params params,
                                  heap_area *area, clf_tensor **out, clf_error *error);
+clf_status clf_passes_next_staging(struct plan_passes *self, bool reads, struct staging **out,
+                                   clf_error *error);
 /* Where a value lies whole during a run: on the device, or but for its slots, on the host. */
 clf_tensor *clf_passes_tensor(const struct plan_passes *self, clf_value value);
 char *clf_passes_host_array(const struct plan_passes *self, clf_value value);

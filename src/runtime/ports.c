@@ -111,7 +111,6 @@ static clf_status copy(const box_move *self, const box_piece *piece, const clf_t
                    error);
 }
 
-/* A piece as it lies in the whole array, and in the staging buffer. */
 static view in_whole(const box_move *self, const box_piece *piece)
 {
     return part_of(
@@ -119,88 +118,93 @@ static view in_whole(const box_move *self, const box_piece *piece)
         piece->start, &piece->shape);
 }
 
-static view in_staging(const box_move *self, const box_piece *piece)
+static clf_status move_in_slot(const box_move *self, const box_piece *piece, clf_error *error)
 {
-    const view *whole = &self->held->place.placement.view;
-    return part_of(
-        clf_view_dense(&self->box.shape, whole->dtype, clf_order_of(&whole->shape, whole->strides)),
-        piece->start, &piece->shape);
+    const slab_list *slabs = &self->held->slabs;
+    const clf_tensor *slot = self->passes->slots[piece->slot];
+    view seen = in_whole(self, piece);
+    seen.offset +=
+        slot->offset / dtype_bytes(seen.dtype) -
+        piece->slab * slabs->rows * self->held->place.placement.view.strides[slabs->axis];
+    return copy(self, piece, slot, &seen, error);
 }
 
 /* The innermost axes that run on make a row, and the next gives the rows of one copy. */
-static clf_status stream_piece(const box_move *self, const box_piece *piece, clf_error *error)
+static clf_status stream(const box_move *self, const view *sorted, struct staging *through,
+                         clf_error *error)
 {
-    const view part = in_whole(self, piece), *whole = &self->held->place.placement.view,
-               sorted = clf_view_permute(&part, clf_order_of(&whole->shape, whole->strides).axes);
-    const int64_t *dims = sorted.shape.dims, bytes = dtype_bytes(part.dtype);
+    const int64_t *dims = sorted->shape.dims, bytes = dtype_bytes(sorted->dtype);
     int64_t width = 1;
-    int axis = sorted.shape.rank - 1;
-    for (; axis >= 0 && (sorted.strides[axis] == width || dims[axis] == 1); axis--)
+    int axis = sorted->shape.rank - 1;
+    for (; axis >= 0 && (sorted->strides[axis] == width || dims[axis] == 1); axis--)
         width *= dims[axis];
     const memory_rows rows = {(size_t)(width * bytes), axis < 0 ? 1 : (size_t)dims[axis],
-                              axis < 0 ? 0 : (size_t)(sorted.strides[axis] * bytes)};
-    /* A region that has all of the array, and in its order, takes it as it comes. */
-    const clf_tensor *buffer = self->port->staging ? self->port->staging : self->inner;
-    /* The driver must see each use, since another queue has it too. */
-    (void)clf_tensor_tile(buffer, 0);
+                              axis < 0 ? 0 : (size_t)(sorted->strides[axis] * bytes)};
     char *array = clf_passes_host_array(self->passes, self->planned->whole);
-    const int64_t each = width * (int64_t)rows.height, start = in_staging(self, piece).offset;
-    for (int64_t i = 0; i < clf_shape_count(&part.shape) / each; i++) {
-        int64_t first = sorted.offset;
+    const int64_t each = width * (int64_t)rows.height;
+    for (int64_t i = 0; i < clf_shape_count(&sorted->shape) / each; i++) {
+        int64_t first = sorted->offset;
         for (int64_t outer = axis - 1, left = i; outer >= 0; left /= dims[outer--])
-            first += left % dims[outer] * sorted.strides[outer];
+            first += left % dims[outer] * sorted->strides[outer];
         TRY(clf_stream_copy(self->passes->owner->context->session, &self->passes->stream,
-                            self->planned->kind == PORT_READ, buffer->tiles,
-                            (uint64_t)((start + i * each) * bytes), array + first * bytes, &rows,
-                            &self->port->staging_used, error));
+                            self->planned->kind == PORT_READ, through->buffer->tiles,
+                            (uint64_t)(i * each * bytes), array + first * bytes, &rows,
+                            &through->used, error));
     }
     return CLF_OK;
 }
 
-static clf_status copy_piece(const box_move *self, const box_piece *piece, clf_error *error)
-{
-    if (piece->slot == NO_SLOT) {
-        const view staged = in_staging(self, piece);
-        return self->port->staging ? copy(self, piece, self->port->staging, &staged, error)
-                                   : CLF_OK;
-    }
-    const slab_list *slabs = &self->held->slabs;
-    view seen = in_whole(self, piece);
-    seen.offset -=
-        piece->slab * slabs->rows * self->held->place.placement.view.strides[slabs->axis];
-    return copy(self, piece, self->passes->slots[piece->slot], &seen, error);
-}
-
-static clf_status stream_pieces(const box_move *self, clf_error *error)
-{
-    for (box_piece piece = {0}; clf_next_piece(self->held, &self->box, &piece);)
-        if (piece.slot == NO_SLOT)
-            TRY(stream_piece(self, &piece, error));
-    return CLF_OK;
-}
-
-/* A box that lies all in slots leaves the staging buffer to its neighbours. */
-static clf_status move_for_host(const box_move *self, clf_error *error)
+/* The piece fits a staging buffer. */
+static clf_status move_staged(const box_move *self, const box_piece *piece, axis_order order,
+                              clf_error *error)
 {
     device_session *session = self->passes->owner->context->session;
-    cl_event *used = &self->port->staging_used;
     const bool reads = self->planned->kind == PORT_READ;
-    bool travels = false;
-    for (box_piece piece = {0}; clf_next_piece(self->held, &self->box, &piece);)
-        travels |= piece.slot == NO_SLOT;
+    const view part = in_whole(self, piece), sorted = clf_view_permute(&part, order.axes),
+               dense = clf_view_dense(&piece->shape, part.dtype, order);
+    struct staging *through;
+    TRY(clf_passes_next_staging(self->passes, reads, &through, error));
     if (reads)
-        TRY(stream_pieces(self, error));
-    if (travels && *used)
-        TRY(clf_queue_barrier(session, &(clf_sync){1, used, NULL}, error));
-    for (box_piece piece = {0}; clf_next_piece(self->held, &self->box, &piece);)
-        TRY(copy_piece(self, &piece, error));
-    if (!travels)
-        return CLF_OK;
-    clf_event_release(*used);
-    *used = NULL;
-    TRY(clf_queue_marker(session, &(clf_sync){.done = used}, error));
+        TRY(stream(self, &sorted, through, error));
+    if (through->used)
+        TRY(clf_queue_barrier(session, &(clf_sync){1, &through->used, NULL}, error));
+    TRY(copy(self, piece, through->buffer, &dense, error));
+    clf_event_release(through->used);
+    through->used = NULL;
+    TRY(clf_queue_marker(session, &(clf_sync){.done = &through->used}, error));
     TRY(clf_queue_flush(session, error));
-    return reads ? CLF_OK : stream_pieces(self, error);
+    return reads ? CLF_OK : stream(self, &sorted, through, error);
+}
+
+/* In equal parts that fit a staging buffer, by its axes from the `depth`th outermost on. */
+static clf_status move_on_host(const box_move *self, const box_piece *piece, int depth,
+                               clf_error *error)
+{
+    const view *whole = &self->held->place.placement.view;
+    const axis_order order = clf_order_of(&whole->shape, whole->strides);
+    const int64_t bytes = dtype_size(whole->dtype, clf_shape_count(&piece->shape)),
+                  room = self->passes->planned.staging_bytes[self->planned->kind == PORT_READ];
+    if (bytes <= room)
+        return move_staged(self, piece, order, error);
+    const int axis = order.axes[depth];
+    const int64_t length = piece->shape.dims[axis],
+                  step = ceil_div(length, ceil_div(length, max64(room / (bytes / length), 1)));
+    box_piece part = *piece;
+    part.shape.changing |= length > 1 ? AXIS(axis) : 0;
+    for (int64_t done = 0; done < length; done += step) {
+        part.start[axis] = piece->start[axis] + done;
+        part.shape.dims[axis] = min64(step, length - done);
+        TRY(move_on_host(self, &part, depth + 1, error));
+    }
+    return CLF_OK;
+}
+
+static clf_status move_pieces(const box_move *self, clf_error *error)
+{
+    for (box_piece piece = {0}; clf_next_piece(self->held, &self->box, &piece);)
+        TRY(piece.slot == NO_SLOT ? move_on_host(self, &piece, 0, error)
+                                  : move_in_slot(self, &piece, error));
+    return CLF_OK;
 }
 
 static clf_status gather(const box_move *self, int64_t region, clf_error *error)
@@ -249,7 +253,7 @@ clf_status clf_port_move(struct plan_passes *self, const ready_pass *pass, int i
     if (planned->kind == PORT_GATHER)
         return gather(&move, region, error);
     if (move.held->place.on_host)
-        return move_for_host(&move, error);
+        return move_pieces(&move, error);
     const clf_tensor *whole = clf_passes_tensor(self, planned->whole);
     const view seen = box_view(whole, move.box.whole_start, &move.box.shape);
     return copy(&move, &(box_piece){.shape = move.box.shape}, whole, &seen, error);
@@ -260,8 +264,4 @@ void clf_port_clear(ready_port *port)
     for (int i = 0; i < BOX_SIZES; i++)
         if (port->plans[i])
             clf_plan_free_scratch(port->plans[i]);
-    clf_tensor_release(port->staging);
-    clf_event_release(port->staging_used);
-    port->staging = NULL;
-    port->staging_used = NULL;
 }

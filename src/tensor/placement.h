@@ -8,6 +8,7 @@
 #include "tensor/view.h"
 
 enum { TEXEL_LANES = 4, VECTOR_BYTES = 16 };
+enum { HEAP_ALIGNMENT = 256 }; /* In bytes, of arrays that share a buffer. */
 
 typedef struct tiling {
     clf_storage storage; /* CLF_BUFFER or CLF_IMAGE. */
