@@ -50,6 +50,16 @@ bool clf_is_on_host(const cutting *work, clf_value value, double largest)
            (declared->producer < 0 || !work->is_statistic[declared->producer]);
 }
 
+bool clf_cone_streams(const cutting *work, double largest)
+{
+    const cone *of = &work->cone;
+    for (const clf_value *value = of->values; value < of->values + of->value_count; value++)
+        if (clf_is_on_host(work, *value, largest) &&
+            (clf_cone_reads(work, *value) || clf_cone_writes(work, *value)))
+            return true;
+    return false;
+}
+
 static bool is_port(const cutting *work, clf_value value)
 {
     return clf_cone_reads(work, value) || clf_cone_writes(work, value) ||
@@ -116,7 +126,7 @@ demand clf_cone_demand(cutting *work)
 
 int64_t clf_staging_limit(const cutting *work)
 {
-    enum { SHARE_OF_CAP = 64 };
+    enum { SHARE_OF_CAP = 96 };
     return min64(max64((int64_t)(work->max_bytes / SHARE_OF_CAP), LEAST_STAGING_BYTES),
                  work->options->limits.max_alloc);
 }

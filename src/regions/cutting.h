@@ -89,7 +89,7 @@ typedef struct ladder {
     spacing rungs[MOST_RUNGS][DIRECTIONS];
     int count;
 } ladder;
-void clf_make_ladder(const cone *of, bool streams_short_rows, ladder *out);
+void clf_make_ladder(const cutting *work, bool streams, ladder *out);
 /* The share of a value that a region has. Bit i of `cut` says that it follows direction i. */
 double clf_region_share(const cone *of, const spacing *spacings, unsigned cut);
 unsigned clf_cut_set(const cone *of, clf_value value);
@@ -125,6 +125,8 @@ typedef struct demand {
 demand clf_cone_demand(cutting *work);
 demand clf_demand_with_ports(const cutting *work, const demand *inner, const pass_room *room);
 bool clf_is_on_host(const cutting *work, clf_value value, double largest);
+/* Whether any of its ports is for the host. */
+bool clf_cone_streams(const cutting *work, double largest);
 double clf_demand_bytes(const cone *of, const demand *needs, const spacing *spacings);
 double clf_demand_seconds(const cone *of, const demand *needs, const spacing *spacings);
 /* The first rung from `first` on that fits, or the ladder's count. */

@@ -49,11 +49,12 @@ static spacing finer(const direction *along, spacing present)
 }
 
 /* Each rung cuts where that saves the most memory for the work that it repeats. Long rows are moved
- * sooner, so the outer direction is favoured, and more so if short ones would go to or from the
- * host. */
-void clf_make_ladder(const cone *of, bool streams_short_rows, ladder *out)
+ * sooner, so the outer direction is favoured. It is more so where a GPU streams, since each piece
+ * is a transfer, and a slab keeps its slot until all regions across it have run. */
+void clf_make_ladder(const cutting *work, bool streams, ladder *out)
 {
-    const double handicap = streams_short_rows ? 0.25 : 0.02;
+    const cone *of = &work->cone;
+    const double handicap = streams && !work->options->limits.is_cpu ? 0.2 : 0.02;
     spacing present[DIRECTIONS] = {{1, 0, 0}, {1, 0, 0}};
     for (out->count = 0; out->count < MOST_RUNGS;) {
         memcpy(out->rungs[out->count++], present, sizeof present);

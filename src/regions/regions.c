@@ -250,25 +250,6 @@ static int find_rung(sizer *self, const ladder *ways, const pass_room *room)
                : high;
 }
 
-/* A GPU's copy spends as long on starting a row as on some tens of kilobytes. */
-static bool streams_short_rows(const cutting *work)
-{
-    enum { SHORT_ROW_BYTES = 128 << 10 };
-    const cone *of = &work->cone;
-    for (const clf_value *value = of->values; value < of->values + of->value_count; value++) {
-        const boundary *place = &work->out->holdings[*value].place;
-        if (!place->on_host || !(clf_cut_set(of, *value) & 2) ||
-            !(clf_cone_reads(work, *value) || clf_cone_writes(work, *value)))
-            continue;
-        const view *whole = &place->placement.view;
-        const int axis = of->directions[1].tracks[*value].axis;
-        if (dtype_size(whole->dtype, whole->shape.dims[axis] * whole->strides[axis]) <
-            SHORT_ROW_BYTES)
-            return !work->options->limits.is_cpu;
-    }
-    return false;
-}
-
 /* Finds the cone's directions, which roll if that is quicker. */
 static void choose_ladder(const sizer *self, const pass_room *room, ladder *ways)
 {
@@ -276,12 +257,13 @@ static void choose_ladder(const sizer *self, const pass_room *room, ladder *ways
     clf_find_directions(work);
     const direction plain = work->cone.directions[0];
     const demand inner = clf_cone_demand(work);
-    clf_make_ladder(&work->cone, streams_short_rows(work), ways);
+    const bool streams = clf_cone_streams(work, room->largest);
+    clf_make_ladder(work, streams, ways);
     const double seconds = clf_fitting_seconds(work, &inner, ways, room);
     if (self->is_finest || !clf_make_rolling(work))
         return;
     ladder rolling;
-    clf_make_ladder(&work->cone, streams_short_rows(work), &rolling);
+    clf_make_ladder(work, streams, &rolling);
     if (clf_fitting_seconds(work, &inner, &rolling, room) < seconds)
         *ways = rolling;
     else

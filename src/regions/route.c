@@ -91,19 +91,17 @@ static void time_cone(search *self, int from, int to, double *seconds)
     const cone *of = &work->cone;
     pass_room rooms[WAYS];
     double free[WAYS];
+    bool streams[WAYS];
     for (int way = 0; way < WAYS; way++) {
         double held = self->held[from][way].on_device;
-        bool streams = false;
-        for (const clf_value *value = of->values; value < of->values + of->value_count; value++) {
-            const bool writes = clf_cone_writes(work, *value);
-            if (clf_is_on_host(work, *value, self->rules[way].largest))
-                streams |= writes || clf_cone_reads(work, *value);
-            else if (writes && !is_bound(work, *value))
+        for (const clf_value *value = of->values; value < of->values + of->value_count; value++)
+            if (clf_cone_writes(work, *value) && !is_bound(work, *value) &&
+                !clf_is_on_host(work, *value, self->rules[way].largest))
                 held += work->facts[*value].bytes;
-        }
+        streams[way] = clf_cone_streams(work, self->rules[way].largest);
         seconds[way] = INFINITY;
         free[way] = self->room[way] - held -
-                    (streams ? 2 * STAGING_BUFFERS * (double)clf_staging_limit(work) : 0);
+                    (streams[way] ? 2 * STAGING_BUFFERS * (double)clf_staging_limit(work) : 0);
         rooms[way] = clf_divide_room(
             work, self->rules[way], free[way], held,
             fmax(self->held[from][way].for_host, self->held[of->closes ? to : from][way].for_host));
@@ -111,12 +109,15 @@ static void time_cone(search *self, int from, int to, double *seconds)
     clf_find_directions(work);
     const demand inner = clf_cone_demand(work);
     do {
-        ladder ways;
-        clf_make_ladder(of, false, &ways);
+        ladder ladders[2];
+        ladders[0].count = ladders[1].count = 0;
         for (int way = 0; way < WAYS; way++) {
-            double own = clf_fitting_seconds(work, &inner, &ways, &rooms[way]);
+            ladder *ways = &ladders[streams[way]];
+            if (!ways->count)
+                clf_make_ladder(work, streams[way], ways);
+            double own = clf_fitting_seconds(work, &inner, ways, &rooms[way]);
             if (own == INFINITY && rooms[way].bytes < free[way])
-                own = clf_fitting_seconds(work, &inner, &ways,
+                own = clf_fitting_seconds(work, &inner, ways,
                                           &(pass_room){free[way], rooms[way].largest, 0});
             seconds[way] = fmin(seconds[way], own);
         }
