@@ -80,6 +80,9 @@ void clf_product_thin(builder *build, const geometry *given)
     clf_fetching_choose_run(
         build, &form, 1, alone ? 16 : VECTOR_BYTES / dtype_bytes(form.work.factors[1].view.dtype));
     const bool along_sum = runs_along_sum(&form);
+    /* A few filters over a picture are read again for each pixel. */
+    if (along_sum)
+        clf_fetching_repack(build, &form, 0, SET_SUM);
     form.runs[0] = (fetch_run){innermost(&form, SET_SUM), along_sum ? form.runs[1].length : 1};
     candidate candidates[COUNT_OF(thin_shapes)];
     for (int i = 0; i < COUNT_OF(thin_shapes); i++) {
