@@ -61,6 +61,37 @@ class Capped(SessionTest):
         self.assertGreater(session.models[0].regions()["host_bytes"], CAP)
         self.assertLessEqual(session.context.stats()["peak_bytes"], CAP)
 
+    def test_files_stream_through_mapped_arrays(self) -> None:
+        x = np.random.default_rng(3).random((1, 3, 150, 170), np.float32)
+        want = runtime(upscaler()).run(None, {"x": x})
+        for cap in (CAP, None):
+            session = self.session(upscaler(), max_memory=cap)
+            with tempfile.TemporaryDirectory() as name:
+                np.save(Path(name) / "x.npy", x)
+                source = np.load(Path(name) / "x.npy", mmap_mode="r")
+                pixels = np.memmap(Path(name) / "y", np.float32, "w+", shape=(1, 300, 340, 3))
+                session.run_into({"y": pixels.transpose(0, 3, 1, 2)}, {"x": source})
+                # A later run leaves the arrays alone.
+                self.assert_equal(
+                    session.run(None, {"x": x / 2}), runtime(upscaler()).run(None, {"x": x / 2})
+                )
+                self.assertEqual(session.models[0].regions()["passes"] > 0, cap is not None)
+                self.assert_equal([np.asarray(pixels).transpose(0, 3, 1, 2)], want)
+
+    def test_an_array_that_cannot_take_an_output_is_refused(self) -> None:
+        session, x = self.session(upscaler(), max_memory=CAP), np.ones((1, 3, 8, 8), np.float32)
+        y = np.zeros((1, 3, 16, 16), np.float32)
+        for array, cause in (
+            (y.astype(np.float64), "must be dense, and hold f32"),
+            (y[..., ::-1], "must be dense"),
+            (np.frombuffer(y.tobytes(), np.float32).reshape(y.shape), "read-only"),
+            (x.copy(), r"\[1, 3, 16, 16\], but the tensor is"),
+        ):
+            with self.assertRaisesRegex(ValueError, cause):
+                session.run_into({"y": array}, {"x": x})
+        session.run_into({"y": y}, {"x": x})
+        self.assert_equal([y], runtime(upscaler()).run(None, {"x": x}))
+
     def test_a_cap_that_is_too_low_names_the_least(self) -> None:
         session = self.session(upscaler(), max_memory=100)
         with self.assertRaisesRegex(MemoryError, r"max_memory is 100 bytes.*at least \d+"):

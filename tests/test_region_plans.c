@@ -184,6 +184,112 @@ static void regions_that_keep_rows_have_none_either(void **state)
                 test_rounds(30));
 }
 
+typedef struct slot_tenant {
+    clf_value value;
+    int slab;
+} slot_tenant;
+
+static void follow_slabs(const region_plan *planned, const region_pass *pass, int64_t region,
+                         port_kind kind, slot_tenant *tenants)
+{
+    for (const region_port *port = pass->ports; port < pass->ports + pass->port_count; port++) {
+        region_box box;
+        if (port->kind != kind || !clf_region_box(planned, pass, port, region, &box))
+            continue;
+        int64_t elements = 0;
+        for (box_piece piece = {0};
+             clf_next_piece(&planned->holdings[port->whole], &box, &piece);) {
+            const slot_tenant own = {port->whole, piece.slab};
+            elements += clf_shape_count(&piece.shape);
+            if (piece.slot != NO_SLOT && kind == PORT_READ)
+                assert_memory_equal(&tenants[piece.slot], &own, sizeof own);
+            else if (piece.slot != NO_SLOT)
+                tenants[piece.slot] = own;
+        }
+        assert_int_equal(elements, clf_shape_count(&box.shape));
+    }
+}
+
+static int64_t end_of(const holding *held)
+{
+    return held->offset + clf_tiling_bytes(&held->place.placement.tiling);
+}
+
+static void assert_wholes_lie_apart(const region_plan *planned, int pass)
+{
+    const holding *end = planned->holdings + planned->graph->value_count;
+    for (const holding *a = planned->holdings; a < end; a++) {
+        if (!a->is_held || pass < a->first || pass > a->last || a->place.on_host != a->has_block)
+            continue;
+        assert_true(end_of(a) <= (a->has_block ? planned->block_bytes[a->block]
+                                               : planned->passes[pass].heap_offset));
+        for (const holding *b = a + 1; b < end; b++)
+            if (b->is_held && b->first <= pass && pass <= b->last && a->block == b->block &&
+                a->has_block == b->has_block && a->place.on_host == b->place.on_host)
+                assert_true(end_of(a) <= b->offset || end_of(b) <= a->offset);
+    }
+}
+
+/* Gives whether it uses any slot. */
+static bool assert_nothing_is_overwritten(const region_plan *planned)
+{
+    slot_tenant tenants[MOST_SLOTS] = {0};
+    bool any = false;
+    for (int i = 0; i < planned->pass_count; i++) {
+        const region_pass *pass = &planned->passes[i];
+        const int64_t spare = planned->heap_bytes - pass->heap_offset - pass->own_bytes;
+        assert_true(spare >= 0);
+        assert_wholes_lie_apart(planned, i);
+        for (int64_t region = 0; region < clf_count_regions(pass); region++) {
+            follow_slabs(planned, pass, region, PORT_READ, tenants);
+            follow_slabs(planned, pass, region, PORT_WRITE, tenants);
+            for (int slot = 0; slot < MOST_SLOTS; slot++) {
+                any |= tenants[slot].value != 0;
+                if ((slot + 1 - planned->outer_slots) * planned->slot_bytes > spare)
+                    tenants[slot] = (slot_tenant){0};
+            }
+        }
+    }
+    return any;
+}
+
+static void values_that_share_memory_do_not_overwrite_each_other(void **state)
+{
+    (void)state;
+    const plan_options options = options_of_cpu();
+    random_source random = random_start(17);
+    int with_slots = 0;
+    for (int round = 0; round < test_rounds(40); round++) {
+        clf_graph *graph = round % 2 ? random_network(&random, 8, DEVICE_LAYERS)
+                                     : residual_stack(random_integer(&random, 1, 3),
+                                                      random_integer(&random, 60, 200), 32, 6);
+        const uint64_t cap = (uint64_t)exp(random_real(&random, 13, 16.5));
+        region_plan planned = plan_under(graph, &options, cap);
+        if (planned.bytes <= cap && planned.heap_bytes)
+            with_slots += assert_nothing_is_overwritten(&planned);
+        clf_region_plan_free(&planned);
+        clf_graph_release(graph);
+    }
+    assert_true(5 * with_slots > test_rounds(40));
+}
+
+static void a_result_takes_the_place_of_its_operand(void **state)
+{
+    (void)state;
+    const plan_options options = options_of_h100();
+    clf_graph *graph = residual_stack(1, 1024, 128, 8); /* Each value has 512 MiB. */
+    region_plan planned = plan_under(graph, &options, 900 << 20);
+    int slabs = 0, on_host = 0;
+    for (clf_value value = 1; value < planned.graph->value_count; value++)
+        for (int i = 0; i < planned.holdings[value].slabs.count; i++, slabs++)
+            on_host += planned.holdings[value].slabs.slots[i] == NO_SLOT;
+    assert_true(slabs * planned.slot_bytes > INT64_C(4) * (512 << 20));
+    assert_true(10 * on_host < slabs);
+    assert_true(assert_nothing_is_overwritten(&planned));
+    clf_region_plan_free(&planned);
+    clf_graph_release(graph);
+}
+
 static void regions_grow_in_line_with_the_pixels(void **state)
 {
     (void)state;
@@ -235,6 +341,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(random_networks_have_no_seams),
         cmocka_unit_test(regions_that_keep_rows_have_none_either),
+        cmocka_unit_test(values_that_share_memory_do_not_overwrite_each_other),
+        cmocka_unit_test(a_result_takes_the_place_of_its_operand),
         cmocka_unit_test(regions_grow_in_line_with_the_pixels),
         cmocka_unit_test(a_deep_chain_is_held_between_passes_when_margins_fill_its_regions),
         cmocka_unit_test(no_launch_outlasts_a_watchdog)};

@@ -1,7 +1,7 @@
 /* Plans under a cap on memory, on a device. */
 #include "base/integer.h"
 #include "reference/reference.h"
-#include "runtime/context.h"
+#include "runtime/passes.h"
 #include "support/pictures.h"
 #include "support/products.h"
 #include "support/tensors.h"
@@ -171,6 +171,28 @@ static void statistics_are_of_the_whole_picture(void **state)
     clf_graph_release(graph);
 }
 
+static void a_value_lies_partly_in_slots_and_partly_on_the_host(void **state)
+{
+    (void)state;
+    enum { CAP = 4 << 20 };
+    clf_graph *graph = residual_stack(2, 128, 32, 6);
+    clf_plan *plan = plan_of(test_context(CONTEXT_DEFAULT), graph, CAP);
+    assert_true(regions_of(plan).passes > 1);
+    const region_plan *planned = &plan->passes->planned;
+    int in_slots = 0, on_host = 0;
+    for (clf_value value = 1; value < planned->graph->value_count; value++) {
+        const slab_list *slabs = &planned->holdings[value].slabs;
+        for (int i = 0; i < slabs->count; i++)
+            ++*(slabs->slots[i] == NO_SLOT ? &on_host : &in_slots);
+    }
+    assert_true(in_slots > 0 && on_host > 0);
+    clf_plan_release(plan);
+    assert_equals_uncut(open_context(NULL), graph, CAP);
+    /* No allocation is as large as the cap. */
+    assert_equals_uncut(open_context(CLF_CONTEXT(.max_alloc = CAP / 3)), graph, CAP);
+    clf_graph_release(graph);
+}
+
 static void regions_lie_in_tiled_images(void **state)
 {
     (void)state;
@@ -289,6 +311,7 @@ int main(void)
         cmocka_unit_test(the_least_cap_of_a_refusal_will_do),
         cmocka_unit_test(a_deep_chain_keeps_rows_for_the_next_region),
         cmocka_unit_test(statistics_are_of_the_whole_picture),
+        cmocka_unit_test(a_value_lies_partly_in_slots_and_partly_on_the_host),
         cmocka_unit_test(regions_lie_in_tiled_images),
         cmocka_unit_test(with_no_cap_what_does_not_fit_the_device_is_cut),
         cmocka_unit_test(the_cap_holds_at_every_size),

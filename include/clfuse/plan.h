@@ -32,6 +32,8 @@ CLF_API void clf_plan_release(clf_plan *plan);
  * exactly an input that only maps read, element for element; any other overlap is an error. */
 CLF_API clf_status clf_plan_bind(clf_plan *plan, clf_value value, clf_tensor *tensor,
                                  clf_error *error);
+/* Releases what is bound to an input or output, if anything is. */
+CLF_API clf_status clf_plan_unbind(clf_plan *plan, clf_value value, clf_error *error);
 /* The tensor bound to an input or output, made on demand. The plan owns the reference. */
 CLF_API clf_status clf_plan_tensor(clf_plan *plan, clf_value value, clf_tensor **tensor,
                                    clf_error *error);

@@ -1,8 +1,9 @@
 """Running an op-spec."""
 
+import contextlib
 import ctypes
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -11,7 +12,15 @@ from clfuse import calls, library, structs
 from clfuse.context import Context, default_context
 from clfuse.library import Handle, InvalidError
 from clfuse.recycling import Recycler
-from clfuse.tensor import Array, Tensor, dtype_names, for_upload, host_data
+from clfuse.tensor import (
+    Array,
+    Tensor,
+    dtype_names,
+    for_upload,
+    host_data,
+    layout_in_place,
+    tensor_params,
+)
 
 
 class Model:
@@ -44,6 +53,7 @@ class Model:
         library.call("clf_spec_describe", spec, info := structs.clf_spec_info())
 
         self._values: dict[str, int] = {}
+        self._is_capped = max_memory is not None
 
         def listed(function: str, count: int) -> dict[str, str]:
             types = {}
@@ -77,9 +87,18 @@ class Model:
             library.call("clf_model_bind", self.handle, library.text(name), tensor.handle)
             self._bound[name] = tensor
 
+    def _plan(self) -> ctypes.c_void_p:
+        """NULL with control flow."""
+        return ctypes.c_void_p(library.loaded().clf_model_plan(self.handle))
+
+    def _unbind(self, name: str) -> None:
+        library.call("clf_plan_unbind", self._plan(), self._values[name])
+        self._bound.pop(name, None)
+        self._lent.discard(name)
+
     def _provided_shape(self, name: str) -> tuple[int, ...] | None:
         """Of the plan's own tensor, which it may keep on the host. None with control flow."""
-        if not (plan := ctypes.c_void_p(library.loaded().clf_model_plan(self.handle))):
+        if not (plan := self._plan()):
             return None
         handle = ctypes.c_void_p()
         library.call("clf_plan_tensor", plan, self._values[name], ctypes.byref(handle))
@@ -95,12 +114,48 @@ class Model:
             self._lent.add(name)
             return
         array = for_upload(data)
+        if name in self._lent and self._is_capped:  # Only the plan knows where there is room.
+            self._unbind(name)
         if name in self._lent or self._provided_shape(name) != array.shape:
             if name not in self._own or self._own[name].shape != array.shape:
                 self._own[name] = Tensor.empty(array.shape, dtype, context=self.context)
             self._bind(name, self._own[name])
             self._lent.add(name)
         library.call("clf_model_set", self.handle, library.text(name), *host_data(array))
+
+    def _on_host(self, name: str, array: Array) -> Handle:
+        if name not in self._values:
+            raise InvalidError(f'the spec has no input or output "{name}"')
+        dtype = (self.inputs | self.outputs)[name]
+        if not (layout := layout_in_place(array, dtype)):
+            raise InvalidError(f"the array for '{name}' must be dense, and hold {dtype}")
+        if name in self.outputs and not array.flags.writeable:
+            raise InvalidError(f"the array for '{name}' is read-only")
+        params = tensor_params(
+            array.shape,
+            dtype,
+            layout=library.choice("layout", layout, ("nchw", "nhwc")),
+            host=array.ctypes.data,
+        )
+        return Handle.made("tensor", "clf_tensor_create", self.context.handle, params)
+
+    @contextlib.contextmanager
+    def in_place(self, arrays: Mapping[str, Array]) -> Iterator[None]:
+        """Meanwhile runs stream these inputs and outputs from and to the arrays, such as memmaps.
+
+        Afterwards the inputs must be set again.
+        """
+        if arrays and not self._plan():
+            raise InvalidError("a spec with count, if or loop cannot use arrays in place")
+        with contextlib.ExitStack() as stack:
+            for name, array in arrays.items():
+                tensor = self._on_host(name, array)
+                stack.callback(self._unbind, name)
+                if name in self.inputs:
+                    library.call("clf_model_bind", self.handle, library.text(name), tensor)
+                else:
+                    library.call("clf_plan_bind", self._plan(), self._values[name], tensor)
+            yield
 
     def _part(self, index: int) -> ctypes.c_void_p:
         return ctypes.c_void_p(library.loaded().clf_model_part(self.handle, ctypes.c_size_t(index)))

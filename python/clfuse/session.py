@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from types import SimpleNamespace
+from types import MappingProxyType, SimpleNamespace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -18,7 +18,7 @@ from clfuse.importer.errors import BadModel, Needs
 from clfuse.imports import Entry, Request, Source
 from clfuse.library import InvalidError
 from clfuse.model import Model
-from clfuse.tensor import Array, Tensor, numpy_type
+from clfuse.tensor import Array, Tensor, layout_in_place, numpy_type
 
 Feed = dict[str, Array | Tensor]
 _Result = TypeVar("_Result")
@@ -84,20 +84,36 @@ class _Import:
                     return None
         return sizes
 
-    def run(self, feed: Feed, seed: int) -> None:
+    def _in_place(self, feed: Feed, outputs: Mapping[str, Array]) -> dict[str, Array]:
+        """By our names: those outputs, and if there are any, the inputs that need no copy."""
+        interface = self.entry.interface
+        arrays = {interface["outputs"][name]: y for name, y in outputs.items()}
+        if len(arrays.keys() - self.model.inputs.keys()) < len(outputs):
+            raise InvalidError("one of these outputs is just an input or another output; use run")
+        for name, (ours, _) in interface["inputs"].items() if outputs else ():
+            x = feed[name]
+            if isinstance(x, np.ndarray) and layout_in_place(x, self.model.inputs[ours]):
+                arrays.setdefault(ours, x)
+        return arrays
+
+    def run(self, feed: Feed, seed: int, outputs: Mapping[str, Array]) -> None:
         interface, sizes = self.entry.interface, self._sizes(feed)
         if sizes is None:
             raise _Unfit
         try:
             self.model.resize(sizes)
+            in_place = self._in_place(feed, outputs)
             for name, (ours, shape) in interface["inputs"].items():
                 has_formulas = any(isinstance(n, str) and n not in sizes for n in shape)
                 if has_formulas and self.model.shape(ours) != feed[name].shape:
                     raise _Unfit
-                self.model.set(ours, feed[name])
-            if interface["seed"]:
-                self.model.set(interface["seed"], np.int64(seed))
-            self.model.run()
+            with self.model.in_place(in_place):
+                for name, (ours, _) in interface["inputs"].items():
+                    if ours not in in_place:
+                        self.model.set(ours, feed[name])
+                if interface["seed"]:
+                    self.model.set(interface["seed"], np.int64(seed))
+                self.model.run()
         except InvalidError as error:
             if str(error).startswith(_UNMET):
                 raise _Unfit(f"{error}. ") from None
@@ -176,16 +192,16 @@ class InferenceSession:
         self.notes = list(dict.fromkeys(self.notes + entry.interface["notes"]))
         return self._imports[0]
 
-    def _run_one(self, feed: Feed) -> _Import:
+    def _run_one(self, feed: Feed, outputs: Mapping[str, Array]) -> _Import:
         reason = ""
         for one in self._imports:
             try:
-                one.run(feed, self._seed)
+                one.run(feed, self._seed, outputs)
                 return one
             except _Unfit as unfit:
                 reason = reason or str(unfit)
         try:
-            (one := self._import_for(feed)).run(feed, self._seed)
+            (one := self._import_for(feed)).run(feed, self._seed, outputs)
         except (BadModel, _Unfit) as error:
             raise InvalidError(f"{self._title}: {reason}With these inputs, {error}") from None
         return one
@@ -216,6 +232,7 @@ class InferenceSession:
         output_names: Sequence[str] | None,
         input_feed: Mapping[str, Any],
         fetch: Callable[[Model, str, np.dtype[Any]], _Result],
+        into: Mapping[str, Array] = MappingProxyType({}),
     ) -> list[_Result]:
         names = list(output_names or (y["name"] for y in self._signature["outputs"]))
         if unknown := [name for name in names if name not in self._output_names]:
@@ -225,7 +242,7 @@ class InferenceSession:
         feed = self._feed(input_feed)
         with self._lock:
             self._seed = (self._seed + 1) % 2**32
-            ran = self._run_one(feed)
+            ran = self._run_one(feed, into)
             self._imports.sort(key=lambda one: one is not ran)
             interface = ran.entry.interface
             types = {y["name"]: y["dtype"] for y in interface["signature"]["outputs"]}
@@ -249,6 +266,12 @@ class InferenceSession:
     ) -> list[Tensor]:
         """As `run`, but the outputs stay on the device, where later runs can take them."""
         return self._run(output_names, input_feed, lambda model, name, _: model.take(name))
+
+    def run_into(self, outputs: Mapping[str, Array], input_feed: Mapping[str, Any]) -> None:
+        """Streams these outputs to their arrays, and the inputs from theirs, such as memmaps."""
+        if not outputs:
+            raise InvalidError("no output is given an array")
+        self._run(list(outputs), input_feed, lambda *_: None, outputs)
 
     def _listed(self, role: str) -> list[NodeArg]:
         return [

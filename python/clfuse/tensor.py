@@ -67,6 +67,17 @@ def host_data(array: Array) -> tuple[int, ctypes.c_void_p, ctypes.c_size_t]:
     )
 
 
+def layout_in_place(array: Any, dtype: str) -> str | None:
+    """How the library can use an array of this type where it lies, if it can."""
+    if not isinstance(array, np.ndarray) or not array.dtype.isnative:
+        return None
+    if _OF_NUMPY.get(array.dtype.name) != dtype:
+        return None
+    if array.flags.c_contiguous:
+        return "nchw"
+    return "nhwc" if array.ndim == 4 and array.transpose(0, 2, 3, 1).flags.c_contiguous else None
+
+
 def tensor_params(shape: Sequence[int], dtype: str | DTypeLike, **fields: Any) -> clf_tensor_params:
     if len(shape) > MAX_RANK:
         raise InvalidError(f"the shape {list(shape)} has more than {MAX_RANK} axes")

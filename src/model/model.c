@@ -289,7 +289,7 @@ clf_status clf_model_take(clf_model *model, size_t output, clf_tensor **tensor, 
     TRY(find_output(model, output, tensor, error));
     const clf_value value = model->spec->outputs[output].value;
     *tensor =
-        model->parts ? clf_parts_take(model->parts, value) : clf_plan_unbind(model->plan, value);
+        model->parts ? clf_parts_take(model->parts, value) : clf_plan_take(model->plan, value);
     return CLF_OK;
 }
 

@@ -112,7 +112,7 @@ clf_tensor *clf_parts_take(model_parts *parts, clf_value value)
     passed_value *passed = &parts->values[value];
     clf_tensor *tensor = passed->tensor;
     if (passed->plan)
-        clf_tensor_release(clf_plan_unbind(passed->plan, passed->inner));
+        clf_tensor_release(clf_plan_take(passed->plan, passed->inner));
     passed->tensor = NULL;
     return tensor;
 }

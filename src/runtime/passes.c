@@ -79,7 +79,7 @@ static void clear_pass(ready_pass *pass, bool keeps_own)
     for (int i = 0; pass->plan && i < pass->planned->port_count; i++) {
         const region_port *port = &pass->planned->ports[i];
         if (port->is_direct)
-            clf_tensor_release(clf_plan_unbind(pass->plan, port->inner));
+            clf_tensor_release(clf_plan_take(pass->plan, port->inner));
         if (!keeps_own)
             clf_port_clear(&pass->ports[i]);
     }
@@ -87,7 +87,7 @@ static void clear_pass(ready_pass *pass, bool keeps_own)
         return;
     pass->has_tensors = false;
     for (int i = 0; i < pass->plan->tensor_value_count; i++)
-        clf_tensor_release(clf_plan_unbind(pass->plan, pass->plan->tensor_values[i]));
+        clf_tensor_release(clf_plan_take(pass->plan, pass->plan->tensor_values[i]));
     clf_plan_free_scratch(pass->plan);
 }
 

@@ -70,7 +70,7 @@ void clf_plan_close(clf_plan *plan);
 /* Makes and binds a tensor for an input or output that has none. */
 clf_status clf_plan_provide(clf_plan *plan, clf_value value, clf_error *error);
 /* Gives the caller the plan's reference to what is bound, if anything is. */
-clf_tensor *clf_plan_unbind(clf_plan *plan, clf_value value);
+clf_tensor *clf_plan_take(clf_plan *plan, clf_value value);
 /* Checks the bound tensors for access and overlap, and brings the boundaries up to date. Drops
  * the schedule if any has changed. */
 clf_status clf_plan_settle(clf_plan *plan, clf_error *error);

@@ -42,12 +42,28 @@ clf_status clf_plan_bind(clf_plan *plan, clf_value value, clf_tensor *tensor, cl
     RETURN_LOCKED(&plan->lock, bind_tensor(plan, value, tensor, error));
 }
 
-clf_tensor *clf_plan_unbind(clf_plan *plan, clf_value value)
+clf_tensor *clf_plan_take(clf_plan *plan, clf_value value)
 {
     clf_tensor *tensor = plan->bindings[value].tensor;
     plan->bindings[value].tensor = NULL;
     plan->settled = plan->complete = false;
     return tensor;
+}
+
+static clf_status unbind(clf_plan *plan, clf_value value, clf_error *error)
+{
+    TRY(check_tensor_value(plan, value, error));
+    /* With no cap, only this tensor may have made it run by regions. */
+    if (plan->bindings[value].tensor && plan->boundaries[value].on_host && !plan->params.max_memory)
+        clf_plan_drop_schedule(plan);
+    clf_tensor_release(clf_plan_take(plan, value));
+    return CLF_OK;
+}
+
+clf_status clf_plan_unbind(clf_plan *plan, clf_value value, clf_error *error)
+{
+    REQUIRE(plan, error);
+    RETURN_LOCKED(&plan->lock, unbind(plan, value, error));
 }
 
 clf_status clf_plan_provide(clf_plan *plan, clf_value value, clf_error *error)

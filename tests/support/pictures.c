@@ -233,3 +233,21 @@ clf_graph *conv_chain(int64_t height, int64_t width, int64_t channels, int layer
     add_output(graph, x);
     return graph;
 }
+
+clf_graph *residual_stack(int64_t batch, int64_t side, int64_t channels, int blocks)
+{
+    clf_graph *graph = new_graph();
+    const clf_value picture = ADD_INPUT(graph, CLF_SHAPE(batch, 3, side, side)),
+                    widens = ADD_INPUT(graph, CLF_SHAPE(channels, 3, 1, 1), .constant = true),
+                    w = ADD_INPUT(graph, CLF_SHAPE(channels, channels, 3, 3), .constant = true),
+                    narrows = ADD_INPUT(graph, CLF_SHAPE(3, channels, 1, 1), .constant = true);
+    clf_value x = ADD_OP(graph, "conv", CLF_INPUTS(picture, widens));
+    for (int i = 0; i < blocks; i++) {
+        clf_value y =
+            ADD_OP(graph, "group_norm", CLF_INPUTS(x), CLF_ATTRS(CLF_NUMBERS("groups", 2)));
+        y = ADD_OP(graph, "conv", CLF_INPUTS(y, w), CLF_ATTRS(CLF_NUMBERS("pad", 1)));
+        x = ADD_MAP(graph, "x + 0.1 * y", x, y);
+    }
+    add_output(graph, ADD_OP(graph, "conv", CLF_INPUTS(x, narrows)));
+    return graph;
+}

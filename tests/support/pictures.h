@@ -12,5 +12,7 @@ typedef enum layer_set { ROLLING_LAYERS, HOST_LAYERS, DEVICE_LAYERS } layer_set;
 clf_graph *random_network(random_source *random, int layers, layer_set set);
 /* 3x3 convs with ReLU, on a picture of the sizes `height` and `width`. The last is an output. */
 clf_graph *conv_chain(int64_t height, int64_t width, int64_t channels, int layers);
+/* Residual blocks, each of a group norm and a 3x3 conv. */
+clf_graph *residual_stack(int64_t batch, int64_t side, int64_t channels, int blocks);
 
 #endif
