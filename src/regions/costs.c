@@ -153,7 +153,7 @@ demand clf_demand_with_ports(const cutting *work, const demand *inner, const pas
         const unsigned cut = of->directions[1].units ? 2 : 0;
         needs.bytes[cut] += rows->kept_bytes;
         needs.seconds[cut] += 4 * rows->kept_bytes / device.bytes;
-        needs.launches += 2 * rows->keepers;
+        needs.launches += rows->keepers; /* Each has two, but they are small. */
         needs.seconds[cut | 1] *= ROLLING_COST;
     }
     for (const clf_value *value = of->values; value < of->values + of->value_count; value++) {
