@@ -9,7 +9,7 @@
 #define LAUNCH_SECONDS 5e-6
 #define PORT_SECONDS 3e-5
 #define WORTHY_GAIN 0.99
-#define ROLLING_COST 1.1  /* For its masks, and the fusions that they hinder. */
+#define ROLLING_COST 1.07 /* For its masks, and the fusions that they hinder. */
 #define SPARE_MEMORY 1.15 /* For kernels' scratch, and stores that are reused for smaller ones. */
 #define SPARE_SLOTS                                                               \
     1.15 /* For rows that a pass has written while it still needs their operands. \
@@ -126,7 +126,7 @@ demand clf_cone_demand(cutting *work)
 
 int64_t clf_staging_limit(const cutting *work)
 {
-    enum { SHARE_OF_CAP = 96 };
+    enum { SHARE_OF_CAP = 128 };
     return min64(max64((int64_t)(work->max_bytes / SHARE_OF_CAP), LEAST_STAGING_BYTES),
                  work->options->limits.max_alloc);
 }
