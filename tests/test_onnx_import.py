@@ -102,6 +102,23 @@ class Patterns(Importer):
         self.assertEqual(self.ops(last, x=random(2, 3, 8)), ["layer_norm"])
         self.assertNotIn("layer_norm", [op["op"] for op in self.spec(middle)["ops"]])
 
+    def test_group_norm(self) -> None:
+        text = """(float[2, 6, height, 5] x) => (float y) {
+            grouped = Reshape(x, groups)  n = InstanceNormalization(grouped, ones, zeros)
+            shape = Shape(x)  r = Reshape(n, shape)  s = Mul(r, gamma)  y = Add(s, beta) }"""
+        plain = {"ones": np.ones(3, np.float32), "zeros": np.zeros(3, np.float32)}
+        plain |= {"groups": np.array([0, 3, -1]), "gamma": random(6, 1, 1), "beta": random(6, 1, 1)}
+        x = random(2, 6, 4, 5)
+        self.assertEqual(self.ops(parse(text, **plain), x=x), ["group_norm"])
+        self.assertEqual(len(self.ops(parse(text, **plain | {"beta": random(5)}), x=x)), 2)
+        self.assertIn("reshape", self.ops(parse(text, **plain | {"zeros": random(3)}), x=x))
+        across = {
+            "groups": np.array([0, 5, -1]),
+            "ones": np.ones(5, np.float32),
+            "zeros": np.zeros(5, np.float32),
+        }
+        self.assertIn("reshape", self.ops(parse(text, **plain | across), x=x))
+
     def test_rms_norm(self) -> None:
         text = """(float[3, 8] x) => (float y) {
             p = Mul(x, x)  v = ReduceMean<axes = [1]>(p)  e = Add(v, eps)  r = Sqrt(e)

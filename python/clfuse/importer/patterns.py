@@ -123,12 +123,39 @@ def _norm(y: Value) -> Value | None:
     return None
 
 
+def _group_norm(y: Value) -> Value | None:
+    """A plain instance norm in a shape that has the groups as its channels."""
+    norm = y.inputs[0] if y.op == "reshape" and y.rank > 1 else y
+    if norm is y or norm.op != "group_norm" or norm.shape[0] != y.shape[0]:
+        return None
+    channels, groups = y.shape[1], norm.attrs["groups"]
+    is_plain = all(
+        x.array is not None and (x.array == neutral).all()
+        for x, neutral in zip(norm.inputs[1:], (1, 0), strict=False)
+    )
+    if not is_plain or not isinstance(channels, int) or channels % groups:
+        return None
+    return ops.op("group_norm", [ops.reshape(norm.inputs[0], y.shape)], y.shape, **norm.attrs)
+
+
+def _norm_weights(norm: Value, weights: Value) -> Value | None:
+    """A constant as a norm's operand, if it has a number for each of its columns or channels."""
+    if weights.array is None:
+        return None
+    if norm.op != "group_norm":
+        return weights if weights.shape == norm.shape[-1:] else None
+    per_channel = (norm.shape[1], *[1] * (norm.rank - 2))
+    fits = weights.shape in (per_channel, (1, *per_channel))
+    return ops.reshape(weights, per_channel[:1]) if fits else None
+
+
 def _affine(y: Value) -> Value | None:
     """Takes a scale, and then a shift, into the norm before them."""
-    for formula, norms, operands in (MUL, ("layer_norm", "rms_norm"), 1), (ADD, ("layer_norm",), 2):
-        for norm, weights in _either_way(y, formula):
-            per_column = weights.array is not None and weights.shape == norm.shape[-1:]
-            if norm.op in norms and len(norm.inputs) == operands and per_column:
+    shifted = ("layer_norm", "group_norm")
+    for formula, norms, operands in (MUL, (*shifted, "rms_norm"), 1), (ADD, shifted, 2):
+        for norm, given in _either_way(y, formula):
+            is_next = norm.op in norms and len(norm.inputs) == operands
+            if is_next and (weights := _norm_weights(norm, given)):
                 return ops.op(norm.op, [*norm.inputs, weights], norm.shape, **norm.attrs)
     return None
 
@@ -259,9 +286,8 @@ def share_softmaxes(outputs: Sequence[Value]) -> None:
 
 
 def recognise(y: Value) -> Value:
-    for rule in (
-        (_gelu, _silu, _norm, _affine, _attention, _rotation) if y.op and y.is_float else ()
-    ):
+    rules = (_gelu, _silu, _norm, _group_norm, _affine, _attention, _rotation)
+    for rule in rules if y.op and y.is_float else ():
         if (found := rule(y)) and (found.shape, found.dtype) == (y.shape, y.dtype):
             return found
     return y
