@@ -6,19 +6,6 @@
 /* Of a region's own part, unless the axis is short, as a batch is. */
 enum { FEWEST_ELEMENTS = 16, LONG_AXIS = 4 * FEWEST_ELEMENTS };
 
-bool clf_cone_reads(const cutting *work, clf_value value)
-{
-    const int producer = work->graph->values[value].producer;
-    return producer < work->cone.begin || work->is_statistic[producer];
-}
-
-bool clf_cone_writes(const cutting *work, clf_value value)
-{
-    return work->cone.closes && !clf_cone_reads(work, value) &&
-           (work->graph->values[value].is_output ||
-            work->facts[value].last_reader >= work->cone.end);
-}
-
 static void take(cone *self, clf_value value)
 {
     if (self->stamps[value] != self->stamp)
@@ -43,7 +30,7 @@ void clf_find_cone(cutting *work, int begin, int end, bool closes)
         bool is_needed = false;
         for (int j = 0; j < nodes[i].result_count && !work->is_statistic[i]; j++)
             is_needed |= self->stamps[nodes[i].results[j]] == self->stamp ||
-                         clf_cone_writes(work, nodes[i].results[j]);
+                         cone_writes(work, nodes[i].results[j]);
         if (!is_needed)
             continue;
         *--taken = i;
@@ -218,7 +205,7 @@ static clf_value find_seed(const cutting *work)
     const cone *of = &work->cone;
     clf_value seed = of->statistic ? of->statistic->inputs[0] : 0;
     for (const clf_value *value = of->values; value < of->values + of->value_count; value++)
-        if (clf_cone_writes(work, *value) &&
+        if (cone_writes(work, *value) &&
             (!seed || work->facts[*value].bytes > work->facts[seed].bytes))
             seed = *value;
     return seed;

@@ -55,14 +55,14 @@ bool clf_cone_streams(const cutting *work, double largest)
     const cone *of = &work->cone;
     for (const clf_value *value = of->values; value < of->values + of->value_count; value++)
         if (clf_is_on_host(work, *value, largest) &&
-            (clf_cone_reads(work, *value) || clf_cone_writes(work, *value)))
+            (cone_reads(work, *value) || cone_writes(work, *value)))
             return true;
     return false;
 }
 
 static bool is_port(const cutting *work, clf_value value)
 {
-    return clf_cone_reads(work, value) || clf_cone_writes(work, value) ||
+    return cone_reads(work, value) || cone_writes(work, value) ||
            (work->cone.statistic && value == work->cone.statistic->inputs[0]);
 }
 
@@ -160,7 +160,7 @@ demand clf_demand_with_ports(const cutting *work, const demand *inner, const pas
         if (!is_port(work, *value))
             continue;
         const unsigned cut = clf_cut_set(of, *value);
-        const bool moves = clf_cone_reads(work, *value) || clf_cone_writes(work, *value),
+        const bool moves = cone_reads(work, *value) || cone_writes(work, *value),
                    is_on_host = moves && clf_is_on_host(work, *value, room->largest);
         const double bytes = work->facts[*value].bytes;
         if (!cut && !is_on_host && moves)
@@ -169,7 +169,7 @@ demand clf_demand_with_ports(const cutting *work, const demand *inner, const pas
         needs.seconds[cut] += (1 + moves) * bytes / device.bytes;
         double *transfers = work->options->limits.is_cpu
                                 ? needs.seconds
-                                : needs.transfer_seconds[clf_cone_reads(work, *value)];
+                                : needs.transfer_seconds[cone_reads(work, *value)];
         const double travelling = is_bound(work, *value) ? bytes : (1 - room->resident) * bytes;
         transfers[cut] += is_on_host ? travelling / device.host_bytes : 0;
         needs.launches += (int)((1 + is_on_host) * PORT_SECONDS / LAUNCH_SECONDS);

@@ -70,8 +70,19 @@ static inline bool is_bound(const cutting *work, clf_value value)
 }
 
 /* Whether the cone's value comes from outside it, and whether it must leave it. */
-bool clf_cone_reads(const cutting *work, clf_value value);
-bool clf_cone_writes(const cutting *work, clf_value value);
+static inline bool cone_reads(const cutting *work, clf_value value)
+{
+    const int producer = work->graph->values[value].producer;
+    return producer < work->cone.begin || work->is_statistic[producer];
+}
+
+static inline bool cone_writes(const cutting *work, clf_value value)
+{
+    return work->cone.closes && !cone_reads(work, value) &&
+           (work->graph->values[value].is_output ||
+            work->facts[value].last_reader >= work->cone.end);
+}
+
 void clf_find_cone(cutting *work, int begin, int end, bool closes);
 void clf_find_directions(cutting *work);
 /* Lets the first direction roll, if it can and has halos. */

@@ -42,7 +42,7 @@ static void take_value(pass_maker *self, clf_value value)
 {
     cutting *work = self->work;
     graph_value own = work->graph->values[value];
-    const bool is_read = clf_cone_reads(work, value);
+    const bool is_read = cone_reads(work, value);
     own.kind = is_read && own.kind == VALUE_RESULT ? VALUE_INPUT : own.kind;
     own.producer = -1;
     own.is_output = false;
@@ -60,7 +60,7 @@ static void take_value(pass_maker *self, clf_value value)
         }
     }
     self->inner[value] = add_value(self, &own);
-    if (is_read || clf_cone_writes(work, value))
+    if (is_read || cone_writes(work, value))
         add_port(self, is_read ? PORT_READ : PORT_WRITE, value);
 }
 

@@ -95,7 +95,7 @@ static void time_cone(search *self, int from, int to, double *seconds)
     for (int way = 0; way < WAYS; way++) {
         double held = self->held[from][way].on_device;
         for (const clf_value *value = of->values; value < of->values + of->value_count; value++)
-            if (clf_cone_writes(work, *value) && !is_bound(work, *value) &&
+            if (cone_writes(work, *value) && !is_bound(work, *value) &&
                 !clf_is_on_host(work, *value, self->rules[way].largest))
                 held += work->facts[*value].bytes;
         streams[way] = clf_cone_streams(work, self->rules[way].largest);

@@ -76,7 +76,7 @@ static clf_status try_passes(clf_plan *plan, const plan_options *options, uint64
     const clf_status status = clf_plan_regions(plan->graph, plan->boundaries, is_open, options,
                                                max_bytes, &planned, error);
     clf_arena_free(&pool);
-    *least = planned.bytes == UINT64_MAX ? INFINITY : (double)planned.bytes;
+    *least = (double)planned.bytes;
     if (status != CLF_OK || planned.bytes > max_bytes) {
         clf_region_plan_free(&planned);
         return status;
@@ -93,9 +93,7 @@ static clf_status refuse(const clf_plan *plan, const memory_survey *found, doubl
         found->has_state ? ", since one that overwrites an input is never cut" : "";
     if (least == INFINITY)
         return FAIL(error, CLF_UNSUPPORTED,
-                    found->has_state
-                        ? "a plan that overwrites an input cannot have tensors on the host"
-                        : "an op needs more of a tensor at once than the largest allocation holds");
+                    "a plan that overwrites an input cannot have tensors on the host");
     return FAIL(error, CLF_NO_MEMORY, "%s is %" PRIu64 " bytes, but the plan needs at least %.0f%s",
                 plan->params.max_memory ? "max_memory" : "the device's memory",
                 plan->params.max_memory ? plan->params.max_memory
