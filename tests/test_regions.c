@@ -208,6 +208,13 @@ static void regions_lie_in_tiled_images(void **state)
         assert_equals_uncut(open_context(CLF_CONTEXT(.max_image = 48)), graph, 400000);
     assert_true(info.regions > 1 && !info.host_bytes);
     clf_graph_release(graph);
+    /* Its channels lie apart on the host, and a box of them outgrows a staging buffer. */
+    graph = new_graph();
+    const clf_value x = ADD_INPUT(graph, CLF_SHAPE(1, 10, 60, 70), .storage = CLF_IMAGE);
+    add_output(graph,
+               ADD_OP(graph, "avg_pool", CLF_INPUTS(x), CLF_ATTRS(CLF_NUMBERS("kernel", 3))));
+    assert_true(assert_equals_uncut(open_context(NULL), graph, 100000).host_bytes > 100000);
+    clf_graph_release(graph);
 }
 
 static void with_no_cap_what_does_not_fit_the_device_is_cut(void **state)

@@ -82,8 +82,7 @@ view clf_planning_add_tensor(planning *work, const placement *placed, clf_value 
     const store added = {.tiling = placed->tiling,
                          .value = value,
                          .constant = constant,
-                         .lane_size =
-                             dims->rank ? dims->dims[dims->rank == 4 ? 1 : dims->rank - 1] : 1};
+                         .lane_size = dims->rank ? dims->dims[texel_lane_axis(dims)] : 1};
     view layout = placed->view;
     clf_view_set_changing(&layout, (value ? &work->graph->values[value].shape : dims)->changing);
     return clf_build_add_store(&work->build, &added, &layout);

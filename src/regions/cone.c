@@ -143,11 +143,11 @@ static bool must_stay_whole(const tracer *self, clf_value value)
 {
     const cutting *work = self->work;
     const graph_value *declared = &work->graph->values[value];
-    const int axis = self->tracks[value].axis, rank = declared->shape.rank;
+    const int axis = self->tracks[value].axis;
     const graph_node *statistic = self->cone->statistic;
     return dtype_is_quantised(declared->dtype) ||
            (declared->is_output && work->boundaries[value].placement.tiling.storage == CLF_IMAGE &&
-            axis == (rank == 4 ? 1 : rank - 1)) ||
+            axis == texel_lane_axis(&declared->shape)) ||
            (statistic && value == statistic->inputs[0] && !(gathered_axes(statistic) & AXIS(axis)));
 }
 

@@ -187,10 +187,13 @@ static clf_status move_on_host(const box_move *self, const box_piece *piece, int
     if (bytes <= room)
         return move_staged(self, piece, order, error);
     const int axis = order.axes[depth];
-    const int64_t length = piece->shape.dims[axis],
-                  step = ceil_div(length, ceil_div(length, max64(room / (bytes / length), 1)));
+    /* Texels are written whole. */
+    const bool is_in_texels = self->inner->tiles->texel && axis == texel_lane_axis(&whole->shape);
+    const int64_t length = piece->shape.dims[axis], grain = is_in_texels ? TEXEL_LANES : 1,
+                  most = max64(room / (bytes / length) / grain, 1) * grain,
+                  step = round_up(ceil_div(length, ceil_div(length, most)), grain);
     box_piece part = *piece;
-    part.shape.changing |= length > 1 ? AXIS(axis) : 0;
+    part.shape.changing |= length > step && !is_in_texels ? AXIS(axis) : 0;
     for (int64_t done = 0; done < length; done += step) {
         part.start[axis] = piece->start[axis] + done;
         part.shape.dims[axis] = min64(step, length - done);

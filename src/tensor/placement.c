@@ -10,7 +10,7 @@ static int64_t texel_bytes(clf_dtype dtype)
 
 static view texel_view(const shape *dims, clf_dtype dtype, int64_t *elements)
 {
-    const int lane_axis = dims->rank == 4 ? 1 : dims->rank - 1;
+    const int lane_axis = texel_lane_axis(dims);
     shape padded = *dims;
     if (lane_axis >= 0)
         padded.dims[lane_axis] = round_up(dims->dims[lane_axis], TEXEL_LANES);

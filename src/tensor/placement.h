@@ -10,6 +10,12 @@
 enum { TEXEL_LANES = 4, VECTOR_BYTES = 16 };
 enum { HEAP_ALIGNMENT = 256 }; /* In bytes, of arrays that share a buffer. */
 
+/* The one whose elements share a texel, in an image. */
+static inline int texel_lane_axis(const shape *dims)
+{
+    return dims->rank == 4 ? 1 : dims->rank - 1;
+}
+
 typedef struct tiling {
     clf_storage storage; /* CLF_BUFFER or CLF_IMAGE. */
     clf_dtype dtype;
