@@ -5,9 +5,12 @@
 #include "call/plan_cache.h"
 #include "support/compare.h"
 #include "support/faults.h"
+#include "support/pictures.h"
+#include "support/products.h"
 #include "support/scratch.h"
 #include "support/tensors.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -19,6 +22,8 @@ typedef struct trial {
     const char *folder, *spec_path;
     bool empties_folder; /* After each attempt, so that all make the same calls. */
     hash128 *sources;    /* Of the first plan that a spec gave. */
+    const clf_graph *network;
+    float *picture; /* What that gives with no fault. */
     clf_spec *spec;
     clf_model *model;
     cl_mem buffer;
@@ -49,6 +54,8 @@ static void tidy(trial *t)
                  .empties_folder = t->empties_folder,
                  .spec_path = t->spec_path,
                  .sources = t->sources,
+                 .network = t->network,
+                 .picture = t->picture,
                  .buffer = t->buffer};
 }
 
@@ -141,6 +148,39 @@ static clf_status graph_runs(trial *t, clf_error *error)
     clf_tensor *y;
     TRY(clf_plan_tensor(t->plan, t->y, &y, error));
     TRY(expect_ramp(y, 2, error));
+    return status;
+}
+
+enum { PICTURE_SIDE = 64, PICTURE_COUNT = 3 * PICTURE_SIDE * PICTURE_SIDE };
+
+static clf_status fill_network(trial *t, clf_error *error)
+{
+    static float numbers[PICTURE_COUNT];
+    for (int i = 0; i < PICTURE_COUNT; i++)
+        numbers[i] = sinf((float)i) / 4;
+    for (clf_value value = 1; t->network->values[value].kind != VALUE_RESULT; value++) {
+        clf_tensor *input;
+        TRY(clf_plan_tensor(t->plan, value, &input, error));
+        TRY(clf_tensor_write(input, CLF_F32, numbers,
+                             (size_t)clf_shape_count(&input->placement.view.shape), error));
+    }
+    return CLF_OK;
+}
+
+static clf_status capped_runs(trial *t, clf_error *error)
+{
+    static float got[PICTURE_COUNT];
+    TRY(clf_plan_create(t->context, t->network, CLF_PLAN(.max_memory = 500000), &t->plan, error));
+    TRY(fill_network(t, error));
+    const clf_status status = clf_plan_run(t->plan, NULL, error);
+    if (status != CLF_OK) /* The plan itself must still work. */
+        assert_int_equal(clf_plan_run(t->plan, NULL, NULL), CLF_OK);
+    clf_tensor *y;
+    TRY(clf_plan_tensor(t->plan, t->network->value_count - 1, &y, error));
+    TRY(clf_tensor_read(y, CLF_F32, faults.failed ? got : t->picture, PICTURE_COUNT, error));
+    for (int i = 0; faults.failed && i < PICTURE_COUNT; i++)
+        if (!(fabsf(got[i] - t->picture[i]) < 1e-4F))
+            fail_msg("after %s failed, element %d is %g", faults.failed, i, got[i]);
     return status;
 }
 
@@ -251,7 +291,8 @@ static void fail_each_call(scenario *run, trial t)
     faults.calls = 0;
     attempt(run, &t, 0);
     /* Those with a folder make a context each time, and may compile. */
-    const long stride = fault_stride(faults.calls, t.folder ? 8 : 100);
+    const long stride = t.network ? 1 + faults.calls / test_rounds(150) /* It has many thousands. */
+                                  : fault_stride(faults.calls, t.folder ? 8 : 100);
     fault_state before = faults;
     const uint64_t bytes = t.context ? stats_of(t.context).live_bytes : 0;
     long number = 1;
@@ -316,6 +357,19 @@ static void plans_and_calls_survive_any_fault(void **state)
     (void)state;
     fail_each_call(graph_runs, (trial){.context = test_context(CONTEXT_DEFAULT)});
     fail_each_call(calls, (trial){.context = test_context(CONTEXT_DEFAULT)});
+}
+
+static void passes_survive_any_fault(void **state)
+{
+    (void)state;
+    if (test_context(CONTEXT_DEFAULT)->session->limits.dialect)
+        skip(); /* Its pinned buffers come from a function that cannot be counted. */
+    static float picture[PICTURE_COUNT];
+    clf_graph *network = residual_stack(1, PICTURE_SIDE, 32, 3);
+    fail_each_call(
+        capped_runs,
+        (trial){.context = test_context(CONTEXT_DEFAULT), .network = network, .picture = picture});
+    clf_graph_release(network);
 }
 
 static void passing_addresses_survives_any_fault(void **state)
@@ -466,6 +520,7 @@ int main(void)
         SCRATCH_TEST(a_passing_fault_is_no_verdict_on_a_core),
         cmocka_unit_test(copies_survive_any_fault),
         cmocka_unit_test(plans_and_calls_survive_any_fault),
+        cmocka_unit_test(passes_survive_any_fault),
         cmocka_unit_test(passing_addresses_survives_any_fault),
         cmocka_unit_test(out_of_order_plans_survive_any_fault),
         cmocka_unit_test(reading_and_planning_specs_survive_any_fault),

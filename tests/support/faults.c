@@ -100,6 +100,10 @@ static cl_int failure_of(const char *name)
 
 #define EVENT_PARAMETERS cl_uint count, const cl_event *wait, cl_event *done
 #define EVENTS count, wait, done
+#define RECT_PARAMETERS                                                                        \
+    const size_t *origin, const size_t *start, const size_t *region, size_t row, size_t slice, \
+        size_t host_row, size_t host_slice
+#define RECT origin, start, region, row, slice, host_row, host_slice
 #define ANSWER_PARAMETERS size_t size, void *answer, size_t *needed
 #define ANSWER size, answer, needed
 #define ASKS(name, type) \
@@ -193,6 +197,10 @@ CREATES(cl_kernel, clCreateKernel, (cl_program program, const char *name, cl_int
 
 ENQUEUES(clEnqueueMarkerWithWaitList, (cl_command_queue queue, EVENT_PARAMETERS), (queue, EVENTS))
 ENQUEUES(clEnqueueBarrierWithWaitList, (cl_command_queue queue, EVENT_PARAMETERS), (queue, EVENTS))
+ENQUEUES(clEnqueueReadBufferRect, (cl_command_queue queue, cl_mem memory, cl_bool block,
+    RECT_PARAMETERS, void *data, EVENT_PARAMETERS), (queue, memory, block, RECT, data, EVENTS))
+ENQUEUES(clEnqueueWriteBufferRect, (cl_command_queue queue, cl_mem memory, cl_bool block,
+    RECT_PARAMETERS, const void *data, EVENT_PARAMETERS), (queue, memory, block, RECT, data, EVENTS))
 ENQUEUES(clEnqueueReadBuffer, (cl_command_queue queue, cl_mem memory, cl_bool block, size_t offset,
     size_t size, void *data, EVENT_PARAMETERS), (queue, memory, block, offset, size, data, EVENTS))
 ENQUEUES(clEnqueueWriteBuffer, (cl_command_queue queue, cl_mem memory, cl_bool block, size_t offset,
@@ -204,10 +212,6 @@ ENQUEUES(clEnqueueReadImage, (cl_command_queue queue, cl_mem memory, cl_bool blo
 ENQUEUES(clEnqueueWriteImage, (cl_command_queue queue, cl_mem memory, cl_bool block,
     const size_t *origin, const size_t *region, size_t row, size_t slice, const void *data,
     EVENT_PARAMETERS), (queue, memory, block, origin, region, row, slice, data, EVENTS))
-ENQUEUES(clEnqueueWriteBufferRect, (cl_command_queue queue, cl_mem memory, cl_bool block,
-    const size_t *origin, const size_t *host_origin, const size_t *region, size_t row, size_t slice,
-    size_t host_row, size_t host_slice, const void *data, EVENT_PARAMETERS), (queue, memory, block,
-    origin, host_origin, region, row, slice, host_row, host_slice, data, EVENTS))
 
 CALLS(clGetPlatformIDs, (cl_uint room, cl_platform_id *platforms, cl_uint *count), (room, platforms,
     count), )
