@@ -42,6 +42,12 @@ static clf_context *cold_context(void)
     return open_context(CLF_CONTEXT(.core = CLF_CORE_PORTABLE, .cache_dir = ""));
 }
 
+/* No other schedule of a caller's plan does without addresses. */
+static bool runs_a_draft(const clf_plan *plan)
+{
+    return plan->schedule.no_addresses;
+}
+
 static void a_draft_gives_way_once_the_programs_are_built(void **state)
 {
     (void)state;
@@ -49,15 +55,15 @@ static void a_draft_gives_way_once_the_programs_are_built(void **state)
     clf_tensor *result;
     clf_plan *plan = start_plan(context, &result);
     run_and_check(plan, result);
-    assert_true(plan->schedule.is_draft);
+    assert_true(runs_a_draft(plan));
     for (const time_t start = time(NULL); plan->draft && time(NULL) - start < PATIENCE_SECONDS;)
         run_and_check(plan, result);
-    assert_false(plan->schedule.is_draft);
+    assert_false(runs_a_draft(plan));
     const uint64_t compiled = stats_of(context).compiled;
     clf_plan_release(plan);
     plan = start_plan(context, &result);
     run_and_check(plan, result);
-    assert_false(plan->schedule.is_draft);
+    assert_false(runs_a_draft(plan));
     assert_int_equal(stats_of(context).compiled, compiled);
     clf_plan_release(plan);
     clf_context_release(context);
@@ -75,7 +81,7 @@ static void compiling_waits_for_the_plans_own_programs_and_releasing_ends_the_th
             ASSERT_OK(clf_plan_compile(plan, &error));
             run_and_check(plan, result);
         }
-        assert_int_equal(plan->schedule.is_draft, !compiles);
+        assert_int_equal(runs_a_draft(plan), !compiles);
         clf_plan_release(plan);
         assert_int_equal(stats_of(context).live_bytes, 0);
         clf_context_release(context);

@@ -1,4 +1,4 @@
-/* Lays out what lies whole between passes, so that runs allocate nothing. Values whose lives do not
+/* Lays out what lies whole between passes, so that it is allocated once. Values whose lives do not
  * overlap share bytes, in the device's heap or in a block of the host's memory. */
 #include "regions/cutting.h"
 

@@ -105,7 +105,7 @@ static double staging_reserve(const sizer *self)
             held->place.on_host && (held->is_held || declared->kind != VALUE_RESULT ||
                                     (declared->is_output && work->facts[value].last_reader >= 0));
     }
-    return (double)((stages[0] + stages[1]) * STAGING_BUFFERS * staging_limit(self));
+    return (double)(staging_limit(self) * STAGING_BUFFERS * (stages[0] + stages[1]));
 }
 
 /* None is larger than the largest box. Gives the bytes of all. */
