@@ -11,9 +11,7 @@
 #define WORTHY_GAIN 0.99
 #define ROLLING_COST 1.07 /* For its masks, and the fusions that they hinder. */
 #define SPARE_MEMORY 1.15 /* For kernels' scratch, and stores that are reused for smaller ones. */
-#define SPARE_SLOTS                                                               \
-    1.15 /* For rows that a pass has written while it still needs their operands. \
-          */
+#define SPARE_SLOTS 1.15  /* For rows that are written while their operands are still needed. */
 
 typedef struct speeds {
     double flops, bytes, host_bytes; /* In a second. */
@@ -135,11 +133,11 @@ pass_room clf_divide_room(const cutting *work, holding_rule rule, double free, d
                           double spilled)
 {
     if (rule.pass_share == 1 || spilled == 0)
-        return (pass_room){free, rule.largest, 0};
+        return (pass_room){free, rule.largest, free, 0};
     const double wanted = SPARE_SLOTS * spilled,
                  bytes = fmin(fmax(rule.pass_share * free, free - wanted),
                               (double)work->options->limits.max_alloc - held);
-    return (pass_room){bytes, rule.largest, fmin((free - bytes) / wanted, 1)};
+    return (pass_room){bytes, rule.largest, free, fmin((free - bytes) / wanted, 1)};
 }
 
 demand clf_demand_with_ports(const cutting *work, const demand *inner, const pass_room *room)

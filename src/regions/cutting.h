@@ -44,7 +44,6 @@ typedef struct cutting {
     const boundary *boundaries; /* These two are only for the caller's values. */
     const bool *is_open;
     uint64_t max_bytes;
-    bool has_heap; /* The present attempt. */
     jmp_buf escape;
     clf_status status;
     clf_error *error;
@@ -112,8 +111,15 @@ typedef struct holding_rule {
 
 typedef struct pass_room {
     double bytes, largest;
+    double free;     /* What it would have if it left nothing to slabs. */
     double resident; /* The share of the held values for the host that has slots. */
 } pass_room;
+
+/* For a pass that does not fit its share. */
+static inline pass_room all_the_room(const pass_room *share)
+{
+    return (pass_room){share->free, share->largest, share->free, 0};
+}
 
 /* `free` is beside the `held` bytes in the heap. The values for the host have `spilled` bytes. */
 pass_room clf_divide_room(const cutting *work, holding_rule rule, double free, double held,
@@ -157,12 +163,12 @@ typedef struct route {
     double seconds;
 } route;
 /* The quickest by the estimates, beside `reserved` bytes; or one with no stops. */
-route clf_choose_route(cutting *work, double reserved);
+route clf_choose_route(cutting *work, bool has_heap, double reserved);
 /* The one that needs the least memory. */
 route clf_leanest_route(cutting *work);
 
-/* Places the values on the device, and starts each pass's own bytes past those of its time. */
-void clf_lay_out_heap(cutting *work);
+/* Places the values on the device. Gives where those of its time end, for each of the passes. */
+const int64_t *clf_lay_out_heap(cutting *work, int pass_count);
 /* The heap and the outer slots have `room` bytes. Gives those of the outer slots that it uses. */
 int64_t clf_assign_slots(cutting *work, int64_t room);
 void clf_lay_out_host(cutting *work);

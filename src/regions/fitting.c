@@ -156,9 +156,6 @@ double clf_fit_pass(sizer *self, const pass_room *room, region_pass *pass)
 {
     ladder ways;
     choose_ladder(self, room, &ways);
-    const int64_t offset = pass->heap_offset;
-    const double own = measure(
-        self, ways.rungs[self->is_finest ? ways.count - 1 : find_rung(self, &ways, room)], pass);
-    pass->heap_offset = offset;
-    return own;
+    const int rung = self->is_finest ? ways.count - 1 : find_rung(self, &ways, room);
+    return measure(self, ways.rungs[rung], pass);
 }

@@ -60,16 +60,16 @@ static int64_t find_gap(const tenant *first, const tenant *own)
     return offset;
 }
 
-void clf_lay_out_heap(cutting *work)
+const int64_t *clf_lay_out_heap(cutting *work, int pass_count)
 {
     const tenant_list all = list_tenants(work, false);
+    int64_t *ends = ARENA_NEW(&work->pool, int64_t, pass_count);
     for (const tenant *own = all.items; own < all.items + all.count; own++) {
         own->held->offset = find_gap(all.items, own);
-        for (int i = own->held->first; i <= own->held->last; i++) {
-            int64_t *start = &work->out->passes[i].heap_offset;
-            *start = max64(*start, own->held->offset + own->bytes);
-        }
+        for (int i = own->held->first; i <= own->held->last; i++)
+            ends[i] = max64(ends[i], own->held->offset + own->bytes);
     }
+    return ends;
 }
 
 void clf_lay_out_host(cutting *work)

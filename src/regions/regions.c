@@ -18,10 +18,11 @@ static double guess_packs(const cutting *work)
 }
 
 /* Packs are not worth regions so small that they take half as long again. */
-static bool crowds_out(cutting *work, double reserved, double seconds)
+static bool crowds_out(const sizer *attempt, double reserved)
 {
+    cutting *work = attempt->work;
     return 8 * reserved > (double)work->max_bytes &&
-           seconds > 1.5 * clf_choose_route(work, 0).seconds;
+           attempt->chosen.seconds > 1.5 * clf_choose_route(work, attempt->has_heap, 0).seconds;
 }
 
 static bool has_images(const cutting *work)
@@ -38,17 +39,16 @@ static bool has_images(const cutting *work)
 static bool try_best_route(cutting *work, bool packs)
 {
     double reserved = packs ? guess_packs(work) : 0;
-    work->has_heap = !has_images(work);
+    bool has_heap = !has_images(work);
     for (int tries = 0; tries < TRIES;) {
-        sizer attempt = {work, clf_choose_route(work, reserved), .packs = packs,
-                         .has_heap = work->has_heap};
-        if (!attempt.chosen.stop_count ||
-            (packs && crowds_out(work, reserved, attempt.chosen.seconds)))
+        sizer attempt = {work, clf_choose_route(work, has_heap, reserved), .packs = packs,
+                         .has_heap = has_heap};
+        if (!attempt.chosen.stop_count || (packs && crowds_out(&attempt, reserved)))
             break;
         if (clf_try_route(&attempt, reserved))
             return true;
-        if (work->has_heap && work->out->bytes <= work->max_bytes) {
-            work->has_heap = false; /* It is too large for one allocation. */
+        if (has_heap && work->out->bytes <= work->max_bytes) {
+            has_heap = false; /* It is too large for one allocation. */
             continue;
         }
         /* The estimates were too low, for the packs or for some pass. */

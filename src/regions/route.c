@@ -8,7 +8,8 @@
 
 enum { PLAIN_STOPS = 96, MOST_SKIPPED_STOPS = 96 };
 
-/* Here `largest` is a share of the cap. */
+/* Here `largest` is a share of the cap. Those that leave room to slabs need a heap, and are last.
+ */
 static const holding_rule rules[] = {{0.8, 1},   {0.5, 1},   {0.25, 1},   {0.1, 1},
                                      {0.02, 1},  {0.001, 1}, {0.25, 0.3}, {0.1, 0.45},
                                      {0.1, 0.3}, {0.1, 0.2}, {0.02, 0.3}};
@@ -74,6 +75,7 @@ typedef struct search {
     cutting *work;
     route all;
     holding_rule rules[WAYS];
+    int way_count;
     double room[WAYS];
     struct arrival {
         double seconds;
@@ -90,9 +92,8 @@ static void time_cone(search *self, int from, int to, double *seconds)
     cutting *work = self->work;
     const cone *of = &work->cone;
     pass_room rooms[WAYS];
-    double free[WAYS];
     bool streams[WAYS];
-    for (int way = 0; way < WAYS; way++) {
+    for (int way = 0; way < self->way_count; way++) {
         double held = self->held[from][way].on_device;
         for (const clf_value *value = of->values; value < of->values + of->value_count; value++)
             if (cone_writes(work, *value) && !is_bound(work, *value) &&
@@ -100,10 +101,10 @@ static void time_cone(search *self, int from, int to, double *seconds)
                 held += work->facts[*value].bytes;
         streams[way] = clf_cone_streams(work, self->rules[way].largest);
         seconds[way] = INFINITY;
-        free[way] = self->room[way] - held -
-                    (streams[way] ? 2 * STAGING_BUFFERS * (double)clf_staging_limit(work) : 0);
+        const double staging =
+            streams[way] ? 2 * STAGING_BUFFERS * (double)clf_staging_limit(work) : 0;
         rooms[way] = clf_divide_room(
-            work, self->rules[way], free[way], held,
+            work, self->rules[way], self->room[way] - held - staging, held,
             fmax(self->held[from][way].for_host, self->held[of->closes ? to : from][way].for_host));
     }
     clf_find_directions(work);
@@ -111,14 +112,14 @@ static void time_cone(search *self, int from, int to, double *seconds)
     do {
         ladder ladders[2];
         ladders[0].count = ladders[1].count = 0;
-        for (int way = 0; way < WAYS; way++) {
+        for (int way = 0; way < self->way_count; way++) {
             ladder *ways = &ladders[streams[way]];
             if (!ways->count)
                 clf_make_ladder(work, streams[way], ways);
+            const pass_room all = all_the_room(&rooms[way]);
             double own = clf_fitting_seconds(work, &inner, ways, &rooms[way]);
-            if (own == INFINITY && rooms[way].bytes < free[way])
-                own = clf_fitting_seconds(work, &inner, ways,
-                                          &(pass_room){free[way], rooms[way].largest, 0});
+            if (own == INFINITY && rooms[way].bytes < all.bytes)
+                own = clf_fitting_seconds(work, &inner, ways, &all);
             seconds[way] = fmin(seconds[way], own);
         }
     } while (!of->directions[0].rolls && clf_make_rolling(work));
@@ -129,25 +130,25 @@ static void leave(search *self, int from)
     cutting *work = self->work;
     const int begin = from ? self->all.stops[from - 1] : 0;
     double before[WAYS], seconds[WAYS];
-    for (int way = 0; way < WAYS; way++)
+    for (int way = 0; way < self->way_count; way++)
         before[way] = self->best[from][way].seconds;
     for (int to = from + 1; to <= min64(self->all.stop_count, from + MOST_SKIPPED_STOPS); to++) {
         const int end = self->all.stops[to - 1];
         bool can_arrive = false;
-        for (int way = 0; way < WAYS; way++)
+        for (int way = 0; way < self->way_count; way++)
             can_arrive |= before[way] < INFINITY;
         if (!can_arrive)
             return;
         clf_find_cone(work, begin, end, true);
         time_cone(self, from, to, seconds);
-        for (int way = 0; way < WAYS; way++)
+        for (int way = 0; way < self->way_count; way++)
             if (before[way] + seconds[way] < self->best[to][way].seconds)
                 self->best[to][way] = (struct arrival){before[way] + seconds[way], from};
         if (!work->is_statistic[end - 1])
             continue;
         clf_find_cone(work, begin, end, false);
         time_cone(self, from, to, seconds);
-        for (int way = 0; way < WAYS; way++)
+        for (int way = 0; way < self->way_count; way++)
             before[way] += seconds[way];
     }
 }
@@ -155,8 +156,8 @@ static void leave(search *self, int from)
 static void start_way(search *self, int way, double reserved)
 {
     const cutting *work = self->work;
-    self->rules[way] = (holding_rule){rules[way].largest * (double)work->max_bytes,
-                                      work->has_heap ? rules[way].pass_share : 1};
+    self->rules[way] =
+        (holding_rule){rules[way].largest * (double)work->max_bytes, rules[way].pass_share};
     self->room[way] = (double)work->max_bytes - reserved;
     for (clf_value value = 1; value < work->graph->value_count; value++) {
         const bool is_on_host = clf_is_on_host(work, value, self->rules[way].largest);
@@ -171,18 +172,18 @@ static void start_way(search *self, int way, double reserved)
         self->best[i][way].seconds = INFINITY;
 }
 
-route clf_choose_route(cutting *work, double reserved)
+route clf_choose_route(cutting *work, bool has_heap, double reserved)
 {
     search self = {.work = work, .all = list_stops(work)};
     const int count = self.all.stop_count;
     self.best = clf_arena_alloc(&work->pool, (size_t)count + 1, sizeof *self.best);
     self.held = clf_arena_alloc(&work->pool, (size_t)count + 1, sizeof *self.held);
-    for (int way = 0; way < WAYS; way++)
-        start_way(&self, way, reserved);
+    while (self.way_count < WAYS && (has_heap || rules[self.way_count].pass_share == 1))
+        start_way(&self, self.way_count++, reserved);
     for (int from = 0; from < count; from++)
         leave(&self, from);
     int best = 0;
-    for (int way = 1; way < WAYS; way++)
+    for (int way = 1; way < self.way_count; way++)
         best = self.best[count][way].seconds < self.best[count][best].seconds ? way : best;
     route chosen = {ARENA_NEW(&work->pool, int, count) + count, 0, self.rules[best],
                     self.best[count][best].seconds};

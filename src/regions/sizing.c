@@ -135,8 +135,7 @@ static double size_passes(sizer *self, double reserved)
     find_holdings(self);
     CUTTING_NEED(work, out->passes = ARENA_NEW(&out->pool, region_pass, self->count));
     self->has_heap &= self->count > 1;
-    if (self->has_heap)
-        clf_lay_out_heap(work);
+    const int64_t *offsets = self->has_heap ? clf_lay_out_heap(work, self->count) : NULL;
     const double bound = held_bytes(work, self->count);
     double most = bound;
     reserved += staging_reserve(self);
@@ -144,16 +143,18 @@ static double size_passes(sizer *self, double reserved)
         region_pass *pass = &out->passes[i];
         clf_find_cone(work, self->outlines[i].begin, self->outlines[i].end,
                       self->outlines[i].closes);
-        const double held =
-                         self->has_heap ? (double)pass->heap_offset : held_bytes(work, i) - bound,
-                     free = (double)work->max_bytes - reserved - bound - held;
-        const pass_room room =
-            clf_divide_room(work, self->chosen.rule, free, held, spilled_bytes(work, i));
+        const double held = offsets ? (double)offsets[i] : held_bytes(work, i) - bound;
+        pass_room room = clf_divide_room(work, self->chosen.rule,
+                                         (double)work->max_bytes - reserved - bound - held, held,
+                                         spilled_bytes(work, i));
         double own = clf_fit_pass(self, &room, pass);
-        if (own > room.bytes && room.bytes < free)
-            own = clf_fit_pass(self, &(pass_room){free, room.largest, 0}, pass);
+        if (own > room.bytes && room.bytes < room.free) {
+            room = all_the_room(&room);
+            own = clf_fit_pass(self, &room, pass);
+        }
         clf_note_packs(self, pass);
         self->kept_bytes += self->has_heap ? self->lasting_bytes : 0;
+        pass->heap_offset = offsets ? offsets[i] : 0;
         pass->own_bytes = (int64_t)own;
         out->pass_count++;
         work->trial = NULL;

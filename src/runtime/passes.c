@@ -125,10 +125,11 @@ static clf_status make_tensors(struct plan_passes *self, ready_pass *pass, clf_e
     heap_area area = clf_heap_area(self, pass->planned->heap_offset, pass->planned->tensor_bytes);
     for (const clf_value *value = plan->tensor_values;
          value < plan->tensor_values + plan->tensor_value_count; value++) {
+        if (plan->bindings[*value].tensor)
+            continue;
         clf_tensor_params params = {.size = sizeof params};
         TRY(clf_graph_describe(plan->graph, *value, &params, error));
-        if (!plan->bindings[*value].tensor)
-            TRY(clf_passes_new_tensor(self, params, &area, &plan->bindings[*value].tensor, error));
+        TRY(clf_passes_new_tensor(self, params, &area, &plan->bindings[*value].tensor, error));
     }
     plan->settled = false;
     return CLF_OK;
